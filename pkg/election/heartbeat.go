@@ -1,0 +1,109 @@
+package election
+
+import (
+	"context"
+	"database/sql/driver"
+	_ "embed"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+)
+
+const (
+	beatInterval = time.Second
+	beatTimeout  = 3 * time.Second
+	// databasePatience is how long a replica stays in the election without a heartbeat.
+	databasePatience = 5 * time.Second
+)
+
+//go:embed heartbeat.sql
+var heartbeatSQL string
+
+// peer is another live replica.
+type peer struct {
+	ID   string `db:"id"`
+	Role Role   `db:"role"`
+}
+
+// sighting is what the last successful heartbeat saw.
+type sighting struct {
+	until time.Time // when the database counts as out of reach
+	peers []peer
+}
+
+// heartbeat keeps this replica in presstime.pollers.
+type heartbeat struct {
+	db          *sqlx.DB
+	log         *slog.Logger
+	id, version string
+	role        *latest[Role]
+	sighting    latest[sighting]
+
+	startedAt time.Time
+	// conn is kept, so that work which fills the pool does not look like an outage.
+	conn       *sqlx.Conn
+	twinWarned time.Time
+}
+
+// run beats every second, and at once when the role changes. When ctx ends it removes the row.
+func (h *heartbeat) run(ctx context.Context) {
+	h.startedAt = time.Now().Truncate(time.Microsecond)
+	failures := trouble{log: h.log, with: "the heartbeat in the database"}
+	defer h.leave()
+	for ctx.Err() == nil {
+		next := time.After(beatInterval)
+		if err := h.beat(); err != nil {
+			failures.began(err)
+		} else {
+			failures.ended()
+		}
+		select {
+		case <-ctx.Done():
+		case <-h.role.changed:
+		case <-next:
+		}
+	}
+}
+
+// beat is not cancelled on exit, as an abandoned write could land after leave.
+func (h *heartbeat) beat() (err error) {
+	asked := time.Now()
+	ctx, cancel := context.WithTimeout(context.Background(), beatTimeout)
+	defer cancel()
+	if h.conn == nil {
+		if h.conn, err = h.db.Connx(ctx); err != nil {
+			return err
+		}
+	}
+	var peers []peer
+	if err := h.conn.SelectContext(ctx, &peers, heartbeatSQL, h.id, h.role.get(), h.version, h.startedAt); err != nil {
+		// Discard the connection, which may lead to a server that is no longer the primary.
+		_ = h.conn.Raw(func(any) error { return driver.ErrBadConn })
+		h.conn = nil
+		return err
+	}
+	ownID := func(p peer) bool { return p.ID == h.id }
+	if h.sighting.get().until.IsZero() {
+		// The first beat may find the row that this replica left when it was killed.
+		peers = slices.DeleteFunc(peers, ownID)
+	}
+	if slices.ContainsFunc(peers, ownID) && time.Since(h.twinWarned) > repeatWarning {
+		h.twinWarned = time.Now()
+		h.log.Warn("another replica has the same id, so presstime.pollers shows the two as one; give each its own --id", "shared_id", h.id)
+	}
+	h.sighting.set(sighting{until: asked.Add(databasePatience), peers: peers})
+	return nil
+}
+
+// leave may fail: a row that stays is no longer live after three seconds.
+func (h *heartbeat) leave() {
+	if h.conn == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
+	defer cancel()
+	_, _ = h.conn.ExecContext(ctx, `DELETE FROM presstime.heartbeat WHERE id = $1 AND started_at = $2`, h.id, h.startedAt)
+	_ = h.conn.Close()
+}

@@ -1,0 +1,18 @@
+-- Writes this replica's heartbeat and reads the others'. Safe to send twice.
+-- $1 id, $2 role, $3 version, $4 when the process started, which tells apart two with one id.
+WITH beat AS (
+    INSERT INTO presstime.heartbeat (id, role, version, started_at, last_seen)
+    VALUES ($1, $2, $3, $4, now())
+    ON CONFLICT (id) DO UPDATE
+    SET role = excluded.role, version = excluded.version,
+        started_at = excluded.started_at, last_seen = excluded.last_seen
+),
+long_dead AS (
+    DELETE FROM presstime.heartbeat
+    WHERE id <> $1 AND last_seen < now() - interval '1 hour'
+)
+-- This sees the rows as they were before the beat, so the id's own row shows up only if another process wrote it.
+SELECT live.id, live.role
+FROM presstime.pollers AS live
+JOIN presstime.heartbeat AS written USING (id)
+WHERE (written.id, written.started_at) <> ($1, $4)
