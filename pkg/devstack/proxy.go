@@ -3,6 +3,7 @@ package devstack
 import (
 	"fmt"
 	"net"
+	"strings"
 	"sync"
 	"time"
 )
@@ -51,6 +52,9 @@ func NewProxy(target string) (*Proxy, error) {
 
 // Addr is the host and port to use in place of the target's.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// Reroute returns a URL of the target with the proxy's address in its place.
+func (p *Proxy) Reroute(url string) string { return strings.Replace(url, p.target, p.Addr(), 1) }
 
 // Silence lets nothing through, not even a close, on old and new connections.
 // As after a real partition, what was sent meanwhile arrives on Restore.

@@ -23,7 +23,7 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// Elector is one replica's part in the election. While it runs it keeps one connection of the pool.
+// Elector is one replica's part in the election.
 type Elector struct {
 	settings
 	db      *sqlx.DB

@@ -2,7 +2,6 @@ package election
 
 import (
 	"context"
-	"database/sql/driver"
 	_ "embed"
 	"log/slog"
 	"slices"
@@ -41,9 +40,7 @@ type heartbeat struct {
 	role        *latest[Role]
 	sighting    latest[sighting]
 
-	startedAt time.Time
-	// conn is kept, so that work which fills the pool does not look like an outage.
-	conn       *sqlx.Conn
+	startedAt  time.Time
 	twinWarned time.Time
 }
 
@@ -68,20 +65,12 @@ func (h *heartbeat) run(ctx context.Context) {
 }
 
 // beat is not cancelled on exit, as an abandoned write could land after leave.
-func (h *heartbeat) beat() (err error) {
+func (h *heartbeat) beat() error {
 	asked := time.Now()
 	ctx, cancel := context.WithTimeout(context.Background(), beatTimeout)
 	defer cancel()
-	if h.conn == nil {
-		if h.conn, err = h.db.Connx(ctx); err != nil {
-			return err
-		}
-	}
 	var peers []peer
-	if err := h.conn.SelectContext(ctx, &peers, heartbeatSQL, h.id, h.role.get(), h.version, h.startedAt); err != nil {
-		// Discard the connection, which may lead to a server that is no longer the primary.
-		_ = h.conn.Raw(func(any) error { return driver.ErrBadConn })
-		h.conn = nil
+	if err := h.db.SelectContext(ctx, &peers, heartbeatSQL, h.id, h.role.get(), h.version, h.startedAt); err != nil {
 		return err
 	}
 	ownID := func(p peer) bool { return p.ID == h.id }
@@ -99,11 +88,10 @@ func (h *heartbeat) beat() (err error) {
 
 // leave may fail: a row that stays is no longer live after three seconds.
 func (h *heartbeat) leave() {
-	if h.conn == nil {
+	if time.Now().After(h.sighting.get().until) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
 	defer cancel()
-	_, _ = h.conn.ExecContext(ctx, `DELETE FROM presstime.heartbeat WHERE id = $1 AND started_at = $2`, h.id, h.startedAt)
-	_ = h.conn.Close()
+	_, _ = h.db.ExecContext(ctx, `DELETE FROM presstime.heartbeat WHERE id = $1 AND started_at = $2`, h.id, h.startedAt)
 }

@@ -171,7 +171,9 @@ func (c *Cluster) readmit(m *member) error {
 func (c *Cluster) settle(ctx context.Context) error {
 	for _, m := range c.running() {
 		for {
-			_, err := m.etcd.Server.Range(ctx, &pb.RangeRequest{Key: []byte("any")})
+			attempt, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+			_, err := m.etcd.Server.Range(attempt, &pb.RangeRequest{Key: []byte("any")})
+			cancel()
 			if err == nil {
 				break
 			}
