@@ -1,0 +1,76 @@
+// Package database connects to PostgreSQL and keeps its schema.
+//
+// Connections use no session state, so they work through PgBouncer in transaction mode, and
+// they give up on a silent server once their context ends. One hazard remains: when a reply is
+// lost, database/sql sends the statement again, so every statement outside a transaction must
+// be safe to repeat.
+package database
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+	_ "time/tzdata" // The image has no zone files.
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+)
+
+const urlForm = "postgres://USER:PASSWORD@HOST:5432/DATABASE"
+
+// DB is a pool of connections to one installation.
+type DB struct {
+	*sqlx.DB
+
+	// Zone is the zone of times written without one. Verify sets it.
+	Zone *time.Location
+
+	searchPath string // set by Verify
+}
+
+// Open checks the URL and returns a pool that connects when it is first used.
+func Open(databaseURL string) (*DB, error) {
+	cfg, err := parseURL(strings.TrimSpace(databaseURL))
+	if err != nil {
+		return nil, fmt.Errorf("the database URL %w", err)
+	}
+	// Without this a query takes two round trips, which PgBouncer may send to different servers.
+	cfg.BinaryParameters = true
+	cfg.FallbackApplicationName = "presstime"
+
+	pool := sqlx.NewDb(sql.OpenDB(connector{cfg}), "postgres")
+	pool.SetMaxIdleConns(16)
+	pool.SetConnMaxIdleTime(10 * time.Minute)
+	return &DB{DB: pool, Zone: time.UTC}, nil
+}
+
+// parseURL never quotes the URL in an error, as the parsers below it do: it holds a password.
+func parseURL(raw string) (pq.Config, error) {
+	if raw == "" {
+		return pq.Config{}, errors.New("is missing: set --database-url or PRESSTIME_DATABASE_URL to " + urlForm)
+	}
+	if !strings.HasPrefix(raw, "postgres://") && !strings.HasPrefix(raw, "postgresql://") {
+		return pq.Config{}, errors.New("must have the form " + urlForm)
+	}
+	u, err := url.Parse(raw)
+	// An unescaped / ? or # in the password moves the rest of it into a part that errors do show.
+	if err != nil || strings.Contains(u.EscapedPath()+u.Fragment, "@") || (u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@")) {
+		return pq.Config{}, errors.New("cannot be read: write it as " + urlForm + ", with any of @ / ? # % or a space in the password percent-encoded")
+	}
+	if strings.Contains(u.Host, ",") {
+		return pq.Config{}, errors.New("lists several hosts in a form that the driver misreads: write postgres://USER:PASSWORD@/DATABASE?host=A,B&port=5432,5432&target_session_attrs=read-write")
+	}
+	for key := range u.Query() {
+		if strings.HasPrefix(key, "keepalives") {
+			return pq.Config{}, fmt.Errorf("has %q, which the driver does not know: remove it (TCP keep-alive is always on)", key)
+		}
+	}
+	cfg, err := pq.NewConfig(raw)
+	if err != nil {
+		return pq.Config{}, fmt.Errorf("has a bad setting: %w", err)
+	}
+	return cfg, nil
+}

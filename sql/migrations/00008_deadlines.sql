@@ -1,0 +1,14 @@
+-- Deadline rules.
+
+-- +goose Up
+CREATE VIEW presstime.deadline_jobs AS
+SELECT kind, key, presstime.failure_state(next_attempt_at) AS state, due_at, attempts, next_attempt_at, last_error
+FROM presstime.failure WHERE kind LIKE 'deadline:%';
+COMMENT ON VIEW presstime.deadline_jobs IS 'The part of jobs that is deadlines.';
+
+CREATE VIEW presstime.deadline_counts AS
+SELECT kind, 0::bigint AS scheduled, 0::bigint AS due,
+       count(*) FILTER (WHERE state = 'retrying') AS retrying, count(*) FILTER (WHERE state = 'failed') AS failed,
+       min(due_at) FILTER (WHERE state = 'retrying') AS oldest_due_at, max(last_error) AS last_error
+FROM presstime.deadline_jobs GROUP BY kind;
+COMMENT ON VIEW presstime.deadline_counts IS 'The part of dashboard that is deadlines.';
