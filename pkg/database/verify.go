@@ -1,16 +1,18 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/lib/pq"
 )
 
-// ErrSetup marks an error that waiting does not cure: an operator has to act.
-var ErrSetup = errors.New("cannot use this database")
+// errSetup marks an error that waiting does not cure: an operator has to act.
+var errSetup = errors.New("cannot use this database")
 
 // LoadZone returns the zone with an IANA name.
 func LoadZone(name string) (*time.Location, error) {
@@ -42,44 +44,51 @@ func (db *DB) Verify(ctx context.Context, zone string) error {
 		FROM presstime.schema_version`)
 	switch code := Code(err); {
 	case code == "42P01", code == "3F000":
-		return fmt.Errorf("%w: it has no Presstime schema; run `poller migrate`", ErrSetup)
+		return fmt.Errorf("%w: it has no Presstime schema; run `poller migrate`", errSetup)
 	case code == "42501":
-		return fmt.Errorf("%w: %w; give the role the grants in docs/operations.md", ErrSetup, err)
-	case code == "28P01", code == "28000", code == "3D000", errors.Is(err, pq.ErrSSLNotSupported):
-		return fmt.Errorf("%w: %w", ErrSetup, err)
+		return fmt.Errorf("%w: %w; give the role the grants in docs/operations.md", errSetup, err)
 	case err != nil:
 		return err
 	case found.Version < needed:
-		return fmt.Errorf("%w: its schema is at version %d and this program needs %d; run `poller migrate`", ErrSetup, found.Version, needed)
+		return fmt.Errorf("%w: its schema is at version %d and this program needs %d; run `poller migrate`", errSetup, found.Version, needed)
 	case zone != "" && zone != found.Zone:
-		return fmt.Errorf("%w: its time zone is %s, not %s; drop --timezone, or store the new zone with `poller migrate --timezone`", ErrSetup, found.Zone, zone)
+		return fmt.Errorf("%w: its time zone is %s, not %s; drop --timezone, or store the new zone with `poller migrate --timezone`", errSetup, found.Zone, zone)
 	}
 	if db.Zone, err = LoadZone(found.Zone); err != nil {
-		return fmt.Errorf("%w: %w", ErrSetup, err)
+		return fmt.Errorf("%w: %w", errSetup, err)
 	}
 	db.searchPath = found.Path
 	return nil
 }
 
-// Await is Verify for a program that outlasts outages: it tells waiting of each new cause, and
-// tries again each second until the database answers or ctx ends.
-func (db *DB) Await(ctx context.Context, zone string, waiting func(error)) error {
-	var told string
+// Await is for a program that outlasts outages. It calls try each second until that succeeds,
+// fails in a way that needs an operator, or ctx ends. It tells waiting of each new cause.
+func Await(ctx context.Context, waiting func(error), try func(context.Context) error) error {
+	var last error
 	for {
-		attempt, cancel := context.WithTimeout(ctx, 2*connectTimeout)
-		err := db.Verify(attempt, zone)
+		attempt, cancel := context.WithTimeout(ctx, 3*connectTimeout)
+		err := try(attempt)
 		cancel()
-		if err == nil || errors.Is(err, ErrSetup) {
+		switch {
+		case err == nil || needsOperator(err):
 			return err
-		}
-		if ctx.Err() == nil && err.Error() != told {
-			told = err.Error()
+		case ctx.Err() != nil:
+			return cmp.Or(last, err)
+		case last == nil || err.Error() != last.Error():
 			waiting(err)
 		}
+		last = err
 		select {
 		case <-time.After(time.Second):
 		case <-ctx.Done():
 			return err
 		}
 	}
+}
+
+// needsOperator is true of a wrong schema, login (28), database name (3D) or grant (42).
+func needsOperator(err error) bool {
+	code := Code(err)
+	return errors.Is(err, errSetup) || errors.Is(err, pq.ErrSSLNotSupported) ||
+		strings.HasPrefix(code, "28") || strings.HasPrefix(code, "3D") || strings.HasPrefix(code, "42")
 }

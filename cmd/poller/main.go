@@ -1,0 +1,42 @@
+// Command poller is Presstime's worker, and the commands that operate it.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/presstime/presstime/pkg/program"
+)
+
+type commands struct {
+	program.Flags
+
+	Migrate migrateCommand `cmd:"" help:"Create or upgrade the schema. Safe to run many at once."`
+	Run     runCommand     `cmd:"" help:"Join the election and work until stopped."`
+	Once    onceCommand    `cmd:"" help:"Do all that is due, deliveries too, and exit. Needs no etcd."`
+	Status  statusCommand  `cmd:"" help:"Show the dashboard."`
+	Check   checkCommand   `cmd:"" help:"Check the configuration, the schema and the connections. Changes nothing."`
+	Retry   retryCommand   `cmd:"" help:"Have failed jobs tried again at once."`
+	Pause   pauseCommand   `cmd:"" help:"Stop a kind of job on every replica, until it is resumed."`
+	Resume  resumeCommand  `cmd:"" help:"End a pause."`
+
+	sinkCommands
+	ruleCommands
+}
+
+const description = `Presstime makes rows in PostgreSQL happen on time: it publishes approved articles, delivers them, expires rows on deadlines and runs schedules.
+
+To begin, set PRESSTIME_DATABASE_URL, then run "poller migrate" and "poller run".`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+
+	var cli commands
+	parsed := program.Parse(&cli, "poller", description, kong.BindTo(ctx, (*context.Context)(nil)))
+	parsed.FatalIfErrorf(parsed.Run(&cli.Flags))
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/election"
+	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/program"
+)
+
+// electionFlags say how replicas find each other.
+type electionFlags struct {
+	EtcdEndpoints []string      `placeholder:"HOST:PORT" help:"etcd, comma separated. With none, this replica always works."`
+	ElectionName  string        `default:"presstime" help:"Installations that share an etcd need different names."`
+	Lease         time.Duration `default:"3s" help:"How long a silent leader keeps its role."`
+	EtcdCA        string        `name:"etcd-ca" placeholder:"FILE" help:"The CA that signed etcd's certificate."`
+	EtcdCert      string        `placeholder:"FILE" help:"A client certificate for etcd."`
+	EtcdKey       string        `placeholder:"FILE" help:"The key of that certificate."`
+	EtcdUsername  string        `placeholder:"NAME" help:"A user of etcd."`
+	EtcdPassword  string        `placeholder:"SECRET" help:"That user's password."`
+}
+
+func (f *electionFlags) election(id string) election.Config {
+	return election.Config{
+		ID: id, Version: program.Version(), Endpoints: f.EtcdEndpoints, Name: f.ElectionName, TTL: f.Lease,
+		CAFile: f.EtcdCA, CertFile: f.EtcdCert, KeyFile: f.EtcdKey, Username: f.EtcdUsername, Password: f.EtcdPassword,
+	}
+}
+
+type runCommand struct {
+	workFlags
+	electionFlags
+
+	For time.Duration `placeholder:"75s" help:"Stop after this long. Default: never."`
+}
+
+func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
+	if c.For < 0 {
+		return errors.New("--for must not be negative")
+	}
+	log := flags.Logger().With("poller", c.ID)
+	db, err := database.Open(flags.DatabaseURL)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	work, err := c.newWork(db, log)
+	if err != nil {
+		return err
+	}
+	defer work.close()
+	elector, err := election.New(db.DB, c.election(c.ID), log)
+	if err != nil {
+		return err
+	}
+	loop := poll.New(db, log, func(string, poll.Result, time.Duration, error) {}, append(work.tasks, work.punctual)...)
+
+	if c.For > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.For)
+		defer cancel()
+	}
+	if err := prepare(ctx, db, flags.Timezone, work, log); err != nil {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return nil // stopped while waiting
+		}
+		return err
+	}
+	log.Info("started", "version", program.Version(), "timezone", db.Zone.String())
+	defer log.Info("stopped")
+	return elector.Run(ctx, loop.Run)
+}
+
+// prepare waits out an outage of the database, and registers the work there.
+func prepare(ctx context.Context, db *database.DB, zone string, work *work, log *slog.Logger) error {
+	return database.Await(ctx, func(err error) { log.Warn("waiting for the database", "error", err) }, func(ctx context.Context) error {
+		if err := db.Verify(ctx, zone); err != nil {
+			return err
+		}
+		return work.register(ctx)
+	})
+}

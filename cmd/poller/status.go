@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/program"
+)
+
+type statusCommand struct {
+	JSON bool `name:"json" help:"Print JSON."`
+}
+
+func (c *statusCommand) Run(ctx context.Context, flags *program.Flags) error {
+	return flags.WithDatabase(ctx, func(db *database.DB) error {
+		status, err := jobs.ReadStatus(ctx, db)
+		if err != nil {
+			return err
+		}
+		if c.JSON {
+			out := json.NewEncoder(os.Stdout)
+			out.SetIndent("", "  ")
+			return out.Encode(status)
+		}
+		return printStatus(os.Stdout, status)
+	})
+}
+
+func printStatus(out io.Writer, status jobs.Status) error {
+	lines := []string{"KIND\tSTATE\tSCHEDULED\tDUE\tRETRYING\tFAILED\tOVERDUE\tLAST HOUR\tP99 LATE"}
+	var causes []string
+	for _, k := range status.Kinds {
+		state, p99 := "on", "-"
+		if k.Paused {
+			state = "paused"
+		}
+		if k.P99LatenessSeconds != nil {
+			p99 = seconds(*k.P99LatenessSeconds)
+		}
+		lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d\t%s\t%d\t%s",
+			k.Kind, state, k.Scheduled, k.Due, k.Retrying, k.Failed, seconds(k.OldestOverdueSeconds), k.DoneLastHour, p99))
+		if k.LastError != nil {
+			causes = append(causes, k.Kind+": "+oneLine(*k.LastError))
+		}
+	}
+	if len(causes) > 0 {
+		lines = append(append(lines, "", "Last errors"), causes...)
+	}
+	if len(status.Pollers) > 0 {
+		lines = append(lines, "", "POLLER\tROLE\tVERSION")
+	}
+	for _, p := range status.Pollers {
+		lines = append(lines, oneLine(p.ID)+"\t"+p.Role+"\t"+oneLine(p.Version))
+	}
+	if !status.AtWork() {
+		lines = append(lines, "", "No poller is at work: nothing goes out until `poller run` or `poller once`.")
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if _, err := fmt.Fprintln(table, strings.Join(lines, "\n")); err != nil {
+		return err
+	}
+	return table.Flush()
+}
+
+func seconds(s float64) string {
+	const day = 24 * 60 * 60
+	switch {
+	case s >= 2*day:
+		return fmt.Sprintf("%.0fd", s/day)
+	case s >= 10:
+		return time.Duration(s * float64(time.Second)).Round(time.Second).String()
+	default:
+		return time.Duration(s * float64(time.Second)).Round(time.Millisecond).String()
+	}
+}
+
+// oneLine keeps text from the database from moving the terminal's cursor.
+func oneLine(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,83 @@
+package dbtest
+
+import (
+	"context"
+	"sync"
+	"testing"
+
+	"github.com/presstime/presstime/pkg/database"
+)
+
+const templateName = "migrated"
+
+var template struct {
+	once sync.Once
+	err  error
+}
+
+// New creates a database with the current schema, and returns a pool for it and its URL.
+func New(t testing.TB) (*database.DB, string) {
+	t.Helper()
+	server := Server(t)
+	template.once.Do(func() {
+		ctx := context.Background()
+		if template.err = server.CreateDatabase(ctx, templateName, ""); template.err != nil {
+			return
+		}
+		var db *database.DB
+		if db, template.err = database.Open(server.URL(templateName)); template.err != nil {
+			return
+		}
+		defer func() { _ = db.Close() }()
+		template.err = database.Migrate(ctx, db, "")
+	})
+	if template.err != nil {
+		t.Fatal(template.err)
+	}
+	name := UniqueName()
+	if err := server.CreateDatabase(t.Context(), name, templateName); err != nil {
+		t.Fatal(err)
+	}
+	db := Open(t, server.URL(name))
+	if err := db.Verify(t.Context(), ""); err != nil {
+		t.Fatal(err)
+	}
+	return db, server.URL(name)
+}
+
+// Open returns a pool that is closed when the test ends.
+func Open(t testing.TB, url string) *database.DB {
+	t.Helper()
+	db, err := database.Open(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// Exec runs SQL that must succeed.
+func Exec(t testing.TB, db *database.DB, sql string, args ...any) {
+	t.Helper()
+	if _, err := db.ExecContext(t.Context(), sql, args...); err != nil {
+		t.Fatalf("%s: %v", sql, err)
+	}
+}
+
+// Get returns the one row of a query that must succeed.
+func Get[T any](t testing.TB, db *database.DB, sql string, args ...any) T {
+	t.Helper()
+	var row T
+	if err := db.GetContext(t.Context(), &row, sql, args...); err != nil {
+		t.Fatalf("%s: %v", sql, err)
+	}
+	return row
+}
+
+// Want fails the test unless the query returns want.
+func Want[T comparable](t testing.TB, db *database.DB, want T, sql string, args ...any) {
+	t.Helper()
+	if got := Get[T](t, db, sql, args...); got != want {
+		t.Errorf("%s\n got %+v\nwant %+v", sql, got, want)
+	}
+}

@@ -1,0 +1,65 @@
+// Package jobs is the state that all kinds of job share: the views, the operator's actions, and
+// what happens to a row that fails.
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+)
+
+// Status is the dashboard, and the replicas that are live.
+type Status struct {
+	Kinds   []Kind   `json:"kinds"`
+	Pollers []Poller `json:"pollers"`
+}
+
+// Kind is a row of presstime.dashboard.
+type Kind struct {
+	Kind                 string   `db:"kind" json:"kind"`
+	Paused               bool     `db:"paused" json:"paused"`
+	Scheduled            int64    `db:"scheduled" json:"scheduled"`
+	Due                  int64    `db:"due" json:"due"`
+	Retrying             int64    `db:"retrying" json:"retrying"`
+	Failed               int64    `db:"failed" json:"failed"`
+	OldestOverdueSeconds float64  `db:"oldest_overdue_seconds" json:"oldestOverdueSeconds"`
+	DoneLastHour         int64    `db:"done_last_hour" json:"doneLastHour"`
+	P99LatenessSeconds   *float64 `db:"p99_lateness_seconds" json:"p99LatenessSeconds"`
+	LastError            *string  `db:"last_error" json:"lastError"`
+}
+
+// Poller is a row of presstime.pollers.
+type Poller struct {
+	ID       string    `db:"id" json:"id"`
+	Role     string    `db:"role" json:"role"`
+	Version  string    `db:"version" json:"version"`
+	LastSeen time.Time `db:"last_seen" json:"lastSeen"`
+}
+
+// ReadStatus reads the views. Publishing is the first kind.
+func ReadStatus(ctx context.Context, db *database.DB) (Status, error) {
+	status := Status{Kinds: []Kind{}, Pollers: []Poller{}}
+	if err := db.SelectContext(ctx, &status.Kinds, `
+		SELECT kind, paused, scheduled, due, retrying, failed, oldest_overdue_seconds,
+		       done_last_hour, p99_lateness_seconds, last_error
+		FROM presstime.dashboard ORDER BY kind <> 'publish', kind`); err != nil {
+		return status, fmt.Errorf("read presstime.dashboard: %w", err)
+	}
+	if err := db.SelectContext(ctx, &status.Pollers, `
+		SELECT id, role, version, last_seen FROM presstime.pollers ORDER BY id`); err != nil {
+		return status, fmt.Errorf("read presstime.pollers: %w", err)
+	}
+	return status, nil
+}
+
+// AtWork reports whether any live replica is scanning.
+func (s Status) AtWork() bool {
+	for _, p := range s.Pollers {
+		if p.Role != "standby" {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,72 @@
+package poll
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+)
+
+const (
+	// repeatEvery is how often a fault that lasts is logged again.
+	repeatEvery  = time.Minute
+	storeTimeout = 2 * time.Second
+)
+
+// report tells the log and the dashboard how a task fares. An idle, healthy task says nothing.
+type report struct {
+	db   *database.DB
+	log  *slog.Logger
+	kind string
+
+	failingSince time.Time
+	loggedAt     time.Time
+	clean        bool // the dashboard is known to show no error of this task
+}
+
+// reset forgets what the dashboard shows: another replica may have written to it meanwhile.
+func (r *report) reset() { r.clean = false }
+
+func (r *report) work(result Result) {
+	if len(result.Lateness) > 0 {
+		late := time.Duration(slices.Max(result.Lateness) * float64(time.Second))
+		r.log.Info("done", "jobs", result.Done, "lateness", late.Round(100*time.Microsecond).String())
+	} else if result.Done > 0 {
+		r.log.Info("done", "jobs", result.Done)
+	}
+	if result.Failed > 0 {
+		r.log.Warn("attempts failed; the view presstime.jobs has the causes", "jobs", result.Failed)
+	}
+}
+
+func (r *report) health(ctx context.Context, fault error) {
+	if fault == nil {
+		if !r.failingSince.IsZero() {
+			r.log.Info("working again", "after", time.Since(r.failingSince).Round(time.Millisecond).String())
+			r.failingSince, r.loggedAt = time.Time{}, time.Time{}
+		}
+		r.clean = r.clean || r.store(ctx, "")
+		return
+	}
+	if r.failingSince.IsZero() {
+		r.failingSince = time.Now()
+	}
+	if time.Since(r.loggedAt) >= repeatEvery {
+		r.loggedAt = time.Now()
+		r.log.Error("pass failed", "error", fault)
+	}
+	r.clean = false
+	r.store(ctx, fault.Error())
+}
+
+// store is best effort: often the database is the very thing that is down.
+func (r *report) store(ctx context.Context, message string) bool {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	_, err := r.db.ExecContext(ctx, `
+		UPDATE presstime.kind SET last_error = nullif($2, '')
+		WHERE kind = $1 AND last_error IS DISTINCT FROM nullif($2, '')`, r.kind, database.Text(message))
+	return err == nil
+}

@@ -1,0 +1,55 @@
+package poll
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+// runner makes the passes of one task.
+type runner struct {
+	task     Task
+	info     Info
+	observe  Observer
+	report   report
+	wake     chan struct{}
+	deadline atomic.Pointer[time.Time] // of the pass under way
+}
+
+func (r *runner) pass(ctx context.Context) (Result, error) {
+	start := time.Now()
+	deadline := start.Add(r.info.timeout())
+	r.deadline.Store(&deadline)
+	defer r.deadline.Store(nil)
+
+	bounded, cancel := context.WithDeadline(ctx, deadline)
+	result, err := r.task.Pass(bounded)
+	cancel()
+	took := time.Since(start)
+
+	r.report.work(result)
+	if ctx.Err() != nil { // being stopped is no fault
+		r.observe(r.info.Kind, result, took, nil)
+		return result, ctx.Err()
+	}
+	r.observe(r.info.Kind, result, took, err)
+	if err != nil {
+		r.report.health(ctx, err)
+	} else {
+		r.report.health(ctx, result.Outage)
+	}
+	return result, err
+}
+
+func (r *runner) drain(ctx context.Context) error {
+	for {
+		result, err := r.pass(ctx)
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.info.Kind, err)
+		}
+		if result.Wait > 0 {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,60 @@
+// Package poll runs tasks: it wakes them, bounds their passes, backs off when they fail and
+// reports how they fare. What is due, and whether its kind is paused, each task asks the
+// database in its own statements.
+package poll
+
+import (
+	"context"
+	"time"
+)
+
+// Task is one kind of recurring work. Its passes never overlap within one Loop.
+type Task interface {
+	Info() Info
+
+	// Pass does a bounded amount of what is due. An error means that the pass could not be made;
+	// the result then still counts what it had committed.
+	Pass(ctx context.Context) (Result, error)
+}
+
+// Info tells a Loop how to run a task.
+type Info struct {
+	// Kind is the task's row in the dashboard. Tasks may share one.
+	Kind string
+
+	// Timeout bounds a pass. Zero is a minute.
+	Timeout time.Duration
+
+	// FollowsEvents has the task woken whenever another kind has done or failed something.
+	FollowsEvents bool
+}
+
+// Result is what a pass did, and when the next one is wanted.
+type Result struct {
+	Done   int // jobs committed
+	Failed int // attempts that failed
+
+	// Lateness has the seconds by which the jobs done were late.
+	Lateness []float64
+
+	// Wait is the time until the next pass. Zero says that more is due now.
+	Wait time.Duration
+
+	// Outage is trouble at a destination. It is logged and shown like a failed pass, but the task
+	// paces itself with Wait, and Drain does not fail.
+	Outage error
+}
+
+// Add counts other's work into r.
+func (r *Result) Add(other Result) {
+	r.Done += other.Done
+	r.Failed += other.Failed
+	r.Lateness = append(r.Lateness, other.Lateness...)
+}
+
+func (i Info) timeout() time.Duration {
+	if i.Timeout == 0 {
+		return time.Minute
+	}
+	return i.Timeout
+}

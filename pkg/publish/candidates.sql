@@ -1,0 +1,3 @@
+-- The rows that a batch would have claimed.
+SELECT n.id::text AS key, n.xmin::text AS row_version, {{template "due_at" .}} AS due_at
+{{template "batch" .}}

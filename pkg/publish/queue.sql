@@ -1,0 +1,44 @@
+{{/* The rows that can be published now, in the order of the index wm_news_presstime_due.
+     The zoneless form of now() serves the index; instant() keeps a row whose wall-clock time
+     occurs twice from going out at the first. A failure holds a row back until its next attempt,
+     unless the row was edited since. It is a subquery, not a join, so that it is always one
+     index probe whatever the statistics say. */}}
+{{define "claimable" -}}
+n.status IN (4, 8)
+    AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
+    AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
+    AND (SELECT f.row_version = n.xmin AND coalesce(f.next_attempt_at, 'infinity') > now()
+         FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
+    AND (SELECT NOT presstime.paused('publish'))
+{{- end}}
+
+{{define "batch" -}}
+FROM wm_news n
+  WHERE {{template "claimable"}}
+    {{- if .Only}}
+    AND n.id = ANY ({{quoteAll .Only}}::bigint[])
+    {{- else}}
+    AND (coalesce(n.publish_time, '-infinity'), n.id) >= ({{quote .From.Time}}, {{.From.ID}})
+    {{- end}}
+  ORDER BY coalesce(n.publish_time, '-infinity'), n.id
+  LIMIT {{.BatchSize}}
+{{- end}}
+
+{{/* When the lateness of a row counts from. */}}
+{{define "due_at" -}}
+coalesce((SELECT f.due_at FROM presstime.failure f
+                    WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin),
+                   greatest(nullif(presstime.instant(n.publish_time), '-infinity'),
+                            (SELECT greatest(drained_at, nullif({{quote .Drained}}, '')::timestamptz)
+                             FROM presstime.kind WHERE kind = 'publish')),
+                   now())
+{{- end}}
+
+{{/* What the age of a row counts from. */}}
+{{define "since"}}coalesce(n.publish_time, n.submited_time, n.created_time, now()){{end}}
+
+{{define "too_old" -}}
+{{if .MaxAge}}{{template "since"}} < now() - {{interval .MaxAge}}
+           AND (SELECT released FROM presstime.failure WHERE kind = 'publish' AND key = n.id::text) IS NOT TRUE
+{{- else}}false{{end}}
+{{- end}}
