@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
 	"github.com/presstime/presstime/pkg/program"
 )
@@ -46,6 +47,13 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 		tally.summary(err == nil)
 		if ctx.Err() != nil {
 			return errors.New("interrupted; what was done is committed, and the rest is still due")
+		}
+		if err != nil {
+			return err
+		}
+		paused, err := jobs.PausedKinds(ctx, db)
+		for _, kind := range paused {
+			fmt.Printf("%s is paused, and was left alone.\n", kind)
 		}
 		return err
 	})

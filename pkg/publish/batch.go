@@ -62,7 +62,7 @@ func (p *Publisher) batch(ctx context.Context, from position) (poll.Result, *pos
 	case err != nil || outcome.Claimed < p.cfg.BatchSize:
 		return result, nil, err
 	default:
-		return result, &outcome.position, nil
+		return result, outcome.next(), nil
 	}
 }
 
@@ -76,13 +76,21 @@ func (p *Publisher) publish(ctx context.Context, params batchParams, total *poll
 	return outcome, nil
 }
 
-// isolate does a batch that one of its rows may have spoilt. The next batch starts at the same
-// place: each of these rows is by then published or held back.
+type candidate struct {
+	jobs.Row
+	position
+}
+
+// isolate does a batch that one of its rows may have spoilt.
 func (p *Publisher) isolate(ctx context.Context, params batchParams) (poll.Result, *position, error) {
 	var result poll.Result
-	rows, err := database.Select[jobs.Row](ctx, p.db, batchLimits, candidatesScript, params)
+	candidates, err := database.Select[candidate](ctx, p.db, batchLimits, candidatesScript, params)
 	if err != nil {
 		return result, nil, fmt.Errorf("list a batch that failed: %w", err)
+	}
+	rows := make([]jobs.Row, len(candidates))
+	for i, c := range candidates {
+		rows[i] = c.Row
 	}
 	failed, err := p.cfg.Retry.Isolate(ctx, p.db, kind, rows, func(keys []string) error {
 		params.Only = keys
@@ -90,8 +98,8 @@ func (p *Publisher) isolate(ctx context.Context, params batchParams) (poll.Resul
 		return err
 	})
 	result.Failed += failed
-	if err != nil || len(rows) == 0 {
+	if err != nil || len(candidates) < p.cfg.BatchSize {
 		return result, nil, err
 	}
-	return result, &params.From, nil
+	return result, candidates[len(candidates)-1].next(), nil
 }

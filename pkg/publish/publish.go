@@ -71,6 +71,9 @@ type position struct {
 	ID   int64  `db:"id"`
 }
 
+// next is the place just after p. At the greatest id it stays, which only has that row looked at again.
+func (p position) next() *position { return &position{Time: p.Time, ID: max(p.ID+1, p.ID)} }
+
 type probeParams struct{ Window time.Duration }
 
 type probe struct {

@@ -164,6 +164,7 @@ REVOKE EXECUTE ON FUNCTION presstime.add_to_tally FROM PUBLIC;
 CREATE TRIGGER add_to_tally AFTER INSERT ON presstime.done
   REFERENCING NEW TABLE AS batch FOR EACH STATEMENT EXECUTE FUNCTION presstime.add_to_tally();
 
+-- +goose StatementBegin
 CREATE FUNCTION presstime.retry_rows(kind text, keys text[]) RETURNS bigint
 BEGIN ATOMIC
   WITH freed AS (
@@ -173,5 +174,6 @@ BEGIN ATOMIC
   )
   SELECT count(*) FROM freed;
 END;
+-- +goose StatementEnd
 REVOKE EXECUTE ON FUNCTION presstime.retry_rows FROM PUBLIC;
 COMMENT ON FUNCTION presstime.retry_rows IS 'The part of retry() for rows in the table failure.';

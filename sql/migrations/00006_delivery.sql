@@ -13,8 +13,10 @@ SELECT kind, 0::bigint AS scheduled, 0::bigint AS due,
 FROM presstime.delivery_jobs GROUP BY kind;
 COMMENT ON VIEW presstime.delivery_counts IS 'The part of dashboard that is deliveries.';
 
+-- +goose StatementBegin
 CREATE FUNCTION presstime.retry_deliveries(kind text, keys text[]) RETURNS bigint
 BEGIN ATOMIC
   SELECT presstime.retry_rows(kind, keys);
 END;
+-- +goose StatementEnd
 REVOKE EXECUTE ON FUNCTION presstime.retry_deliveries FROM PUBLIC;

@@ -39,6 +39,7 @@ COMMENT ON COLUMN presstime.pollers.last_seen IS 'Its latest heartbeat.';
 COMMENT ON COLUMN presstime.pollers.started_at IS 'When it joined.';
 
 -- A function, because a view cannot turn off JIT, which takes longer to compile this than it takes to run.
+-- +goose StatementBegin
 CREATE FUNCTION presstime.dashboard_rows() RETURNS TABLE (
   kind text, paused boolean, scheduled bigint, due bigint, retrying bigint, failed bigint,
   oldest_overdue_seconds float8, done_last_hour bigint, p99_lateness_seconds float8, last_error text
@@ -63,6 +64,7 @@ BEGIN ATOMIC
          coalesce(k.last_error, c.last_error)
   FROM presstime.kind k LEFT JOIN counts c USING (kind);
 END;
+-- +goose StatementEnd
 COMMENT ON FUNCTION presstime.dashboard_rows IS 'The rows of the view dashboard.';
 
 CREATE VIEW presstime.dashboard AS SELECT * FROM presstime.dashboard_rows();
@@ -90,6 +92,7 @@ $$;
 -- +goose StatementEnd
 COMMENT ON FUNCTION presstime.require_kind IS 'Raises an error that lists the kinds, unless this is one.';
 
+-- +goose StatementBegin
 CREATE FUNCTION presstime.retry(kind text, VARIADIC keys text[] DEFAULT '{}') RETURNS bigint
   SECURITY DEFINER SET jit = off SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
@@ -100,20 +103,25 @@ BEGIN ATOMIC
                      WHERE j.kind = retry.kind AND j.state IN ('retrying', 'failed')
                        AND (cardinality(keys) = 0 OR j.key = ANY (keys))) AS troubled OFFSET 0) found;
 END;
+-- +goose StatementEnd
 COMMENT ON FUNCTION presstime.retry IS 'Has failed and retrying jobs of a kind tried again at once, all of them or those with the given keys. Returns how many.';
 
+-- +goose StatementBegin
 CREATE FUNCTION presstime.pause(kind text) RETURNS void SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
   SELECT presstime.require_kind(kind);
   UPDATE presstime.kind k SET paused = true WHERE k.kind = pause.kind;
 END;
+-- +goose StatementEnd
 COMMENT ON FUNCTION presstime.pause IS 'Stops work of a kind until resume(). A batch under way still commits.';
 
+-- +goose StatementBegin
 CREATE FUNCTION presstime.resume(kind text) RETURNS void SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
   SELECT presstime.require_kind(kind);
   UPDATE presstime.kind k SET paused = false WHERE k.kind = resume.kind;
 END;
+-- +goose StatementEnd
 COMMENT ON FUNCTION presstime.resume IS 'Ends a pause.';
 
 REVOKE EXECUTE ON FUNCTION presstime.retry, presstime.pause, presstime.resume FROM PUBLIC;

@@ -1,0 +1,120 @@
+package publish
+
+import (
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/jobs"
+)
+
+func TestARowWithNoAuthorOrChannelBacksOffAndIsParked(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.Retry.Backoff = time.Minute
+	f.approve(1, 3)
+	f.exec(`INSERT INTO presstime.kind (kind, events) VALUES ('deliver:alerts', '{job.failed}');
+	        UPDATE wm_news SET user_id = 8 WHERE id = 1; UPDATE wm_news SET channel_id = NULL WHERE id = 2`)
+	f.sweep(1, 2)
+	f.sweep(0, 0)
+	f.want("1 retrying 1 no author: no row of ap_author has wm_user_id 8; 2 retrying 1 no channel: no row of ap_channel has id NULL", troubles)
+
+	f.endBackoff()
+	f.sweep(0, 2)
+	f.want("00:02:00", `SELECT DISTINCT next_attempt_at - failed_at FROM presstime.failure`)
+	f.want("", events)
+
+	f.endBackoff()
+	f.sweep(0, 2)
+	f.endBackoff()
+	f.sweep(0, 0)
+	f.want("0 0 2 0 t", `SELECT concat_ws(' ', due, retrying, failed, oldest_overdue_seconds, last_error LIKE 'no %') FROM presstime.dashboard WHERE kind = 'publish'`)
+	f.want("job.failed 1, job.failed 2", `SELECT string_agg(type || ' ' || (data ->> 'key'), ', ' ORDER BY id) FROM presstime.event`)
+
+	// An edit releases one, and retry the other.
+	f.exec(`UPDATE wm_news SET channel_id = 3 WHERE id = 2; INSERT INTO ap_author (wm_user_id) VALUES (8)`)
+	f.sweep(1, 0)
+	if released, err := jobs.Retry(t.Context(), f.db, kind); released != 1 || err != nil {
+		t.Fatalf("retry released %d (%v), want 1", released, err)
+	}
+	f.sweep(1, 0)
+	f.want("0", `SELECT count(*) FROM presstime.failure`)
+}
+
+func TestARejectedRowLeavesTheViews(t *testing.T) {
+	f := newFixture(t)
+	f.exec(`INSERT INTO wm_news (status) VALUES (4)`)
+	f.sweep(0, 1)
+	f.exec(`UPDATE wm_news SET status = 2`)
+	f.want("", troubles)
+	f.want("0 0 t", `SELECT concat_ws(' ', retrying, failed, last_error IS NULL) FROM presstime.dashboard WHERE kind = 'publish'`)
+	f.want("0", `SELECT presstime.retry('publish')`)
+}
+
+func TestARowThatRaisesSpoilsNoOther(t *testing.T) {
+	const raise = `CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+		IF new.title IN ('News 4', 'News 17') THEN RAISE 'not %', new.title USING ERRCODE = '45000'; END IF; RETURN new; END $$;`
+	for name, trigger := range map[string]string{
+		"at once":       `CREATE TRIGGER refuse BEFORE INSERT ON ap_article FOR EACH ROW EXECUTE FUNCTION refuse()`,
+		"at the commit": `CREATE CONSTRAINT TRIGGER refuse AFTER INSERT ON ap_article INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION refuse()`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.approve(1, 45)
+			f.exec(raise + trigger)
+			f.sweep(43, 2)
+			f.want("17 retrying 1 not News 17 (SQLSTATE 45000); 4 retrying 1 not News 4 (SQLSTATE 45000)", troubles)
+			f.want("43", `SELECT count(*) FROM ap_article_content`)
+		})
+	}
+}
+
+func TestABadRowBehindAWholeBatchOfLockedOnesIsFound(t *testing.T) {
+	f := newFixture(t)
+	f.approve(1, 14)
+	f.exec(`ALTER TABLE ap_article ADD CHECK (title <> 'News 13')`)
+	tx := f.hold(`SELECT FROM wm_news WHERE id <= 11 FOR UPDATE`)
+	f.sweep(2, 1)
+	f.commit(tx)
+}
+
+func TestTwoRowsForOneArticleBothGoOut(t *testing.T) {
+	f := newFixture(t)
+	f.approve(1, 2)
+	f.exec(`UPDATE wm_news SET article_id = 5`)
+	f.sweep(2, 0)
+	f.want("News 2", `SELECT string_agg(title, ' ') FROM ap_article`)
+}
+
+func TestAHeldArticleIsDeferredAtNoCost(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.Retry.MaxAttempts = 1
+	f.approve(1, 5)
+	f.sweep(5, 0)
+	f.exec(`UPDATE wm_news SET status = 4`)
+	tx := f.hold(`UPDATE ap_article SET views = views + 1 WHERE title = 'News 3'`)
+	f.sweep(4, 0)
+	f.want("3 retrying 0", `SELECT concat_ws(' ', key, state, attempts) FROM presstime.jobs`)
+	f.commit(tx)
+	f.endBackoff()
+	f.sweep(1, 0)
+}
+
+func TestARevokedGrantParksNothing(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.Retry.MaxAttempts = 1
+	f.approve(1, 3)
+	role := dbtest.UniqueName()
+	f.exec(`CREATE ROLE ` + role + ` IN ROLE pg_read_all_data;
+	        GRANT EXECUTE ON FUNCTION presstime.new_ids TO ` + role + `;
+	        GRANT ALL ON ALL TABLES IN SCHEMA public, presstime TO ` + role + `;
+	        REVOKE INSERT ON ap_article_content FROM ` + role)
+	owner := f.db
+	f.db = dbtest.Open(t, dbtest.Server(t).URL(dbtest.Get[string](t, owner, `SELECT current_database()`))+"&role="+role)
+	if _, err := f.try(); database.Code(err) != "42501" {
+		t.Fatalf("got %v, want a refusal", err)
+	}
+	f.want("", troubles)
+	dbtest.Exec(t, owner, `GRANT INSERT ON ap_article_content TO `+role)
+	f.sweep(3, 0)
+}
