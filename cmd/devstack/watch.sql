@@ -1,0 +1,27 @@
+-- What is worth a line on the screen. A row is printed when it first appears.
+WITH replicas AS (
+    SELECT 1 AS rank, started_at AS at, role AS label, id AS subject, '' AS detail
+    FROM presstime.pollers
+),
+latest AS (
+    SELECT * FROM presstime.history
+    WHERE done_at > now() - interval '1 minute'
+    ORDER BY done_at DESC, kind, key LIMIT 30
+),
+done AS (
+    SELECT 2, h.done_at,
+           CASE h.kind WHEN 'publish' THEN 'published' ELSE h.outcome END,
+           format('%4s ms late, by %s', round(h.lateness_seconds * 1000), h.poller),
+           coalesce('#' || n.id || ' ' || coalesce(n.title, ''), h.kind || ' ' || h.key)
+    FROM latest h
+    LEFT JOIN wm_news n ON n.id = CASE h.kind WHEN 'publish' THEN h.key::bigint END
+),
+troubled AS (
+    SELECT 3, due_at, state, kind || ' #' || key, last_error
+    FROM presstime.jobs
+    WHERE state IN ('retrying', 'failed')
+    ORDER BY due_at, kind, key LIMIT 10
+)
+SELECT label, subject, coalesce(detail, '') AS detail, coalesce(at::text, '') AS at
+FROM (TABLE replicas UNION ALL TABLE done UNION ALL TABLE troubled) AS lines
+ORDER BY rank, lines.at
