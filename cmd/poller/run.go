@@ -8,6 +8,7 @@ import (
 
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/election"
+	"github.com/presstime/presstime/pkg/monitor"
 	"github.com/presstime/presstime/pkg/poll"
 	"github.com/presstime/presstime/pkg/program"
 )
@@ -35,7 +36,8 @@ type runCommand struct {
 	workFlags
 	electionFlags
 
-	For time.Duration `placeholder:"75s" help:"Stop after this long. Default: never."`
+	For    time.Duration `placeholder:"75s" help:"Stop after this long. Default: never."`
+	Listen string        `placeholder:"HOST:PORT" help:"Serve /healthz, /readyz and /metrics here. Default: nowhere."`
 }
 
 func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
@@ -57,7 +59,17 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 	if err != nil {
 		return err
 	}
-	loop := poll.New(db, log, func(string, poll.Result, time.Duration, error) {}, append(work.tasks, work.punctual)...)
+	watch := monitor.New(db)
+	loop := poll.New(db, log, watch.WatchPasses(work.tasks), append(work.tasks, work.punctual)...)
+	watch.FailHealthWhen(loop.Stuck)
+	watch.WatchRole(func() string { return string(elector.Role()) })
+	if c.Listen != "" {
+		stop, err := listen(c.Listen, watch, log)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 
 	if c.For > 0 {
 		var cancel context.CancelFunc
@@ -70,6 +82,7 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 		}
 		return err
 	}
+	watch.Ready()
 	log.Info("started", "version", program.Version(), "timezone", db.Zone.String())
 	defer log.Info("stopped")
 	return elector.Run(ctx, loop.Run)

@@ -1,0 +1,86 @@
+package monitor
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/jobs"
+)
+
+// freshFor is how long one reading serves, so that no number of scrapes can load the database.
+const freshFor = time.Second
+
+var (
+	databaseUp    = prometheus.NewDesc("presstime_database_up", "1 if the dashboard could be read. While it is 0, the series that come from it are absent.", nil, nil)
+	backlogJobs   = prometheus.NewDesc("presstime_backlog_jobs", "Jobs not yet done, in the whole installation.", []string{"kind", "state"}, nil)
+	oldestOverdue = prometheus.NewDesc("presstime_oldest_overdue_seconds", "How long the oldest due or retrying job has waited.", []string{"kind"}, nil)
+	paused        = prometheus.NewDesc("presstime_paused", "1 if an operator has paused the kind.", []string{"kind"}, nil)
+	livePollers   = prometheus.NewDesc("presstime_pollers", "Live replicas, by their heartbeats in the database.", []string{"role"}, nil)
+)
+
+// backlog reads the views when it is scraped, so every process reports the whole installation.
+type backlog struct {
+	db      *database.DB
+	started *atomic.Bool
+
+	mu     sync.Mutex
+	readAt time.Time
+	status jobs.Status
+	up     bool
+}
+
+func (*backlog) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, livePollers} {
+		out <- desc
+	}
+}
+
+func (b *backlog) Collect(out chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	status, up := b.read()
+	gauge(databaseUp, oneIf(up))
+	if !up {
+		return
+	}
+	for _, k := range status.Kinds {
+		gauge(backlogJobs, float64(k.Scheduled), k.Kind, "scheduled")
+		gauge(backlogJobs, float64(k.Due), k.Kind, "due")
+		gauge(backlogJobs, float64(k.Retrying), k.Kind, "retrying")
+		gauge(backlogJobs, float64(k.Failed), k.Kind, "failed")
+		gauge(oldestOverdue, k.OldestOverdueSeconds, k.Kind)
+		gauge(paused, oneIf(k.Paused), k.Kind)
+	}
+	live := map[string]float64{}
+	for _, p := range status.Pollers {
+		live[p.Role]++
+	}
+	for _, role := range roles {
+		gauge(livePollers, live[role], role)
+	}
+}
+
+func (b *backlog) read() (jobs.Status, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.started.Load() && time.Since(b.readAt) >= freshFor {
+		ctx, cancel := context.WithTimeout(context.Background(), databaseTimeout)
+		defer cancel()
+		status, err := jobs.ReadStatus(ctx, b.db)
+		b.status, b.up, b.readAt = status, err == nil, time.Now()
+	}
+	return b.status, b.up
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
