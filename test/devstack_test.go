@@ -1,0 +1,87 @@
+package test
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"regexp"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+// startDemo starts what `make run` starts, and connects to the database that it prints.
+func startDemo(t *testing.T) (*devstack.Process, *installation) {
+	t.Helper()
+	binary(t, "poller")
+	demo := start(t, "devstack", nil)
+	in := &installation{t: t, url: awaitMatch(t, demo, `'(postgres://.*)'`)}
+	var err error
+	in.db, err = database.Open(in.url)
+	must(t, err)
+	t.Cleanup(func() { _ = in.db.Close() })
+	return demo, in
+}
+
+// awaitMatch returns the first group of the pattern's first match in the output.
+func awaitMatch(t *testing.T, process *devstack.Process, pattern string) string {
+	t.Helper()
+	var match []string
+	expression := regexp.MustCompile(pattern)
+	dbtest.Eventually(t, "output like "+pattern, func() bool {
+		match = expression.FindStringSubmatch(process.Output())
+		return match != nil
+	})
+	return match[1]
+}
+
+func TestTheDemoDoesWhatItSays(t *testing.T) {
+	t.Parallel()
+	demo, in := startDemo(t)
+	awaitMatch(t, demo, `(published) .* ms late.*#1 Night ferry`)
+
+	leader := awaitMatch(t, demo, `leader +(poller-\d)`)
+	pid, err := strconv.Atoi(awaitMatch(t, demo, `kill -9 (\d+)`))
+	must(t, err)
+	must(t, syscall.Kill(pid, syscall.SIGKILL))
+	in.await("true", `SELECT bool_or(role = 'leader' AND id <> $1) FROM presstime.pollers`, leader)
+
+	awaitMatch(t, demo, `(#4) .*199`)
+	in.exec(awaitMatch(t, demo, `(UPDATE .* id = 4;)`))
+	in.exec(awaitMatch(t, demo, `(UPDATE .* id = 21;)`))
+	awaitMatch(t, demo, `(published) .*#4 `)
+	awaitMatch(t, demo, `(published) .*#21 `)
+
+	must(t, demo.Signal(os.Interrupt))
+	if _, code := finish(t, demo); code != 0 {
+		t.Errorf("exit code %d after Ctrl-C", code)
+	}
+	if in.db.Ping() == nil {
+		t.Error("PostgreSQL outlives the demo")
+	}
+}
+
+func TestAKilledDemoLeavesNoServerOrDataBehind(t *testing.T) {
+	t.Parallel()
+	demo, in := startDemo(t)
+	dataDir := in.value(`SELECT current_setting('data_directory')`)
+	server, err := url.Parse(in.url)
+	must(t, err)
+	in.awaitLeaderAndStandby()
+
+	must(t, demo.Signal(syscall.SIGKILL))
+	dbtest.Eventually(t, "PostgreSQL to stop", func() bool {
+		conn, err := net.Dial("tcp", server.Host)
+		return err != nil || conn.Close() != nil
+	})
+	dbtest.Eventually(t, "the data to go", func() bool {
+		_, err := os.Stat(dataDir)
+		return errors.Is(err, fs.ErrNotExist)
+	})
+}

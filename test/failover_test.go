@@ -1,0 +1,207 @@
+package test
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+// startPair starts the leader "a", with the given arguments, and then the standby "b".
+func (in *installation) startPair(leaderArgs ...string) (leader, standby replica) {
+	in.t.Helper()
+	leader = in.startReplica("a", leaderArgs...)
+	in.awaitPollers("a leader")
+	standby = in.startReplica("b")
+	in.awaitPollers("a leader, b standby")
+	return leader, standby
+}
+
+// interrupt causes a fault while articles are going out.
+func (in *installation) interrupt(fault func()) {
+	in.t.Helper()
+	before := in.value(`SELECT count(*) FROM ap_article`)
+	in.approve(100, 2*time.Second)
+	in.await("true", `SELECT count(*) > $1::int FROM ap_article`, before)
+	fault()
+}
+
+// wantPublisher checks that new articles go out, all through one replica.
+func (in *installation) wantPublisher(id string) {
+	in.t.Helper()
+	last := in.value(`SELECT coalesce(max(id), 0) FROM wm_news`)
+	in.approve(10, 300*time.Millisecond)
+	in.awaitPublished()
+	got := in.value(`SELECT string_agg(DISTINCT poller, ', ') FROM presstime.history
+	                 WHERE CASE kind WHEN 'publish' THEN key::bigint END > $1::bigint`, last)
+	if got != id {
+		in.t.Errorf("published by %q, want %q", got, id)
+	}
+}
+
+func (in *installation) awaitLeaderAndStandby() {
+	in.t.Helper()
+	in.await("leader, standby", `SELECT string_agg(role, ', ' ORDER BY role) FROM presstime.pollers`)
+}
+
+func TestOnlyTheLeaderScans(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.startEtcd()
+	in.startPair()
+	in.wantPublisher("a")
+
+	// Whoever so much as reads the table now has to wait, where it can be seen.
+	lock := in.db.MustBegin()
+	defer func() { must(t, lock.Rollback()) }()
+	lock.MustExec(`LOCK TABLE wm_news`)
+	since := in.value(`SELECT now()`)
+	seen := map[string]bool{}
+	dbtest.Eventually(t, "a scan, and two seconds of the standby's heartbeats", func() bool {
+		var waiting []string
+		must(t, in.db.Select(&waiting, `SELECT application_name FROM pg_stat_activity
+		                                WHERE datname = current_database() AND wait_event = 'relation'`))
+		for _, id := range waiting {
+			seen[id] = true
+		}
+		return seen["a"] && in.value(`SELECT last_seen > $1::timestamptz + '2 s' FROM presstime.pollers WHERE id = 'b'`, since) == "true"
+	})
+	if seen["b"] {
+		t.Error("the standby scans too")
+	}
+}
+
+func TestTheStandbyTakesOverFromAKilledLeader(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.startEtcd()
+	leader, _ := in.startPair()
+	in.interrupt(func() { must(t, leader.Signal(syscall.SIGKILL)) })
+	in.awaitPollers("b leader")
+	in.wantPublisher("b")
+}
+
+func TestAFrozenLeaderIsReplacedAndThawsAsAStandby(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.startEtcd()
+	leader, _ := in.startPair()
+	in.interrupt(func() { must(t, leader.Signal(syscall.SIGSTOP)) })
+	in.awaitPollers("b leader")
+	in.wantPublisher("b")
+
+	in.interrupt(func() { must(t, leader.Signal(syscall.SIGCONT)) })
+	in.awaitPollers("a standby, b leader")
+	in.wantPublisher("b")
+}
+
+func TestATerminatedLeaderHandsOverWithoutWaitingForItsLease(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.startEtcd()
+	leader, _ := in.startPair("--lease", "10m")
+	in.interrupt(func() { must(t, leader.Signal(syscall.SIGTERM)) })
+	if _, code := finish(t, leader.Process); code != 0 {
+		t.Errorf("exit code %d after SIGTERM", code)
+	}
+	in.awaitPollers("b leader")
+	in.wantPublisher("b")
+}
+
+func TestPublishingOutlastsEtcd(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	cluster := in.startEtcd()
+	leader, _ := in.startPair()
+
+	in.interrupt(func() { cluster.Stop() })
+	in.awaitPollers("a acting, b standby")
+	in.wantPublisher("a")
+
+	in.interrupt(func() { must(t, cluster.Start()) })
+	in.awaitLeaderAndStandby()
+	in.awaitPublished()
+
+	in.interrupt(func() {
+		cluster.Stop()
+		must(t, leader.Signal(syscall.SIGKILL))
+	})
+	in.awaitPollers("b acting")
+	in.startReplica("a")
+	in.awaitPollers("a standby, b acting")
+	in.wantPublisher("b")
+
+	in.interrupt(func() { must(t, cluster.StartEmpty()) })
+	in.awaitLeaderAndStandby()
+	in.awaitPublished()
+}
+
+func TestALeaderWithASilentPathToTheDatabaseIsReplacedAndRecovers(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.startEtcd()
+	path, url := in.databaseProxy()
+	_, standby := in.startPair("--database-url", url)
+	in.interrupt(path.Silence)
+	in.awaitPollers("b leader")
+	in.wantPublisher("b")
+
+	in.interrupt(path.Restore)
+	in.awaitPollers("a standby, b leader")
+	must(t, standby.Stop())
+	in.awaitPollers("a leader")
+	in.wantPublisher("a")
+}
+
+func TestOnceRunsBesideTheReplicasDoubleNothing(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.startEtcd()
+	in.startPair()
+	in.approve(20_000, time.Second)
+	var runs []*devstack.Process
+	for _, id := range []string{"once-1", "once-2", "once-3", "once-4"} {
+		runs = append(runs, start(t, "poller", in.env, "once", "--id", id))
+	}
+	for _, run := range runs {
+		if _, code := finish(t, run); code != 0 {
+			t.Errorf("once: exit code %d", code)
+		}
+	}
+	in.awaitPublished()
+}
+
+func TestRunWaitsOutADatabaseCrashAndOnceDoesNot(t *testing.T) {
+	t.Parallel()
+	postgres, err := devstack.StartPostgres(t.Context(), devstack.PostgresOptions{})
+	must(t, err)
+	t.Cleanup(func() { must(t, postgres.Stop()) })
+	in := &installation{t: t, url: postgres.URL("postgres")}
+	in.env = []string{"PRESSTIME_DATABASE_URL=" + in.url}
+	in.db, err = database.Open(in.url)
+	must(t, err)
+	t.Cleanup(func() { must(t, in.db.Close()) })
+	in.db.SetMaxIdleConns(0) // Keep none across the crash.
+	in.poller("migrate")
+	in.addDesk()
+	in.startEtcd()
+	in.startReplica("a")
+	in.awaitPollers("a leader")
+
+	in.interrupt(func() { must(t, postgres.Crash()) })
+	awaitOutput(t, in.startReplica("b").Process, postgres.Addr())
+	if _, code := finish(t, start(t, "poller", in.env, "once")); code == 0 {
+		t.Error("once succeeded without a database")
+	}
+
+	must(t, postgres.Start())
+	in.awaitLeaderAndStandby()
+	in.approve(10, 0)
+	in.awaitPublished()
+	if count := in.value(`SELECT count(*) FROM ap_article`); count != "110" {
+		t.Errorf("%s articles, want 110", count)
+	}
+}
