@@ -25,7 +25,7 @@ type workFlags struct {
 	Workers      int           `default:"2" help:"Statements at once while there is a backlog of articles."`
 	MaxAttempts  int           `default:"8" help:"Attempts after which a failing job is parked."`
 	RetryBackoff time.Duration `default:"1s" help:"The wait after a job's first failure. It doubles, up to five minutes."`
-	MaxAge       time.Duration `placeholder:"48h" help:"Park articles that are overdue by more than this, until they are retried. Default: no limit."`
+	MaxAge       time.Duration `placeholder:"DURATION" help:"Park articles that are overdue by more than this, say 48h, until they are retried. Default: no limit."`
 }
 
 // AfterApply is called by the parser.
