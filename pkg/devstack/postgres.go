@@ -8,7 +8,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -25,7 +24,7 @@ type PostgresOptions struct {
 	// Dir keeps the data across runs. Empty means a temporary directory.
 	// Under root the server runs as nobody, who must be able to reach Dir.
 	Dir string
-	// Port is chosen by the system if zero.
+	// Port is a free one if zero.
 	Port int
 	// Durable leaves fsync on, as a benchmark needs.
 	Durable bool
@@ -38,6 +37,7 @@ type Postgres struct {
 	server   *embedded.EmbeddedPostgres
 	config   embedded.Config
 	scratch  *TempDir
+	port     int
 	dataDir  string
 	password string
 }
@@ -81,8 +81,14 @@ func (p *Postgres) configure(ctx context.Context, opts PostgresOptions) error {
 	if err := Build(ctx, p.scratch.Path, "github.com/fergusstrange/embedded-postgres/v2/cmd/embedded-postgres"); err != nil {
 		return err
 	}
+	var err error
+	if p.port = opts.Port; p.port == 0 {
+		if p.port, err = freePort(); err != nil {
+			return err
+		}
+	}
 	config := embedded.DefaultConfig().
-		Port(uint32(opts.Port)).
+		Port(uint32(p.port)).
 		Password(p.password).
 		StartParameters(settings).
 		Storage(embedded.Storage{WorkDir: p.scratch.Path, DataDir: p.dataDir}).
@@ -91,7 +97,6 @@ func (p *Postgres) configure(ctx context.Context, opts PostgresOptions) error {
 		const nobody = 65534 // PostgreSQL refuses to run as root.
 		config = config.RunAs(embedded.User{UID: nobody, GID: nobody})
 	}
-	var err error
 	p.config, err = useInstalled(ctx, config)
 	return err
 }
@@ -104,14 +109,12 @@ func (p *Postgres) start(ctx context.Context) error {
 	if err := server.StartContext(life); err != nil {
 		return fmt.Errorf("start PostgreSQL: %w", err)
 	}
-	p.server, p.config = server, p.config.Port(server.GetPort())
+	p.server = server
 	return nil
 }
 
 // Addr is the server's host and port.
-func (p *Postgres) Addr() string {
-	return net.JoinHostPort("127.0.0.1", strconv.Itoa(int(p.server.GetPort())))
-}
+func (p *Postgres) Addr() string { return loopback(p.port) }
 
 // URL connects to a database as the superuser.
 func (p *Postgres) URL(database string) string {

@@ -32,9 +32,9 @@ type Proxy struct {
 
 // NewProxy listens on a free loopback port and forwards to target, a host and port.
 func NewProxy(target string) (*Proxy, error) {
-	listener, err := listenLoopback()
+	listener, err := net.Listen("tcp", loopback(0))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("start a proxy: %w", err)
 	}
 	p := &Proxy{target: target, listener: listener, conns: map[net.Conn]struct{}{}}
 	p.changed = sync.NewCond(&p.mu)
@@ -140,21 +140,4 @@ func (p *Proxy) forward(from, to net.Conn, replies bool) {
 			return
 		}
 	}
-}
-
-// FreeAddr finds a loopback host and port on which nothing listens.
-func FreeAddr() (string, error) {
-	listener, err := listenLoopback()
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
-}
-
-func listenLoopback() (net.Listener, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("find a free loopback port: %w", err)
-	}
-	return listener, nil
 }
