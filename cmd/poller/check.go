@@ -12,6 +12,13 @@ import (
 	"github.com/presstime/presstime/pkg/program"
 )
 
+const (
+	checkTimeout = 30 * time.Second
+
+	// inspectTimeout allows for reading whole tables, which those without unique keys need.
+	inspectTimeout = 30 * time.Minute
+)
+
 type checkCommand struct {
 	workFlags
 	electionFlags
@@ -35,8 +42,8 @@ func (c *checkCommand) Run(ctx context.Context, flags *program.Flags) error {
 	defer work.close()
 
 	passed := true
-	check := func(name string, test func(context.Context) ([]string, error)) bool {
-		bounded, cancel := context.WithTimeout(ctx, 30*time.Second)
+	check := func(name string, limit time.Duration, test func(context.Context) ([]string, error)) bool {
+		bounded, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		notes, err := test(bounded)
 		verdict := "ok"
@@ -51,12 +58,15 @@ func (c *checkCommand) Run(ctx context.Context, flags *program.Flags) error {
 	}
 
 	if len(c.EtcdEndpoints) > 0 {
-		check("etcd", func(ctx context.Context) ([]string, error) { return nil, election.Check(ctx, c.election(c.ID)) })
+		check("etcd", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, election.Check(ctx, c.election(c.ID)) })
 	}
-	if check("database", func(ctx context.Context) ([]string, error) { return nil, db.Verify(ctx, flags.Timezone) }) {
+	// Each of these makes sense only once those before it pass.
+	if check("database", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, db.PingContext(ctx) }) &&
+		check("business tables", inspectTimeout, func(ctx context.Context) ([]string, error) { return database.Inspect(ctx, db, flags.Timezone) }) &&
+		check("schema", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, db.Verify(ctx, flags.Timezone) }) {
 		for _, task := range work.tasks {
 			if t, ok := task.(checker); ok {
-				check(task.Info().Kind, t.Check)
+				check(task.Info().Kind, checkTimeout, t.Check)
 			}
 		}
 	}

@@ -3,7 +3,8 @@ SELECT pg_advisory_xact_lock(hashtext('presstime.bootstrap'));
 
 DO $$
 BEGIN
-  IF to_regnamespace('presstime') IS NULL THEN
+  -- The catalog, not to_regnamespace: the session's cache can be older than the lock above.
+  IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'presstime') THEN
     CREATE SCHEMA presstime;
     COMMENT ON SCHEMA presstime IS 'Presstime''s job state. Start with the views dashboard, jobs, history and pollers.';
   END IF;

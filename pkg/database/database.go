@@ -56,9 +56,11 @@ func parseURL(raw string) (pq.Config, error) {
 		return pq.Config{}, errors.New("must have the form " + urlForm)
 	}
 	u, err := url.Parse(raw)
-	// An unescaped / ? or # in the password moves the rest of it into a part that errors do show.
-	if err != nil || strings.Contains(u.EscapedPath()+u.Fragment, "@") || (u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@")) {
-		return pq.Config{}, errors.New("cannot be read: write it as " + urlForm + ", with any of @ / ? # % or a space in the password percent-encoded")
+	// An unescaped / ? or # in the password moves some of it into parts that errors do show.
+	_, authority, _ := strings.Cut(raw, "://")
+	end := strings.IndexAny(authority, "/?")
+	if err != nil || strings.Contains(raw, "#") || (end >= 0 && strings.Contains(authority[end:], "@")) {
+		return pq.Config{}, errors.New("cannot be read: write it as " + urlForm + ", with any of @ / ? # % or a space in the password or in a setting percent-encoded")
 	}
 	if strings.Contains(u.Host, ",") {
 		return pq.Config{}, errors.New("lists several hosts in a form that the driver misreads: write postgres://USER:PASSWORD@/DATABASE?host=A,B&port=5432,5432&target_session_attrs=read-write")

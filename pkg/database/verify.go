@@ -26,7 +26,7 @@ func LoadZone(name string) (*time.Location, error) {
 // Verify refuses a schema older than this program's, and a zone other than the stored one (empty
 // accepts that). It sets db.Zone, so it must return before db is shared.
 func (db *DB) Verify(ctx context.Context, zone string) error {
-	migrations, err := newMigrations(db)
+	migrations, err := newMigrations(db, nil)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,198 @@
+package database_test
+
+import (
+	"context"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
+	t.Parallel()
+	for raw, want := range map[string]string{
+		"":                                                           "is missing",
+		"mysql://u:sesame@127.0.0.1/db":                              "must have the form",
+		"host=127.0.0.1 password=sesame":                             "must have the form",
+		"postgres://u:open/sesame@127.0.0.1/db":                      "percent-encoded",
+		"postgres://u:4711/sesame@127.0.0.1/db":                      "percent-encoded",
+		"postgres://u:4711#sesame@127.0.0.1/db":                      "percent-encoded",
+		"postgres://u:4711?sesame@127.0.0.1/db":                      "percent-encoded",
+		"postgres://u:4711/a?sesame@127.0.0.1/db":                    "percent-encoded",
+		"postgres://u:a@sesame?b=c@127.0.0.1/db":                     "percent-encoded",
+		"postgres://u:a@sesame/b@127.0.0.1/db":                       "percent-encoded",
+		"postgres://u:sesame%zz@127.0.0.1/db":                        "percent-encoded",
+		"postgres://u:open sesame@127.0.0.1/db":                      "percent-encoded",
+		"postgres://127.0.0.1/db?password=open#sesame":               "percent-encoded",
+		"postgres://u:sesame@127.0.0.1:port/db":                      "cannot be read",
+		"postgres://u:sesame@127.0.0.1:1,127.0.0.1:2/db":             "several hosts",
+		"postgres://u:sesame@127.0.0.1/db?keepalives=1":              "keepalives",
+		"postgres://u:sesame@127.0.0.1/db?sslmode=sometimes":         "sslmode",
+		"postgres://u:sesame@127.0.0.1/db?connect_timeout=a%20while": "connect_timeout",
+	} {
+		_, err := database.Open(raw)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "sesame") {
+			t.Errorf("%s: got %v, want %q and no password", raw, err, want)
+		}
+	}
+}
+
+func TestAwkwardPasswordsLogIn(t *testing.T) {
+	t.Parallel()
+	adminURL := dbtest.EmptyURL(t)
+	admin := dbtest.Open(t, adminURL)
+	u, err := url.Parse(adminURL)
+	must(t, err)
+	rest := "@" + u.Host + u.RequestURI()
+	for password, typed := range map[string]string{
+		"open@sesame":     "open@sesame",
+		`a/b#c?d%e 'f'\g`: "a%2Fb%23c%3Fd%25e%20%27f%27%5Cg",
+		"芝麻":              url.QueryEscape("芝麻"),
+	} {
+		role := dbtest.UniqueName()
+		dbtest.Exec(t, admin, "CREATE ROLE "+role+" LOGIN PASSWORD $p$"+password+"$p$")
+		dbtest.Want(t, dbtest.Open(t, " postgres://"+role+":"+typed+rest+"\n"), role, "SELECT current_user")
+
+		err := dbtest.Open(t, "postgres://"+role+":wrong@sesame"+rest).PingContext(t.Context())
+		wantError(t, err, "check the user and password")
+		if strings.Contains(err.Error(), "sesame") {
+			t.Errorf("the password shows: %v", err)
+		}
+	}
+}
+
+func throughProxy(t *testing.T) (*database.DB, *devstack.Proxy) {
+	t.Helper()
+	proxy, err := devstack.NewProxy(dbtest.Server(t).Addr())
+	must(t, err)
+	t.Cleanup(proxy.Close)
+	return dbtest.Open(t, proxy.Reroute(dbtest.EmptyURL(t))), proxy
+}
+
+func TestAContextEndsEveryCallOnASilentConnection(t *testing.T) {
+	t.Parallel()
+	type call func(ctx context.Context, db *database.DB, silence func()) error
+	after := func(use func(context.Context, *database.DB) error) call {
+		return func(ctx context.Context, db *database.DB, silence func()) error {
+			silence()
+			return use(ctx, db)
+		}
+	}
+	for name, call := range map[string]call{
+		"connect": after(func(ctx context.Context, db *database.DB) error {
+			db.SetMaxIdleConns(0)
+			return db.PingContext(ctx)
+		}),
+		"ping": after(func(ctx context.Context, db *database.DB) error { return db.PingContext(ctx) }),
+		"exec": after(func(ctx context.Context, db *database.DB) error {
+			_, err := db.ExecContext(ctx, "SELECT 1")
+			return err
+		}),
+		"query": after(func(ctx context.Context, db *database.DB) error {
+			return db.GetContext(ctx, new(int), "SELECT $1::int", 1)
+		}),
+		"begin": after(func(ctx context.Context, db *database.DB) error {
+			_, err := db.BeginTx(ctx, nil)
+			return err
+		}),
+		"commit": func(ctx context.Context, db *database.DB, silence func()) error {
+			tx, err := db.BeginTx(ctx, nil)
+			if err != nil {
+				return nil
+			}
+			silence()
+			return tx.Commit()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db, proxy := throughProxy(t)
+			must(t, db.PingContext(t.Context()))
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			ended := make(chan error, 1)
+			go func() {
+				ended <- call(ctx, db, func() {
+					proxy.Silence()
+					time.AfterFunc(200*time.Millisecond, cancel)
+				})
+			}()
+			select {
+			case err := <-ended:
+				wantError(t, err)
+			case <-time.After(30 * time.Second):
+				t.Fatal("the call still hangs")
+			}
+			proxy.Restore()
+			dbtest.Want(t, db, 7, "SELECT 7")
+		})
+	}
+}
+
+func TestThePoolRecoversFromAnErrorFollowedByAClosedSocket(t *testing.T) {
+	t.Parallel()
+	db := dbtest.Open(t, dbtest.EmptyURL(t))
+	db.SetMaxOpenConns(1)
+	for _, args := range [][]any{nil, {1}} {
+		query := "SELECT pg_terminate_backend(pg_backend_pid()), pg_sleep(5)"
+		if args != nil {
+			query += ", $1::int"
+		}
+		_, err := db.ExecContext(t.Context(), query, args...)
+		wantError(t, err)
+		dbtest.Want(t, db, 7, "SELECT 7")
+		wantError(t, db.SelectContext(t.Context(), new([]struct{}), query, args...))
+		dbtest.Want(t, db, 7, "SELECT 7")
+	}
+}
+
+func TestAConnectionToADemotedPrimaryIsRetired(t *testing.T) {
+	t.Parallel()
+	db := dbtest.Open(t, dbtest.EmptyURL(t))
+	db.SetMaxOpenConns(1)
+	dbtest.Exec(t, db, "CREATE TABLE note (n int)")
+	for name, write := range map[string]func() error{
+		"exec": func() error {
+			_, err := db.ExecContext(t.Context(), "INSERT INTO note VALUES (1)")
+			return err
+		},
+		"query": func() error {
+			return db.GetContext(t.Context(), new(int), "INSERT INTO note VALUES ($1) RETURNING n", 1)
+		},
+		"script": func() error {
+			_, err := database.Select[int](t.Context(), db, database.Limits{}, database.NewScript[int]("INSERT INTO note VALUES ({{.}}) RETURNING n"), 1)
+			return err
+		},
+	} {
+		// This session alone turns read-only, as a new one would reach the new primary.
+		dbtest.Exec(t, db, "SET default_transaction_read_only = on")
+		if err := write(); database.Code(err) != "25006" {
+			t.Errorf("%s: got %v, want a read-only error", name, err)
+		}
+		if err := write(); err != nil {
+			t.Errorf("%s kept the read-only connection: %v", name, err)
+		}
+	}
+}
+
+func TestAnyTextCanBeStored(t *testing.T) {
+	t.Parallel()
+	db := dbtest.Open(t, dbtest.EmptyURL(t))
+	dbtest.Exec(t, db, "CREATE TABLE note (message text)")
+	script := database.NewScript[string]("INSERT INTO note VALUES ({{quote .}}) RETURNING message")
+	for text, want := range map[string]string{
+		"a\x00b":                  "a\uFFFDb",
+		"a\xff\xfeb":              "a\uFFFDb",
+		`it's \ $1 "中文"`:          `it's \ $1 "中文"`,
+		strings.Repeat("中", 1000): strings.Repeat("中", 666) + "\uFFFD…",
+	} {
+		dbtest.Want(t, db, want, "INSERT INTO note VALUES ($1) RETURNING message", database.Text(text))
+		if got, err := database.Select[string](t.Context(), db, database.Limits{}, script, database.Text(text)); err != nil || got[0] != want {
+			t.Errorf("%q in a script: got %q, %v", text, got, err)
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package database_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+func TestAWrongSchemaOrZoneIsRefusedAndNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	await := func(db *database.DB, zone string) error {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		return database.Await(ctx, func(err error) {
+			t.Errorf("waited for: %v", err)
+			cancel()
+		}, func(ctx context.Context) error { return db.Verify(ctx, zone) })
+	}
+	wantError(t, await(dbtest.Open(t, dbtest.EmptyURL(t)), ""), "no Presstime schema", "poller migrate")
+	wantError(t, await(dbtest.Open(t, dbtest.Server(t).URL("nowhere")), ""), "nowhere", "create it")
+
+	db, _ := dbtest.New(t)
+	must(t, await(db, "UTC"))
+	wantError(t, await(db, shanghai), "its time zone is UTC, not Asia/Shanghai")
+	wantError(t, database.Migrate(t.Context(), db, "Asia/Shangai"), "unknown time zone")
+
+	must(t, database.Migrate(t.Context(), db, shanghai))
+	must(t, database.Migrate(t.Context(), db, ""))
+	if db.Zone.String() != shanghai {
+		t.Errorf("a migration that names no zone left it at %s", db.Zone)
+	}
+
+	dbtest.Exec(t, db, "INSERT INTO presstime.schema_version (version_id, is_applied) VALUES (99999, true)")
+	must(t, await(db, "")) // an old replica works on during an upgrade
+	must(t, database.Migrate(t.Context(), db, ""))
+
+	dbtest.Exec(t, db, "DELETE FROM presstime.schema_version WHERE version_id > 5")
+	wantError(t, await(db, ""), "at version 5", "poller migrate")
+}
+
+func TestAwaitOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
+	db, proxy := throughProxy(t)
+	proxy.Cut()
+	waits := 0
+	must(t, database.Await(t.Context(), func(error) {
+		waits++
+		proxy.Restore()
+	}, db.PingContext))
+	if waits != 1 {
+		t.Errorf("told of %d outages, want 1", waits)
+	}
+}
