@@ -1,0 +1,125 @@
+package news
+
+import (
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"math"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// Block is a paragraph or a picture.
+type Block struct {
+	Type  string `json:"type" enum:"text,image"`
+	Value string `json:"value" doc:"Plain text, or the address of an image."`
+}
+
+// Blocks is the body of an article.
+type Blocks []Block
+
+// Scan reads a body as real rows have it: blocks that may be blank or have extra keys, or plain text.
+func (b *Blocks) Scan(value any) error {
+	var text sql.NullString
+	if err := text.Scan(value); err != nil {
+		return err
+	}
+	*b = Blocks{}
+	var stored []Block
+	if json.Unmarshal([]byte(text.String), &stored) != nil && text.String != "" {
+		stored = []Block{{"text", text.String}}
+	}
+	for _, block := range stored {
+		switch {
+		case block.Type != "image":
+			*b = append(*b, Block{"text", block.Value})
+		case safeAddress(block.Value):
+			*b = append(*b, block)
+		}
+	}
+	return nil
+}
+
+func (b Blocks) check() error {
+	if b == nil {
+		return invalid("content", "must be a list of blocks")
+	}
+	for i, block := range b {
+		field := fmt.Sprintf("content[%d].value", i)
+		err := CheckText(field, block.Value, math.MaxInt)
+		if block.Type == "image" {
+			err = checkAddress(field, block.Value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b Blocks) stored() (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(b)
+	return strings.TrimSuffix(text.String(), "\n"), err
+}
+
+// Images are the addresses of an article's covers.
+type Images []string
+
+// Scan splits the column at its commas, and leaves out any address that could carry script.
+func (m *Images) Scan(value any) error {
+	var text sql.NullString
+	err := text.Scan(value)
+	*m = slices.DeleteFunc(strings.Split(text.String, ","), func(address string) bool { return !safeAddress(address) })
+	return err
+}
+
+func (m Images) check() error {
+	if len(m) == 2 || len(m) > 3 {
+		return invalid("images", "has %d covers, and the layouts take 0, 1 or 3", len(m))
+	}
+	for i, address := range m {
+		field := fmt.Sprintf("images[%d]", i)
+		if err := checkAddress(field, address); err != nil {
+			return err
+		}
+		if strings.Contains(address, ",") {
+			return invalid(field, "has a comma, which separates covers in the database; write it as %%2C")
+		}
+	}
+	return nil
+}
+
+// Address is the address of an article's page.
+type Address string
+
+// Scan leaves it empty if it could carry script.
+func (a *Address) Scan(value any) error {
+	var text sql.NullString
+	err := text.Scan(value)
+	if *a = ""; safeAddress(text.String) {
+		*a = Address(text.String)
+	}
+	return err
+}
+
+// safeAddress is true of a web address or a path. Browsers pass over the spaces and control
+// characters in " java\tscript:"; url.Parse refuses those.
+func safeAddress(address string) bool {
+	address = strings.TrimSpace(address)
+	parsed, err := url.Parse(address)
+	return err == nil && address != "" && slices.Contains([]string{"", "http", "https"}, parsed.Scheme)
+}
+
+func checkAddress(field, address string) error {
+	if err := CheckText(field, address, 2000); err != nil {
+		return err
+	}
+	if !safeAddress(address) {
+		return invalid(field, "must be an http or https address, or a path")
+	}
+	return nil
+}

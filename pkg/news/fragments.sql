@@ -1,0 +1,29 @@
+{{/* A row of wm_news, n, as the type News. */}}
+{{define "news" -}}
+n.id, n.user_id, n.channel_id, n.article_id, coalesce(n.status, 0) AS status, coalesce(n.title, '') AS title,
+       coalesce(n.labels, '') AS labels, n.images, coalesce(n.reason, '') AS reason,
+       coalesce(n.enable, 1) = 0 AS down,
+       (SELECT coalesce(name, '') FROM ap_author WHERE wm_user_id = n.user_id ORDER BY id LIMIT 1) AS author_name,
+       (SELECT coalesce(name, '') FROM ap_channel WHERE id = n.channel_id LIMIT 1) AS channel_name,
+       coalesce((SELECT {{template "visible"}} FROM ap_article a WHERE a.id = n.article_id), false) AS live,
+       (SELECT static_url FROM ap_article WHERE id = n.article_id) AS url,
+       presstime.finite(presstime.instant(n.created_time)) AS created_time,
+       presstime.finite(presstime.instant(n.submited_time)) AS submitted_time,
+       presstime.finite(presstime.instant(n.publish_time)) AS publish_time,
+       (SELECT presstime.finite(due_at) FROM presstime.takedown WHERE news_id = n.id) AS takedown_time
+{{- end}}
+
+{{/* Whether readers may see a row of ap_article, a. Other applications write these rows ahead of
+     their time, and one with no config row is not whole yet. */}}
+{{define "visible" -}}
+coalesce(a.publish_time, '-infinity') <= presstime.stored(now(), a.publish_time)
+         AND (SELECT coalesce(c.is_down, 0) = 0 AND coalesce(c.is_delete, 0) = 0 FROM ap_article_config c WHERE c.article_id = a.id)
+{{- end}}
+
+{{/* A row of ap_article, a, as the type Article. */}}
+{{define "article" -}}
+a.id, coalesce(a.title, '') AS title, a.author_id, coalesce(a.author_name, '') AS author_name,
+       a.channel_id, coalesce(a.channel_name, '') AS channel_name, coalesce(a.labels, '') AS labels, a.images,
+       a.static_url AS url, presstime.finite(presstime.instant(a.publish_time)) AS publish_time,
+       coalesce(a.likes, 0) AS likes, coalesce(a.comment, 0) AS comments, coalesce(a.views, 0) AS views
+{{- end}}

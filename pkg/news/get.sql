@@ -1,0 +1,2 @@
+SELECT {{template "news"}}, n.content
+FROM wm_news n WHERE n.id = {{.}}

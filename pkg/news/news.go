@@ -1,0 +1,98 @@
+// Package news is the editorial workflow, from draft to takedown, and the readers' view of its result.
+//
+// Each change is one transaction that locks the wm_news row, checks its status, writes it and
+// records who did it. The publisher takes the same lock, so a change that races it either comes
+// first and is obeyed, or comes second and is judged by the new status.
+package news
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/pkg/database"
+)
+
+// Desk reads and changes the news of one installation.
+type Desk struct{ db *database.DB }
+
+// NewDesk returns a desk on a database that has been verified.
+func NewDesk(db *database.DB) *Desk { return &Desk{db} }
+
+// ID is the id of a row in a business table. It is a string in JSON, whose numbers cannot hold 19 digits.
+type ID int64
+
+func (id ID) String() string { return strconv.FormatInt(int64(id), 10) }
+
+// MarshalText writes the id in decimal.
+func (id ID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText reads an id in decimal.
+func (id *ID) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+	if err != nil {
+		return errors.New(`must be a whole number of up to 19 digits, such as "1302862387124125698"`)
+	}
+	*id = ID(n)
+	return nil
+}
+
+// ParseID reads the id given for a field.
+func ParseID(field, text string) (ID, error) {
+	var id ID
+	if err := id.UnmarshalText([]byte(text)); err != nil {
+		return 0, &InvalidError{field, err.Error()}
+	}
+	return id, nil
+}
+
+// optionalID is ParseID for a filter, which may be left empty.
+func optionalID(field, text string) (id *ID, err error) {
+	if text != "" {
+		id = new(ID)
+		*id, err = ParseID(field, text)
+	}
+	return id, err
+}
+
+var limits = database.Limits{Lock: 8 * time.Second, Statement: 15 * time.Second}
+
+// transact commits what change does, or nothing. Should this process freeze, the server ends the
+// transaction, so that its row lock does not hold an article back.
+func (d *Desk) transact(ctx context.Context, change func(*sqlx.Tx) error) error {
+	tx, err := d.db.BeginTxx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "+d.db.Prelude(limits)+
+		"SET LOCAL idle_in_transaction_session_timeout = '5s'"); err != nil {
+		return err
+	}
+	if err := change(tx); err != nil {
+		return explain(err)
+	}
+	return explain(tx.Commit())
+}
+
+//go:embed *.sql
+var sqlFiles embed.FS
+
+// script loads a query, with the fragments that the queries share.
+func script[P any](name string) database.Script[P] {
+	var text []byte
+	for _, file := range []string{"fragments.sql", name} {
+		part, err := sqlFiles.ReadFile(file)
+		if err != nil {
+			panic(fmt.Sprintf("news: %v", err))
+		}
+		text = append(text, part...)
+	}
+	return database.NewScript[P](string(text))
+}

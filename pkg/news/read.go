@@ -1,0 +1,155 @@
+package news
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/keyset"
+)
+
+// News is an article as its editors see it.
+type News struct {
+	ID            ID         `db:"id" json:"id"`
+	Title         string     `db:"title" json:"title"`
+	Status        Status     `db:"status" json:"status" doc:"0 draft, 1 submitted, 2 rejected, 3 awaiting a human, 4 approved, 8 approved automatically, 9 published."`
+	StatusName    string     `db:"-" json:"statusName"`
+	Live          bool       `db:"live" json:"live" doc:"Whether readers can see it, or an earlier version of it."`
+	Down          bool       `db:"down" json:"down" doc:"Whether it has been taken down."`
+	UserID        *ID        `db:"user_id" json:"userId"`
+	AuthorName    *string    `db:"author_name" json:"authorName" doc:"Null if no author has this userId."`
+	ChannelID     *ID        `db:"channel_id" json:"channelId"`
+	ChannelName   *string    `db:"channel_name" json:"channelName" doc:"Null if there is no such channel."`
+	Labels        string     `db:"labels" json:"labels"`
+	Images        Images     `db:"images" json:"images" nullable:"false"`
+	CreatedTime   *time.Time `db:"created_time" json:"createdTime"`
+	SubmittedTime *time.Time `db:"submitted_time" json:"submittedTime"`
+	PublishTime   *time.Time `db:"publish_time" json:"publishTime" doc:"Null means as soon as it is approved."`
+	TakedownTime  *time.Time `db:"takedown_time" json:"takedownTime"`
+	ArticleID     *ID        `db:"article_id" json:"articleId" doc:"Its id in /v1/articles, from the first publish on."`
+	URL           Address    `db:"url" json:"url,omitempty" doc:"Its static page, once there is one."`
+	Reason        string     `db:"reason" json:"reason,omitempty" doc:"Why it was rejected."`
+	Warnings      []string   `db:"-" json:"warnings,omitempty" doc:"What would make its publish fail."`
+	Content       Blocks     `db:"content" json:"content,omitzero" required:"false" doc:"Left out of lists."`
+}
+
+// complete fills in what follows from the columns.
+func (n *News) complete() {
+	n.StatusName = n.Status.Name()
+	if n.Status == Published {
+		return
+	}
+	orNone := func(id *ID) string {
+		if id == nil {
+			return "(none)"
+		}
+		return id.String()
+	}
+	if n.AuthorName == nil {
+		n.Warnings = append(n.Warnings, "no author has the user id "+orNone(n.UserID))
+	}
+	if n.ChannelName == nil {
+		n.Warnings = append(n.Warnings, "no channel has the id "+orNone(n.ChannelID))
+	}
+}
+
+var getScript = script[ID]("get.sql")
+
+// Get returns one news, with its content.
+func (d *Desk) Get(ctx context.Context, id ID) (News, error) {
+	return only(database.Select[News](ctx, d.db, limits, getScript, id))
+}
+
+// read is Get inside a transaction.
+func read(ctx context.Context, tx *sqlx.Tx, id ID) (News, error) {
+	query, err := getScript.Render(id)
+	if err != nil {
+		return News{}, err
+	}
+	var rows []News
+	err = tx.SelectContext(ctx, &rows, query)
+	return only(rows, err)
+}
+
+func only(rows []News, err error) (News, error) {
+	if err != nil {
+		return News{}, fmt.Errorf("read the news: %w", err)
+	}
+	if len(rows) == 0 {
+		return News{}, ErrNotFound
+	}
+	rows[0].complete()
+	return rows[0], nil
+}
+
+// Filter narrows a list of news. Its zero value lets all through.
+type Filter struct {
+	Statuses  []int  `query:"status" enum:"0,1,2,3,4,8,9" doc:"One status, or several with commas between."`
+	ChannelID string `query:"channelId"`
+	UserID    string `query:"userId"`
+	Title     string `query:"q" doc:"Text in the title, in either case."`
+	From      string `query:"from" doc:"The earliest publishTime."`
+	Until     string `query:"until" doc:"The publishTime is before this."`
+}
+
+type listParams struct {
+	Statuses           []int
+	ChannelID, UserID  *ID
+	Title, From, Until string
+	Highest            ID
+	Fetch              int
+}
+
+var listScript = script[listParams]("list.sql")
+
+// List returns a page of news, highest id first, without their content.
+func (d *Desk) List(ctx context.Context, filter Filter, request keyset.Request) (page keyset.Page[News], err error) {
+	from, err := keyset.Start[ID](request)
+	if err != nil {
+		return page, err
+	}
+	params := listParams{Statuses: slices.Compact(slices.Sorted(slices.Values(filter.Statuses))), Title: filter.Title, Highest: math.MaxInt64, Fetch: from.Fetch}
+	if from.After != nil {
+		params.Highest = *from.After - 1
+	}
+	if err = CheckText("q", filter.Title, 1000); err != nil {
+		return page, err
+	}
+	if params.ChannelID, err = optionalID("channelId", filter.ChannelID); err != nil {
+		return page, err
+	}
+	if params.UserID, err = optionalID("userId", filter.UserID); err != nil {
+		return page, err
+	}
+	if params.From, err = d.bound("from", filter.From); err != nil {
+		return page, err
+	}
+	if params.Until, err = d.bound("until", filter.Until); err != nil {
+		return page, err
+	}
+	rows, err := database.Select[News](ctx, d.db, limits, listScript, params)
+	if err != nil {
+		return page, fmt.Errorf("list the news: %w", err)
+	}
+	for i := range rows {
+		rows[i].complete()
+	}
+	return keyset.Cut(rows, from, func(n News) ID { return n.ID })
+}
+
+// bound reads one end of a range of times, as a literal for SQL. A plain date means its start.
+func (d *Desk) bound(field, text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	t, err := time.ParseInLocation(time.DateOnly, text, d.db.Zone)
+	if err != nil || t.Year() < 1970 {
+		t, err = ParseTime(field, text, d.db.Zone)
+	}
+	return t.UTC().Format(time.RFC3339Nano), err
+}

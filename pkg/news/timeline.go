@@ -1,0 +1,35 @@
+package news
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/pkg/database"
+)
+
+// Entry is something that was done to an article.
+type Entry struct {
+	At     time.Time `db:"at" json:"at"`
+	Actor  string    `db:"actor" json:"actor" doc:"The name of a token or, for publish and takedown, the id of a poller."`
+	Action string    `db:"action" json:"action" doc:"create, edit, submit, approve, reject, reschedule, down, up, retry, publish or takedown."`
+	Detail string    `db:"detail" json:"detail,omitempty"`
+}
+
+var timelineScript = script[ID]("timeline.sql")
+
+// Timeline returns who did what to the news, oldest first.
+func (d *Desk) Timeline(ctx context.Context, id ID) ([]Entry, error) {
+	entries, err := database.Select[Entry](ctx, d.db, limits, timelineScript, id)
+	if err != nil {
+		return nil, fmt.Errorf("read the timeline: %w", err)
+	}
+	return append([]Entry{}, entries...), nil
+}
+
+func record(ctx context.Context, tx *sqlx.Tx, actor, action string, id *ID, detail string) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO presstime.audit (actor, action, news_id, detail) VALUES ($1, $2, $3, $4)`, actor, action, id, detail)
+	return err
+}
