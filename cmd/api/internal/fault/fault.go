@@ -1,0 +1,48 @@
+// Package fault decides what the API and the console tell a client of an error.
+package fault
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// Fault is an error as a client may see it.
+type Fault struct {
+	Status  int
+	Message string
+	Field   string // if one value is to blame
+}
+
+// Of explains an error. One that is not the client's own goes to the log, and not to the client.
+func Of(ctx context.Context, log *slog.Logger, err error) Fault {
+	if refusal, ok := errors.AsType[*news.InvalidError](err); ok {
+		return Fault{http.StatusUnprocessableEntity, refusal.Error(), refusal.Field}
+	}
+	if refusal, ok := errors.AsType[news.ConflictError](err); ok {
+		return Fault{Status: http.StatusConflict, Message: refusal.Error()}
+	}
+	if refusal, ok := errors.AsType[jobs.UnknownKindError](err); ok {
+		return Fault{Status: http.StatusNotFound, Message: refusal.Error()}
+	}
+	if errors.Is(err, news.ErrNotFound) {
+		return Fault{Status: http.StatusNotFound, Message: news.ErrNotFound.Error()}
+	}
+	if errors.Is(err, keyset.ErrCursor) {
+		return Fault{http.StatusUnprocessableEntity, "cursor " + keyset.ErrCursor.Error(), "cursor"}
+	}
+	if !errors.Is(ctx.Err(), context.Canceled) { // or else the client has gone
+		log.Error("request failed", "error", err)
+	}
+	if code := database.Code(err); strings.HasPrefix(code, "42") || strings.HasPrefix(code, "2") && code != "25006" {
+		return Fault{Status: http.StatusInternalServerError, Message: "the database refused the request; the api's log has the cause"}
+	}
+	return Fault{Status: http.StatusServiceUnavailable, Message: "the database is not answering; try again shortly"}
+}

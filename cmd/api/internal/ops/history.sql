@@ -1,0 +1,14 @@
+-- History is indexed by kind and time, so the newest of all are among the newest of each kind.
+SELECT h.kind, h.key, presstime.finite(h.due_at) AS due_at, h.done_at, h.lateness_seconds, h.poller, h.outcome
+FROM {{with .Kind}}(SELECT {{quote .}}::text AS kind){{else}}presstime.kind{{end}} k,
+LATERAL (
+  SELECT * FROM presstime.history h
+  WHERE h.kind = k.kind
+    {{- with .Key}} AND h.key = {{quote .}}{{end}}
+    {{- with .After}}
+    AND h.done_at <= {{quote .Literal}} AND (h.done_at < {{quote .Literal}} OR (h.kind, h.key) < ({{quote .Kind}}, {{quote .Key}}))
+    {{- end}}
+  ORDER BY h.done_at DESC, h.key DESC LIMIT {{.Fetch}}
+) h
+ORDER BY h.done_at DESC, h.kind DESC, h.key DESC
+LIMIT {{.Fetch}}

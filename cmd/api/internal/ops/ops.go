@@ -1,0 +1,49 @@
+// Package ops is what operators read and do through the API and the console, on top of pkg/jobs.
+package ops
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/jobs"
+)
+
+// Board reads and steers the jobs of one installation.
+type Board struct{ db *database.DB }
+
+// NewBoard returns a board on a database that has been verified.
+func NewBoard(db *database.DB) *Board { return &Board{db} }
+
+// Status returns the dashboard and the live replicas.
+func (b *Board) Status(ctx context.Context) (jobs.Status, error) { return jobs.ReadStatus(ctx, b.db) }
+
+//go:embed *.sql
+var sqlFiles embed.FS
+
+// query is a file of SQL that takes a P and returns rows of R.
+type query[R, P any] struct {
+	name   string
+	script database.Script[P]
+}
+
+func load[R, P any](name string) query[R, P] {
+	text, err := sqlFiles.ReadFile(name + ".sql")
+	if err != nil {
+		panic(fmt.Sprintf("ops: %v", err))
+	}
+	return query[R, P]{name, database.NewScript[P](string(text))}
+}
+
+func (q query[R, P]) run(ctx context.Context, b *Board, params P) ([]R, error) {
+	rows, err := database.Select[R](ctx, b.db, database.Limits{Statement: 15 * time.Second}, q.script, params)
+	if err != nil {
+		return nil, fmt.Errorf("read the %s: %w", q.name, err)
+	}
+	return append([]R{}, rows...), nil
+}
+
+// Zone is the installation's time zone.
+func (b *Board) Zone() *time.Location { return b.db.Zone }

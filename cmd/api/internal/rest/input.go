@@ -1,0 +1,99 @@
+package rest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// jsonFormat refuses a body in another encoding, whose letters encoding/json would silently replace.
+var jsonFormat = huma.Format{
+	Marshal: huma.DefaultJSONFormat.Marshal,
+	Unmarshal: func(body []byte, into any) error {
+		if !utf8.Valid(body) {
+			return errors.New("must be JSON in UTF-8")
+		}
+		return json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), into)
+	},
+}
+
+// optional tells a field that was left out from one that is null.
+type optional[T any] struct {
+	set   bool
+	value T
+}
+
+func (o *optional[T]) UnmarshalJSON(text []byte) error {
+	o.set = true
+	return json.Unmarshal(text, &o.value)
+}
+
+func (optional[T]) Schema(registry huma.Registry) *huma.Schema {
+	return registry.Schema(reflect.TypeFor[T](), true, "")
+}
+
+func (o optional[T]) field() news.Optional[T] { return news.Optional[T]{Set: o.set, Value: o.value} }
+
+func textField[T ~string](o optional[T]) news.Optional[string] {
+	return news.Optional[string]{Set: o.set, Value: string(o.value)}
+}
+
+// idText is an id as it was written. A number keeps all its digits, as it never becomes a float.
+type idText string
+
+func (id *idText) UnmarshalJSON(text []byte) error {
+	if text[0] == '"' {
+		return json.Unmarshal(text, (*string)(id))
+	}
+	*id = idText(text)
+	return nil
+}
+
+func (idText) Schema(huma.Registry) *huma.Schema {
+	return either(&huma.Schema{Type: huma.TypeString}, &huma.Schema{Type: huma.TypeInteger})
+}
+
+// labelText is labels as one string, or as a list, which is joined with commas.
+type labelText string
+
+func (l *labelText) UnmarshalJSON(text []byte) error {
+	if text[0] != '[' {
+		return json.Unmarshal(text, (*string)(l))
+	}
+	var list []string
+	err := json.Unmarshal(text, &list)
+	*l = labelText(strings.Join(list, ","))
+	return err
+}
+
+func (labelText) Schema(huma.Registry) *huma.Schema {
+	return either(&huma.Schema{Type: huma.TypeString}, &huma.Schema{Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}})
+}
+
+func either(forms ...*huma.Schema) *huma.Schema { return &huma.Schema{AnyOf: forms} }
+
+// ByID is the id in a path. It is exported for huma, which reads embedded fields by reflection.
+type ByID struct {
+	Text string `path:"id"`
+
+	id news.ID
+}
+
+// Resolve reads the id, before the route is called.
+func (b *ByID) Resolve(huma.Context) []error {
+	if err := b.id.UnmarshalText([]byte(b.Text)); err != nil {
+		return []error{&huma.ErrorDetail{Location: "id", Message: err.Error()}}
+	}
+	return nil
+}
+
+// noFields is a body that may be left out. A field in it is refused rather than ignored: a
+// takedown sent with a time must not happen at once.
+type noFields struct{}

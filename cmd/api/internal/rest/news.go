@@ -1,0 +1,100 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// Extras are the fields that a draft may do without.
+type Extras struct {
+	Labels       optional[labelText]   `json:"labels,omitzero" required:"false" doc:"Text, or a list that is joined with commas."`
+	Images       optional[news.Images] `json:"images,omitzero" required:"false" doc:"0, 1 or 3 covers, each an http or https address, or a path."`
+	PublishTime  optional[*string]     `json:"publishTime,omitzero" required:"false" example:"2030-03-05 09:00" doc:"A time, or now. With no offset, it is in the installation's zone. Null means as soon as it is approved."`
+	TakedownTime optional[*string]     `json:"takedownTime,omitzero" required:"false" doc:"When it comes down. Null means never."`
+}
+
+func (e Extras) fields() news.Fields {
+	return news.Fields{Labels: textField(e.Labels), Images: e.Images.field(), PublishTime: e.PublishTime.field(), TakedownTime: e.TakedownTime.field()}
+}
+
+type draft struct {
+	UserID    idText      `json:"userId" doc:"The writer: the userId of an author."`
+	ChannelID idText      `json:"channelId"`
+	Title     string      `json:"title"`
+	Content   news.Blocks `json:"content" nullable:"false"`
+	Extras
+}
+
+type changes struct {
+	UserID    optional[idText]      `json:"userId,omitzero" required:"false"`
+	ChannelID optional[idText]      `json:"channelId,omitzero" required:"false"`
+	Title     optional[string]      `json:"title,omitzero" required:"false"`
+	Content   optional[news.Blocks] `json:"content,omitzero" required:"false" nullable:"false"`
+	Extras
+}
+
+type createRequest struct {
+	Key  string `header:"Idempotency-Key" doc:"A repeat with the same key, token and body returns the first one's news. Kept for 24 hours at least."`
+	Body draft
+}
+
+type created struct {
+	Location string `header:"Location"`
+	Body     news.News
+}
+
+type editRequest struct {
+	ByID
+	Body changes
+}
+
+type listRequest struct {
+	news.Filter
+	keyset.Request
+}
+
+// newsDetail is a news with all that has happened to it.
+type newsDetail struct {
+	news.News
+
+	Jobs     []ops.Work   `json:"jobs" nullable:"false" doc:"Its pending publish and takedown, and its latest deliveries."`
+	Timeline []news.Entry `json:"timeline" nullable:"false" doc:"Who did what, oldest first."`
+}
+
+func (s *server) addNews() {
+	register(s, route{"POST /v1/news", "create-news", access.Editor, "Create a draft", http.StatusCreated},
+		func(ctx context.Context, in *createRequest) (*created, error) {
+			f := in.Body.fields()
+			f.UserID, f.ChannelID = news.Some(string(in.Body.UserID)), news.Some(string(in.Body.ChannelID))
+			f.Title, f.Content = news.Some(in.Body.Title), news.Some(in.Body.Content)
+			n, err := s.desk.Create(ctx, actor(ctx), in.Key, f)
+			return &created{"/v1/news/" + n.ID.String(), n}, err
+		})
+	handle(s, route{"GET /v1/news", "list-news", access.Viewer, "List news, highest id first", 0},
+		func(ctx context.Context, in *listRequest) (keyset.Page[news.News], error) {
+			return s.desk.List(ctx, in.Filter, in.Request)
+		})
+	handle(s, route{"GET /v1/news/{id}", "get-news", access.Viewer, "Get one news, with its jobs and timeline", 0},
+		func(ctx context.Context, in *ByID) (detail newsDetail, err error) {
+			if detail.News, err = s.desk.Get(ctx, in.id); err != nil {
+				return detail, err
+			}
+			if detail.Jobs, err = s.board.WorkOf(ctx, in.id); err != nil {
+				return detail, err
+			}
+			detail.Timeline, err = s.desk.Timeline(ctx, in.id)
+			return detail, err
+		})
+	handle(s, route{"PATCH /v1/news/{id}", "edit-news", access.Editor, "Change some fields; approved or published content goes back for review", 0},
+		func(ctx context.Context, in *editRequest) (news.News, error) {
+			f := in.Body.fields()
+			f.UserID, f.ChannelID = textField(in.Body.UserID), textField(in.Body.ChannelID)
+			f.Title, f.Content = in.Body.Title.field(), in.Body.Content.field()
+			return s.desk.Edit(ctx, actor(ctx), in.id, f)
+		})
+}

@@ -1,0 +1,100 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+type installationStatus struct {
+	AtWork   bool   `json:"atWork" doc:"Whether any poller is scanning. If none is, nothing goes out."`
+	Timezone string `json:"timezone" doc:"The zone of times written without an offset."`
+	jobs.Status
+}
+
+type historyRequest struct {
+	ops.Match
+	keyset.Request
+}
+
+type jobsRequest struct {
+	State string `query:"state" enum:"scheduled,due,retrying,failed"`
+	ops.Match
+	keyset.Request
+}
+
+type kindRequest[B any] struct {
+	Kind string `path:"kind" doc:"publish, takedown, deadline:NAME, schedule:NAME or deliver:SINK."`
+	Body *B
+}
+
+type retrySelection struct {
+	Keys optional[[]idText] `json:"keys,omitzero" required:"false" nullable:"false" doc:"Which jobs; for publish, news ids. Leave it out for all."`
+}
+
+type retried struct {
+	Retried int64 `json:"retried" doc:"How many failed or retrying jobs will be tried at once."`
+}
+
+type pauseState struct {
+	Kind   string `json:"kind"`
+	Paused bool   `json:"paused"`
+}
+
+type triggerRequest struct {
+	Name string `path:"name"`
+	Body *noFields
+}
+
+type triggered struct {
+	Key string `json:"key" doc:"The run's key in jobs and history."`
+}
+
+func (s *server) addOperations() {
+	handle(s, route{"GET /v1/status", "get-status", access.Viewer, "The dashboard and the live replicas", 0},
+		func(ctx context.Context, _ *struct{}) (installationStatus, error) {
+			status, err := s.board.Status(ctx)
+			return installationStatus{status.AtWork(), s.board.Zone().String(), status}, err
+		})
+	handle(s, route{"GET /v1/jobs", "list-jobs", access.Viewer, "Work not yet done, by kind and key", 0},
+		func(ctx context.Context, in *jobsRequest) (keyset.Page[ops.Job], error) {
+			return s.board.Jobs(ctx, in.Match, in.State, in.Request)
+		})
+	handle(s, route{"GET /v1/history", "list-history", access.Viewer, "Work done, newest first", 0},
+		func(ctx context.Context, in *historyRequest) (keyset.Page[ops.Done], error) {
+			return s.board.History(ctx, in.Match, in.Request)
+		})
+	handle(s, route{"POST /v1/jobs/{kind}/retry", "retry", access.Operator, "Retry some or all failed jobs of a kind", 0}, s.retry)
+	for action, summary := range map[string]string{"pause": "Stop a kind of job on every replica", "resume": "End a pause"} {
+		handle(s, route{"POST /v1/jobs/{kind}/" + action, action, access.Operator, summary, 0},
+			func(ctx context.Context, in *kindRequest[noFields]) (pauseState, error) {
+				state := pauseState{in.Kind, action == "pause"}
+				return state, s.board.SetPaused(ctx, actor(ctx), state.Kind, state.Paused)
+			})
+	}
+	handle(s, route{"POST /v1/schedules/{name}/trigger", "trigger", access.Operator, "Run a schedule now", http.StatusAccepted},
+		func(ctx context.Context, in *triggerRequest) (triggered, error) {
+			key, err := s.board.Trigger(ctx, actor(ctx), in.Name)
+			return triggered{key}, err
+		})
+}
+
+func (s *server) retry(ctx context.Context, in *kindRequest[retrySelection]) (retried, error) {
+	var keys []string
+	if in.Body != nil && in.Body.Keys.set {
+		for _, key := range in.Body.Keys.value {
+			keys = append(keys, string(key))
+		}
+		// A script whose selection came out empty did not mean all.
+		if len(keys) == 0 {
+			return retried{}, &news.InvalidError{Field: "keys", Problem: "is empty; leave it out to retry all"}
+		}
+	}
+	count, err := s.board.Retry(ctx, actor(ctx), in.Kind, keys...)
+	return retried{count}, err
+}

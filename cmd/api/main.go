@@ -1,0 +1,71 @@
+// Command api serves Presstime's HTTP API and its console. It keeps no state, so any number may run.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/monitor"
+	"github.com/presstime/presstime/pkg/program"
+)
+
+type flags struct {
+	Listen         string `default:"127.0.0.1:8080" help:"Serve the console, the API, /healthz, /readyz and /metrics here."`
+	APITokens      string `name:"api-tokens" placeholder:"NAME:ROLE:SECRET,..." help:"Who may come in. ROLE is viewer (reads), editor (also changes news) or operator (everything)."`
+	MaxConnections int    `default:"10" help:"The most connections to the database."`
+
+	program.Flags
+}
+
+const description = `Serves Presstime's console at /, its API at /v1, and the API's description at /openapi.json.
+
+To begin, set PRESSTIME_DATABASE_URL and PRESSTIME_API_TOKENS.`
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+
+	var cli flags
+	program.Parse(&cli, "api", description).FatalIfErrorf(cli.run(ctx))
+}
+
+func (f *flags) run(ctx context.Context) error {
+	tokens, err := access.ParseTokens(f.APITokens)
+	if err != nil {
+		return err
+	}
+	if f.MaxConnections < 1 {
+		return errors.New("--max-connections must be at least 1")
+	}
+	db, err := database.Open(f.DatabaseURL)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	db.SetMaxOpenConns(f.MaxConnections)
+	db.SetMaxIdleConns(f.MaxConnections)
+
+	listener, err := net.Listen("tcp", f.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	log, watch := f.Logger(), monitor.New(db)
+	site := newSite(db, tokens, watch, log)
+	return serve(ctx, listener, site, log, func(ctx context.Context) error {
+		waiting := func(err error) { log.Warn("waiting for the database", "error", err) }
+		if err := database.Await(ctx, waiting, func(ctx context.Context) error { return db.Verify(ctx, f.Timezone) }); err != nil {
+			return err
+		}
+		site.open.Store(true)
+		watch.Ready()
+		log.Info("started", "console", "http://"+listener.Addr().String(), "version", program.Version(), "timezone", db.Zone.String())
+		return nil
+	})
+}
