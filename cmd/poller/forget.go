@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/program"
+)
+
+type forgetCommand struct {
+	configFlag
+
+	Kind string `arg:"" help:"deadline:NAME, schedule:NAME or deliver:SINK."`
+}
+
+func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
+	return flags.WithDatabase(ctx, func(db *database.DB) error {
+		if err := c.refuseConfigured(db, flags); err != nil {
+			return err
+		}
+		var dropped int64
+		if err := db.GetContext(ctx, &dropped, `SELECT presstime.forget($1)`, c.Kind); err != nil {
+			if refusal := pq.As(err, "P0002", "22023"); refusal != nil {
+				return errors.New(refusal.Message)
+			}
+			return fmt.Errorf("forget %s: %w", c.Kind, err)
+		}
+		if dropped > 0 {
+			fmt.Printf("%s: forgotten; undelivered events dropped: %d.\n", c.Kind, dropped)
+		} else {
+			fmt.Printf("%s: forgotten.\n", c.Kind)
+		}
+		return nil
+	})
+}
+
+// refuseConfigured keeps a slip of the hand from dropping the backlog of something in use.
+func (c *forgetCommand) refuseConfigured(db *database.DB, flags *program.Flags) error {
+	work, err := (&workFlags{configFlag: c.configFlag}).newWork(db, flags.Logger())
+	if err != nil {
+		return err
+	}
+	defer work.close()
+	for _, task := range work.tasks {
+		if _, configured := task.(registrar); configured && task.Info().Kind == c.Kind {
+			return fmt.Errorf("%s is still in %s: remove it there and restart the pollers first", c.Kind, c.Config)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package delivery
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/poll"
+)
+
+// byKey keeps the planner to lookups by key, whatever the statistics of a table that has only just filled.
+const byKey = `SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off; SET LOCAL enable_material = off;
+`
+
+const settleTimeout = 5 * time.Second
+
+var (
+	//go:embed claim.sql
+	claimSQL string
+	//go:embed load.sql
+	loadSQL string
+	//go:embed settle.sql
+	settleSQL string
+
+	claimScript  = database.NewScript[*batch](byKey + claimSQL)
+	loadScript   = database.NewScript[*batch](byKey + loadSQL)
+	settleScript = database.NewScript[*batch](byKey + settleSQL)
+
+	limits = database.Limits{Lock: time.Second, Statement: 15 * time.Second}
+)
+
+// batch is the deliveries under one lease. Its exported fields are for the scripts.
+type batch struct {
+	Kind, Poller, Lease string
+	LeaseTime           time.Duration
+	LongestBackoff      time.Duration
+	Size                int
+	States, Copies      bool     // what the sink is fed; Copies implies States
+	Leased              []string // event ids
+
+	began    time.Time // before the lease did
+	items    []Item
+	outcomes []error
+	stopped  bool // the poller was stopped meanwhile, so a failure is not the destination's
+}
+
+func (o *Outbox) newBatch() *batch {
+	return &batch{
+		Kind: o.kind, Poller: o.cfg.Poller, Lease: rand.Text(), LeaseTime: leaseTime, LongestBackoff: longestBackoff,
+		Size: o.traits.Batch, States: o.traits.Feed != Events, Copies: o.traits.Feed == Copies, began: time.Now(),
+	}
+}
+
+func (o *Outbox) claim(ctx context.Context) (*batch, error) {
+	b := o.newBatch()
+	// A claim that a stop cut short would leave its rows waiting for the end of the lease.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+	defer cancel()
+	leased, err := database.Select[pq.StringArray](ctx, o.db, limits, claimScript, b)
+	if err != nil {
+		return nil, fmt.Errorf("claim deliveries: %w", err)
+	}
+	b.Leased = leased[0]
+	return b, nil
+}
+
+// load is apart from claim, so that no lock is held while bodies travel.
+func (o *Outbox) load(ctx context.Context, b *batch) error {
+	items, err := database.Select[Item](ctx, o.db, limits, loadScript, b)
+	if err != nil {
+		return fmt.Errorf("read a batch of deliveries: %w", err)
+	}
+	for i := range items {
+		a := &items[i].Article
+		a.PublishTime, a.FirstPublishTime = a.PublishTime.In(o.db.Zone), a.FirstPublishTime.In(o.db.Zone)
+	}
+	b.items, b.outcomes = items, All(len(items), ErrNotTried)
+	return nil
+}
+
+// Outcomes is the JSON that settle.sql reads. It leaves out what was not tried.
+func (b *batch) Outcomes() (string, error) {
+	type row struct {
+		EventID   int64   `json:"event_id"`
+		ArticleID *int64  `json:"article_id"`
+		Version   int64   `json:"version"`
+		Outcome   string  `json:"outcome"`
+		Error     string  `json:"error,omitempty"`
+		Wait      float64 `json:"wait,omitempty"`
+	}
+	rows := []row{}
+	for i, err := range b.outcomes {
+		item := b.items[i]
+		r := row{EventID: item.EventID, ArticleID: item.ArticleID, Version: item.Article.Version}
+		switch {
+		case errors.Is(err, ErrNotTried):
+			continue
+		case err == nil:
+			r.Outcome = "done"
+		case !isOutage(err):
+			r.Outcome = "refused"
+		case b.stopped:
+			r.Outcome = "interrupted"
+		case errors.Is(err, errLocked):
+			r.Outcome = "deferred"
+		default:
+			r.Outcome = "outage"
+		}
+		if err != nil {
+			r.Error = database.Text(err.Error())
+		}
+		if told, ok := errors.AsType[slowDown](err); ok {
+			r.Wait = told.wait.Seconds()
+		}
+		rows = append(rows, r)
+	}
+	text, err := json.Marshal(rows)
+	return string(text), err
+}
+
+// settle records the outcomes and ends the lease. It does so even for a poller that is stopping or
+// no longer leads: only that one knows that it may have written something stale.
+func (o *Outbox) settle(ctx context.Context, b *batch) (poll.Result, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+	defer cancel()
+	rows, err := database.Select[struct {
+		Refused  int             `db:"refused"`
+		Lateness pq.Float64Array `db:"lateness"`
+	}](ctx, o.db, limits, settleScript, b)
+	if err != nil {
+		o.unsettled = b
+		return poll.Result{}, fmt.Errorf("record a batch of deliveries: %w", err)
+	}
+	o.unsettled = nil
+	return poll.Result{Done: len(rows[0].Lateness), Failed: rows[0].Refused, Lateness: rows[0].Lateness}, nil
+}

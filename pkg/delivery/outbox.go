@@ -1,0 +1,196 @@
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/poll"
+)
+
+const (
+	pollInterval = time.Second
+
+	// A batch ends well before its lease does, and a takeover comes within 30 s.
+	slowestAnswer = 15 * time.Second
+	sendTimeout   = 20 * time.Second
+	leaseTime     = 25 * time.Second
+
+	// These keep the first attempt after an outage within 30 s of its end.
+	longestBackoff = 8 * time.Second
+	longestHold    = 25 * time.Second // of a Retry-After
+)
+
+// Config has the settings of one sink's outbox.
+type Config struct {
+	Name   string
+	Poller string // the id written to history
+
+	// StaticBase, for one pages sink only, is the address under which it sets ap_article.static_url.
+	StaticBase *string
+}
+
+// Outbox is the task that feeds one sink.
+type Outbox struct {
+	db     *database.DB
+	sink   Sink
+	traits Traits
+	cfg    Config
+	kind   string
+
+	outage    error         // the latest, until something is delivered or nothing is left
+	backoff   time.Duration // between batches that all fail
+	unsettled *batch        // sent, but the database has not heard of it yet
+}
+
+// New returns the outbox of a sink.
+func New(db *database.DB, sink Sink, cfg Config) *Outbox {
+	return &Outbox{db: db, sink: sink, traits: sink.Traits(), cfg: cfg, kind: "deliver:" + cfg.Name}
+}
+
+// Info implements poll.Task.
+func (o *Outbox) Info() poll.Info { return poll.Info{Kind: o.kind, FollowsEvents: true} }
+
+// Register has events fan out to the sink from now on, whichever poller causes them.
+func (o *Outbox) Register(ctx context.Context) error {
+	patterns := pq.StringArray{"article.%"}
+	if o.traits.Feed == Events {
+		patterns = pq.StringArray{}
+		for _, pattern := range o.traits.Events {
+			patterns = append(patterns, strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%").Replace(pattern))
+		}
+	}
+	_, err := o.db.ExecContext(ctx, `
+		INSERT INTO presstime.kind AS k (kind, events) VALUES ($1, $2)
+		ON CONFLICT (kind) DO UPDATE SET events = excluded.events WHERE k.events <> excluded.events`, o.kind, patterns)
+	if err != nil {
+		return fmt.Errorf("register %s: %w", o.kind, err)
+	}
+	return nil
+}
+
+// Pass delivers one batch.
+func (o *Outbox) Pass(ctx context.Context) (poll.Result, error) {
+	if o.unsettled != nil {
+		return o.settle(ctx, o.unsettled)
+	}
+	// This is all that an idle poll costs. It is NULL if nothing is queued.
+	var due *bool
+	err := o.db.GetContext(ctx, &due, `
+		SELECT (SELECT next_attempt_at <= now() AND NOT presstime.paused($1) FROM presstime.delivery
+		        WHERE kind = $1 AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at LIMIT 1)`, o.kind)
+	if err != nil {
+		return poll.Result{}, fmt.Errorf("look for deliveries: %w", err)
+	}
+	if due == nil {
+		o.outage = nil
+	} else if *due {
+		b, err := o.claim(ctx)
+		if err != nil {
+			return poll.Result{}, err
+		}
+		if len(b.Leased) > 0 {
+			return o.deliver(ctx, b)
+		}
+	}
+	return poll.Result{Wait: pollInterval, Outage: o.outage}, nil
+}
+
+// deliver sends a leased batch and records the outcomes.
+func (o *Outbox) deliver(ctx context.Context, b *batch) (poll.Result, error) {
+	sending, cancel := context.WithDeadline(ctx, b.began.Add(sendTimeout))
+	defer cancel()
+	err := o.load(sending, b)
+	if err == nil && Expired(sending) {
+		err = errors.New("the batch was read too late to be sent")
+	}
+	if err == nil {
+		o.send(sending, b)
+		err = o.link(ctx, b)
+	}
+	b.stopped = ctx.Err() != nil
+	result, settleErr := o.settle(ctx, b)
+	o.pace(b, &result)
+	return result, errors.Join(err, settleErr)
+}
+
+// send gives the batch to the sink.
+func (o *Outbox) send(ctx context.Context, b *batch) {
+	var items []Item
+	var shares [][]int // for each of items, the entries of the batch that take its outcome
+	for _, group := range byArticle(b.items) {
+		first := b.items[group[0]]
+		switch {
+		case o.traits.Feed == Events && first.Type == Resync, o.traits.Feed != Events && first.ArticleID == nil:
+			b.outcomes[group[0]] = nil // left by a sink of another type that had this name
+		case o.traits.Feed == Copies:
+			items, shares = append(items, b.items[group[len(group)-1]]), append(shares, group)
+		default:
+			for _, i := range group {
+				items, shares = append(items, b.items[i]), append(shares, []int{i})
+			}
+		}
+	}
+	if len(items) == 0 {
+		return
+	}
+	for n, outcome := range o.sink.Send(ctx, items) {
+		for _, i := range shares[n] {
+			b.outcomes[i] = outcome
+		}
+	}
+}
+
+// pace holds the sink back while its destination is out. An item that fails among others that
+// do not, or alone, has only its own back-off, so that it slows no other.
+func (o *Outbox) pace(b *batch, result *poll.Result) {
+	var outage error
+	var hold time.Duration
+	for _, outcome := range b.outcomes {
+		if isOutage(outcome) && !errors.Is(outcome, errLocked) {
+			outage = outcome
+		}
+		if told, ok := errors.AsType[slowDown](outcome); ok {
+			hold = max(hold, told.wait)
+		}
+	}
+	switch {
+	case hold > 0:
+		o.outage, result.Wait = outage, hold
+	case outage == nil || result.Done > 0:
+		o.outage, o.backoff = nil, 0
+		if result.Done+result.Failed == 0 {
+			result.Wait = pollInterval
+		}
+	case len(b.Leased) < o.traits.Batch:
+		o.outage, result.Wait = outage, pollInterval
+	default:
+		o.backoff = min(max(2*o.backoff, pollInterval), longestBackoff)
+		o.outage, result.Wait = outage, o.backoff
+	}
+	result.Outage = o.outage
+}
+
+// Check tests the destination.
+func (o *Outbox) Check(ctx context.Context) ([]string, error) { return o.sink.Check(ctx) }
+
+// Preview says what is waiting now.
+func (o *Outbox) Preview(ctx context.Context) (string, error) {
+	var waiting int64
+	err := o.db.GetContext(ctx, &waiting, `SELECT count(*) FROM presstime.delivery WHERE kind = $1 AND next_attempt_at <= now()`, o.kind)
+	return fmt.Sprintf("%d waiting to be delivered, besides what the other jobs would add.", waiting), err
+}
+
+// Close hangs up on the destination.
+func (o *Outbox) Close() error {
+	if closer, ok := o.sink.(io.Closer); ok {
+		return closer.Close()
+	}
+	return nil
+}

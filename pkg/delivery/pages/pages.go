@@ -1,0 +1,96 @@
+// Package pages keeps a static HTML page for each visible article, in a folder or an S3 bucket.
+package pages
+
+import (
+	"context"
+	"strings"
+
+	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/setting"
+)
+
+const inFlight = 16
+
+// Config is a sink of type pages.
+type Config struct {
+	Dir         string `yaml:"dir"`
+	S3          *S3    `yaml:"s3"`
+	BaseURL     string `yaml:"base_url"`
+	ImagePrefix string `yaml:"image_prefix"`
+	SiteName    string `yaml:"site_name"`
+	Template    string `yaml:"template"`
+
+	// StaticURL false leaves ap_article.static_url to another sink, or to the application.
+	StaticURL *bool `yaml:"static_url"`
+}
+
+// store is where pages are kept.
+type store interface {
+	// open begins a batch that must end by the deadline of ctx.
+	open(ctx context.Context) (writer, error)
+	check(ctx context.Context) ([]string, error)
+}
+
+// writer changes pages, several at once. Readers see a whole page or none.
+type writer interface {
+	put(ctx context.Context, path string, page []byte) error
+	remove(ctx context.Context, path string) error
+	// close makes the changes durable.
+	close() error
+}
+
+type sink struct {
+	*renderer
+	store store
+}
+
+// New checks the settings and the template, and returns the sink.
+func New(cfg Config) (delivery.Sink, error) {
+	for key, address := range map[string]string{"base_url": cfg.BaseURL, "image_prefix": cfg.ImagePrefix} {
+		if address == "" || strings.HasPrefix(address, "/") {
+			continue
+		}
+		if u, err := delivery.ParseURL(key, address, "http", "https"); err != nil || u.User != nil || u.RawQuery != "" {
+			return nil, setting.Errorf(key, "must begin with https://, http:// or /, and have no password or query: readers see it")
+		}
+	}
+	r, err := newRenderer(cfg)
+	if err != nil {
+		return nil, setting.Under(err, "template")
+	}
+	s := &sink{renderer: r, store: folder(cfg.Dir)}
+	switch {
+	case (cfg.Dir == "") == (cfg.S3 == nil):
+		return nil, setting.Errorf("dir", "a pages sink needs either dir or s3")
+	case cfg.S3 != nil:
+		if s.store, err = newBucket(*cfg.S3); err != nil {
+			return nil, setting.Under(err, "s3")
+		}
+	}
+	return s, nil
+}
+
+func (s *sink) Traits() delivery.Traits { return delivery.Traits{Feed: delivery.Copies, Batch: 250} }
+
+func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
+	w, err := s.store.open(ctx)
+	if err != nil {
+		return delivery.All(len(items), err)
+	}
+	outcomes := delivery.Each(ctx, items, inFlight, func(ctx context.Context, item delivery.Item) error {
+		if !item.Article.Visible {
+			return w.remove(ctx, item.Article.Path())
+		}
+		page, err := s.render(item.Article)
+		if err != nil {
+			return delivery.Refuse(err)
+		}
+		return w.put(ctx, item.Article.Path(), page)
+	})
+	if err := w.close(); err != nil {
+		return delivery.All(len(items), err)
+	}
+	return outcomes
+}
+
+func (s *sink) Check(ctx context.Context) ([]string, error) { return s.store.check(ctx) }

@@ -1,0 +1,79 @@
+-- Records what came of a batch. Rows that another poller has taken over are left to that one, so
+-- the statement is also safe to repeat.
+WITH tried AS MATERIALIZED (
+  SELECT * FROM json_to_recordset({{quote .Outcomes}})
+    AS t (event_id bigint, article_id bigint, version bigint, outcome text, error text, wait float8)
+),
+
+finished AS (
+  DELETE FROM presstime.delivery
+  WHERE event_id = ANY (ARRAY(SELECT event_id FROM tried WHERE outcome = 'done'))
+    AND kind = {{quote .Kind}} AND lease = {{quote .Lease}}
+  RETURNING event_id, due_at
+),
+
+recorded AS (
+  INSERT INTO presstime.done (kind, key, due_at, done_at, poller)
+  SELECT {{quote .Kind}}, event_id::text, due_at, now(), {{quote .Poller}} FROM finished
+  RETURNING extract(epoch FROM done_at - due_at)::real AS lateness
+),
+
+failed AS (
+  UPDATE presstime.delivery d
+  SET lease = NULL, leased_until = NULL, last_error = t.error,
+      attempts = d.attempts + (t.outcome <> 'deferred')::integer,
+      next_attempt_at = CASE WHEN t.outcome <> 'refused' THEN now() + greatest(
+        least(interval '500 milliseconds' * 2 ^ least(d.attempts, 10), {{interval .LongestBackoff}}),
+        make_interval(secs => t.wait)) END
+  FROM tried t
+  WHERE t.outcome IN ('refused', 'outage', 'deferred')
+    AND d.event_id = t.event_id AND d.kind = {{quote .Kind}} AND d.lease = {{quote .Lease}}
+  RETURNING d.event_id, d.attempts, t.article_id, t.outcome, t.error
+),
+
+released AS (
+  UPDATE presstime.delivery SET lease = NULL, leased_until = NULL
+  WHERE event_id = ANY (ARRAY(SELECT unnest({{quoteAll .Leased}}::bigint[])
+                              EXCEPT SELECT event_id FROM tried WHERE outcome <> 'interrupted'))
+    AND kind = {{quote .Kind}} AND lease = {{quote .Lease}}
+  RETURNING event_id
+),
+
+-- Not for a job.failed, which could otherwise fail for ever.
+reported AS (
+  INSERT INTO presstime.event (type, data)
+  SELECT 'job.failed', jsonb_strip_nulls(jsonb_build_object('kind', {{quote .Kind}}, 'key', event_id::text,
+           'attempts', attempts, 'error', error, 'articleId', article_id::text))
+  FROM failed
+  WHERE outcome = 'refused' AND (SELECT presstime.wanted('job.failed'))
+    AND (SELECT type FROM presstime.event WHERE id = event_id) <> 'job.failed'
+)
+{{- if .States}},
+
+-- A write of an old version may have landed after one of the new. Unless a delivery that has yet
+-- to start will put that right, the article is sent again.
+stale AS (
+  SELECT DISTINCT t.article_id
+  FROM tried t
+  WHERE t.version <> coalesce((SELECT version FROM presstime.article WHERE article_id = t.article_id), 1)
+    AND t.event_id NOT IN (TABLE released UNION ALL SELECT event_id FROM failed WHERE outcome <> 'refused')
+    AND NOT EXISTS (
+      SELECT FROM presstime.event e
+      WHERE e.article_id = t.article_id
+        AND (SELECT lease IS NULL AND next_attempt_at IS NOT NULL FROM presstime.delivery
+             WHERE event_id = e.id AND kind = {{quote .Kind}})
+      OFFSET 0)
+    AND EXISTS (SELECT FROM presstime.kind WHERE kind = {{quote .Kind}})
+),
+
+rewrites AS (
+  INSERT INTO presstime.event (type, article_id, data) SELECT 'article.resync', article_id, '{}' FROM stale
+  RETURNING id, at
+),
+
+queued AS (
+  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at) SELECT id, {{quote .Kind}}, at, at FROM rewrites
+)
+{{- end}}
+
+SELECT ARRAY(TABLE recorded) AS lateness, (SELECT count(*) FROM failed WHERE outcome = 'refused') AS refused
