@@ -1,0 +1,299 @@
+//go:build integration
+
+package delivery_test
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/delivery/pages"
+	"github.com/presstime/presstime/pkg/delivery/rabbitmq"
+	"github.com/presstime/presstime/pkg/delivery/search"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/devstack/services"
+	"github.com/presstime/presstime/pkg/poll"
+)
+
+func startService(t *testing.T, start func(context.Context) (*services.Server, error)) *services.Server {
+	t.Parallel()
+	server, err := start(t.Context())
+	must(t, err)
+	t.Cleanup(func() { must(t, server.Close()) })
+	return server
+}
+
+func restarting(t *testing.T, server *services.Server, d destination) destination {
+	d.stop, d.restart = server.Stop, func() { must(t, server.Start(t.Context())) }
+	return d
+}
+
+func TestMinIO(t *testing.T) {
+	server := startService(t, services.StartMinIO)
+	client, err := minio.New(strings.TrimPrefix(server.URL, "http://"), &minio.Options{
+		Creds: credentials.NewStaticV4(services.MinIOAccessKey, services.MinIOSecretKey, ""),
+	})
+	must(t, err)
+	open := func(t *testing.T, bucket, secret string) delivery.Sink {
+		sink, err := pages.New(pages.Config{S3: &pages.S3{
+			Endpoint: server.URL, Bucket: bucket, Prefix: "/www/", AccessKey: services.MinIOAccessKey, SecretKey: secret,
+		}})
+		must(t, err)
+		return sink
+	}
+
+	contract(t, func(t *testing.T) destination {
+		bucket := strings.ReplaceAll(dbtest.UniqueName(), "_", "-")
+		must(t, client.MakeBucket(t.Context(), bucket, minio.MakeBucketOptions{}))
+		return restarting(t, server, destination{
+			sink: func() delivery.Sink { return open(t, bucket, services.MinIOSecretKey) },
+			live: func() map[int64]string {
+				live := map[int64]string{}
+				for listed := range client.ListObjectsIter(t.Context(), bucket, minio.ListObjectsOptions{Recursive: true}) {
+					must(t, listed.Err)
+					body, info, _, err := minio.Core{Client: client}.GetObject(t.Context(), bucket, listed.Key, minio.GetObjectOptions{})
+					must(t, err)
+					html, err := io.ReadAll(body)
+					must(t, err)
+					must(t, body.Close())
+					if info.ContentType != "text/html; charset=utf-8" {
+						t.Fatalf("%s is %s", listed.Key, info.ContentType)
+					}
+					notePage(t, live, strings.TrimPrefix(listed.Key, "www/"), html)
+				}
+				return live
+			},
+		})
+	})
+
+	t.Run("a missing bucket and a wrong key are outages", func(t *testing.T) {
+		for secret, want := range map[string]string{services.MinIOSecretKey: "NoSuchBucket", "wrong": "SignatureDoesNotMatch"} {
+			f := newFixture(t)
+			o := f.outbox("s3", open(t, "missing", secret), nil)
+			f.publish(1, 1)
+			wantOutage(t, f.drain(o), want)
+			if _, err := o.Check(t.Context()); err == nil {
+				t.Error("the check passed")
+			}
+		}
+	})
+}
+
+func wantOutage(t *testing.T, result poll.Result, text string) {
+	t.Helper()
+	if result.Failed > 0 || result.Outage == nil || !strings.Contains(result.Outage.Error(), text) {
+		t.Errorf("%d failed, and the outage is %v; want %q", result.Failed, result.Outage, text)
+	}
+}
+
+// index is one index of a running OpenSearch.
+type index struct {
+	t         *testing.T
+	url, name string
+}
+
+func (x index) sink() delivery.Sink {
+	sink, err := search.New(search.Config{URL: x.url, Index: x.name}, new("https://news.example.com"))
+	must(x.t, err)
+	return sink
+}
+
+func (x index) call(method, path, body string) []byte {
+	x.t.Helper()
+	request, err := http.NewRequestWithContext(x.t.Context(), method, x.url+"/"+x.name+path, strings.NewReader(body))
+	must(x.t, err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	must(x.t, err)
+	defer func() { _ = response.Body.Close() }()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode/100 != 2 {
+		x.t.Fatalf("%s %s: %s %v", method, path, answer, err)
+	}
+	return answer
+}
+
+func (x index) find(query string) map[int64]string {
+	x.call("POST", "/_refresh?ignore_unavailable=true", "")
+	var found struct {
+		Hits struct {
+			Hits []struct {
+				ID     int64                  `json:"_id,string"`
+				Source struct{ Title string } `json:"_source"`
+			}
+		}
+	}
+	must(x.t, json.Unmarshal(x.call("POST", "/_search?size=2000&ignore_unavailable=true", `{"query": `+query+`}`), &found))
+	titles := map[int64]string{}
+	for _, hit := range found.Hits.Hits {
+		titles[hit.ID] = hit.Source.Title
+	}
+	return titles
+}
+
+func TestOpenSearch(t *testing.T) {
+	server := startService(t, services.StartOpenSearch)
+	contract(t, func(t *testing.T) destination {
+		x := index{t, server.URL, dbtest.UniqueName()}
+		return restarting(t, server, destination{sink: x.sink, live: func() map[int64]string { return x.find(`{"match_all": {}}`) }})
+	})
+	step := func(name string, test func(*testing.T, *fixture, index, *delivery.Outbox)) {
+		t.Run(name, func(t *testing.T) {
+			f, x := newFixture(t), index{t, server.URL, dbtest.UniqueName()}
+			test(t, f, x, f.outbox("search", x.sink(), nil))
+		})
+	}
+
+	step("a Chinese word finds the article, also after the index was deleted", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
+		f.publish(1, 1)
+		f.deliverAll(o)
+		x.call("DELETE", "", "")
+		must(t, o.Resync(t.Context(), func(poll.Result) {}))
+		for word, hits := range map[string]int{"地铁": 1, "铁": 1, "今天开通": 1, "铁路": 0, "text": 0} {
+			for _, kind := range []string{"match", "match_phrase"} {
+				if got := x.find(`{"` + kind + `": {"content": "` + word + `"}}`); len(got) != hits {
+					t.Errorf("%s %s finds %v", kind, word, got)
+				}
+			}
+		}
+		f.exec(`UPDATE ap_article SET title = 'Mended by hand'`)
+		must(t, o.Resync(t.Context(), func(poll.Result) {}))
+		want := `{"id":"1","title":"Mended by hand","content":"地铁新线今天开通","authorId":"20","authorName":"City desk","publishTime":"2024-03-09T23:30:00.000Z",` +
+			`"layout":1,"images":"a.jpg","staticUrl":"https://news.example.com/article/2024/03/09/1.html"}`
+		if got := string(x.call("GET", "/_source/1", "")); got != want {
+			t.Errorf("the document is %s", got)
+		}
+	})
+
+	step("a document that the mapping refuses is parked alone", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
+		x.call("PUT", "", `{"mappings": {"properties": {"layout": {"type": "byte"}}}}`)
+		f.publish(1, 3)
+		f.exec(`UPDATE ap_article SET layout = 999 WHERE id = 2`)
+		if result := f.drain(o); result.Done != 2 || result.Failed != 1 {
+			t.Errorf("got %+v", result)
+		}
+	})
+
+	step("a blocked or closed index is an outage", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
+		x.call("PUT", "", `{"settings": {"blocks.write": true}}`)
+		f.publish(1, 1)
+		wantOutage(t, f.drain(o), "cluster_block_exception")
+		x.call("PUT", "/_settings", `{"blocks.write": false}`)
+		x.call("POST", "/_close", "")
+		f.endBackoff()
+		wantOutage(t, f.drain(o), "index_closed_exception")
+	})
+}
+
+// broker runs use on a connection of its own, so that it outlasts restarts.
+func broker(t *testing.T, url string, use func(*amqp.Channel)) {
+	conn, err := amqp.Dial(url)
+	must(t, err)
+	defer func() { _ = conn.Close() }()
+	channel, err := conn.Channel()
+	must(t, err)
+	use(channel)
+}
+
+// bind makes an empty, durable queue. With an exchange, that is bound for every key.
+func bind(t *testing.T, url, queue, exchange string) {
+	broker(t, url, func(ch *amqp.Channel) {
+		_, err := ch.QueueDeclare(queue, true, false, false, false, nil)
+		must(t, err)
+		_, err = ch.QueuePurge(queue, false)
+		must(t, err)
+		if exchange != "" {
+			must(t, ch.ExchangeDeclare(exchange, "topic", true, false, false, false, nil))
+			must(t, ch.QueueBind(queue, "#", exchange, false, nil))
+		}
+	})
+}
+
+func consume(t *testing.T, url, queue string, hear func(amqp.Delivery)) {
+	broker(t, url, func(ch *amqp.Channel) {
+		for {
+			message, ok, err := ch.Get(queue, true)
+			if must(t, err); !ok {
+				return
+			}
+			if message.DeliveryMode != amqp.Persistent || message.MessageId == "" {
+				t.Errorf("not persistent, or with no id: %+v", message)
+			}
+			hear(message)
+		}
+	})
+}
+
+func TestRabbitMQ(t *testing.T) {
+	server := startService(t, services.StartRabbitMQ)
+	open := func(t *testing.T, cfg rabbitmq.Config) delivery.Sink {
+		cfg.URL = server.URL
+		sink, err := rabbitmq.New(cfg)
+		must(t, err)
+		return sink
+	}
+
+	t.Run("json", func(t *testing.T) {
+		contract(t, func(t *testing.T) destination {
+			name, receiver := dbtest.UniqueName(), newConsumer()
+			bind(t, server.URL, name, name)
+			return restarting(t, server, destination{
+				sink: func() delivery.Sink { return open(t, rabbitmq.Config{Exchange: name}) },
+				live: func() map[int64]string {
+					consume(t, server.URL, name, func(m amqp.Delivery) {
+						if eventType := receiver.hear(t, m.Body); eventType != m.RoutingKey {
+							t.Errorf("%s has the key %s", eventType, m.RoutingKey)
+						}
+					})
+					return receiver.live()
+				},
+			})
+		})
+	})
+
+	t.Run("leadnews", func(t *testing.T) {
+		contract(t, func(t *testing.T) destination {
+			bind(t, server.URL, "news.up.for.es.queue", "")
+			bind(t, server.URL, "up.or.down", "wm.news.up.or.down.topic")
+			indexed, down := map[string]bool{}, map[string]bool{}
+			return restarting(t, server, destination{
+				sink: func() delivery.Sink { return open(t, rabbitmq.Config{Format: "leadnews"}) },
+				live: func() map[int64]string {
+					consume(t, server.URL, "news.up.for.es.queue", func(m amqp.Delivery) { indexed[string(m.Body)] = true })
+					consume(t, server.URL, "up.or.down", func(m amqp.Delivery) { down[string(m.Body)] = m.RoutingKey != "news.up" })
+					live := map[int64]string{}
+					for body := range indexed {
+						id, err := strconv.ParseInt(body, 10, 64)
+						if must(t, err); !down[body] {
+							live[id] = ""
+						}
+					}
+					return live
+				},
+			})
+		})
+	})
+
+	t.Run("an unroutable message waits for a queue", func(t *testing.T) {
+		f := newFixture(t)
+		o := f.outbox("broker", open(t, rabbitmq.Config{}), nil)
+		f.publish(1, 3)
+		wantOutage(t, f.drain(o), "unroutable")
+		bind(t, server.URL, "late", "presstime.events")
+		f.deliverAll(o)
+		heard := 0
+		consume(t, server.URL, "late", func(amqp.Delivery) { heard++ })
+		if heard != 3 {
+			t.Errorf("%d messages arrived", heard)
+		}
+	})
+}

@@ -1,0 +1,121 @@
+package takedown
+
+import (
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/jobs"
+)
+
+func TestMain(m *testing.M) { dbtest.Main(m) }
+
+const (
+	down = `SELECT coalesce(string_agg(article_id::text, ' ' ORDER BY article_id), '') FROM ap_article_config WHERE is_down = 1`
+	left = `SELECT coalesce(string_agg(key || ' ' || state, ', ' ORDER BY key), '') FROM presstime.jobs WHERE kind = 'takedown'`
+
+	events = `SELECT coalesce(string_agg(concat_ws(' ', type, data->>'newsId', data->>'articleId', data->'version'), ', ' ORDER BY id), '')
+	          FROM presstime.event`
+)
+
+// newsroom has the news 1 to 4, published as the articles 11 to 14, and a sink for their events.
+func newsroom(t *testing.T) *database.DB {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	dbtest.Exec(t, db, `
+		INSERT INTO wm_news (id, status, article_id) SELECT i, 9, i + 10 FROM generate_series(1, 4) i;
+		INSERT INTO ap_article (id, publish_time) SELECT article_id, '2024-03-09Z' FROM wm_news;
+		INSERT INTO ap_article_config (article_id) SELECT article_id FROM wm_news;
+		INSERT INTO presstime.kind (kind, events) VALUES ('deliver:all', '{article.%}')`)
+	return db
+}
+
+// pass makes one pass, and returns its wait.
+func pass(t *testing.T, db *database.DB, done, failed int) time.Duration {
+	t.Helper()
+	result, err := New(db, "test", jobs.Policy{MaxAttempts: 1, Backoff: time.Hour}).Pass(t.Context())
+	if err != nil || result.Done != done || result.Failed != failed {
+		t.Fatalf("the pass did %d and failed %d, want %d and %d: %v", result.Done, result.Failed, done, failed, err)
+	}
+	return result.Wait
+}
+
+func TestAClientWithNoRightsOnOurSchemaTakesDownInItsOwnTransaction(t *testing.T) {
+	db, role := newsroom(t), dbtest.UniqueName()
+	dbtest.Exec(t, db, `CREATE ROLE `+role+`; GRANT SELECT, UPDATE ON wm_news TO `+role)
+	tx := db.MustBeginTx(t.Context(), nil)
+	tx.MustExec(`SET LOCAL ROLE ` + role + `; SET LOCAL search_path = ''; UPDATE public.wm_news SET enable = 0 WHERE id = 1; RESET ROLE; RESET search_path`)
+	var inside string
+	if err := tx.Get(&inside, down); err != nil || inside != "11" {
+		t.Errorf("down inside the transaction: %q, %v", inside, err)
+	}
+	dbtest.Want(t, db, "", down)
+	if err := tx.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	dbtest.Exec(t, db, `UPDATE wm_news SET enable = 0 WHERE id = 1; UPDATE wm_news SET enable = NULL WHERE id <= 2`)
+	dbtest.Want(t, db, "", down)
+	dbtest.Want(t, db, "article.down 1 11 2, article.up 1 11 3", events)
+	dbtest.Want(t, db, 2, `SELECT count(*) FROM presstime.delivery`)
+	dbtest.Want(t, db, true, `SELECT first_publish_time = '2024-03-09Z' FROM presstime.article`)
+}
+
+func TestDownAlwaysAppliesAndUpOnlyWhilePublished(t *testing.T) {
+	db := newsroom(t)
+	dbtest.Exec(t, db, `
+		UPDATE wm_news SET status = 1 WHERE id = 1;
+		DELETE FROM ap_article_config WHERE article_id = 12;
+		DELETE FROM ap_article WHERE id = 13;
+		UPDATE wm_news SET article_id = NULL, status = 0 WHERE id = 4;
+		UPDATE wm_news SET enable = 0 WHERE id = 1; UPDATE wm_news SET enable = 0`)
+	dbtest.Want(t, db, "11 12", down)
+	dbtest.Exec(t, db, `UPDATE wm_news SET enable = 1; UPDATE wm_news SET enable = 0 WHERE id = 1`)
+	dbtest.Want(t, db, "11", down)
+	dbtest.Want(t, db, "article.down 1 11 2, article.down 2 12 2, article.up 2 12 3", events)
+}
+
+func TestATakedownIsScheduledMovedAndCancelled(t *testing.T) {
+	db := newsroom(t)
+	dbtest.Exec(t, db, `SELECT presstime.schedule_takedown(id, now() + interval '1 hour') FROM wm_news`)
+	pass(t, db, 0, 0)
+	dbtest.Want(t, db, 4, `SELECT scheduled FROM presstime.dashboard WHERE kind = 'takedown'`)
+
+	dbtest.Exec(t, db, `SELECT presstime.schedule_takedown(id, now() - interval '1 day') FROM wm_news WHERE id <= 3; DELETE FROM wm_news WHERE id = 3`)
+	dbtest.Want(t, db, true, `SELECT presstime.cancel_takedown(2)`)
+	dbtest.Exec(t, db, `SELECT presstime.pause('takedown')`)
+	pass(t, db, 0, 0)
+	dbtest.Want(t, db, "1 due, 3 due, 4 scheduled", left)
+	dbtest.Exec(t, db, `SELECT presstime.resume('takedown')`)
+	pass(t, db, 2, 0)
+
+	dbtest.Want(t, db, "11", down)
+	dbtest.Want(t, db, "4 scheduled", left)
+	dbtest.Want(t, db, false, `SELECT presstime.cancel_takedown(1)`)
+	dbtest.Want(t, db, "1 done, 3 skipped", `SELECT string_agg(key || ' ' || outcome, ', ' ORDER BY key) FROM presstime.history WHERE lateness_seconds < 3600`)
+	for _, args := range []string{"99, now()", "1, NULL", "1, 'infinity'"} {
+		if _, err := db.Exec(`SELECT presstime.schedule_takedown(` + args + `)`); err == nil {
+			t.Errorf("schedule_takedown(%s) was accepted", args)
+		}
+	}
+}
+
+func TestABadOrLockedRowDelaysNoOther(t *testing.T) {
+	db := newsroom(t)
+	dbtest.Exec(t, db, `ALTER TABLE wm_news ADD CHECK (id <> 1 OR enable = 1 OR title IS NOT NULL); SELECT presstime.schedule_takedown(id, now()) FROM wm_news`)
+	editor := db.MustBeginTx(t.Context(), nil)
+	editor.MustExec(`UPDATE wm_news SET title = 'Open' WHERE id = 2; UPDATE ap_article_config SET is_comment = 0 WHERE article_id = 13`)
+	pass(t, db, 1, 1)
+	dbtest.Want(t, db, "1 failed, 2 due, 3 retrying", left)
+	dbtest.Want(t, db, "1 1 1", `SELECT concat_ws(' ', failed, due, retrying) FROM presstime.dashboard WHERE kind = 'takedown'`)
+	if pass(t, db, 0, 0) == 0 {
+		t.Error("a locked row makes the loop spin")
+	}
+	if err := editor.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	dbtest.Exec(t, db, `UPDATE wm_news SET title = 'Mended' WHERE id = 1; SELECT presstime.retry('takedown')`)
+	pass(t, db, 3, 0)
+	dbtest.Want(t, db, "11 12 13 14", down)
+	dbtest.Want(t, db, 0, `SELECT count(*) FROM presstime.failure`)
+}
