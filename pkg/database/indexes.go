@@ -13,12 +13,12 @@ import (
 // businessIndex is an index that Presstime needs on a business table. on starts with the table's name.
 type businessIndex struct{ name, on string }
 
-var businessIndexes = []businessIndex{
+var businessIndexes = append([]businessIndex{
 	// The publishing queue. A NULL publish_time is due at once, so it sorts first.
 	{"wm_news_presstime_due", "wm_news (coalesce(publish_time, '-infinity'), id) INCLUDE (publish_time) WHERE status IN (4, 8)"},
 	{"wm_news_presstime_article", "wm_news (article_id) WHERE article_id IS NOT NULL"},
 	{"ap_author_presstime_user", "ap_author (wm_user_id, id)"},
-}
+}, apiIndexes...)
 
 // indexWork is an index that is absent, or that an interrupted build left invalid.
 type indexWork struct{ name, drop, create string }

@@ -24,8 +24,8 @@ var shapes = []shape{
 		texts: "title content labels reason images", times: "created_time submited_time publish_time",
 		keys: []string{"id"},
 	},
-	{name: "ap_author", ids: "id wm_user_id", texts: "name", keys: []string{"id"}},
-	{name: "ap_channel", ids: "id", texts: "name", keys: []string{"id"}},
+	{name: "ap_author", ids: "id wm_user_id", texts: "name", times: "created_time", keys: []string{"id"}},
+	{name: "ap_channel", ids: "id", numbers: "is_default status ord", texts: "name description", times: "created_time", keys: []string{"id"}},
 	{
 		name: "ap_article", ids: "id author_id channel_id", numbers: "layout flag likes collection comment views sync_status origin",
 		texts: "title author_name channel_name images labels static_url", times: "created_time publish_time",
