@@ -12,6 +12,7 @@ import (
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/prune"
 	"github.com/presstime/presstime/pkg/publish"
 )
 
@@ -26,6 +27,7 @@ type workFlags struct {
 	MaxAttempts  int           `default:"8" help:"Attempts after which a failing job is parked."`
 	RetryBackoff time.Duration `default:"1s" help:"The wait after a job's first failure. It doubles, up to five minutes."`
 	MaxAge       time.Duration `placeholder:"DURATION" help:"Park articles that are overdue by more than this, say 48h, until they are retried. Default: no limit."`
+	Retention    retention     `default:"30d" help:"How long history, events and finished deliveries are kept. 0 keeps them for ever."`
 }
 
 // AfterApply is called by the parser.
@@ -84,6 +86,9 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 			return nil, err
 		}
 		w.tasks = append(w.tasks, tasks...)
+	}
+	if f.Retention > 0 {
+		w.tasks = append(w.tasks, prune.New(db, log, time.Duration(f.Retention)))
 	}
 	return w, nil
 }

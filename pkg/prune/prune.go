@@ -1,0 +1,80 @@
+// Package prune deletes what Presstime remembers of finished work, once that is older than the
+// retention. It never deletes anything pending, nor a row of a business table.
+package prune
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/poll"
+)
+
+const (
+	batchSize = 5000
+
+	// stint is how long a backlog is worked on, and then rested from. Articles matter more.
+	stint = 2 * time.Second
+
+	idleWait = 10 * time.Minute
+)
+
+var (
+	//go:embed prune.sql
+	pruneSQL string
+
+	script = database.NewScript[params](pruneSQL)
+	limits = database.Limits{Lock: 5 * time.Second, Statement: 30 * time.Second}
+	tables = []string{"done", "tally", "event", "failure", "audit", "idempotency"}
+)
+
+type params struct {
+	Table     string
+	Retention time.Duration
+	BatchSize int
+}
+
+// Task is the clean-up. It does no jobs, so it has no row in the dashboard and counts nothing as done.
+type Task struct {
+	db        *database.DB
+	log       *slog.Logger
+	retention time.Duration
+}
+
+// New returns the task that deletes what is older than retention.
+func New(db *database.DB, log *slog.Logger, retention time.Duration) *Task {
+	return &Task{db: db, log: log, retention: retention}
+}
+
+// Info implements poll.Task.
+func (*Task) Info() poll.Info { return poll.Info{Kind: "prune"} }
+
+// Pass takes a batch from each table in turn, and from every table at least one.
+func (t *Task) Pass(ctx context.Context) (poll.Result, error) {
+	total := 0
+	defer func() {
+		if total > 0 {
+			t.log.Info("pruned", "rows", total)
+		}
+	}()
+	for start, waiting := time.Now(), tables; len(waiting) > 0; {
+		if time.Since(start) > stint {
+			return poll.Result{Wait: stint}, nil
+		}
+		var unfinished []string
+		for _, table := range waiting {
+			deleted, err := database.Select[int](ctx, t.db, limits, script, params{table, t.retention, batchSize})
+			if err != nil {
+				return poll.Result{}, fmt.Errorf("prune presstime.%s: %w", table, err)
+			}
+			if total += deleted[0]; deleted[0] == batchSize {
+				unfinished = append(unfinished, table)
+			}
+		}
+		waiting = unfinished
+	}
+	return poll.Result{Wait: min(idleWait, t.retention)}, nil
+}

@@ -1,0 +1,49 @@
+-- Deletes one batch from one table.
+{{- $cutoff := printf "now() - %s" (interval .Retention)}}
+WITH old AS MATERIALIZED (
+{{- if or (eq .Table "done") (eq .Table "tally")}}
+  -- The index leads with the kind, and a forgotten kind is listed nowhere else: hop from each to the next.
+  WITH RECURSIVE kinds AS (
+    SELECT min(kind) AS kind FROM presstime.{{.Table}}
+    UNION ALL
+    SELECT (SELECT min(kind) FROM presstime.{{.Table}} WHERE kind > kinds.kind) FROM kinds WHERE kind IS NOT NULL
+  )
+  SELECT place FROM kinds, LATERAL (
+    SELECT ctid AS place FROM presstime.{{.Table}}
+    WHERE kind = kinds.kind AND done_at < {{$cutoff}} ORDER BY done_at LIMIT {{.BatchSize}}
+  ) oldest
+  LIMIT {{.BatchSize}}
+
+{{- else if eq .Table "event"}}
+  -- Every row of delivery is pending, a parked one too, and needs its event.
+  SELECT ctid AS place FROM presstime.event e
+  WHERE at < {{$cutoff}} AND NOT EXISTS (SELECT FROM presstime.delivery WHERE event_id = e.id)
+  ORDER BY at LIMIT {{.BatchSize}}
+
+{{- else if eq .Table "failure"}}
+  -- Records that an edit has voided, or whose job is gone. A release from the age limit outlasts edits.
+  SELECT ctid AS place FROM presstime.failure f
+  WHERE failed_at < greatest({{$cutoff}}, now() - interval '1 hour')
+    AND CASE f.kind
+          WHEN 'publish' THEN NOT EXISTS (
+            SELECT FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8) AND (n.xmin = f.row_version OR f.released) OFFSET 0)
+          WHEN 'takedown' THEN NOT EXISTS (
+            SELECT FROM presstime.takedown t JOIN wm_news n ON n.id = t.news_id
+            WHERE t.news_id = f.key::bigint AND n.xmin = f.row_version OFFSET 0)
+        END
+  LIMIT {{.BatchSize}} FOR UPDATE SKIP LOCKED
+
+{{- else if eq .Table "audit"}}
+  SELECT ctid AS place FROM presstime.audit WHERE at < {{$cutoff}} ORDER BY at LIMIT {{.BatchSize}}
+
+{{- else if eq .Table "idempotency"}}
+  -- Clients are promised a day, whatever the retention.
+  SELECT ctid AS place FROM presstime.idempotency WHERE at < now() - interval '24 hours' ORDER BY at LIMIT {{.BatchSize}}
+{{- end}}
+),
+
+gone AS (
+  DELETE FROM presstime.{{.Table}} WHERE ctid = ANY (ARRAY(SELECT place FROM old)) RETURNING 1
+)
+
+SELECT count(*) FROM gone

@@ -1,0 +1,94 @@
+package prune
+
+import (
+	"log/slog"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+const month = 30 * 24 * time.Hour
+
+func TestMain(m *testing.M) { dbtest.Main(m) }
+
+// prune makes passes until one finds that nothing is left.
+func prune(t *testing.T, db *database.DB, retention time.Duration) {
+	t.Helper()
+	task := New(db, slog.New(slog.DiscardHandler), retention)
+	dbtest.Eventually(t, "a long wait", func() bool {
+		result, err := task.Pass(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result.Wait == idleWait
+	})
+}
+
+func TestOldHistoryGoesInBatchesAlsoOfAForgottenKind(t *testing.T) {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	dbtest.Exec(t, db, `
+		INSERT INTO presstime.done (kind, key, due_at, done_at, poller)
+		SELECT kind, n, now() - interval '1 year', now() - age, 'a'
+		FROM unnest('{deadline:forgotten, deliver:site, publish}'::text[]) kind,
+		     (VALUES (interval '31 days', 4000), ('29 days', 1)) ages (age, rows), generate_series(1, rows) n;
+		CREATE TABLE batch (rows bigint);
+		CREATE FUNCTION note_batch() RETURNS trigger LANGUAGE plpgsql AS $$
+		  BEGIN INSERT INTO batch SELECT count(*) FROM gone; RETURN NULL; END $$;
+		CREATE TRIGGER note_batch AFTER DELETE ON presstime.done REFERENCING OLD TABLE AS gone EXECUTE FUNCTION note_batch()`)
+	prune(t, db, month)
+	dbtest.Want(t, db, 3, "SELECT count(*) FROM presstime.history")
+	dbtest.Want(t, db, 3, "SELECT sum(done) FROM presstime.tally")
+	dbtest.Want(t, db, batchSize, "SELECT max(rows) FROM batch")
+}
+
+func TestAnEventStaysWhileAnyDeliveryOfItIsPending(t *testing.T) {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	dbtest.Exec(t, db, `
+		INSERT INTO presstime.kind (kind, events) VALUES ('deliver:a', '{%}'), ('deliver:b', '{%}');
+		INSERT INTO presstime.event (type, at, data) SELECT type, now() - interval '1 year', '{}' FROM unnest('{finished, half, parked, waiting}'::text[]) type;
+		INSERT INTO presstime.event (type, data) VALUES ('young', '{}');
+		DELETE FROM presstime.delivery USING presstime.event e
+		WHERE e.id = event_id AND (type IN ('finished', 'young') OR type = 'half' AND kind = 'deliver:a');
+		UPDATE presstime.delivery SET next_attempt_at = NULL, last_error = 'refused' FROM presstime.event e WHERE e.id = event_id AND type = 'parked'`)
+	prune(t, db, month)
+	dbtest.Want(t, db, "half parked waiting young", "SELECT string_agg(type, ' ' ORDER BY id) FROM presstime.event")
+	dbtest.Want(t, db, 5, "SELECT count(*) FROM presstime.jobs")
+}
+
+func TestOnlyVoidFailuresGo(t *testing.T) {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	dbtest.Exec(t, db, `
+		INSERT INTO wm_news (id, status) SELECT generate_series(1, 5), 4;
+		SELECT presstime.schedule_takedown(id, now()) FROM wm_news;
+		SELECT presstime.fail(kind, id::text, xmin, now(), 'broken', 1, '1s') FROM wm_news, unnest('{publish, takedown}'::text[]) kind;
+		SELECT presstime.fail(kind, 'not a number', '1', now(), 'broken', 1, '1s') FROM unnest('{deadline:a, schedule:b}'::text[]) kind;
+		SELECT presstime.retry('publish', '5');
+		UPDATE presstime.failure SET failed_at = now() - interval '1 year'`)
+	dbtest.Exec(t, db, `
+		UPDATE wm_news SET title = 'edited' WHERE id IN (2, 5);
+		UPDATE wm_news SET status = 2 WHERE id = 3;
+		DELETE FROM wm_news WHERE id = 4`)
+	const jobs = "SELECT string_agg(concat_ws(' ', kind, key, state, attempts), ', ' ORDER BY kind, key) FROM presstime.jobs"
+	before := dbtest.Get[string](t, db, jobs)
+	prune(t, db, month)
+	dbtest.Want(t, db, "deadline:a not a number, publish 1, publish 5, schedule:b not a number, takedown 1",
+		"SELECT string_agg(kind || ' ' || key, ', ' ORDER BY kind, key) FROM presstime.failure")
+	dbtest.Want(t, db, before, jobs)
+}
+
+func TestIdempotencyKeysLastADayWhateverTheRetention(t *testing.T) {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	dbtest.Exec(t, db, `
+		INSERT INTO presstime.idempotency (actor, key, fingerprint, news_id, at)
+		SELECT 'desk', age, '', 1, now() - age::interval FROM unnest('{23 hours, 25 hours}'::text[]) age;
+		INSERT INTO presstime.audit (actor, action, at) SELECT 'desk', age, now() - age::interval FROM unnest('{1 minute, 2 hours}'::text[]) age`)
+	prune(t, db, time.Hour)
+	dbtest.Want(t, db, "23 hours", "SELECT string_agg(key, ' ') FROM presstime.idempotency")
+	dbtest.Want(t, db, "1 minute", "SELECT string_agg(action, ' ') FROM presstime.audit")
+}
