@@ -1,0 +1,76 @@
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: presstime-poller
+spec:
+  # Each poller outlasts its minute, so one is always there when an article falls due. Two at once
+  # are harmless, and after a missed tick the next does all that is due.
+  schedule: "* * * * *"
+  concurrencyPolicy: Allow
+  startingDeadlineSeconds: 60
+  successfulJobsHistoryLimit: 1
+  failedJobsHistoryLimit: 3
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 180
+      backoffLimit: 0 # the next tick is the retry
+      template:
+        metadata:
+          labels: {app.kubernetes.io/name: presstime, app.kubernetes.io/component: poller}
+          annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080"}
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          enableServiceLinks: false # they would look like PRESSTIME_ settings
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            seccompProfile: {type: RuntimeDefault}
+          initContainers:
+            - name: migrate
+              image: presstime:dev
+              command: [poller, migrate]
+              envFrom:
+                - configMapRef: {name: presstime-settings}
+              env:
+                - name: PRESSTIME_DATABASE_URL
+                  valueFrom: {secretKeyRef: {name: presstime, key: migrate-database-url}}
+              terminationMessagePolicy: FallbackToLogsOnError
+              resources:
+                requests: {cpu: 50m, memory: 32Mi}
+                limits: {memory: 128Mi}
+              securityContext: &confined
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+          containers:
+            - name: poller
+              image: presstime:dev
+              command: [poller, run]
+              args: [--for=75s, "--listen=:8080", --config=/etc/presstime/presstime.yaml]
+              envFrom:
+                - configMapRef: {name: presstime-settings}
+                - secretRef: {name: presstime-poller, optional: true}
+              env:
+                - name: PRESSTIME_DATABASE_URL
+                  valueFrom: {secretKeyRef: {name: presstime, key: poller-database-url}}
+              volumeMounts:
+                - {name: config, mountPath: /etc/presstime, readOnly: true}
+              ports:
+                - {name: http, containerPort: 8080}
+              livenessProbe:
+                httpGet: {path: /healthz, port: http}
+                timeoutSeconds: 3
+              readinessProbe:
+                httpGet: {path: /readyz, port: http}
+                periodSeconds: 5
+                timeoutSeconds: 3
+              terminationMessagePolicy: FallbackToLogsOnError
+              resources:
+                requests: {cpu: 100m, memory: 64Mi}
+                limits: {memory: 512Mi}
+              securityContext: *confined
+          volumes:
+            - name: config
+              configMap: {name: presstime-config}

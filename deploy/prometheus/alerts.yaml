@@ -1,0 +1,67 @@
+# Each alert has a section in docs/operations.md.
+#
+# Every process reports the backlog of its whole installation, hence max(). Installations are told
+# apart by the label "namespace", if the scrape adds one.
+groups:
+  - name: presstime
+    rules:
+      - alert: PresstimeWorkOverdue
+        expr: |
+          max by (namespace, kind) (presstime_oldest_overdue_seconds{kind!~"deliver:.*"}) > 60
+          unless on (namespace, kind) presstime_paused == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.kind }} has work that is {{ $value | humanizeDuration }} overdue."
+
+      - alert: PresstimeNobodyWorking
+        expr: max by (namespace) (presstime_pollers{role=~"leader|acting"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No poller is at work, so nothing is being published.
+
+      - alert: PresstimeActingWithoutEtcd
+        expr: max by (namespace) (presstime_pollers{role="acting"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A poller is working without etcd.
+
+      - alert: PresstimeWorkParked
+        expr: max by (namespace, kind) (presstime_backlog_jobs{state="failed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} has parked jobs: {{ $value }}."
+
+      - alert: PresstimeSinkBacklog
+        expr: |
+          max by (namespace, kind) (presstime_oldest_overdue_seconds{kind=~"deliver:.*"}) > 300
+          unless on (namespace, kind) presstime_paused == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} is {{ $value | humanizeDuration }} behind."
+
+      - alert: PresstimePassesFailing
+        expr: sum by (namespace, kind) (rate(presstime_pass_errors_total{kind!~"deliver:.*"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Passes of {{ $labels.kind }} keep failing."
+
+      - alert: PresstimeLeftPaused
+        expr: max by (namespace, kind) (presstime_paused) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }} has been paused for an hour."
+
+      # The alerts above go quiet when their series are absent. This one does not.
+      - alert: PresstimeNotReporting
+        expr: max by (namespace) (presstime_database_up) == 0 or absent(presstime_database_up)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No Presstime process is both scraped and able to read its database.
