@@ -1,9 +1,41 @@
 package main
 
-import "github.com/presstime/presstime/pkg/poll"
+import (
+	"maps"
+	"slices"
 
-type ruleConfig struct{}
+	"github.com/presstime/presstime/pkg/deadline"
+	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/schedule"
+	"github.com/presstime/presstime/pkg/setting"
+)
 
-type ruleCommands struct{}
+// ruleConfig is the part of the configuration file that has deadlines and schedules.
+type ruleConfig struct {
+	Deadlines map[string]deadline.Config `yaml:"deadlines"`
+	Schedules map[string]schedule.Config `yaml:"schedules"`
+}
 
-func (ruleConfig) ruleTasks(environment) ([]poll.Task, error) { return nil, nil }
+type ruleCommands struct {
+	Trigger triggerCommand `cmd:"" help:"Run a schedule now, without moving its slots or windows, and wait for the outcome."`
+}
+
+func (c ruleConfig) ruleTasks(env environment) ([]poll.Task, error) {
+	var tasks []poll.Task
+	for _, name := range slices.Sorted(maps.Keys(c.Deadlines)) {
+		rule, err := deadline.New(env.db, name, c.Deadlines[name], env.poller, env.retry)
+		if err != nil {
+			return nil, setting.Under(err, "deadlines", name)
+		}
+		tasks = append(tasks, rule)
+	}
+	group := schedule.NewGroup(env.db, env.poller, env.retry)
+	for _, name := range slices.Sorted(maps.Keys(c.Schedules)) {
+		task, err := group.Add(name, c.Schedules[name])
+		if err != nil {
+			return nil, setting.Under(err, "schedules", name)
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks, nil
+}

@@ -1,0 +1,128 @@
+package deadline
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/devstack"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+func TestAFailingRowIsRetriedParkedAndReleased(t *testing.T) {
+	f := newFixture(t, "date")
+	f.cfg.Then = `INSERT INTO log SELECT id FROM expired`
+	f.exec(`ALTER TABLE log ADD CONSTRAINT picky CHECK (id <> 2)`)
+	f.overdue(4)
+	f.once(3, 1)
+	f.want("1 3 4", closed)
+	f.want("2 retrying 1", troubles)
+	f.once(0, 0)
+	f.exec(`UPDATE presstime.failure SET next_attempt_at = now()`)
+	rule := f.once(0, 1)
+	f.want("2 failed 2", troubles)
+	f.want("0 0 0 1", counts)
+
+	f.exec(`ALTER TABLE log DROP CONSTRAINT picky`)
+	f.want("1", `SELECT presstime.retry('deadline:close', '2')`)
+	f.await(rule, "1 2 3 4", closed)
+	f.want("", troubles)
+}
+
+func TestUnreadableTextIsParkedUntilTheRowIsEditedOrLeaves(t *testing.T) {
+	f := newFixture(t, "text")
+	f.exec(`INSERT INTO task (id, due) VALUES (1, '03/05/2026'), (2, 'TBD'), (3, '2026-02-30'), (4, '2020年3月5日'), (5, ''), (6, E' \u3000\t')`)
+	rule := f.once(1, 3)
+	for key, cause := range map[string]string{"1": "'03/05/2026', which is ambiguous", "2": "'TBD', which is not a date", "3": "no day of the calendar"} {
+		if got := dbtest.Get[string](t, f.db, `SELECT last_error FROM presstime.jobs WHERE key = $1 AND state = 'failed'`, key); !strings.Contains(got, cause) {
+			t.Errorf("row %s: %s", key, got)
+		}
+	}
+	f.exec(`UPDATE task SET due = '2020-5-3' WHERE id = 1; DELETE FROM task WHERE id = 2; UPDATE task SET open = false WHERE id = 3`)
+	f.await(rule, "1 3 4", closed)
+	f.want("", troubles)
+}
+
+func TestARuleThatLeavesARowDueIsUndoneAndReported(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.cfg.Set, f.cfg.Then = "open = (id = 2), due = now()", `INSERT INTO log SELECT id FROM expired`
+	f.overdue(3)
+	f.once(2, 1)
+	f.once(0, 0)
+	f.want("1 3", `SELECT string_agg(id::text, ' ' ORDER BY id) FROM log`)
+	f.want("2", `SELECT key FROM presstime.jobs WHERE state = 'failed' AND last_error LIKE '%leaves the row matching%'`)
+
+	f.cfg.Set = "due = now() + interval '1 day'"
+	f.once(1, 0)
+	f.want("", troubles)
+}
+
+func TestALockThatThenNeedsDefersOnlyItsRow(t *testing.T) {
+	f := newFixture(t, "date")
+	f.cfg.Then = `UPDATE log SET note = 'closed' WHERE id IN (SELECT id FROM expired)`
+	f.overdue(3)
+	f.exec(`INSERT INTO log SELECT id FROM task`)
+	tx := f.hold(`SELECT FROM log WHERE id = 2 FOR UPDATE`)
+	rule := f.once(2, 0)
+	f.want("2 retrying 0", troubles)
+	f.must(tx.Commit())
+	f.await(rule, "1 2 3", closed)
+}
+
+func TestABrokenRuleCostsNoAttemptAndRecovers(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.cfg.Then = `INSERT INTO log SELECT id FROM expired`
+	rule := f.once(0, 0)
+	f.exec(`ALTER TABLE log RENAME TO gone`)
+	f.overdue(1)
+	dbtest.Eventually(t, "the pass to fail", func() bool {
+		_, err := f.rest(rule)
+		return err != nil
+	})
+	f.want("", troubles)
+	f.exec(`ALTER TABLE gone RENAME TO log`)
+	f.await(rule, "1", closed)
+	f.want("true", `SELECT (lateness_seconds < 3600)::text FROM presstime.history`) // it was inserted overdue
+}
+
+func TestABatchWhoseReplyIsLostHappensOnce(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.cfg.Then = `INSERT INTO log SELECT id FROM expired`
+	proxy, err := devstack.NewProxy(dbtest.Server(t).Addr())
+	f.must(err)
+	defer proxy.Close()
+	rule := f.rule()
+	rule.db = dbtest.Open(t, proxy.Reroute(dbtest.Server(t).URL(dbtest.Get[string](t, f.db, `SELECT current_database()`))))
+	_, err = f.rest(rule)
+	f.must(err)
+
+	f.overdue(3)
+	rule.backlog = &backlog{}
+	proxy.LoseReplies()
+	if _, err := rule.Pass(t.Context()); err == nil {
+		t.Fatal("the pass got a reply")
+	}
+	proxy.Restore()
+	f.await(rule, "1 2 3", closed)
+	f.want("3", `SELECT count(*) FROM log`)
+}
+
+func TestASlowSweepRestsWhileNewRowsAreStillSeen(t *testing.T) {
+	start := time.Date(2026, 3, 5, 0, 0, 0, 0, time.UTC)
+	p := pace{interval: time.Second, ordered: true}
+	var sweeps, scans int
+	for now := start; now.Sub(start) < time.Minute; now = now.Add(p.wait(now)) {
+		l, began := p.look(now), now
+		if now = now.Add(time.Millisecond); l.Scan && l.Since == nil {
+			sweeps++
+			now = now.Add(500 * time.Millisecond)
+		}
+		if l.Scan {
+			scans++
+		}
+		p.note(l, probe{Troubled: true}, began, now)
+	}
+	if sweeps < 9 || sweeps > 12 || scans < 55 || scans > 72 {
+		t.Errorf("a minute had %d sweeps among %d scans", sweeps, scans)
+	}
+}

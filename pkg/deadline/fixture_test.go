@@ -1,0 +1,113 @@
+package deadline
+
+import (
+	"testing"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/poll"
+)
+
+func TestMain(m *testing.M) { dbtest.Main(m) }
+
+const (
+	closed   = `SELECT coalesce(string_agg(id::text, ' ' ORDER BY id), '') FROM task WHERE NOT open`
+	troubles = `SELECT coalesce(string_agg(concat_ws(' ', key, state, attempts), '; ' ORDER BY key), '') FROM presstime.jobs`
+	counts   = `SELECT concat_ws(' ', scheduled, due, retrying, failed) FROM presstime.dashboard WHERE kind = 'deadline:close'`
+)
+
+// fixture has the table task, and the rule "close" for it.
+type fixture struct {
+	t   *testing.T
+	db  *database.DB
+	cfg Config
+}
+
+func newFixture(t *testing.T, dueType string) *fixture {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	f := &fixture{t: t, db: db, cfg: Config{Table: "task", Where: "open", Due: "due", Set: "open = false"}}
+	f.exec(`CREATE TABLE task (id int PRIMARY KEY, open boolean NOT NULL DEFAULT true, due ` + dueType + `, note text);
+	        CREATE TABLE log (id int, note text)`)
+	return f
+}
+
+func (f *fixture) exec(sql string) {
+	f.t.Helper()
+	dbtest.Exec(f.t, f.db, sql)
+}
+
+func (f *fixture) want(want, sql string) {
+	f.t.Helper()
+	dbtest.Want(f.t, f.db, want, sql)
+}
+
+func (f *fixture) must(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+func (f *fixture) overdue(rows int) {
+	f.t.Helper()
+	dbtest.Exec(f.t, f.db, `INSERT INTO task (id, due) SELECT i, now() - interval '3 days' FROM generate_series(1, $1::int) i`, rows)
+}
+
+// rule is the rule as a poller that has just started has it.
+func (f *fixture) rule() *Rule {
+	f.t.Helper()
+	rule, err := New(f.db, "close", f.cfg, "test", jobs.Policy{MaxAttempts: 2, Backoff: time.Hour})
+	f.must(err)
+	f.must(rule.Register(f.t.Context()))
+	return rule
+}
+
+// rest makes passes until nothing more is due.
+func (f *fixture) rest(rule *Rule) (total poll.Result, err error) {
+	for range 100 {
+		result, err := rule.Pass(f.t.Context())
+		total.Add(result)
+		if total.Wait = result.Wait; err != nil || result.Wait > 0 {
+			return total, err
+		}
+	}
+	f.t.Error("the rule never comes to rest")
+	return total, nil
+}
+
+func (f *fixture) once(done, failed int) *Rule {
+	f.t.Helper()
+	rule := f.rule()
+	got, err := f.rest(rule)
+	f.must(err)
+	if got.Done != done || got.Failed != failed {
+		f.t.Fatalf("the rule did %d and failed %d, want %d and %d", got.Done, got.Failed, done, failed)
+	}
+	return rule
+}
+
+// await makes passes, when the rule asks for them, until a query gives want.
+func (f *fixture) await(rule *Rule, want, sql string) {
+	f.t.Helper()
+	var next time.Time
+	dbtest.Eventually(f.t, want+" from "+sql, func() bool {
+		if !time.Now().Before(next) {
+			result, err := f.rest(rule)
+			f.must(err)
+			next = time.Now().Add(result.Wait)
+		}
+		return dbtest.Get[string](f.t, f.db, sql) == want
+	})
+}
+
+// hold runs SQL in a transaction that stays open.
+func (f *fixture) hold(sql string) *sqlx.Tx {
+	tx := f.db.MustBeginTx(f.t.Context(), nil)
+	tx.MustExecContext(f.t.Context(), sql)
+	return tx
+}

@@ -1,0 +1,106 @@
+package deadline
+
+import "time"
+
+const (
+	// watchInterval is the pace while an operator may act: on a pause, or on rows in trouble.
+	watchInterval = time.Second
+
+	// After a look that costs more as the table or its troubles grow, the next one of its sort waits
+	// this many times as long as it took. Counting rests longest, as nothing waits for it.
+	restFactor      = 10
+	countRestFactor = 200
+)
+
+// look is what one probe does, beyond asking for a pause and for retries.
+type look struct {
+	Scan  bool       // find due rows
+	Since *time.Time // only those that fell due after this, so that parked rows cost nothing
+	Count bool       // count the rows that are not due yet
+	Tidy  bool       // drop the failures of rows that were edited or have left the rule
+}
+
+// pace decides when to look, and how far. It only saves work: what is due, the database decides.
+type pace struct {
+	interval time.Duration
+	ordered  bool // the due column sorts by time, so a part of it can be scanned
+
+	pollAt, dueAt, watchAt   time.Time // reasons to wake; a zero dueAt or watchAt is none
+	sweepAt, countAt, tidyAt time.Time // the ends of rests
+	swept                    time.Time // the last whole scan, by the database's clock
+	paused                   bool
+}
+
+func (p *pace) look(now time.Time) look {
+	polling := !now.Before(p.pollAt)
+	wanted := polling || (!p.dueAt.IsZero() && !now.Before(p.dueAt))
+	l := look{Tidy: !p.watchAt.IsZero() && !now.Before(p.tidyAt)}
+	switch {
+	case wanted && !now.Before(p.sweepAt) && (polling || !p.ordered):
+		l = look{Scan: true, Tidy: true, Count: !p.ordered || !now.Before(p.countAt)}
+	case wanted && p.ordered:
+		l.Scan, l.Since = true, new(p.swept)
+	}
+	return l
+}
+
+// note takes in what a probe found.
+func (p *pace) note(l look, found probe, start, end time.Time) {
+	took := end.Sub(start)
+	if l.Tidy {
+		p.tidyAt = later(start.Add(watchInterval), end.Add(restFactor*took))
+	}
+	if l.Count {
+		p.countAt = end.Add(countRestFactor * took)
+	}
+	if l.Scan {
+		p.dueAt = in(end, found.NextIn)
+		if l.Since == nil {
+			p.swept, p.pollAt, p.sweepAt = found.Now, start.Add(p.interval), end.Add(restFactor*took)
+		} else if !start.Before(p.pollAt) { // the sweep is resting, and still owed
+			p.pollAt = earlier(start.Add(p.interval), p.sweepAt)
+		}
+	}
+	p.watchAt = time.Time{}
+	if found.Troubled || found.Paused {
+		p.watchAt = earlier(start.Add(watchInterval), in(end, found.RetryIn))
+	}
+	if found.Voided > 0 || (p.paused && !found.Paused) {
+		p.pollAt = end
+	}
+	p.paused = found.Paused
+}
+
+// soon asks for another scan without waiting for the interval: due rows were locked by someone else.
+func (p *pace) soon(now time.Time) { p.pollAt = earlier(p.pollAt, now.Add(watchInterval)) }
+
+// wait is never zero, which would say that more is due.
+func (p *pace) wait(now time.Time) time.Duration {
+	scanAt := earlier(p.pollAt, p.dueAt)
+	if !p.ordered {
+		scanAt = later(scanAt, p.sweepAt)
+	}
+	return max(earlier(scanAt, p.watchAt).Sub(now), time.Microsecond)
+}
+
+func in(from time.Time, seconds *float64) time.Time {
+	if seconds == nil {
+		return time.Time{}
+	}
+	return from.Add(time.Duration(*seconds * float64(time.Second)))
+}
+
+// earlier ignores b if it is zero.
+func earlier(a, b time.Time) time.Time {
+	if !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,188 @@
+package deadline
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/jobs"
+)
+
+func TestEachTypeOfColumnExpiresOnlyWhatIsDueInTheRulesZone(t *testing.T) {
+	const local = `(now() AT TIME ZONE 'Pacific/Kiritimati' - interval '168 hours')`
+	for dueType, values := range map[string][2]string{
+		"timestamptz": {`now() - interval '168:01'`, `now() - interval '167:55'`},
+		"timestamp":   {local + ` - interval '1 minute'`, local + ` + interval '5 minutes'`},
+		"date":        {local + `::date - 1`, `(` + local + ` + interval '5 minutes')::date`},
+		"varchar(40)": {local + `::date - 1`, `(` + local + ` + interval '5 minutes')::date`},
+	} {
+		t.Run(dueType, func(t *testing.T) {
+			f := newFixture(t, dueType)
+			f.cfg.After, f.cfg.Timezone = "7d", "Pacific/Kiritimati"
+			f.exec(`INSERT INTO task (id, due) VALUES (1, ` + values[0] + `), (2, ` + values[1] + `), (3, NULL)`)
+			if text, err := f.rule().Preview(t.Context()); text != "1 would expire" {
+				t.Errorf("the preview is %q, %v", text, err)
+			}
+			f.once(1, 0)
+			f.want("1", closed)
+			f.want("1 0 0 0", counts)
+		})
+	}
+}
+
+func TestRacingPollersCommitEverythingOnceAndTogether(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.cfg.Then = `INSERT INTO log SELECT id, open FROM expired`
+	f.exec(`INSERT INTO presstime.kind (kind, events) VALUES ('deliver:all', '{%}')`)
+	f.overdue(500)
+	var wg sync.WaitGroup
+	for range 3 {
+		rule := f.rule()
+		rule.batchSize = 7
+		wg.Go(func() {
+			if _, err := f.rest(rule); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	f.want("500 500", `SELECT count(*) || ' ' || count(DISTINCT id) FROM log WHERE note = 'false'`)
+	f.want("500", `SELECT count(*) FROM task t JOIN presstime.history h ON h.key = t.id::text AND h.due_at = t.due
+	               JOIN presstime.event e ON e.type = 'deadline.close' AND e.data ->> 'key' = h.key AND e.data ->> 'rule' = 'close'`)
+}
+
+func TestAUsersChangeWinsAndALockedRowIsNotForgotten(t *testing.T) {
+	f := newFixture(t, "date")
+	f.overdue(3)
+	tx := f.hold(`UPDATE task SET due = due + 30 WHERE id = 1; UPDATE task SET note = 'seen' WHERE id = 2`)
+	rule := f.once(1, 0)
+	f.must(tx.Commit())
+	f.await(rule, "2 3", closed)
+}
+
+func TestARuleWakesForTheNextRowBeforeItsInterval(t *testing.T) {
+	for _, dueType := range []string{"timestamptz", "text"} {
+		t.Run(dueType, func(t *testing.T) {
+			f := newFixture(t, dueType)
+			f.cfg.PollInterval = "1h"
+			f.exec(`INSERT INTO task (id, due) VALUES (1, now() + interval '1 second'), (2, now() + interval '1.2 seconds')`)
+			f.await(f.rule(), "1 2", closed)
+			f.want("2", `SELECT count(*) FROM task t JOIN presstime.history h ON h.key = t.id::text WHERE h.done_at >= t.due::timestamptz`)
+		})
+	}
+}
+
+func TestAnIdleRuleOnTextRestsForAMinute(t *testing.T) {
+	f := newFixture(t, "text")
+	result, err := f.rest(f.rule())
+	if err != nil || result.Wait < 30*time.Second {
+		t.Errorf("it waits %s, %v", result.Wait, err)
+	}
+}
+
+func TestNamesAndKeysOfEverySort(t *testing.T) {
+	for keyType, key := range map[string]string{
+		"uuid": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", `text COLLATE "POSIX"`: `o'"{a,\`, "char(9)": "NULL", "bigint": "1302862387124125698",
+	} {
+		t.Run(keyType, func(t *testing.T) {
+			f := newFixture(t, "date")
+			f.exec(`CREATE SCHEMA "Shop"; CREATE TABLE "Shop"."Order.Items" ("order" ` + keyType + ` PRIMARY KEY, "Due On" text, key int, kind int);
+			        INSERT INTO "Shop"."Order.Items" VALUES ($k$` + key + `$k$, 'TBD')`)
+			f.cfg = Config{
+				Table: `Shop."Order.Items"`, Key: "ORDER", Due: "Due On", Where: `"Order.Items".kind IS NULL AND key IS NULL`,
+				Set: "kind = 1", Then: `INSERT INTO log (note) SELECT "order" FROM expired`,
+			}
+			f.once(0, 1)
+			f.exec(`UPDATE "Shop"."Order.Items" SET "Due On" = '2020-1-1'`)
+			f.once(1, 0)
+			f.want(key, `SELECT key FROM presstime.history JOIN log ON note = key COLLATE "default"`)
+			f.want("", troubles)
+		})
+	}
+}
+
+func TestRuleSQLAsPeopleWriteIt(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.overdue(2)
+	f.cfg.Where = "WHERE task.open AND id % 2 = 1 OR id = 9; -- odd ones; that's all"
+	f.cfg.Set = `open = false, note = '{{.X}} $1 100%s \ ;' -- done`
+	f.cfg.Then = `WITH RECURSIVE n (i) AS (VALUES (10)) INSERT INTO log SELECT id * i, note FROM expired, n; /* ; */
+	              DELETE FROM task WHERE id IN (SELECT id FROM expired);
+	              NOTIFY closed;
+	              INSERT INTO log SELECT id, $x$';$x$ FROM expired; -- the end`
+	f.once(1, 0)
+	f.want(`1 ';|10 {{.X}} $1 100%s \ ;`, `SELECT string_agg(id || ' ' || note, '|' ORDER BY id) FROM log`)
+}
+
+func TestPauseHoldsRowsAndResumeIsSeenSoon(t *testing.T) {
+	f := newFixture(t, "date")
+	f.overdue(2)
+	f.rule()
+	f.exec(`SELECT presstime.pause('deadline:close')`)
+	rule := f.once(0, 0)
+	f.want("0 2 0 0", counts)
+	f.exec(`SELECT presstime.resume('deadline:close')`)
+	f.await(rule, "1 2", closed)
+	f.want("0 0 0 0", counts)
+}
+
+func TestTheDashboardShowsADueRowWithNoPoller(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.exec(`INSERT INTO task (id, due) VALUES (1, now() + interval '1 hour'), (2, 'infinity')`)
+	f.once(0, 0)
+	f.exec(`UPDATE presstime.deadline SET next_due_at = next_due_at - interval '2 hours'`)
+	f.want("1 true", `SELECT due || ' ' || (oldest_overdue_seconds >= 3600) FROM presstime.dashboard WHERE kind = 'deadline:close'`)
+}
+
+func TestCheckPrintsAnIndexThatSatisfiesIt(t *testing.T) {
+	for _, c := range []struct{ dueType, where, index string }{
+		{"timestamp", "open", "(due) WHERE open;"},
+		{"date", "open AND id NOT IN (SELECT 1)", "(due);"},
+		{"text", "note IN ('a', 'b')", "(due) WHERE note IN ('a', 'b');"},
+	} {
+		t.Run(c.dueType, func(t *testing.T) {
+			f := newFixture(t, c.dueType)
+			f.cfg.Where = c.where
+			notes, err := f.rule().Check(t.Context())
+			f.must(err)
+			_, index, _ := strings.Cut(strings.Join(notes, ""), "\n")
+			if index != "CREATE INDEX CONCURRENTLY ON public.task "+c.index {
+				t.Fatalf("the notes are %q", notes)
+			}
+			f.exec(index)
+			if notes, err := f.rule().Check(t.Context()); err != nil || notes != nil {
+				t.Errorf("with the index: %q, %v", notes, err)
+			}
+		})
+	}
+}
+
+func TestMistakesNameTheirKey(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	for want, change := range map[string]func(*Config){
+		"table: tusk does not exist":     func(c *Config) { c.Table = "tusk" },
+		"has no column ddl; it has id":   func(c *Config) { c.Due = "ddl" },
+		"key: note is not unique":        func(c *Config) { c.Key = "note" },
+		"due: id has the type integer":   func(c *Config) { c.Due = "id" },
+		`where: pq: column "shut"`:       func(c *Config) { c.Where = "shut" },
+		`set: pq: column "shut"`:         func(c *Config) { c.Set = "shut = true" },
+		`then: pq: relation "logs"`:      func(c *Config) { c.Then = "SELECT 1; INSERT INTO logs TABLE expired" },
+		"then: cannot use COMMIT":        func(c *Config) { c.Then = "SELECT 1; commit" },
+		"where: has a bracket":           func(c *Config) { c.Where = "open) OR (true" },
+		"set: is missing":                func(c *Config) { c.Set = " " },
+		`after: "24" is not a duration`:  func(c *Config) { c.After = "24" },
+		`after: "1M" is not a duration`:  func(c *Config) { c.After = "1M" },
+		`timezone: "+8" is not a time z`: func(c *Config) { c.Timezone = "+8" },
+	} {
+		cfg := f.cfg
+		change(&cfg)
+		rule, err := New(f.db, "close", cfg, "test", jobs.Policy{})
+		if err == nil {
+			_, err = rule.Check(t.Context())
+		}
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

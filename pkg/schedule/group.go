@@ -1,0 +1,81 @@
+package schedule
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/jobs"
+)
+
+const (
+	// pollInterval is how long a trigger, a retry or a resume can go unseen.
+	pollInterval = time.Second
+	readTimeout  = 10 * time.Second
+)
+
+//go:embed state.sql
+var stateSQL string
+
+// Group is the schedules of one poller. They share each reading of the database, so that any number
+// of idle schedules cost one statement a second.
+type Group struct {
+	db     *database.DB
+	poller string
+	retry  jobs.Policy
+
+	mu             sync.Mutex
+	states         map[string]state
+	asked, replied time.Time
+}
+
+// NewGroup returns a group with no schedule yet.
+func NewGroup(db *database.DB, poller string, retry jobs.Policy) *Group {
+	return &Group{db: db, poller: poller, retry: retry}
+}
+
+// state is a stored schedule at the database's time Now.
+type state struct {
+	Kind     string    `db:"kind"`
+	Spec     string    `db:"spec"`
+	Timezone string    `db:"timezone"`
+	NextSlot time.Time `db:"next_slot"`
+	Paused   bool      `db:"paused"`
+	Now      time.Time `db:"now"`
+
+	// The first of its triggers and retries, if there is one.
+	QueuedKey *string    `db:"queued_key"`
+	QueuedAt  *time.Time `db:"queued_at"`
+}
+
+func (s state) queuedIsDue() bool { return s.QueuedAt != nil && !s.QueuedAt.After(s.Now) }
+
+// reading is a schedule's state, if it is stored, and when that was read by this process's clock.
+type reading struct {
+	state
+	stored         bool
+	asked, replied time.Time
+}
+
+// read asks the database, unless that was last done within the poll interval and not before staleAt.
+func (g *Group) read(ctx context.Context, kind string, staleAt time.Time) (reading, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if now := time.Now(); now.Sub(g.asked) >= pollInterval || (g.asked.Before(staleAt) && !now.Before(staleAt)) {
+		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		var states []state
+		if err := g.db.SelectContext(ctx, &states, stateSQL); err != nil {
+			return reading{}, fmt.Errorf("read the schedules: %w", err)
+		}
+		g.asked, g.replied, g.states = now, time.Now(), make(map[string]state, len(states))
+		for _, s := range states {
+			g.states[s.Kind] = s
+		}
+	}
+	s, stored := g.states[kind]
+	return reading{state: s, stored: stored, asked: g.asked, replied: g.replied}, nil
+}

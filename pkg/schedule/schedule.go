@@ -1,0 +1,123 @@
+// Package schedule runs recurring SQL, and misses no slot.
+//
+// The next slot is kept in the database. A run is one call of presstime.run_slot, which does the
+// work and moves the schedule on in one transaction, so any number of pollers can try at once.
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/setting"
+	"github.com/presstime/presstime/pkg/sqltext"
+)
+
+// What becomes of slots that passed while no poller was at work.
+const (
+	missedOnce = "once"
+	missedAll  = "all"
+	missedSkip = "skip"
+)
+
+// Config is a schedule as the configuration file has it.
+type Config struct {
+	Cron     string `yaml:"cron"`
+	Timezone string `yaml:"timezone"`
+	Missed   string `yaml:"missed"`
+	Grace    string `yaml:"grace"`
+	Timeout  string `yaml:"timeout"`
+	SQL      string `yaml:"sql"`
+}
+
+// Schedule is the task of one schedule.
+type Schedule struct {
+	*Group
+	kind       string
+	configured calendar // its zone is nil if it is the installation's
+	missed     string
+	grace      time.Duration // how late a slot may run under missedSkip
+	timeout    time.Duration
+	sql        string
+	statements []sqltext.Statement
+
+	stored  calendar  // as last read from the database
+	staleAt time.Time // a reading from before this says nothing once it has come
+}
+
+// Add checks a schedule as far as that needs no database, and returns its task.
+func (g *Group) Add(name string, cfg Config) (*Schedule, error) {
+	s := &Schedule{Group: g, kind: "schedule:" + name, sql: cfg.SQL}
+	s.missed = cmp.Or(strings.ToLower(strings.TrimSpace(cfg.Missed)), missedOnce)
+	var spec, zone, grace, timeout, sql error
+	s.configured, spec = parseSpec(cfg.Cron)
+	s.configured.zone, zone = setting.Zone("timezone", cfg.Timezone)
+	s.grace, grace = setting.Duration("grace", cfg.Grace, time.Minute)
+	s.timeout, timeout = setting.Duration("timeout", cfg.Timeout, 5*time.Minute)
+	s.statements, sql = sqltext.Split(cfg.SQL)
+	switch err := cmp.Or(setting.JobName(name), setting.Under(spec, "cron"), zone, grace, timeout, setting.Under(sql, "sql")); {
+	case err != nil:
+		return nil, err
+	case !slices.Contains([]string{missedOnce, missedAll, missedSkip}, s.missed):
+		return nil, setting.Errorf("missed", "must be once, all or skip, not %q", cfg.Missed)
+	case cfg.Grace != "" && s.missed != missedSkip:
+		return nil, setting.Errorf("grace", "only has a meaning with missed: skip")
+	case s.grace < time.Second:
+		return nil, setting.Errorf("grace", "must be at least 1s")
+	case s.timeout < 10*time.Millisecond || s.timeout > 24*time.Hour:
+		return nil, setting.Errorf("timeout", "must be between 10ms and 24h")
+	}
+	return s, nil
+}
+
+// Info implements poll.Task.
+func (s *Schedule) Info() poll.Info {
+	return poll.Info{Kind: s.kind, Timeout: s.timeout + 30*time.Second}
+}
+
+// own is the calendar that this poller's configuration gives.
+func (s *Schedule) own() calendar {
+	c := s.configured
+	c.zone = cmp.Or(c.zone, s.db.Zone)
+	return c
+}
+
+// Register stores the schedule. A new one, or one whose spec or zone has changed, starts from now.
+func (s *Schedule) Register(ctx context.Context) error { return s.register(ctx, true) }
+
+func (s *Schedule) register(ctx context.Context, replace bool) error {
+	if err := jobs.Register(ctx, s.db, s.kind); err != nil {
+		return err
+	}
+	var now time.Time
+	if err := s.db.GetContext(ctx, &now, `SELECT now()`); err != nil {
+		return fmt.Errorf("register %s: %w", s.kind, err)
+	}
+	c := s.own()
+	previous, next := c.start(now)
+	// Not an upsert, which would wait for a run under way even when nothing has changed.
+	_, err := s.db.ExecContext(ctx, `
+		WITH changed AS (
+		  UPDATE presstime.schedule
+		  SET spec = $2, timezone = $3, previous_slot = CASE WHEN begun THEN previous_slot ELSE $4 END, next_slot = $5
+		  WHERE kind = $1 AND (spec, timezone) <> ($2, $3) AND $6
+		)
+		INSERT INTO presstime.schedule (kind, spec, timezone, previous_slot, next_slot)
+		SELECT $1, $2, $3, $4, $5 WHERE NOT EXISTS (SELECT FROM presstime.schedule WHERE kind = $1)
+		ON CONFLICT DO NOTHING`, s.kind, c.spec, c.zone.String(), previous, next, replace)
+	if err != nil {
+		return fmt.Errorf("register %s: %w", s.kind, err)
+	}
+	s.staleAt = time.Now()
+	return nil
+}
+
+func (s *Schedule) limits() database.Limits {
+	return database.Limits{Statement: s.timeout, Zone: s.own().zone}
+}

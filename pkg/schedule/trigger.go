@@ -1,0 +1,69 @@
+package schedule
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/jobs"
+)
+
+// Triggered is a run that an operator has asked for.
+type Triggered struct {
+	db        *database.DB
+	kind, Key string
+}
+
+// Progress is how far a triggered run has come.
+type Progress struct {
+	DoneBy string `db:"done_by"` // the poller that made it
+	Cause  string `db:"cause"`   // why an attempt failed
+	Queued bool   `db:"queued"`
+	Paused bool   `db:"paused"`
+	AtWork bool   `db:"at_work"` // some poller is
+}
+
+// Trigger queues a run of the named schedule.
+func Trigger(ctx context.Context, db *database.DB, name string) (Triggered, error) {
+	t := Triggered{db: db, kind: "schedule:" + name}
+	// In a transaction, because after a lost reply a lone statement is sent again.
+	tx, err := db.BeginTxx(ctx, nil)
+	if err == nil {
+		defer func() { _ = tx.Rollback() }()
+		if err = tx.GetContext(ctx, &t.Key, `SELECT presstime.trigger($1)`, name); err == nil {
+			err = tx.Commit()
+		}
+	}
+	if unknown := pq.As(err, "P0002"); unknown != nil {
+		return t, jobs.UnknownKindError(unknown.Message)
+	}
+	if err != nil {
+		return t, fmt.Errorf("trigger %s: %w", name, err)
+	}
+	return t, nil
+}
+
+// Progress reads the views.
+func (t Triggered) Progress(ctx context.Context) (p Progress, err error) {
+	err = t.db.GetContext(ctx, &p, `
+		SELECT coalesce((SELECT min(poller) FROM presstime.history WHERE kind = $1 AND key = $2), '') AS done_by,
+		       coalesce(min(last_error), '') AS cause,
+		       count(*) > 0 AS queued,
+		       (SELECT coalesce(bool_or(paused), false) FROM presstime.kind WHERE kind = $1) AS paused,
+		       EXISTS (SELECT FROM presstime.pollers WHERE role <> 'standby') AS at_work
+		FROM presstime.jobs WHERE kind = $1 AND key = $2`, t.kind, t.Key)
+	return p, err
+}
+
+// Introduce stores the schedule if it is new. Unlike Register, it never moves one that is there.
+func (s *Schedule) Introduce(ctx context.Context) error { return s.register(ctx, false) }
+
+// Attempt makes a triggered run here, unless another run of the schedule is under way.
+func (s *Schedule) Attempt(ctx context.Context, t Triggered) error {
+	ctx, cancel := context.WithTimeout(ctx, s.Info().Timeout)
+	defer cancel()
+	_, err := s.run(ctx, run{Key: t.Key})
+	return err
+}

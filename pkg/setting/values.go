@@ -1,0 +1,52 @@
+package setting
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // The image has no zone files.
+)
+
+var (
+	jobName = regexp.MustCompile(`^[\pL\d][\pL\d_.-]{0,62}$`)
+	days    = regexp.MustCompile(`^([-+]?)(\d{1,5})d(\d.*)?$`)
+)
+
+// JobName checks the name of a rule or schedule, which becomes part of its kind and its event's type.
+func JobName(name string) error {
+	if !jobName.MatchString(name) {
+		return errors.New("a name is up to 63 letters, digits, dots, - and _, and starts with a letter or digit")
+	}
+	return nil
+}
+
+// Duration reads a Go duration that may start with days, such as 7d or 1d12h. Blank is the fallback.
+func Duration(key, text string, fallback time.Duration) (time.Duration, error) {
+	compact := strings.ToLower(strings.Join(strings.Fields(text), ""))
+	if compact == "" {
+		return fallback, nil
+	}
+	if part := days.FindStringSubmatch(compact); part != nil {
+		count, _ := strconv.Atoi(part[2]) // at most five digits
+		compact = part[1] + strconv.Itoa(24*count) + "h" + part[3]
+	}
+	d, err := time.ParseDuration(compact)
+	if err != nil || strings.Contains(text, "M") { // 1M is a month to many, and a minute here
+		return 0, Errorf(key, "%q is not a duration: write it in d, h, m (minutes) and s, such as 90s, 24h or 7d", text)
+	}
+	return d, nil
+}
+
+// Zone reads the name of a time zone. Blank is nil.
+func Zone(key, text string) (zone *time.Location, err error) {
+	name := strings.TrimSpace(text)
+	if name != "" {
+		zone, err = time.LoadLocation(name)
+	}
+	if err != nil || name == "Local" {
+		return nil, Errorf(key, "%q is not a time zone: write its IANA name, such as Asia/Shanghai or UTC", text)
+	}
+	return zone, nil
+}
