@@ -103,8 +103,8 @@ func TestNoSlotIsLostOrDoubledWhenPollersAreKilled(t *testing.T) {
 	for _, runs := range []string{"1", "3"} {
 		a, b := in.startReplica("a"), in.startReplica("b")
 		in.await("true", `SELECT count(*) >= `+runs+` FROM visit`)
-		must(t, a.Kill())
-		must(t, b.Kill())
+		must(t, a.Signal(os.Kill))
+		must(t, b.Signal(os.Kill))
 	}
 	in.poller("once")
 	in.wantRuleValue("true", `SELECT count(*) = count(DISTINCT visited_at) AND count(*) = 1 + extract(epoch FROM max(visited_at) - min(visited_at)) FROM visit`)
