@@ -62,9 +62,11 @@ func (db *DB) Verify(ctx context.Context, zone string) error {
 }
 
 // Await is for a program that outlasts outages. It calls try each second until that succeeds,
-// fails in a way that needs an operator, or ctx ends. It tells waiting of each new cause.
+// fails in a way that needs an operator, or ctx ends. It tells waiting of the first
+// failure, of each new answer from the server, and otherwise once a minute.
 func Await(ctx context.Context, waiting func(error), try func(context.Context) error) error {
 	var last error
+	var told time.Time
 	for {
 		attempt, cancel := context.WithTimeout(ctx, 3*connectTimeout)
 		err := try(attempt)
@@ -74,7 +76,8 @@ func Await(ctx context.Context, waiting func(error), try func(context.Context) e
 			return err
 		case ctx.Err() != nil:
 			return cmp.Or(last, err)
-		case last == nil || err.Error() != last.Error():
+		case Code(err) != Code(last) || time.Since(told) >= time.Minute:
+			told = time.Now()
 			waiting(err)
 		}
 		last = err

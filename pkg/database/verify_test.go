@@ -2,6 +2,7 @@ package database_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 
 	"github.com/presstime/presstime/pkg/database"
@@ -44,11 +45,15 @@ func TestAwaitOutlastsAnOutage(t *testing.T) {
 	t.Parallel()
 	db, proxy := throughProxy(t)
 	proxy.Cut()
-	waits := 0
-	must(t, database.Await(t.Context(), func(error) {
-		waits++
-		proxy.Restore()
-	}, db.PingContext))
+	waits, tries := 0, 0
+	must(t, database.Await(t.Context(), func(error) { waits++ }, func(ctx context.Context) error {
+		if tries++; tries == 3 {
+			proxy.Restore()
+		} else if tries < 3 { // as errors of the network do, each names another port
+			return fmt.Errorf("try %d: %w", tries, db.PingContext(ctx))
+		}
+		return db.PingContext(ctx)
+	}))
 	if waits != 1 {
 		t.Errorf("told of %d outages, want 1", waits)
 	}

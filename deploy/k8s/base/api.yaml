@@ -14,7 +14,7 @@ spec:
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduledAnyway
+          whenUnsatisfiable: ScheduleAnyway
           labelSelector: {matchLabels: *labels}
       automountServiceAccountToken: false
       enableServiceLinks: false # they would look like PRESSTIME_ settings

@@ -16,7 +16,7 @@ spec:
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduledAnyway # so that a cluster of one node runs it too
+          whenUnsatisfiable: ScheduleAnyway # so that a cluster of one node runs it too
           labelSelector: {matchLabels: *labels}
           matchLabelKeys: [pod-template-hash]
       automountServiceAccountToken: false
