@@ -61,7 +61,7 @@ var _ = scenario("deadlines", func(b *bench) {
 	}
 	_, tenth, _ := backlog(n / 10)
 	rate, megabytes, articleLateness := backlog(n)
-	atLeast("500,000 overdue orders drain at", rate, 20_000, "rows/s")
+	atLeast("500,000 overdue orders drain, counted from the resume, at", rate, 20_000, "rows/s")
 	atMost("the latest article meanwhile", articleLateness, 500, "ms")
 	note("poller's peak memory", megabytes, "MB")
 	atMost("that, over its peak with a tenth of the orders", megabytes/tenth, 1.5, "times")

@@ -28,6 +28,7 @@ const (
 
 // backlog is a drain under way. Carrying its place avoids reading dead index entries again and again.
 type backlog struct {
+	seen     probe
 	from     string
 	expected int // rows that the probe saw, and that are not accounted for yet
 }
@@ -61,14 +62,21 @@ func (r *Rule) drain(ctx context.Context, total *poll.Result) error {
 		r.backlog.from = last.Place
 		r.backlog.expected -= total.Done + total.Failed - before
 		if last.Claimed < size || total.Done+total.Failed == before {
-			if r.backlog.expected > 0 {
-				r.pace.soon(time.Now())
-			}
-			r.backlog = nil
-			break
+			return r.endDrain(ctx)
 		}
 	}
 	return nil
+}
+
+func (r *Rule) endDrain(ctx context.Context) (err error) {
+	if r.backlog.expected > 0 {
+		r.pace.soon(time.Now())
+	} else if r.backlog.seen.whole {
+		_, err = r.db.ExecContext(ctx, `UPDATE presstime.kind SET drained_at = greatest(drained_at, $2) WHERE kind = $1`,
+			r.def.Kind(), r.backlog.seen.Now)
+	}
+	r.backlog = nil
+	return err
 }
 
 // batch expires the selected rows and, if one of them spoils that, all the others.

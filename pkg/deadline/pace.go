@@ -10,6 +10,10 @@ const (
 	// this many times as long as it took. Counting rests longest, as nothing waits for it.
 	restFactor      = 10
 	countRestFactor = 200
+
+	// Passing over parked rows earns a longer rest, for as long as an edit is still seen within seconds.
+	troubledRestFactor = 50
+	maxTroubledRest    = 3 * time.Second
 )
 
 // look is what one probe does, beyond asking for a pause and for retries.
@@ -47,8 +51,13 @@ func (p *pace) look(now time.Time) look {
 // note takes in what a probe found.
 func (p *pace) note(l look, found probe, start, end time.Time) {
 	took := end.Sub(start)
+	rest := restFactor * took
+	troubledRest := max(rest, min(troubledRestFactor*took, maxTroubledRest))
+	if found.Troubled && p.ordered {
+		rest = troubledRest
+	}
 	if l.Tidy {
-		p.tidyAt = later(start.Add(watchInterval), end.Add(restFactor*took))
+		p.tidyAt = later(start.Add(watchInterval), end.Add(troubledRest))
 	}
 	if l.Count {
 		p.countAt = end.Add(countRestFactor * took)
@@ -56,7 +65,7 @@ func (p *pace) note(l look, found probe, start, end time.Time) {
 	if l.Scan {
 		p.dueAt = in(end, found.NextIn)
 		if l.Since == nil {
-			p.swept, p.pollAt, p.sweepAt = found.Now, start.Add(p.interval), end.Add(restFactor*took)
+			p.swept, p.pollAt, p.sweepAt = found.Now, start.Add(p.interval), end.Add(rest)
 		} else if !start.Before(p.pollAt) { // the sweep is resting, and still owed
 			p.pollAt = earlier(start.Add(p.interval), p.sweepAt)
 		}

@@ -20,6 +20,8 @@ type probe struct {
 	Due      int            `db:"due"`
 	First    string         `db:"first"`   // where the due rows start; blank is the beginning
 	NextIn   *float64       `db:"next_in"` // seconds until the next row is due
+
+	whole bool // it scanned all of the rule's rows
 }
 
 // probe is all that an idle pass costs: one statement, which also refreshes the dashboard.
@@ -33,6 +35,7 @@ func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 	if err := r.db.GetContext(ctx, &found, `SELECT * FROM presstime.probe_deadline($1, $2) AS `+probeColumns, r.zone(), query); err != nil {
 		return found, err
 	}
+	found.whole = l.Scan && l.Since == nil
 	r.pace.note(l, found, start, time.Now())
 	return found, nil
 }

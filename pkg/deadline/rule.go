@@ -141,7 +141,7 @@ func (r *Rule) pass(ctx context.Context) (result poll.Result, err error) {
 			}
 		}
 		if found.Due > 0 && !found.Paused {
-			r.backlog = &backlog{from: found.First, expected: found.Due}
+			r.backlog = &backlog{seen: found, from: found.First, expected: found.Due}
 		}
 	}
 	if r.backlog != nil {

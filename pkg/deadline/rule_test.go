@@ -115,6 +115,15 @@ func TestRuleSQLAsPeopleWriteIt(t *testing.T) {
 	f.want(`1 ';|10 {{.X}} $1 100%s \ ;`, `SELECT string_agg(id || ' ' || note, '|' ORDER BY id) FROM log`)
 }
 
+func TestARowThatIsInsertedOverdueIsLateOnlySinceTheLastDrain(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.overdue(1)
+	f.once(1, 0)
+	f.exec(`INSERT INTO task (id, due) VALUES (2, '2020-01-01'), (3, '-infinity')`)
+	f.once(2, 0)
+	f.want("1", `SELECT string_agg(key, ' ') FROM presstime.history WHERE lateness_seconds > 3600`)
+}
+
 func TestPauseHoldsRowsAndResumeIsSeenSoon(t *testing.T) {
 	f := newFixture(t, "date")
 	f.overdue(2)

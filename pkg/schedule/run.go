@@ -12,6 +12,7 @@ import (
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/sqltext"
 )
 
 var (
@@ -35,10 +36,20 @@ type run struct {
 
 type runParams struct {
 	run
-	Kind, Poller, SQL string
-	Skipped           []string
-	Cause             string
-	Retry             jobs.Policy
+	Kind, Poller string
+	Statements   []sqltext.Statement
+	Skipped      []string
+	Cause        string
+	Retry        jobs.Policy
+}
+
+// SQL is the schedule's statements as one text.
+func (p runParams) SQL() string {
+	var sql strings.Builder
+	for _, statement := range p.Statements {
+		sql.WriteString(string(statement) + ";\n")
+	}
+	return sql.String()
 }
 
 // At writes a time as SQL.
@@ -50,7 +61,7 @@ type outcome struct {
 }
 
 func (s *Schedule) run(ctx context.Context, r run) (poll.Result, error) {
-	p := runParams{run: r, Kind: s.kind, Poller: s.poller, SQL: s.sql, Retry: s.retry}
+	p := runParams{run: r, Kind: s.kind, Poller: s.poller, Statements: s.statements, Retry: s.retry}
 	start := time.Now()
 	result, err := s.send(ctx, runScript, p)
 	cause := pq.As(err)
@@ -77,7 +88,7 @@ func outage(code string) bool {
 
 func (s *Schedule) send(ctx context.Context, script database.Script[runParams], p runParams) (poll.Result, error) {
 	limits := s.limits()
-	if p.SQL == "" || p.Cause != "" { // the timeout is for the schedule's own SQL
+	if p.Statements == nil || p.Cause != "" { // the timeout is for the schedule's own SQL
 		limits.Statement = readTimeout
 	}
 	rows, err := database.Select[outcome](ctx, s.db, limits, script, p)

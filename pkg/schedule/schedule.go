@@ -44,7 +44,6 @@ type Schedule struct {
 	missed     string
 	grace      time.Duration // how late a slot may run under missedSkip
 	timeout    time.Duration
-	sql        string
 	statements []sqltext.Statement
 
 	stored  calendar  // as last read from the database
@@ -53,7 +52,7 @@ type Schedule struct {
 
 // Add checks a schedule as far as that needs no database, and returns its task.
 func (g *Group) Add(name string, cfg Config) (*Schedule, error) {
-	s := &Schedule{Group: g, kind: "schedule:" + name, sql: cfg.SQL}
+	s := &Schedule{Group: g, kind: "schedule:" + name}
 	s.missed = cmp.Or(strings.ToLower(strings.TrimSpace(cfg.Missed)), missedOnce)
 	var spec, zone, grace, timeout, sql error
 	s.configured, spec = parseSpec(cfg.Cron)

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 var (
@@ -58,6 +59,8 @@ func Split(sql string) ([]Statement, error) {
 			end()
 			continue
 		case strings.HasPrefix(text, "--"), strings.HasPrefix(text, "/*"):
+			text = " "
+		case text[0] >= utf8.RuneSelf && strings.TrimSpace(text) == "": // pasted, and to PostgreSQL part of a name
 			text = " "
 		case text == "(":
 			depth++

@@ -9,6 +9,7 @@ import (
 func TestSplitKnowsQuotesAndComments(t *testing.T) {
 	for sql, want := range map[string][]Statement{
 		"":                                    nil,
+		"a\u00a0b\u3000'\u00a0'":              {"a b '\u00a0'"},
 		"a; b;; -- c; d":                      {"a", "b"},
 		"a -- it's\n b":                       {"a  \n b"},
 		`a ';''--' ";"; b`:                    {`a ';''--' ";"`, "b"},
