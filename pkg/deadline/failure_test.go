@@ -25,7 +25,7 @@ func TestAFailingRowIsRetriedParkedAndReleased(t *testing.T) {
 
 	f.exec(`ALTER TABLE log DROP CONSTRAINT picky`)
 	f.want("1", `SELECT presstime.retry('deadline:close', '2')`)
-	f.await(rule, "1 2 3 4", closed)
+	f.awaitClosed(rule, "1 2 3 4")
 	f.want("", troubles)
 }
 
@@ -39,7 +39,7 @@ func TestUnreadableTextIsParkedUntilTheRowIsEditedOrLeaves(t *testing.T) {
 		}
 	}
 	f.exec(`UPDATE task SET due = '2020-5-3' WHERE id = 1; DELETE FROM task WHERE id = 2; UPDATE task SET open = false WHERE id = 3`)
-	f.await(rule, "1 3 4", closed)
+	f.awaitClosed(rule, "1 3 4")
 	f.want("", troubles)
 }
 
@@ -66,7 +66,7 @@ func TestALockThatThenNeedsDefersOnlyItsRow(t *testing.T) {
 	rule := f.once(2, 0)
 	f.want("2 retrying 0", troubles)
 	f.must(tx.Commit())
-	f.await(rule, "1 2 3", closed)
+	f.awaitClosed(rule, "1 2 3")
 }
 
 func TestABrokenRuleCostsNoAttemptAndRecovers(t *testing.T) {
@@ -81,7 +81,7 @@ func TestABrokenRuleCostsNoAttemptAndRecovers(t *testing.T) {
 	})
 	f.want("", troubles)
 	f.exec(`ALTER TABLE gone RENAME TO log`)
-	f.await(rule, "1", closed)
+	f.awaitClosed(rule, "1")
 	f.want("true", `SELECT (lateness_seconds < 3600)::text FROM presstime.history`) // it was inserted overdue
 }
 
@@ -103,7 +103,7 @@ func TestABatchWhoseReplyIsLostHappensOnce(t *testing.T) {
 		t.Fatal("the pass got a reply")
 	}
 	proxy.Restore()
-	f.await(rule, "1 2 3", closed)
+	f.awaitClosed(rule, "1 2 3")
 	f.want("3", `SELECT count(*) FROM log`)
 }
 

@@ -91,17 +91,17 @@ func (f *fixture) once(done, failed int) *Rule {
 	return rule
 }
 
-// await makes passes, when the rule asks for them, until a query gives want.
-func (f *fixture) await(rule *Rule, want, sql string) {
+// awaitClosed makes passes, when the rule asks for them, until the closed tasks are those wanted.
+func (f *fixture) awaitClosed(rule *Rule, want string) {
 	f.t.Helper()
 	var next time.Time
-	dbtest.Eventually(f.t, want+" from "+sql, func() bool {
+	dbtest.Eventually(f.t, "the tasks "+want+" to close", func() bool {
 		if !time.Now().Before(next) {
 			result, err := f.rest(rule)
 			f.must(err)
 			next = time.Now().Add(result.Wait)
 		}
-		return dbtest.Get[string](f.t, f.db, sql) == want
+		return dbtest.Get[string](f.t, f.db, closed) == want
 	})
 }
 

@@ -58,7 +58,7 @@ func TestAUsersChangeWinsAndALockedRowIsNotForgotten(t *testing.T) {
 	tx := f.hold(`UPDATE task SET due = due + 30 WHERE id = 1; UPDATE task SET note = 'seen' WHERE id = 2`)
 	rule := f.once(1, 0)
 	f.must(tx.Commit())
-	f.await(rule, "2 3", closed)
+	f.awaitClosed(rule, "2 3")
 }
 
 func TestARuleWakesForTheNextRowBeforeItsInterval(t *testing.T) {
@@ -67,7 +67,7 @@ func TestARuleWakesForTheNextRowBeforeItsInterval(t *testing.T) {
 			f := newFixture(t, dueType)
 			f.cfg.PollInterval = "1h"
 			f.exec(`INSERT INTO task (id, due) VALUES (1, now() + interval '1 second'), (2, now() + interval '1.2 seconds')`)
-			f.await(f.rule(), "1 2", closed)
+			f.awaitClosed(f.rule(), "1 2")
 			f.want("2", `SELECT count(*) FROM task t JOIN presstime.history h ON h.key = t.id::text WHERE h.done_at >= t.due::timestamptz`)
 		})
 	}
@@ -132,7 +132,7 @@ func TestPauseHoldsRowsAndResumeIsSeenSoon(t *testing.T) {
 	rule := f.once(0, 0)
 	f.want("0 2 0 0", counts)
 	f.exec(`SELECT presstime.resume('deadline:close')`)
-	f.await(rule, "1 2", closed)
+	f.awaitClosed(rule, "1 2")
 	f.want("0 0 0 0", counts)
 }
 

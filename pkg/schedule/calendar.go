@@ -93,7 +93,7 @@ func (c calendar) nextReached(t time.Time) time.Time {
 // so a long outage of a frequent schedule costs no more than a short one.
 func (c calendar) latest(first, t time.Time) time.Time {
 	if c.fields == nil {
-		return first.Add(t.Sub(first) / c.every * c.every)
+		return first.Add(t.Sub(first).Truncate(c.every))
 	}
 	for high := t; high.Sub(first) >= time.Second; {
 		middle := first.Add(high.Sub(first) / 2).Truncate(time.Second)
