@@ -1,0 +1,99 @@
+//go:build integration
+
+package test
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/presstime/presstime/pkg/devstack"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+// startPgBouncer returns a URL of the same database through PgBouncer in transaction mode. Its few
+// server connections are used in turn, so a client rarely meets the same one twice.
+func startPgBouncer(t *testing.T, databaseURL string) string {
+	t.Helper()
+	path, err := exec.LookPath("pgbouncer")
+	if err != nil {
+		path = "/usr/sbin/pgbouncer" // Debian's, which is not on every user's PATH
+	}
+	u, err := url.Parse(databaseURL)
+	must(t, err)
+	address := freeAddr(t)
+	host, port, err := net.SplitHostPort(address)
+	must(t, err)
+	dir, err := devstack.NewTempDir()
+	must(t, err)
+	t.Cleanup(func() { _ = dir.Remove() })
+
+	password, _ := u.User.Password()
+	users, config := filepath.Join(dir.Path, "users.txt"), filepath.Join(dir.Path, "pgbouncer.ini")
+	must(t, os.WriteFile(users, fmt.Appendf(nil, "%q %q\n", u.User.Username(), password), 0o644))
+	must(t, os.WriteFile(config, fmt.Appendf(nil, `[databases]
+* = host=%s port=%s
+[pgbouncer]
+listen_addr = %s
+listen_port = %s
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = %s
+pool_mode = transaction
+default_pool_size = 4
+server_round_robin = 1
+`, u.Hostname(), u.Port(), host, port, users), 0o644))
+	args := []string{config}
+	if os.Geteuid() == 0 {
+		args = []string{"--user=nobody", config} // it refuses root
+	}
+	process, err := devstack.Command{Path: path, Args: args}.Start()
+	must(t, err)
+	t.Cleanup(func() { _ = process.Signal(os.Kill); <-process.Done() })
+	awaitOutput(t, process, "process up")
+	u.Host = address
+	return u.String()
+}
+
+func TestEverythingWorksThroughPgBouncer(t *testing.T) {
+	t.Parallel()
+	in := newEmptyInstallation(t)
+	pooled := startPgBouncer(t, in.url)
+	in.migrateTenAtOnce("--database-url", pooled, "--timezone=Asia/Shanghai")
+
+	in.addDesk()
+	in.approve(3000, 2*time.Second)
+	a, b := in.startReplica("a", "--database-url", pooled, "--batch-size=100"), in.startReplica("b", "--database-url", pooled, "--batch-size=100")
+	db := dbtest.Open(t, pooled)
+	var clients errgroup.Group
+	for client := range 8 {
+		clients.Go(func() error {
+			for i := range 50 {
+				var got int
+				want := 1000*client + i
+				if err := db.GetContext(t.Context(), &got, fmt.Sprintf("SELECT %d + $1::int", 1000*client), i); err != nil || got != want {
+					return fmt.Errorf("got %d, want %d: %w", got, want, err)
+				}
+			}
+			return nil
+		})
+	}
+	must(t, clients.Wait())
+	in.awaitPublished()
+	must(t, a.Stop())
+	must(t, b.Stop())
+
+	in.exec(tourTables)
+	in.tour(pooled, pooled)
+	for range 8 { // no setting is left behind for the pool's other clients
+		dbtest.Want(t, db, "", `SELECT coalesce(string_agg(name, ' '), '') FROM pg_settings WHERE setting <> reset_val
+			AND name NOT IN ('application_name', 'client_encoding', 'DateStyle', 'TimeZone') AND source = 'session'`)
+	}
+}
