@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"regexp"
 	"strings"
 
@@ -163,7 +164,14 @@ func (c config) locate(err error) error {
 
 func describe(err yaml.Error) string {
 	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
-		return "expected a value of type " + mismatch.DstType.Kind().String()
+		switch mismatch.DstType.Kind() {
+		case reflect.Bool:
+			return "expected true or false"
+		case reflect.String:
+			return "expected a single value; put it in quotes if it begins with [ or {"
+		case reflect.Int, reflect.Int64:
+			return "expected a whole number"
+		}
 	}
 	if at := err.GetToken(); at != nil && at.Type == token.MappingStartType && at.Prev != nil && strings.HasSuffix(at.Prev.Value, "$") {
 		return `inside { } or [ ], a variable needs quotes: "${NAME}"`

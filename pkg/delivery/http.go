@@ -19,7 +19,9 @@ import (
 // ParseURL reads the setting key as an absolute URL with one of the schemes. Its error does not quote it.
 func ParseURL(key, text string, schemes ...string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
+	// An unescaped / or # can make the start of a password pass for a port, which errors do show.
+	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) ||
+		(u.User == nil && u.Port() != "" && strings.Contains(u.EscapedPath()+u.Fragment, "@")) {
 		return nil, setting.Errorf(key, "must be a URL that begins with %s://, with any of @ / ? # %% in a password percent-encoded",
 			strings.Join(schemes, ":// or "))
 	}

@@ -53,13 +53,17 @@ func newRenderer(cfg Config) (*renderer, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A wrong field, and HTML that cannot be escaped safely, show only when a template is run.
+	// A wrong field, and HTML that cannot be escaped safely, show only when their branch is run.
 	r := &renderer{cfg: cfg, template: parsed}
-	_, err = r.render(delivery.Article{
-		ID: 1, Version: 1, Title: "Title", AuthorName: "Author", ChannelName: "Channel", Labels: "label", Images: "a.jpg,b.jpg,c.jpg",
+	for _, sample := range []delivery.Article{{
+		Title: "Title", AuthorName: "Author", ChannelName: "Channel", Labels: "label", Images: "a.jpg,b.jpg,c.jpg",
 		Content: `[{"type": "text", "value": "Text"}, {"type": "image", "value": "d.jpg"}]`,
-	})
-	return r, err
+	}, {Title: "标题"}} {
+		if _, err := r.render(sample); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
 }
 
 func (r *renderer) render(a delivery.Article) ([]byte, error) {

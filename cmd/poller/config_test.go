@@ -1,0 +1,87 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func loadSinks(t *testing.T, text string) (config, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "c.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := configFlag{path}.load()
+	if err == nil {
+		_, err = cfg.sinkTasks(environment{})
+	}
+	return cfg, err
+}
+
+func TestValuesArriveAsTheyWereWritten(t *testing.T) {
+	const odd = "a: \"b\" #c\n${D}}, 'e"
+	t.Setenv("ODD", odd)
+	for written, want := range map[string]string{
+		"${ODD}": odd, `"<${ODD}>"`: "<" + odd + ">", "|-\n      ${ODD}": odd, "$${ODD} $$ $1": "${ODD} $$ $1", "0123": "0123", "1.50": "1.50", "x # ${UNSET}": "x",
+	} {
+		text := "\uFEFF---\nsinks:\n  1:\n    type: search\n    url: http://127.0.0.1:1\n    username: u\n    password: " + written + "\n"
+		cfg, err := loadSinks(t, strings.ReplaceAll(text, "\n", "\r\n"))
+		if err != nil {
+			t.Fatalf("%s: %v", written, err)
+		}
+		if got := cfg.Sinks.Sinks["1"].search.Password; got != want {
+			t.Errorf("%s gives %q, want %q", written, got, want)
+		}
+	}
+}
+
+func TestAnEmptyConfigurationIsValid(t *testing.T) {
+	for _, text := range []string{"", "# nothing yet\n", "---\n", "sinks:\n", "sinks: {}\n---\n"} {
+		if _, err := loadSinks(t, text); err != nil {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestAMistakeNamesItsPlaceAndNoSecret(t *testing.T) {
+	t.Setenv("SECRET", "hush")
+	for sink, want := range map[string]string{
+		`a: {type: pages, dir: x}` + "\nsink: {}":                  `3:1: unknown field "sink"`,
+		`a: {type: pages, dir: x, secret: hush}`:                   `2:28: unknown field "secret"`,
+		`a: {type: pages, s3: {secret_key: hush, buckit: b}}`:      `2:43: unknown field "buckit"`,
+		`a: {type: pages}`:                                         `2:3: sinks.a.dir: a pages sink needs either dir or s3`,
+		`a: {type: pages, dir: x, template: /no/such.html}`:        `2:28: sinks.a.template: open /no/such.html`,
+		`a: {type: pages, dir: "${UNSET_IN_TEST}"}`:                `2:25: the environment variable UNSET_IN_TEST is not set`,
+		`a: {type: pages, dir: "${SECRET:-hush}"}`:                 `2:25: write a variable as ${NAME}`,
+		`a: {type: pages, dir: ${SECRET}}`:                         `a variable needs quotes`,
+		`a: {type: page}`:                                          `2:7: sinks.a.type: must be pages, search, rabbitmq or webhook`,
+		`a:`:                                                       `2:3: sinks.a.type: must be`,
+		`a b: {type: pages, dir: x}`:                               `2:3: sinks.a b: a name has`,
+		`a: {type: rabbitmq, url: "amqp://u:${SECRET}/@h"}`:        `2:23: sinks.a.url: must be a URL`,
+		`a: {type: rabbitmq, url: "amqp://u:12/${SECRET}@h"}`:      `2:23: sinks.a.url: must be a URL`,
+		`a: {type: webhook, url: "http://h", secret: "${SECRET}"}`: `2:39: sinks.a.secret: must be whsec_`,
+		`a: {type: webhook, secret: [hush]}`:                       `2:30: expected a single value`,
+		`a: {type: webhook, secret: "hush}`:                        `2:30: `,
+		"a: {type: pages, dir: x}\n  a: {type: pages, dir: y}":     `3:3: mapping key "a" already defined`,
+		"a: {type: pages, dir: x}\n---\nsinks: {}":                 `a second document`,
+	} {
+		_, err := loadSinks(t, "sinks:\n  "+sink+"\n")
+		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "c.yaml:") || strings.Contains(err.Error(), "hush") {
+			t.Errorf("%s\n got %v\nwant %s", sink, err, want)
+		}
+	}
+}
+
+func TestOneSinkSetsStaticURL(t *testing.T) {
+	for keys, want := range map[[2]string]string{{"", ""}: "z", {"static_url: false", ""}: "a", {"", "static_url: true"}: "a"} {
+		cfg, err := loadSinks(t, "sinks:\n  z: {type: pages, dir: z, "+keys[0]+"}\n  a: {type: pages, dir: a, "+keys[1]+"}\n")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if site, err := cfg.Sinks.site(); err != nil || site.Dir != want {
+			t.Errorf("%q: %+v, %v", keys, site, err)
+		}
+	}
+}

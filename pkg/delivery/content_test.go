@@ -1,0 +1,36 @@
+package delivery
+
+import (
+	"slices"
+	"testing"
+)
+
+func TestEveryFormOfContentIsRead(t *testing.T) {
+	for content, want := range map[string][]Block{
+		``:                          nil,
+		`[]`:                        nil,
+		`null`:                      nil,
+		"One\r\n\r\n　　二\n":          {{Text: "One"}, {Text: "二"}},
+		`[Update] The bridge opens`: {{Text: "[Update] The bridge opens"}},
+		`[1]`:                       {{Text: "[1]"}},
+		`2024`:                      {{Text: "2024"}},
+		`[{"type":"text","value":"a\nb","style":{"bold":true}},{"type":"image","value":" x.jpg "}]`:         {{Text: "a"}, {Text: "b"}, {Image: "x.jpg"}},
+		`[{"type":"text","value":" "},{"type":"image","value":""},{"type":"text","value":null},{},null]`:    nil,
+		`[{"type":"text","value":2024},{"type":"video","value":"v.mp4"},{"type":"text","value":{"a":"b"}}]`: {{Text: "2024"}},
+	} {
+		if got := (Article{Content: content}).Blocks(); !slices.Equal(got, want) {
+			t.Errorf("%q gives %+v, want %+v", content, got, want)
+		}
+	}
+}
+
+func TestAFilterThatCanMatchNothingIsRefused(t *testing.T) {
+	for pattern, valid := range map[string]bool{
+		"*": true, "article.*": true, "*.down": true, "job.failed": true, "deadline.*": true, "schedule.weekly": true,
+		"": false, "article": false, "article.publish": false, "articles.*": false, "article.#": false, "article.?p": false, "deadline.": false,
+	} {
+		if _, err := EventFilter([]string{pattern}); (err == nil) != valid {
+			t.Errorf("%q: %v", pattern, err)
+		}
+	}
+}
