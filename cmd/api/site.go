@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/console"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/cmd/api/internal/rest"
 	"github.com/presstime/presstime/pkg/database"
@@ -40,6 +41,7 @@ func newSite(db *database.DB, tokens access.Tokens, watch *monitor.Monitor, log 
 	}
 	desk, board := news.NewDesk(db), ops.NewBoard(db)
 	mount("api", rest.New(desk, board, tokens, log), "/v1/", "/openapi.json")
+	mount("console", console.New(desk, board, tokens, log), "/")
 	return s
 }
 

@@ -45,7 +45,7 @@ type place struct {
 }
 
 // Literal is the time for SQL.
-func (p place) Literal() string { return p.At.UTC().Format(time.RFC3339Nano) }
+func (p place) Literal() string { return literal(p.At) }
 
 type listParams struct {
 	keyset.Position[place]

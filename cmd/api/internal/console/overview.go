@@ -1,0 +1,110 @@
+package console
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/pkg/jobs"
+)
+
+type overviewPage struct {
+	Verdict  verdict
+	Kinds    []kindRow
+	Pollers  []jobs.Poller
+	Charts   []chart
+	Next     []ops.Event
+	Releases []ops.Release
+}
+
+type kindRow struct {
+	jobs.Kind
+
+	Name    string
+	Verdict verdict
+	Causes  []ops.Cause // on the page of problems
+}
+
+func kindRows(status jobs.Status) []kindRow {
+	var rows []kindRow
+	for _, k := range status.Kinds {
+		rows = append(rows, kindRow{Kind: k, Name: k.Kind, Verdict: judgeKind(k, status.AtWork())})
+	}
+	return rows
+}
+
+func (c *console) overview(v *visit) error {
+	const listed = 5
+	ctx := v.r.Context()
+	status, err := c.board.Status(ctx)
+	if err != nil {
+		return err
+	}
+	page := overviewPage{Verdict: judgeAll(status), Kinds: kindRows(status), Pollers: status.Pollers}
+	minutes, err := c.board.LastHour(ctx)
+	if err != nil {
+		return err
+	}
+	page.Charts = charts(v, minutes)
+	if page.Next, err = c.board.Agenda(ctx, ops.Selection{Most: listed}, v.Now, v.Now.AddDate(100, 0, 0)); err != nil {
+		return err
+	}
+	if page.Releases, err = c.board.LatestReleases(ctx, listed); err != nil {
+		return err
+	}
+	show(v, "overview", page.Verdict.Words, page)
+	return nil
+}
+
+// chart is a bar for each minute, on a grid 100 high with 10 across for each bar.
+type chart struct {
+	Title, Figure, Caption string
+	Top, From, Until       string // the axes' labels
+	Bars                   []bar
+}
+
+type bar struct {
+	X, Y, Height int
+	Label        string
+	Late         bool
+}
+
+func charts(v *visit, minutes []ops.Minute) []chart {
+	var total, most int64
+	var worst float64
+	for _, m := range minutes {
+		total, most, worst = total+m.Done, max(most, m.Done), max(worst, m.Worst)
+	}
+	from, until := v.Clock(minutes[0].Start), v.Clock(minutes[len(minutes)-1].Start)
+	throughput := chart{Title: "Throughput", Figure: count(total), Caption: "jobs in the last hour", From: from, Until: until}
+	lateness := chart{Title: "Lateness", Figure: span(worst), Caption: "at worst in the last hour", From: from, Until: until}
+	if total == 0 {
+		lateness.Figure = "None"
+		return []chart{throughput, lateness}
+	}
+	topDone, topLate := roundUp(max(float64(most), 5)), roundUp(max(worst, 0.1))
+	throughput.Top, lateness.Top = count(int64(topDone))+" a minute", span(topLate)
+	for i, m := range minutes {
+		if m.Done == 0 {
+			continue
+		}
+		draw := func(share float64, label string, late bool) bar {
+			height := max(int(math.Round(100*share)), 2)
+			return bar{10*i + 1, 100 - height, height, fmt.Sprintf("%s: %s", v.Clock(m.Start), label), late}
+		}
+		throughput.Bars = append(throughput.Bars, draw(float64(m.Done)/topDone, plural(m.Done, "job", "jobs"), false))
+		lateness.Bars = append(lateness.Bars, draw(m.Worst/topLate, span(m.Worst)+" at worst", m.Worst > behindAfter))
+	}
+	return []chart{throughput, lateness}
+}
+
+// roundUp returns the next of 1, 2, 5, 10, 20 and so on.
+func roundUp(value float64) float64 {
+	power := math.Pow(10, math.Floor(math.Log10(value)))
+	for _, step := range []float64{1, 2, 5} {
+		if value <= step*power {
+			return step * power
+		}
+	}
+	return 10 * power
+}

@@ -1,0 +1,119 @@
+package console
+
+import (
+	"bytes"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/ops"
+)
+
+// visit is one request, and what the frame around every page shows.
+type visit struct {
+	ops.Pulse
+
+	User        access.User
+	Zone        *time.Location
+	Page, Title string
+	Error       string // why the form that was sent changed nothing
+
+	w      http.ResponseWriter
+	r      *http.Request
+	status int
+	log    *slog.Logger
+}
+
+func (c *console) visit(w http.ResponseWriter, r *http.Request) *visit {
+	v := &visit{w: w, r: r, status: http.StatusOK, log: c.log, Zone: c.board.Zone()}
+	if cookie, err := r.Cookie(cookieName); err == nil {
+		v.User, _ = c.tokens.Session(cookie.Value, time.Now())
+	}
+	return v
+}
+
+// notices are the only words that an address can put on a page.
+var notices = map[string]string{
+	"submit": "Sent for review.", "approve": "Approved.", "reject": "Rejected.", "reschedule": "Rescheduled.",
+	"now": "Its publish time is now.", "down": "Taken down.", "up": "Put back up.", "takedown": "The takedown is set.",
+	"stay": "The takedown is cancelled.", "retry": "It will be tried again at once.", "nothing": "There was nothing left to retry.",
+	"pause": "Paused, on every replica.", "resume": "Resumed.", "trigger": "The run is queued.",
+}
+
+// Notice confirms what the form before this page did.
+func (v *visit) Notice() string { return notices[v.r.URL.Query().Get("done")] }
+
+// CanEdit reports whether to show the editors' controls.
+func (v *visit) CanEdit() bool { return v.User.Role >= access.Editor }
+
+// CanOperate reports whether to show the operators' controls.
+func (v *visit) CanOperate() bool { return v.User.Role >= access.Operator }
+
+// IsPaused reports whether a kind is paused.
+func (v *visit) IsPaused(kind string) bool { return slices.Contains(v.Paused, kind) }
+
+// Typed is a field of the form or the query, so that a page can give it back.
+func (v *visit) Typed(field string) string { return v.r.FormValue(field) }
+
+// Source is the address at which this page can be read again.
+func (v *visit) Source() string {
+	if back := v.r.PostFormValue("back"); back != "" {
+		return localPath(back)
+	}
+	return v.With("done", "")
+}
+
+// With is this page's address with some parameters, given as names and values, replaced.
+func (v *visit) With(pairs ...string) string {
+	query := v.r.URL.Query()
+	query.Del("done")
+	return address(v.r.URL.EscapedPath(), query, pairs...)
+}
+
+// address sets parameters, or drops those whose value is empty.
+func address(path string, query url.Values, pairs ...string) string {
+	for pair := range slices.Chunk(pairs, 2) {
+		if query.Set(pair[0], pair[1]); pair[1] == "" {
+			query.Del(pair[0])
+		}
+	}
+	if len(query) == 0 {
+		return path
+	}
+	return path + "?" + query.Encode()
+}
+
+// finish sends the browser back to the page that had the form, with a notice.
+func (v *visit) finish(notice string) error {
+	back, err := url.Parse(v.Source())
+	if err != nil {
+		return err
+	}
+	http.Redirect(v.w, v.r, address(back.EscapedPath(), back.Query(), "done", notice), http.StatusSeeOther)
+	return nil
+}
+
+func (v *visit) refuse(status int, message string) {
+	v.status = status
+	show(v, "refusal", http.StatusText(status), message)
+}
+
+// show renders to a buffer first, so that a page is sent whole or not at all.
+func show[T any](v *visit, page, title string, data T) {
+	v.Page, v.Title = page, title
+	var html bytes.Buffer
+	if err := pages[page].ExecuteTemplate(&html, "frame", struct {
+		*visit
+		Data T
+	}{v, data}); err != nil {
+		v.log.Error("cannot render a page", "page", page, "error", err)
+		http.Error(v.w, "The page cannot be shown; the api's log has the cause.", http.StatusInternalServerError)
+		return
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(v.status)
+	_, _ = html.WriteTo(v.w)
+}

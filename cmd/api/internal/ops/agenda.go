@@ -1,0 +1,73 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// Event is something that is to happen to an article.
+type Event struct {
+	At             time.Time
+	What           string // publish, takedown, or review for a publish that is not approved yet
+	ID             news.ID
+	Title, Channel string
+	Down           bool
+	NoAuthor       bool `db:"no_author"`
+	NoChannel      bool `db:"no_channel"`
+}
+
+// Lacks names what the publish will fail for lack of, if anything.
+func (e Event) Lacks() string {
+	switch {
+	case e.NoAuthor && e.NoChannel:
+		return "no author and no channel"
+	case e.NoAuthor:
+		return "no author"
+	case e.NoChannel:
+		return "no channel"
+	}
+	return ""
+}
+
+// Selection says which events to list.
+type Selection struct {
+	Most       int  // of each period
+	Unapproved bool // also news that waits for review
+	OnlyDoomed bool // only publishes that will fail
+}
+
+type period struct{ Starts, Ends string }
+
+type agendaParams struct {
+	Selection
+
+	Periods []period
+}
+
+var agendaQuery = load[Event, agendaParams]("agenda")
+
+// Agenda returns, in order, the first events of each period between two neighbouring bounds.
+func (b *Board) Agenda(ctx context.Context, selection Selection, bounds ...time.Time) ([]Event, error) {
+	params := agendaParams{Selection: selection}
+	for i := range len(bounds) - 1 {
+		params.Periods = append(params.Periods, period{literal(bounds[i]), literal(bounds[i+1])})
+	}
+	return agendaQuery.run(ctx, b, params)
+}
+
+func literal(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+
+// Schedule is a row of presstime.schedule.
+type Schedule struct {
+	Kind, Name, Spec, Timezone string
+	NextSlot                   time.Time `db:"next_slot"`
+}
+
+// Schedules returns all that a poller has registered, by name.
+func (b *Board) Schedules(ctx context.Context) ([]Schedule, error) {
+	var schedules []Schedule
+	err := b.db.SelectContext(ctx, &schedules, `SELECT kind, name, spec, timezone, next_slot FROM presstime.schedule ORDER BY name`)
+	return schedules, err
+}

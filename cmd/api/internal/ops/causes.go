@@ -1,0 +1,67 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// Cause is one error, and the jobs of one kind that it holds back.
+type Cause struct {
+	Kind, ID, Error  string
+	Retrying, Failed int64
+	Examples         []Example
+}
+
+// Unlisted is how many of its jobs are not among the examples.
+func (c Cause) Unlisted() int64 { return c.Retrying + c.Failed - int64(len(c.Examples)) }
+
+// Example is a job in trouble, with its article if it has one.
+type Example struct {
+	Job
+
+	NewsID *news.ID `db:"news_id"`
+	Title  string
+}
+
+type causeRow struct {
+	Example
+
+	CauseID       string `db:"cause_id"`
+	Total, Failed int64
+}
+
+var causesQuery = load[causeRow, struct{}]("causes")
+
+// Causes returns the commonest causes of trouble of each kind.
+func (b *Board) Causes(ctx context.Context) ([]Cause, error) {
+	rows, err := causesQuery.run(ctx, b, struct{}{})
+	var causes []Cause
+	for i, row := range rows {
+		if i == 0 || row.Kind != rows[i-1].Kind || row.CauseID != rows[i-1].CauseID {
+			causes = append(causes, Cause{Kind: row.Kind, ID: row.CauseID, Error: *row.LastError, Retrying: row.Total - row.Failed, Failed: row.Failed})
+		}
+		last := &causes[len(causes)-1]
+		last.Examples = append(last.Examples, row.Example)
+	}
+	return causes, err
+}
+
+// RetryCause is Retry for the jobs that one cause holds back.
+func (b *Board) RetryCause(ctx context.Context, actor, kind, causeID string) (int64, error) {
+	if err := cmp.Or(checkName("kind", kind), checkName("cause", causeID)); err != nil {
+		return 0, err
+	}
+	var keys []string
+	if err := b.db.SelectContext(ctx, &keys, `
+		SELECT key FROM presstime.jobs
+		WHERE kind = $1 AND state IN ('retrying', 'failed') AND md5(coalesce(last_error, '')) = $2`, kind, causeID); err != nil {
+		return 0, fmt.Errorf("find the jobs of a cause: %w", err)
+	}
+	if len(keys) == 0 {
+		return 0, nil // no keys would mean all
+	}
+	return b.Retry(ctx, actor, kind, keys...)
+}

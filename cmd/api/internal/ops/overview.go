@@ -1,0 +1,59 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// Pulse is what every page needs to know.
+type Pulse struct {
+	Now    time.Time      // by the database's clock
+	AtWork bool           `db:"at_work"`
+	Paused pq.StringArray // kinds
+}
+
+// Pulse reads the pulse.
+func (b *Board) Pulse(ctx context.Context) (Pulse, error) {
+	var pulse Pulse
+	if err := b.db.GetContext(ctx, &pulse, `
+		SELECT now(), EXISTS (SELECT FROM presstime.pollers WHERE role <> 'standby') AS at_work,
+		       ARRAY(SELECT kind FROM presstime.kind WHERE paused) AS paused`); err != nil {
+		return pulse, fmt.Errorf("read presstime.pollers: %w", err)
+	}
+	return pulse, nil
+}
+
+// Minute is the work of one minute, of all kinds.
+type Minute struct {
+	Start time.Time
+	Done  int64
+	Worst float64 // lateness, in seconds
+}
+
+// Release is an article that has gone out.
+type Release struct {
+	ID       news.ID
+	Title    string
+	At       time.Time
+	Lateness float64 // in seconds
+}
+
+var (
+	minutesQuery = load[Minute, struct{}]("minutes")
+	latestQuery  = load[Release, int]("latest")
+)
+
+// LastHour returns sixty minutes, oldest first.
+func (b *Board) LastHour(ctx context.Context) ([]Minute, error) {
+	return minutesQuery.run(ctx, b, struct{}{})
+}
+
+// LatestReleases returns the articles that went out last, newest first.
+func (b *Board) LatestReleases(ctx context.Context, count int) ([]Release, error) {
+	return latestQuery.run(ctx, b, count)
+}
