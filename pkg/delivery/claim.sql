@@ -1,23 +1,45 @@
--- Leases the head of a sink's queue, passing over articles that another batch has in flight.
-WITH claimed AS MATERIALIZED (
-  SELECT d.event_id
-  FROM presstime.delivery d
-  WHERE d.kind = {{quote .Kind}} AND d.next_attempt_at <= now()
-    AND (d.leased_until IS NULL OR d.leased_until <= now())
-    AND NOT (SELECT presstime.paused({{quote .Kind}}))
-    AND NOT EXISTS (
-      SELECT FROM presstime.event sibling
-      WHERE sibling.article_id = (SELECT article_id FROM presstime.event WHERE id = d.event_id) AND sibling.id <> d.event_id
-        AND (SELECT leased_until FROM presstime.delivery WHERE event_id = sibling.id AND kind = d.kind) > now()
-      OFFSET 0)
+{{/* The head of one of a sink's queues, passing over articles that another batch has in flight. */}}
+{{define "head" -}}
+  d.kind = {{quote .Kind}} AND d.next_attempt_at <= now()
+  AND (d.leased_until IS NULL OR d.leased_until <= now())
+  AND NOT (SELECT presstime.paused({{quote .Kind}}))
+  AND NOT EXISTS (
+    SELECT FROM presstime.event sibling
+    WHERE sibling.article_id = (SELECT article_id FROM presstime.event WHERE id = d.event_id) AND sibling.id <> d.event_id
+      AND (SELECT leased_until FROM presstime.delivery WHERE event_id = sibling.id AND kind = d.kind) > now()
+    OFFSET 0)
   ORDER BY d.next_attempt_at, d.event_id
-  LIMIT {{.Size}}
   FOR UPDATE OF d SKIP LOCKED
+{{- end}}
+-- Leases a batch. New events come first, so that those that keep failing crowd out none.
+SET LOCAL enable_sort = off;
+
+WITH fresh AS MATERIALIZED (
+  SELECT event_id FROM presstime.delivery d WHERE d.last_error IS NULL AND {{template "head" .}}
+  LIMIT {{.Size}}
+),
+
+retried AS MATERIALIZED (
+  SELECT event_id FROM presstime.delivery d WHERE d.last_error IS NOT NULL AND {{template "head" .}}
+  LIMIT {{.Size}} - (SELECT count(*) FROM fresh)
+),
+
+-- An event brings along the earlier ones of its article that are backing off, to keep their order.
+earlier AS MATERIALIZED (
+  SELECT waiting.event_id
+  FROM (TABLE fresh UNION ALL TABLE retried) claimed,
+  LATERAL (SELECT id FROM presstime.event
+           WHERE article_id = (SELECT article_id FROM presstime.event WHERE id = claimed.event_id) AND id < claimed.event_id
+           OFFSET 0) sibling,
+  LATERAL (SELECT event_id, next_attempt_at FROM presstime.delivery
+           WHERE event_id = sibling.id AND kind = {{quote .Kind}} OFFSET 0 FOR UPDATE SKIP LOCKED) waiting
+  WHERE {{not .States}} AND waiting.next_attempt_at IS NOT NULL
+  LIMIT {{.Size}}
 ),
 
 leased AS (
   UPDATE presstime.delivery SET lease = {{quote .Lease}}, leased_until = now() + {{interval .LeaseTime}}
-  WHERE event_id = ANY (ARRAY(TABLE claimed)) AND kind = {{quote .Kind}}
+  WHERE event_id = ANY (ARRAY(TABLE fresh UNION ALL TABLE retried UNION ALL TABLE earlier)) AND kind = {{quote .Kind}}
   RETURNING event_id
 )
 

@@ -22,7 +22,7 @@ func Each(ctx context.Context, items []Item, inFlight int, send func(context.Con
 	group.SetLimit(inFlight)
 	for _, chain := range byArticle(items) {
 		group.Go(func() error {
-			for _, i := range chain {
+			for n, i := range chain {
 				if Expired(ctx) || time.Now().After(lastStart) || held.Load() || outagesInARow.Load() >= int64(inFlight) {
 					break
 				}
@@ -32,6 +32,9 @@ func Each(ctx context.Context, items []Item, inFlight int, send func(context.Con
 				}
 				if isOutage(outcomes[i]) {
 					outagesInARow.Add(1)
+					for _, later := range chain[n+1:] {
+						outcomes[later] = outcomes[i]
+					}
 					break
 				}
 				outagesInARow.Store(0)

@@ -57,6 +57,8 @@ func HTTPClient(caFile string) (*http.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = trust
 	transport.MaxIdleConnsPerHost = 32
+	// Or an HTTP/2 connection that has gone silent would be used again and again.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second}
 	return &http.Client{
 		Transport:     transport,
 		Timeout:       slowestAnswer,

@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -19,6 +21,7 @@ import (
 	"github.com/presstime/presstime/pkg/delivery/pages"
 	"github.com/presstime/presstime/pkg/delivery/rabbitmq"
 	"github.com/presstime/presstime/pkg/delivery/search"
+	"github.com/presstime/presstime/pkg/devstack"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/devstack/services"
 	"github.com/presstime/presstime/pkg/poll"
@@ -281,6 +284,29 @@ func TestRabbitMQ(t *testing.T) {
 				},
 			})
 		})
+	})
+
+	t.Run("a silent broker is given up on at the deadline", func(t *testing.T) {
+		address, err := url.Parse(server.URL)
+		must(t, err)
+		proxy, err := devstack.NewProxy(address.Host)
+		must(t, err)
+		defer proxy.Close()
+		bind(t, server.URL, "silent", "silent")
+		sink, err := rabbitmq.New(rabbitmq.Config{URL: proxy.Reroute(server.URL), Exchange: "silent"})
+		must(t, err)
+		send := func(within time.Duration) error {
+			ctx, cancel := context.WithTimeout(t.Context(), within)
+			defer cancel()
+			return sink.Send(ctx, []delivery.Item{{EventID: 1, Type: "job.failed", Data: "{}"}})[0]
+		}
+		must(t, send(time.Minute))
+		proxy.Silence()
+		if err := send(200 * time.Millisecond); err == nil || !strings.Contains(err.Error(), "did not confirm") {
+			t.Errorf("through silence: %v", err)
+		}
+		proxy.Restore()
+		must(t, send(time.Minute))
 	})
 
 	t.Run("an unroutable message waits for a queue", func(t *testing.T) {

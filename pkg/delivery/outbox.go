@@ -80,11 +80,14 @@ func (o *Outbox) Pass(ctx context.Context) (poll.Result, error) {
 	if o.unsettled != nil {
 		return o.settle(ctx, o.unsettled)
 	}
-	// This is all that an idle poll costs. It is NULL if nothing is queued.
+	// This is all that an idle poll costs. It is NULL if nothing is queued, or during a pause.
 	var due *bool
 	err := o.db.GetContext(ctx, &due, `
-		SELECT (SELECT next_attempt_at <= now() AND NOT presstime.paused($1) FROM presstime.delivery
-		        WHERE kind = $1 AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at LIMIT 1)`, o.kind)
+		SELECT CASE WHEN NOT presstime.paused($1) THEN now() >= least(
+		  (SELECT next_attempt_at FROM presstime.delivery
+		   WHERE kind = $1 AND last_error IS NULL ORDER BY next_attempt_at LIMIT 1),
+		  (SELECT next_attempt_at FROM presstime.delivery
+		   WHERE kind = $1 AND last_error IS NOT NULL AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at LIMIT 1)) END`, o.kind)
 	if err != nil {
 		return poll.Result{}, fmt.Errorf("look for deliveries: %w", err)
 	}

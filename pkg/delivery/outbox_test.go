@@ -245,3 +245,34 @@ func TestAConsumersStaleWriteDoesNotTurnTheState(t *testing.T) {
 		t.Errorf("up was %v", got)
 	}
 }
+
+func TestAnOutageKeepsAnArticlesEventsInOrder(t *testing.T) {
+	f := parallelFixture(t)
+	outage := errors.New("out")
+	var heard []string
+	o := f.outbox("a", answering(func(item delivery.Item) error {
+		if outage == nil {
+			heard = append(heard, item.Type)
+		}
+		return outage
+	}), nil)
+	f.publish(1, 1)
+	f.drain(o)
+	f.exec(`UPDATE presstime.delivery SET next_attempt_at = now() + interval '1 hour'`)
+	outage = nil
+	f.enable(1, 0)
+	f.drain(o)
+	if strings.Join(heard, " ") != "article.published article.down" {
+		t.Errorf("heard %v", heard)
+	}
+}
+
+func TestNewEventsGoBeforeThoseThatKeepFailing(t *testing.T) {
+	f := parallelFixture(t)
+	o := f.outbox("a", answering(accept), nil)
+	f.publish(1, 31)
+	f.exec(`UPDATE presstime.delivery SET attempts = 5, last_error = 'unroutable' WHERE event_id <= 30`)
+	_, err := o.Pass(t.Context())
+	must(t, err)
+	f.want("0 21", `SELECT due || ' ' || retrying FROM presstime.dashboard WHERE kind = 'deliver:a'`)
+}

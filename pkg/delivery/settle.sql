@@ -26,7 +26,7 @@ failed AS (
         least(interval '500 milliseconds' * 2 ^ least(d.attempts, 10), {{interval .LongestBackoff}}),
         make_interval(secs => t.wait)) END
   FROM tried t
-  WHERE t.outcome IN ('refused', 'outage', 'deferred')
+  WHERE d.event_id = ANY (ARRAY(SELECT event_id FROM tried WHERE outcome IN ('refused', 'outage', 'deferred')))
     AND d.event_id = t.event_id AND d.kind = {{quote .Kind}} AND d.lease = {{quote .Lease}}
   RETURNING d.event_id, d.attempts, t.article_id, t.outcome, t.error
 ),

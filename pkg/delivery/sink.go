@@ -38,7 +38,7 @@ const (
 // Traits tell the outbox how to feed a sink.
 type Traits struct {
 	Feed  Feed
-	Batch int // the most items in one Send
+	Batch int // items in one Send; earlier events of the same articles can double it
 
 	// Events are the types that a sink of Events takes; * stands for any text.
 	Events []string

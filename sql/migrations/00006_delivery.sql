@@ -16,13 +16,14 @@ CREATE TABLE presstime.delivery (
   leased_until    timestamptz,
   PRIMARY KEY (event_id, kind)
 );
-CREATE INDEX delivery_queue ON presstime.delivery (kind, next_attempt_at, event_id) WHERE next_attempt_at IS NOT NULL;
+CREATE INDEX delivery_queue ON presstime.delivery (kind, next_attempt_at, event_id) WHERE last_error IS NULL;
+CREATE INDEX delivery_retries ON presstime.delivery (kind, next_attempt_at, event_id) WHERE last_error IS NOT NULL AND next_attempt_at IS NOT NULL;
 CREATE INDEX delivery_trouble ON presstime.delivery (kind, presstime.failure_state(next_attempt_at), due_at) WHERE last_error IS NOT NULL;
 COMMENT ON TABLE presstime.delivery IS 'Deliveries not yet made. Every row is pending, a parked one too: neither it nor its event may be pruned. A finished one moves to the table done, with the event id as its key.';
 COMMENT ON COLUMN presstime.delivery.event_id IS 'The event, and the key in jobs and history.';
 COMMENT ON COLUMN presstime.delivery.kind IS 'deliver:SINK.';
 COMMENT ON COLUMN presstime.delivery.due_at IS 'The time of the event.';
-COMMENT ON COLUMN presstime.delivery.next_attempt_at IS 'Its place in the queue. NULL while it is parked.';
+COMMENT ON COLUMN presstime.delivery.next_attempt_at IS 'Its place in the queue, in which those that have not failed come first. NULL while it is parked.';
 COMMENT ON COLUMN presstime.delivery.attempts IS 'Attempts that failed. No number of them parks it: only a refusal does.';
 COMMENT ON COLUMN presstime.delivery.last_error IS 'Why the latest attempt failed.';
 COMMENT ON COLUMN presstime.delivery.lease IS 'Names the batch that has it in flight.';
@@ -85,23 +86,23 @@ COMMENT ON COLUMN presstime.deliveries.done_at IS 'When it was finished.';
 -- Counting stops at 100,000 rows; beyond that, a sample of the table is the estimate.
 CREATE VIEW presstime.delivery_counts AS
 WITH sampled AS MATERIALIZED (
-  SELECT kind, 100 * count(*) FILTER (WHERE next_attempt_at IS NOT NULL) AS queued,
+  SELECT kind, 100 * count(*) FILTER (WHERE last_error IS NULL) AS due,
          100 * count(*) FILTER (WHERE next_attempt_at IS NOT NULL AND last_error IS NOT NULL) AS retrying,
          100 * count(*) FILTER (WHERE next_attempt_at IS NULL) AS failed
   FROM presstime.delivery TABLESAMPLE SYSTEM (1) REPEATABLE (0) GROUP BY kind
 )
-SELECT k.kind, 0::bigint AS scheduled, greatest(queued.n - retrying.n, 0) AS due, retrying.n AS retrying, failed.n AS failed,
-       least(queued.oldest, retrying.oldest) AS oldest_due_at,
+SELECT k.kind, 0::bigint AS scheduled, due.n AS due, retrying.n AS retrying, failed.n AS failed,
+       least(due.oldest, retrying.oldest) AS oldest_due_at,
        (SELECT d.last_error FROM presstime.delivery d
         WHERE d.kind = k.kind AND d.last_error IS NOT NULL
         ORDER BY presstime.failure_state(d.next_attempt_at) DESC, d.due_at DESC LIMIT 1) AS last_error
 FROM presstime.kind k,
 LATERAL (
-  SELECT greatest(count(*), CASE WHEN count(*) > 100000 THEN (SELECT s.queued FROM sampled s WHERE s.kind = k.kind) END) AS n,
+  SELECT greatest(count(*), CASE WHEN count(*) > 100000 THEN (SELECT s.due FROM sampled s WHERE s.kind = k.kind) END) AS n,
          min(next_attempt_at) AS oldest
-  FROM (SELECT next_attempt_at FROM presstime.delivery d WHERE d.kind = k.kind AND d.next_attempt_at IS NOT NULL
+  FROM (SELECT next_attempt_at FROM presstime.delivery d WHERE d.kind = k.kind AND d.last_error IS NULL
         ORDER BY next_attempt_at LIMIT 100001) capped
-) queued,
+) due,
 LATERAL (
   SELECT greatest(count(*), CASE WHEN count(*) > 100000 THEN (SELECT s.retrying FROM sampled s WHERE s.kind = k.kind) END) AS n,
          min(due_at) AS oldest
@@ -148,7 +149,7 @@ BEGIN
   DELETE FROM presstime.delivery d WHERE d.kind = forget.kind;
   GET DIAGNOSTICS backlog = ROW_COUNT;
   DELETE FROM presstime.kind k WHERE k.kind = forget.kind;
-  DELETE FROM presstime.delivery d WHERE d.kind = forget.kind AND d.next_attempt_at IS NOT NULL;
+  DELETE FROM presstime.delivery d WHERE d.kind = forget.kind AND d.last_error IS NULL;
   GET DIAGNOSTICS since = ROW_COUNT;
   RETURN backlog + since;
 END

@@ -56,7 +56,7 @@ func (c *session) prepare(exchange string) error {
 		return fmt.Errorf("ask for confirms: %w", err)
 	}
 	// There is room for a whole batch, as the library drops a return that is not taken.
-	c.returns = c.channel.NotifyReturn(make(chan amqp.Return, 2*batchSize))
+	c.returns = c.channel.NotifyReturn(make(chan amqp.Return, 4*batchSize))
 	c.closed = c.channel.NotifyClose(make(chan *amqp.Error, 1))
 	return nil
 }
