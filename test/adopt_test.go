@@ -41,9 +41,9 @@ func (in *installation) refused(args ...string) string {
 	return output
 }
 
-func (in *installation) expect(want, query string, args ...any) {
+func (in *installation) expect(want, query string) {
 	in.t.Helper()
-	if got := in.value(query, args...); got != want {
+	if got := in.value(query); got != want {
 		in.t.Errorf("%s\n got %s\nwant %s", query, got, want)
 	}
 }

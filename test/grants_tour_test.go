@@ -123,14 +123,14 @@ func (in *installation) tourNews(api *desk) {
 	draft := fmt.Sprintf(`{"userId": "77", "channelId": %q, "title": "Tour", "content": [{"type": "text", "value": "正文"}]}`, channel)
 	api.call(http.MethodPost, "/v1/news", draft)
 	id := api.call(http.MethodPost, "/v1/news", draft) // a repeat
-	step := func(name, body string) { api.call(http.MethodPost, "/v1/news/"+id+"/"+name, body) }
+	step := func(name string) { api.call(http.MethodPost, "/v1/news/"+id+"/"+name, "{}") }
 	awaitArticle := func(want string) {
 		in.t.Helper()
 		in.await(want, `SELECT concat_ws(' ', a.title, c.is_down, a.static_url IS NOT NULL)
 			FROM wm_news n JOIN ap_article a ON a.id = n.article_id JOIN ap_article_config c ON c.article_id = a.id WHERE n.id = $1`, id)
 	}
-	step("submit", "{}")
-	step("approve", "{}")
+	step("submit")
+	step("approve")
 	awaitArticle("Tour 0 t")
 	api.call(http.MethodGet, "/v1/articles/"+in.value("SELECT article_id FROM wm_news WHERE id = $1", id), "")
 
@@ -139,8 +139,8 @@ func (in *installation) tourNews(api *desk) {
 	in.exec("UPDATE wm_news SET user_id = 77 WHERE id = $1", id)
 	awaitArticle("Again 0 t")
 
-	step("down", "{}")
-	step("up", "{}")
+	step("down")
+	step("up")
 	api.call(http.MethodPatch, "/v1/news/"+id, `{"takedownTime": "2100-01-01 00:00"}`)
 	api.call(http.MethodPatch, "/v1/news/"+id, `{"takedownTime": null}`)
 	api.call(http.MethodPatch, "/v1/news/"+id, `{"takedownTime": "now"}`)

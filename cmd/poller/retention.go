@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -10,16 +11,14 @@ import (
 type retention time.Duration
 
 func (r *retention) UnmarshalText(text []byte) error {
-	number, inDays := strings.CutSuffix(strings.TrimSpace(string(text)), "d")
-	scale := time.Duration(1)
-	if inDays {
-		number, scale = number+"h", 24
+	typed := strings.TrimSpace(string(text))
+	if days, err := strconv.ParseFloat(strings.TrimSuffix(typed, "d"), 64); err == nil && strings.HasSuffix(typed, "d") {
+		typed = fmt.Sprintf("%fh", 24*days)
 	}
-	const century = 100 * 365 * 24 * time.Hour
-	d, err := time.ParseDuration(number)
-	if err != nil || (inDays && strings.Trim(number, "0123456789.") != "h") || d < 0 || d > century/scale || (d != 0 && d*scale < time.Second) {
-		return fmt.Errorf("%q is not a time from 1s to 36500d: write 30d or 12h, say, or 0 to keep everything", text)
+	d, err := time.ParseDuration(typed)
+	if err != nil || (d != 0 && d < time.Second) {
+		return fmt.Errorf("cannot keep things for %q: write 30d or 12h, say, or 0 to keep everything", text)
 	}
-	*r = retention(d * scale)
+	*r = retention(d)
 	return nil
 }

@@ -140,10 +140,8 @@ func (in *inspection) plan() []string {
 			notes = append(notes, fmt.Sprintf("%s.%s will be created", in.server.Home, want.name))
 		} else if !in.server.Migrated {
 			note := t.String() + " will be adopted"
-			for _, key := range want.keys {
-				if !t.column(key).IsKey {
-					note += "; it gets a unique index on " + key
-				}
+			if lacking := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return t.column(key).IsKey }); len(lacking) > 0 {
+				note += "; it gets a unique index on " + strings.Join(lacking, ", and one on ")
 			}
 			notes = append(notes, note)
 		}

@@ -1,4 +1,5 @@
--- Deletes one batch from one table.
+-- Deletes one batch from one table. On stale statistics the planner would sort the whole backlog for each.
+SET LOCAL enable_sort = off;
 {{- $cutoff := printf "now() - %s" (interval .Retention)}}
 WITH old AS MATERIALIZED (
 {{- if or (eq .Table "done") (eq .Table "tally")}}
