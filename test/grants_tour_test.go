@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -74,6 +76,21 @@ func (d *desk) call(method, path, body string) string {
 	return answer.ID
 }
 
+// browse signs in to the console, and opens pages that must show.
+func (d *desk) browse(paths ...string) {
+	d.t.Helper()
+	jar, err := cookiejar.New(nil)
+	must(d.t, err)
+	for _, path := range paths {
+		response, err := (&http.Client{Jar: jar, Timeout: time.Minute}).PostForm("http://"+d.address+"/signin", url.Values{"token": {d.secret}, "next": {path}})
+		must(d.t, err)
+		must(d.t, response.Body.Close())
+		if response.StatusCode != http.StatusOK || response.Request.URL.Path != path {
+			d.t.Errorf("%s: %s at %s", path, response.Status, response.Request.URL.Path)
+		}
+	}
+}
+
 // tour uses every feature once, with each program on the URL given for it. It needs tourTables.
 func (in *installation) tour(pollerURL, apiURL string) {
 	t := in.t
@@ -100,6 +117,7 @@ func (in *installation) tour(pollerURL, apiURL string) {
 	for _, path := range []string{"status", "jobs", "history", "news", "authors", "channels", "articles"} {
 		api.call(http.MethodGet, "/v1/"+path, "")
 	}
+	api.browse("/", "/calendar", "/news", "/problems", "/news/"+in.value("SELECT id FROM wm_news WHERE title = 'Again'"))
 	awaitSeries(t, api.address, "presstime_database_up 1")
 	awaitSeries(t, poller.listen, `presstime_pass_errors_total{kind="prune"} 0`, `presstime_pass_errors_total{kind="publish"} 0`,
 		`presstime_pass_errors_total{kind="deliver:site"} 0`, `presstime_pass_errors_total{kind="deadline:offers"} 0`)
