@@ -121,7 +121,7 @@ func (c *console) step(v *visit, id news.ID) (err error) {
 func (v *visit) requireFuture(field, typed, button string) error {
 	t, err := news.ParseTime(field, typed, v.Zone)
 	if err == nil && !t.After(v.Now) {
-		return &news.InvalidError{Field: field, Problem: "has already passed (" + v.When(t) + "); choose a later one, or use “" + button + "”"}
+		return &news.InvalidError{Field: field, Problem: "has already passed (" + v.When(t) + "); choose a later one, or use " + button}
 	}
 	return err
 }

@@ -79,10 +79,10 @@ func charts(v *visit, minutes []ops.Minute) []chart {
 	throughput := chart{Title: "Throughput", Figure: count(total), Caption: "jobs in the last hour", From: from, Until: until}
 	lateness := chart{Title: "Lateness", Figure: span(worst), Caption: "at worst in the last hour", From: from, Until: until}
 	if total == 0 {
-		lateness.Figure = "None"
+		lateness.Figure, lateness.Caption = "", ""
 		return []chart{throughput, lateness}
 	}
-	topDone, topLate := roundUp(max(float64(most), 5)), roundUp(max(worst, 0.1))
+	topDone, topLate := roundUp(max(float64(most), 5)), roundUpSpan(max(worst, 0.1))
 	throughput.Top, lateness.Top = count(int64(topDone))+" a minute", span(topLate)
 	for i, m := range minutes {
 		if m.Done == 0 {
@@ -96,6 +96,16 @@ func charts(v *visit, minutes []ops.Minute) []chart {
 		lateness.Bars = append(lateness.Bars, draw(m.Worst/topLate, span(m.Worst)+" at worst", m.Worst > behindAfter))
 	}
 	return []chart{throughput, lateness}
+}
+
+// roundUpSpan is roundUp in the unit that span will show.
+func roundUpSpan(seconds float64) float64 {
+	for _, unit := range []float64{86400, 3600, 60} {
+		if seconds > unit {
+			return unit * roundUp(seconds/unit)
+		}
+	}
+	return roundUp(seconds)
 }
 
 // roundUp returns the next of 1, 2, 5, 10, 20 and so on.

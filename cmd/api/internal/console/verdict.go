@@ -55,7 +55,7 @@ func judgeAll(status jobs.Status) verdict {
 	switch {
 	case !status.AtWork():
 		return verdict{"alarm", "No poller is at work",
-			fmt.Sprintf("Nothing goes out or comes down until one is started with “poller run”. %s due.", plural(due, "job is", "jobs are"))}
+			"Nothing goes out or comes down until one is started. " + plural(due, "job is", "jobs are") + " due."}
 	case latest.OldestOverdueSeconds > behindAfter:
 		return verdict{"bad", "Running " + span(latest.OldestOverdueSeconds) + " behind",
 			fmt.Sprintf("%s has %s waiting.", latest.Kind, plural(latest.Due+latest.Retrying, "job", "jobs"))}

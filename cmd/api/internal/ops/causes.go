@@ -10,13 +10,13 @@ import (
 
 // Cause is one error, and the jobs of one kind that it holds back.
 type Cause struct {
-	Kind, ID, Error  string
-	Retrying, Failed int64
-	Examples         []Example
+	Kind, ID, Error string
+	Total           int64
+	Examples        []Example
 }
 
 // Unlisted is how many of its jobs are not among the examples.
-func (c Cause) Unlisted() int64 { return c.Retrying + c.Failed - int64(len(c.Examples)) }
+func (c Cause) Unlisted() int64 { return c.Total - int64(len(c.Examples)) }
 
 // Example is a job in trouble, with its article if it has one.
 type Example struct {
@@ -29,8 +29,8 @@ type Example struct {
 type causeRow struct {
 	Example
 
-	CauseID       string `db:"cause_id"`
-	Total, Failed int64
+	CauseID string `db:"cause_id"`
+	Total   int64
 }
 
 var causesQuery = load[causeRow, struct{}]("causes")
@@ -41,7 +41,7 @@ func (b *Board) Causes(ctx context.Context) ([]Cause, error) {
 	var causes []Cause
 	for i, row := range rows {
 		if i == 0 || row.Kind != rows[i-1].Kind || row.CauseID != rows[i-1].CauseID {
-			causes = append(causes, Cause{Kind: row.Kind, ID: row.CauseID, Error: *row.LastError, Retrying: row.Total - row.Failed, Failed: row.Failed})
+			causes = append(causes, Cause{Kind: row.Kind, ID: row.CauseID, Error: *row.LastError, Total: row.Total})
 		}
 		last := &causes[len(causes)-1]
 		last.Examples = append(last.Examples, row.Example)

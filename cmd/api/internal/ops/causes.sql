@@ -4,13 +4,13 @@ WITH troubled AS (
   FROM presstime.jobs WHERE state IN ('retrying', 'failed')
 ), counted AS (
   SELECT *, row_number() OVER (same ORDER BY due_at, key) AS place,
-         count(*) OVER same AS total, count(*) FILTER (WHERE state = 'failed') OVER same AS failed
+         count(*) OVER same AS total
   FROM troubled WINDOW same AS (PARTITION BY kind, cause)
 ), shown AS (
   SELECT *, dense_rank() OVER (PARTITION BY kind ORDER BY total DESC, cause) AS rank FROM counted WHERE place <= 5
 )
 SELECT s.kind, s.key, s.state, presstime.finite(s.due_at) AS due_at, s.attempts, s.next_attempt_at,
-       s.cause AS last_error, md5(s.cause) AS cause_id, s.total, s.failed, n.id AS news_id, coalesce(n.title, '') AS title
+       s.cause AS last_error, md5(s.cause) AS cause_id, s.total, n.id AS news_id, coalesce(n.title, '') AS title
 FROM shown s
 LEFT JOIN LATERAL (
   SELECT id, title FROM wm_news
