@@ -23,9 +23,9 @@ type apiServer struct {
 	listen string
 }
 
-func (in *installation) startAPI(args ...string) *apiServer {
+func (in *installation) startAPI() *apiServer {
 	in.t.Helper()
-	api := in.launchAPI(args...)
+	api := in.launchAPI()
 	awaitProbe(in.t, api.listen, "/readyz", http.StatusOK)
 	return api
 }

@@ -115,8 +115,10 @@ func judgeVersion(v *visit, n news.News, publish *ops.Work) verdict {
 		return verdict{"warn", "Waiting for review", "Once it is approved, it goes out " + v.When(*n.PublishTime) + "."}
 	case n.Allows(news.Approve):
 		return verdict{"warn", "Waiting for review", "It goes out as soon as it is approved."}
-	case publish == nil:
+	case !n.Status.Queued():
 		return verdict{"plain", "Not queued", fmt.Sprintf("Its status is %d, and only 4 and 8 are published.", n.Status)}
+	case publish == nil: // it was approved while the page was being read
+		return verdict{"wait", "Approved", "It has just joined the queue."}
 	}
 	return judgeQueued(v, n, *publish)
 }
