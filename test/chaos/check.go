@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+	"strings"
+
+	"github.com/presstime/presstime/pkg/database"
+)
+
+var (
+	//go:embed model.sql
+	modelSQL string
+
+	// checks has a query for each rule. Every row that one returns describes a violation.
+	//go:embed checks
+	checks embed.FS
+)
+
+type violation struct{ rule, detail string }
+
+type tally struct {
+	Name  string `db:"name"`
+	Count int    `db:"count"`
+}
+
+type verdict struct {
+	work       []tally
+	violations []violation
+}
+
+// check holds the evidence of a finished run against every rule, at one instant. It changes nothing.
+func check(ctx context.Context, db *database.DB) (verdict, error) {
+	var v verdict
+	tx, err := db.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
+	if err != nil {
+		return v, err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, modelSQL); err != nil {
+		return v, fmt.Errorf("read the evidence: %w", err)
+	}
+	files, err := checks.ReadDir("checks")
+	if err != nil {
+		return v, err
+	}
+	for _, file := range files {
+		rule := strings.TrimSuffix(file.Name(), ".sql")
+		query, err := checks.ReadFile("checks/" + file.Name())
+		if err != nil {
+			return v, err
+		}
+		var details []string
+		if err := tx.SelectContext(ctx, &details, string(query)); err != nil {
+			return v, fmt.Errorf("check %s: %w", rule, err)
+		}
+		for _, detail := range details {
+			v.violations = append(v.violations, violation{rule, detail})
+		}
+	}
+	err = tx.SelectContext(ctx, &v.work, `SELECT name, count FROM work`)
+	return v, err
+}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/presstime/presstime/pkg/devstack"
+)
+
+// faultKind is one way to break the site. Faults of different parts overlap; those of one part take turns.
+type faultKind struct {
+	name       string
+	part       string
+	perReplica bool
+	inject     func(s *site, f fault, r *replica) (heal func() error, err error)
+}
+
+const freeze = "SIGSTOP of a poller"
+
+var faultKinds = []faultKind{
+	{"SIGKILL of a poller", "process", true, func(s *site, _ fault, r *replica) (func() error, error) {
+		s.folder.awaitWriter()
+		return r.start, r.kill()
+	}},
+	{freeze, "process", true, func(s *site, _ fault, r *replica) (func() error, error) {
+		s.folder.awaitWriter()
+		return func() error { return r.signal(syscall.SIGCONT) }, r.signal(syscall.SIGSTOP)
+	}},
+	{"silent path to PostgreSQL", "database path", true, func(_ *site, _ fault, r *replica) (func() error, error) {
+		return breakPaths((*devstack.Proxy).Silence, r.database), nil
+	}},
+	{"silent path to etcd", "etcd path", true, func(_ *site, _ fault, r *replica) (func() error, error) {
+		return breakPaths((*devstack.Proxy).Silence, r.etcd...), nil
+	}},
+	{"lost replies to commits", "replies", false, func(s *site, _ fault, _ *replica) (func() error, error) {
+		s.thief.want(writes...)
+		return s.awaitTheft, nil
+	}},
+	{"PostgreSQL crash", "postgres", false, func(s *site, _ fault, _ *replica) (func() error, error) {
+		return s.postgres.Start, s.postgres.Crash()
+	}},
+	{"PostgreSQL read-only", "postgres", false, func(s *site, _ fault, _ *replica) (func() error, error) {
+		return func() error { return s.setReadOnly("off") }, s.setReadOnly("on")
+	}},
+	{"etcd without quorum", "etcd", false, func(s *site, f fault, _ *replica) (func() error, error) {
+		s.etcd.Stop(f.pick%3, (f.pick+1)%3)
+		return func() error { return s.etcd.Start() }, nil
+	}},
+	{"etcd wiped", "etcd", false, func(s *site, _ fault, _ *replica) (func() error, error) {
+		s.etcd.Stop()
+		return func() error { return s.etcd.StartEmpty() }, nil
+	}},
+	{"webhook slow", "webhook speed", false, func(s *site, _ fault, _ *replica) (func() error, error) {
+		s.receiver.slow.Store(true)
+		return func() error { s.receiver.slow.Store(false); return nil }, nil
+	}},
+	{"webhook down", "webhook path", false, func(s *site, f fault, _ *replica) (func() error, error) {
+		ways := []func(*devstack.Proxy){(*devstack.Proxy).Cut, (*devstack.Proxy).LoseReplies, (*devstack.Proxy).Silence}
+		return breakPaths(ways[f.pick%len(ways)], s.receiver.front), nil
+	}},
+	{"webhook refusing", "webhook status", false, func(s *site, f fault, _ *replica) (func() error, error) {
+		statuses := []int32{http.StatusUnauthorized, http.StatusNotFound, http.StatusTooManyRequests, http.StatusServiceUnavailable}
+		s.receiver.outage.Store(statuses[f.pick%len(statuses)])
+		return func() error { s.receiver.outage.Store(0); return nil }, nil
+	}},
+	{"pages folder down", "folder", false, func(s *site, _ fault, _ *replica) (func() error, error) {
+		return func() error { return s.folder.point(s.folder.dir) }, s.folder.point(s.folder.file)
+	}},
+}
+
+func breakPaths(how func(*devstack.Proxy), paths ...*devstack.Proxy) (heal func() error) {
+	for _, path := range paths {
+		how(path)
+	}
+	return func() error {
+		for _, path := range paths {
+			path.Restore()
+		}
+		return nil
+	}
+}
+
+// awaitTheft lets the fault last until it has hit every kind of write, as other faults may be holding some up.
+func (s *site) awaitTheft() error {
+	defer s.thief.want()
+	if !await(context.Background(), recovery, func() bool { return !slices.ContainsFunc(writes, s.thief.wants) }) {
+		missed := slices.DeleteFunc(slices.Clone(writes), func(kind string) bool { return !s.thief.wants(kind) })
+		return fmt.Errorf("for %s, no write of these kinds has committed: %q", recovery, missed)
+	}
+	return nil
+}
+
+// setReadOnly reaches the sessions that are open, too.
+func (s *site) setReadOnly(value string) (err error) {
+	ctx := context.Background()
+	// After a crash the pool may still hold dead connections.
+	set := await(ctx, 30*time.Second, func() bool {
+		var now string
+		if _, err = s.db.ExecContext(ctx, `ALTER SYSTEM SET default_transaction_read_only = `+value); err == nil {
+			err = s.db.GetContext(ctx, &now, `SELECT current_setting('default_transaction_read_only') FROM pg_reload_conf()`)
+		}
+		return now == value
+	})
+	if !set {
+		return errors.Join(errors.New("default_transaction_read_only did not turn "+value), err)
+	}
+	return nil
+}

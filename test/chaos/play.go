@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// recovery is how long the pollers have to finish after the last fault. A lease on deliveries takes 25 s of it.
+const recovery = 90 * time.Second
+
+// outline is the row of chaos.run.
+type outline struct {
+	Began time.Time `json:"began"`
+	Quiet time.Time `json:"quiet"`
+	Roles string    `json:"roles"`
+}
+
+// play is one whole run: work under faults, recovery, the death of every poller, and the check.
+func (s *site) play(ctx context.Context, opts options, progress io.Writer) (r report, err error) {
+	log := log.New(progress, "", log.Ltime|log.Lmicroseconds)
+	run := outline{Began: time.Now()}
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher errgroup.Group
+	watcher.Go(func() error { return s.folder.watch(watching) })
+
+	var acknowledged []acknowledgement
+	if r.faults, acknowledged, err = s.storm(ctx, opts, log); err == nil {
+		log.Print("The faults are over. Waiting for the pollers to finish.")
+		run.Quiet = time.Now().Add(horizon)
+		if !s.settle(ctx, run.Quiet) {
+			r.violations = append(r.violations, violation{"recovery", fmt.Sprintf("work was still waiting %s after the last fault", recovery)})
+		}
+		run.Roles = s.awaitLeader(ctx)
+		err = s.blackOut(ctx)
+	}
+	stopWatching()
+	if err = errors.Join(err, watcher.Wait()); err != nil {
+		return r, err
+	}
+
+	pages, err := s.folder.read(map[string]time.Time{})
+	if err = errors.Join(err,
+		store(ctx, s, "run", []outline{run}),
+		store(ctx, s, "acknowledged", acknowledged),
+		store(ctx, s, "request", s.receiver.received()),
+		store(ctx, s, "sighting", s.folder.sightings),
+		store(ctx, s, "page", pages),
+	); err != nil {
+		return r, err
+	}
+	v, err := check(ctx, s.db)
+	r.work, r.violations = v.work, append(r.violations, v.violations...)
+	r.lostReplies, r.took = s.thief.loot(), time.Since(run.Began)
+	return r, err
+}
+
+// storm has the editors work for the span of the run, and until the last fault has healed.
+func (s *site) storm(ctx context.Context, opts options, log *log.Logger) (faults map[string]int, _ []acknowledgement, _ error) {
+	group, ctx := errgroup.WithContext(ctx)
+	editing, stopEditing := context.WithCancel(ctx)
+	defer stopEditing()
+	acknowledged := make([][]acknowledgement, editorCount)
+	for i := range acknowledged {
+		group.Go(func() (err error) {
+			acknowledged[i], err = editor(editing, s.db, rand.New(rand.NewPCG(opts.seed, uint64(i+1))))
+			return err
+		})
+	}
+	group.Go(func() (err error) {
+		defer stopEditing()
+		end := time.Now().Add(opts.span)
+		if faults, err = s.inject(ctx, plan(opts), log); err != nil {
+			return err
+		}
+		sleep(ctx, time.Until(end))
+		return ctx.Err()
+	})
+	err := group.Wait()
+	return faults, slices.Concat(acknowledged...), err
+}
+
+// settle waits for the work that is due by quiet, and pauses the schedules once they have passed it.
+// It trusts the views only for when to stop waiting: the checker finds what they leave out.
+func (s *site) settle(ctx context.Context, quiet time.Time) bool {
+	lastBusy := time.Now()
+	return await(ctx, recovery, func() bool {
+		var busy bool
+		err := s.db.GetContext(ctx, &busy, `
+			WITH passed AS (SELECT presstime.pause(kind) FROM presstime.jobs WHERE kind LIKE 'schedule:%' AND due_at > $1)
+			SELECT (SELECT count(*) < 2 FROM passed) OR now() < $1
+			    OR EXISTS (SELECT FROM orders WHERE status = 'open' AND due <= $1 AND NOT bad)
+			    OR EXISTS (SELECT FROM presstime.jobs
+			               WHERE state IN ('due', 'retrying') AND kind <> 'deliver:dead' AND kind NOT LIKE 'schedule:%')`, quiet)
+		if busy || err != nil {
+			lastBusy = time.Now()
+		}
+		return time.Since(lastBusy) > 1500*time.Millisecond // longer than any task's poll
+	})
+}
+
+// blackOut kills every poller and has more work fall due, which only the views can now show.
+func (s *site) blackOut(ctx context.Context) error {
+	for _, r := range s.replicas {
+		if err := r.kill(); err != nil {
+			return err
+		}
+	}
+	for _, e := range []edit{
+		{action: "approve"},
+		{action: "approve", delay: new(1.0)},
+		{action: "approve", delay: new(embargo.Seconds())},
+		{action: "set takedown", delay: new(1.0)},
+	} {
+		if _, err := e.commit(ctx, s.db); err != nil {
+			return err
+		}
+	}
+	sleep(ctx, 3500*time.Millisecond) // a poller counts as live for three seconds
+	return ctx.Err()
+}
+
+// store fills a table of the schema chaos with rows whose JSON names are its columns.
+func store[T any](ctx context.Context, s *site, table string, rows []T) error {
+	text, err := json.Marshal(append([]T{}, rows...))
+	if err != nil {
+		return err
+	}
+	_, err = s.db.ExecContext(ctx, fmt.Sprintf(`INSERT INTO chaos.%[1]s SELECT * FROM json_populate_recordset(NULL::chaos.%[1]s, $1)`, table), string(text))
+	return err
+}

@@ -1,0 +1,107 @@
+-- The application's side of the run, and the audit that the checker reads.
+
+INSERT INTO ap_author (name, wm_user_id) VALUES ('City desk', 1);
+INSERT INTO ap_channel (id, name) VALUES (1, 'City');
+ALTER TABLE ap_article ADD CONSTRAINT no_bad_cover CHECK (images IS DISTINCT FROM 'bad');
+
+CREATE TABLE orders (
+  id     bigint PRIMARY KEY,
+  status text NOT NULL DEFAULT 'open',
+  due    timestamptz NOT NULL,
+  bad    boolean NOT NULL,
+  CONSTRAINT bad_orders_cannot_expire CHECK (NOT bad OR status <> 'expired')
+);
+CREATE INDEX ON orders (due, id) WHERE status = 'open';
+-- Neither has a unique key, which would hide a double.
+CREATE TABLE order_log (order_id bigint NOT NULL);
+CREATE TABLE slot_log (schedule text NOT NULL, slot timestamptz NOT NULL, previous_slot timestamptz NOT NULL);
+
+CREATE SCHEMA chaos;
+
+-- News and orders share these ids, so an id alone names either.
+CREATE SEQUENCE chaos.id;
+
+-- A number is drawn while the changed row is locked, so it orders all that happens to that row.
+CREATE SEQUENCE chaos.seq;
+
+-- What editors asked for, written by the transaction that did it.
+CREATE TABLE chaos.edit (
+  seq    bigint PRIMARY KEY DEFAULT nextval('chaos.seq'),
+  xid    xid8 NOT NULL DEFAULT pg_current_xact_id(),
+  action text NOT NULL,
+  id     bigint NOT NULL,
+  due    timestamptz,
+  title  text
+);
+
+-- What happened to the tables, whoever did it.
+CREATE TABLE chaos.audit (
+  seq        bigint PRIMARY KEY DEFAULT nextval('chaos.seq'),
+  xid        xid8 NOT NULL DEFAULT pg_current_xact_id(),
+  written    timestamptz NOT NULL DEFAULT clock_timestamp(),
+  by_editor  boolean NOT NULL DEFAULT current_setting('application_name') = 'editor',
+  what       text NOT NULL,
+  id         bigint,
+  article_id bigint,
+  title      text,
+  down       boolean,
+  was_down   boolean,
+  slot       timestamptz
+);
+
+CREATE FUNCTION chaos.audit() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+  w constant text := TG_ARGV[0];
+BEGIN
+  CASE w
+  WHEN 'article' THEN -- editors put the news id into labels
+    INSERT INTO chaos.audit (what, id, article_id, title) VALUES (w, NEW.labels::bigint, NEW.id, NEW.title);
+  WHEN 'content' THEN
+    INSERT INTO chaos.audit (what, article_id, title) VALUES (w, NEW.article_id, NEW.content);
+  WHEN 'config' THEN
+    INSERT INTO chaos.audit (what, article_id, down, was_down) VALUES (w, NEW.article_id, NEW.is_down = 1, OLD.is_down = 1);
+  WHEN 'enable' THEN
+    INSERT INTO chaos.audit (what, id, down) VALUES (w, NEW.id, NEW.enable = 0);
+  WHEN 'marked', 'expired' THEN
+    INSERT INTO chaos.audit (what, id) VALUES (w, NEW.id);
+  WHEN 'slot' THEN
+    INSERT INTO chaos.audit (what, title, slot) VALUES (w, NEW.schedule, NEW.slot);
+  WHEN 'charged' THEN
+    INSERT INTO chaos.audit (what, id, title)
+    VALUES (w, substring(NEW.key FROM '^\d+$')::bigint, concat_ws(' ', NEW.kind, NEW.key, NEW.last_error));
+  END CASE;
+  RETURN NULL;
+END
+$$;
+
+CREATE TRIGGER audit AFTER INSERT OR UPDATE OF title ON ap_article FOR EACH ROW EXECUTE FUNCTION chaos.audit('article');
+CREATE TRIGGER audit AFTER INSERT OR UPDATE ON ap_article_content FOR EACH ROW EXECUTE FUNCTION chaos.audit('content');
+CREATE TRIGGER audit AFTER INSERT OR UPDATE ON ap_article_config FOR EACH ROW EXECUTE FUNCTION chaos.audit('config');
+CREATE TRIGGER audit_enable AFTER UPDATE OF enable ON wm_news FOR EACH ROW EXECUTE FUNCTION chaos.audit('enable');
+CREATE TRIGGER audit_status AFTER UPDATE OF status ON wm_news FOR EACH ROW WHEN (NEW.status = 9) EXECUTE FUNCTION chaos.audit('marked');
+CREATE TRIGGER audit AFTER UPDATE ON orders FOR EACH ROW WHEN (NEW.status = 'expired') EXECUTE FUNCTION chaos.audit('expired');
+CREATE TRIGGER audit AFTER INSERT ON slot_log FOR EACH ROW EXECUTE FUNCTION chaos.audit('slot');
+CREATE TRIGGER audit AFTER INSERT OR UPDATE ON presstime.failure FOR EACH ROW WHEN (NEW.attempts > 0) EXECUTE FUNCTION chaos.audit('charged');
+
+-- These notices tell the reply thief that the statement passing through it has written something.
+CREATE FUNCTION chaos.announce() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  RAISE NOTICE 'chaos wrote %.', coalesce(TG_ARGV[0], split_part(NEW.kind, ':', 1));
+  RETURN NULL;
+END
+$$;
+CREATE TRIGGER announce AFTER INSERT ON presstime.done FOR EACH ROW EXECUTE FUNCTION chaos.announce();
+CREATE TRIGGER announce AFTER INSERT OR UPDATE ON presstime.failure FOR EACH ROW EXECUTE FUNCTION chaos.announce('failure');
+CREATE TRIGGER announce AFTER UPDATE OF lease ON presstime.delivery FOR EACH ROW
+  WHEN (NEW.lease IS NOT NULL AND NEW.kind <> 'deliver:dead') EXECUTE FUNCTION chaos.announce('lease');
+
+-- What was seen outside the database. It is stored here once the pollers are gone.
+CREATE TABLE chaos.acknowledged (seq bigint NOT NULL);
+CREATE TABLE chaos.request (id text NOT NULL, body jsonb NOT NULL, signed boolean NOT NULL, status integer NOT NULL, at timestamptz NOT NULL);
+CREATE TABLE chaos.sighting (path text NOT NULL, title text NOT NULL, at timestamptz NOT NULL);
+CREATE TABLE chaos.page (path text NOT NULL, title text NOT NULL, at timestamptz NOT NULL);
+CREATE TABLE chaos.run (
+  began timestamptz NOT NULL, -- every poller was up
+  quiet timestamptz NOT NULL, -- all that was due by now had to be done
+  roles text NOT NULL         -- of the live pollers, once the faults were over
+);

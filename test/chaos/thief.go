@@ -1,0 +1,135 @@
+package main
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+	"maps"
+	"net"
+	"regexp"
+	"sync"
+)
+
+// writes are the kinds of writing statement that the triggers of site.sql announce.
+var writes = []string{"publish", "takedown", "deadline", "schedule", "failure", "lease", "deliver"}
+
+var announcement = regexp.MustCompile(`chaos wrote (\w+)\.`)
+
+// replyThief stands before PostgreSQL and reads its replies. When asked to, it waits for a statement
+// that has written something, lets it commit, and closes the connection in place of saying so.
+type replyThief struct {
+	listener net.Listener
+	server   string
+	running  sync.WaitGroup
+
+	mu     sync.Mutex
+	wanted map[string]bool
+	stolen map[string]int
+}
+
+func startReplyThief(server string) (*replyThief, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	t := &replyThief{listener: listener, server: server, wanted: map[string]bool{}, stolen: map[string]int{}}
+	t.running.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			t.running.Go(func() { t.serve(client) })
+		}
+	})
+	return t, nil
+}
+
+func (t *replyThief) addr() string { return t.listener.Addr().String() }
+
+// close waits for the clients to hang up.
+func (t *replyThief) close() error {
+	defer t.running.Wait()
+	return t.listener.Close()
+}
+
+// want has the next reply to each of these kinds of write stolen, and no other.
+func (t *replyThief) want(kinds ...string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clear(t.wanted)
+	for _, kind := range kinds {
+		t.wanted[kind] = true
+	}
+}
+
+func (t *replyThief) wants(kind string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.wanted[kind]
+}
+
+func (t *replyThief) steal(kind string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.wanted, kind)
+	t.stolen[kind]++
+}
+
+// loot counts the stolen replies by kind of write.
+func (t *replyThief) loot() map[string]int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.stolen)
+}
+
+func (t *replyThief) serve(client net.Conn) {
+	defer func() { _ = client.Close() }()
+	server, err := net.Dial("tcp", t.server)
+	if err != nil {
+		return
+	}
+	t.running.Go(func() {
+		_, _ = io.Copy(server, client)
+		_ = server.Close()
+	})
+	t.relay(client, bufio.NewReader(server))
+}
+
+// relay passes messages on until one is stolen or either side hangs up. A message is a type, a length
+// and a body; N is a notice, E an error, and Z with the body I says that no transaction is open.
+func (t *replyThief) relay(client io.Writer, server *bufio.Reader) {
+	var pending []byte
+	var wrote string // the wanted write whose reply is being held back
+	for {
+		header := make([]byte, 5)
+		if _, err := io.ReadFull(server, header); err != nil {
+			return
+		}
+		body := make([]byte, binary.BigEndian.Uint32(header[1:])-4)
+		if _, err := io.ReadFull(server, body); err != nil {
+			return
+		}
+		pending = append(append(pending, header...), body...)
+		switch header[0] {
+		case 'N':
+			if match := announcement.FindSubmatch(body); match != nil && t.wants(string(match[1])) {
+				wrote = string(match[1])
+			}
+		case 'Z':
+			if wrote != "" && string(body) == "I" {
+				t.steal(wrote)
+				return
+			}
+			wrote = ""
+		case 'E':
+			wrote = ""
+		}
+		if wrote == "" && server.Buffered() == 0 {
+			if _, err := client.Write(pending); err != nil {
+				return
+			}
+			pending = pending[:0]
+		}
+	}
+}
