@@ -22,12 +22,13 @@ func wantText(t *testing.T, output string, parts ...string) {
 func TestAnOperatorFindsRetriesAndPauses(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)
+	in.env = append(in.env, "PRESSTIME_WORKERS=", "PRESSTIME_MAX_AGE=7d")
 	wantText(t, in.poller("once"), "Nothing was due.")
 
 	in.approve(3, 0)
 	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status) VALUES (7, 99, 1, 8)`)
 	wantText(t, in.poller("once", "--dry-run"), "publish: 3 would go out", "1 would fail")
-	wantText(t, in.poller("once", "--max-attempts=1"), "publish: 3 done, 1 failed", "Finished in")
+	wantText(t, in.poller("once", "--max-attempts=1"), "publish: 3 done, 1 failed", "0 retrying, 1 parked", "Finished in")
 	wantText(t, in.poller("status"), "publish: no author: no row of ap_author has wm_user_id 99", "No poller is at work")
 
 	var status jobs.Status
@@ -98,6 +99,8 @@ func TestMistakesNameTheirCauseAndRemedy(t *testing.T) {
 		"another zone":   {[]string{"once", "--timezone=Asia/Shanghai"}, "its time zone is UTC"},
 		"unknown kind":   {[]string{"pause", "publsh"}, "there are: publish"},
 		"no workers":     {[]string{"once", "--workers=0"}, "--workers must be between"},
+		"stray URL":      {[]string{"status", "postgres://u:" + password + "@" + addr + "/d"}, "unexpected argument"},
+		"fixed offset":   {[]string{"migrate", "--timezone=CET"}, "Europe/Berlin"},
 		"no unit":        {[]string{"run", "--poll-interval=250"}, "--poll-interval"},
 	} {
 		output, code := finish(t, start(t, "poller", in.env, c.args...))

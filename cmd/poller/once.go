@@ -44,16 +44,18 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 			return err
 		}
 		err = poll.New(db, loopLog, tally.observe, work.tasks...).Drain(ctx)
-		tally.summary(err == nil)
+		tally.summary()
 		if ctx.Err() != nil {
 			return errors.New("interrupted; what was done is committed, and the rest is still due")
 		}
 		if err != nil {
 			return err
 		}
-		paused, err := jobs.PausedKinds(ctx, db)
-		for _, kind := range paused {
-			fmt.Printf("%s is paused, and was left alone.\n", kind)
+		reading, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		status, err := jobs.ReadStatus(reading, db)
+		if err == nil {
+			tally.conclude(status)
 		}
 		return err
 	})

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
@@ -50,7 +51,7 @@ func (p *progress) observe(kind string, result poll.Result, _ time.Duration, _ e
 	}
 }
 
-func (p *progress) summary(complete bool) {
+func (p *progress) summary() {
 	var text strings.Builder
 	if p.live {
 		text.WriteString(clearLine)
@@ -62,12 +63,29 @@ func (p *progress) summary(complete bool) {
 		}
 		text.WriteString("\n")
 	}
-	if slices.ContainsFunc(p.kinds, func(k kindProgress) bool { return k.failed > 0 }) {
-		text.WriteString("For the causes: SELECT * FROM presstime.jobs WHERE last_error IS NOT NULL;\n")
+	_, _ = io.WriteString(p.out, text.String())
+}
+
+// conclude says what a complete run has left undone.
+func (p *progress) conclude(status jobs.Status) {
+	var text strings.Builder
+	left := false
+	for _, k := range status.Kinds {
+		if k.Paused {
+			fmt.Fprintf(&text, "%s is paused, and was left alone.\n", k.Kind)
+		}
+		if k.Due+k.Retrying+k.Failed > 0 {
+			left = left || k.Due+k.Retrying > 0
+			fmt.Fprintf(&text, "%s: left with %d due, %d retrying, %d parked", k.Kind, k.Due, k.Retrying, k.Failed)
+			if k.LastError != nil {
+				fmt.Fprintf(&text, "; the last error: %s", oneLine(*k.LastError))
+			}
+			text.WriteString("\n")
+		}
 	}
-	if complete && len(p.kinds) == 0 {
+	if len(p.kinds) == 0 && !left {
 		text.WriteString("Nothing was due.\n")
-	} else if complete {
+	} else {
 		fmt.Fprintf(&text, "Finished in %s.\n", time.Since(p.start).Round(time.Millisecond))
 	}
 	_, _ = io.WriteString(p.out, text.String())

@@ -26,8 +26,8 @@ type workFlags struct {
 	Workers      int           `default:"2" help:"Statements at once while there is a backlog of articles."`
 	MaxAttempts  int           `default:"8" help:"Attempts after which a failing job is parked."`
 	RetryBackoff time.Duration `default:"1s" help:"The wait after a job's first failure. It doubles, up to five minutes."`
-	MaxAge       time.Duration `placeholder:"DURATION" help:"Park articles that are overdue by more than this, say 48h, until they are retried. Default: no limit."`
-	Retention    retention     `default:"30d" help:"How long history, events and finished deliveries are kept. 0 keeps them for ever."`
+	MaxAge       longDuration  `placeholder:"DURATION" help:"Park articles that are overdue by more than this, say 48h or 7d, until they are retried. Default: no limit."`
+	Retention    longDuration  `default:"30d" help:"How long history, events and finished deliveries are kept. 0 keeps them for ever."`
 }
 
 // AfterApply is called by the parser.
@@ -43,8 +43,6 @@ func (f *workFlags) AfterApply() error {
 		return errors.New("--max-attempts must be between 1 and 1000000")
 	case f.RetryBackoff < 10*time.Millisecond || f.RetryBackoff > 24*time.Hour:
 		return errors.New("--retry-backoff must be between 10ms and 24h")
-	case f.MaxAge < 0:
-		return errors.New("--max-age must not be negative")
 	}
 	if f.ID == "" {
 		var err error
@@ -77,9 +75,9 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 	}
 	env := environment{db: db, log: log, poller: f.ID, retry: jobs.Policy{MaxAttempts: f.MaxAttempts, Backoff: f.RetryBackoff}}
 	publisher := publish.New(db, publish.Config{
-		Poller: f.ID, PollInterval: f.PollInterval, BatchSize: f.BatchSize, Workers: f.Workers, MaxAge: f.MaxAge, Retry: env.retry,
+		Poller: f.ID, PollInterval: f.PollInterval, BatchSize: f.BatchSize, Workers: f.Workers, MaxAge: time.Duration(f.MaxAge), Retry: env.retry,
 	})
-	w := &work{tasks: []poll.Task{publisher.Sweep()}, punctual: publisher.Punctual()}
+	w := &work{tasks: []poll.Task{publisher.Sweep(), publisher.Retries()}, punctual: publisher.Punctual()}
 	for _, family := range []func(environment) ([]poll.Task, error){cfg.ruleTasks, cfg.sinkTasks} {
 		tasks, err := family(env)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,9 @@ func LoadZone(name string) (*time.Location, error) {
 	zone, err := time.LoadLocation(name)
 	if err != nil || name == "" || name == "Local" {
 		return nil, fmt.Errorf("unknown time zone %q: use a name such as Asia/Shanghai or UTC", name)
+	}
+	if slices.Contains([]string{"CET", "EET", "MET", "WET"}, strings.ToUpper(name)) {
+		return nil, fmt.Errorf("PostgreSQL reads %s as a fixed offset, with no summer time: use a city, such as Europe/Berlin", name)
 	}
 	return zone, nil
 }

@@ -37,7 +37,8 @@ var systemClasses = []string{
 // RowFault reports whether the contents of one row could have caused a batch's error.
 func RowFault(err error) bool {
 	code := database.Code(err)
-	return len(code) == 5 && !slices.Contains(systemClasses, code[:2])
+	const sequenceExhausted = "2200H"
+	return len(code) == 5 && code != sequenceExhausted && !slices.Contains(systemClasses, code[:2])
 }
 
 // Contention reports whether a batch failed because of someone else's transaction.
@@ -64,7 +65,7 @@ func (p Policy) Isolate(ctx context.Context, db *database.DB, kind string, rows 
 		case len(part) > 1:
 			charged, err = p.Isolate(ctx, db, kind, part, try)
 		default:
-			charged, err = p.record(ctx, db, kind, part[0], err)
+			charged, err = p.Record(ctx, db, kind, part[0], err)
 		}
 		failed += charged
 		if err != nil {
@@ -74,20 +75,37 @@ func (p Policy) Isolate(ctx context.Context, db *database.DB, kind string, rows 
 	return failed, nil
 }
 
-func (p Policy) record(ctx context.Context, db *database.DB, kind string, row Row, cause error) (int, error) {
+type failure struct {
+	Row
+	Kind, Cause string
+	Policy
+	Cost int
+}
+
+var failScript = database.NewScript[failure](`
+	SELECT presstime.fail({{quote .Kind}}, {{quote .Key}}, {{quote .Version}}, to_timestamp({{.DueAt.UnixMicro}} / 1e6),
+	                      {{quote .Cause}}, {{.MaxAttempts}}, {{interval .Backoff}}, {{.Cost}})`)
+
+// Record notes an error of the server that one row met alone. A RowFault costs it an attempt, and
+// anything else only defers it. It returns the attempts charged.
+func (p Policy) Record(ctx context.Context, db *database.DB, kind string, row Row, cause error) (int, error) {
 	server := pq.As(cause)
-	message, wait, cost := fmt.Sprintf("%s (SQLSTATE %s)", server.Message, server.Code), p.Backoff, 1
+	f := failure{Row: row, Kind: kind, Policy: p, Cost: 1, Cause: database.Text(fmt.Sprintf("%s (SQLSTATE %s)", server.Message, server.Code))}
+	if !RowFault(cause) {
+		f.Backoff, f.Cost = deferral, 0
+	}
 	if Contention(cause) {
-		message, wait, cost = "waiting for a lock that another transaction holds: "+message, deferral, 0
+		f.Cause = "waiting for a lock that another transaction holds: " + f.Cause
 	}
-	var recorded bool
-	err := db.GetContext(ctx, &recorded, `SELECT presstime.fail($1, $2, $3::xid, $4, $5, $6, make_interval(secs => $7), $8)`,
-		kind, row.Key, row.Version, row.DueAt, database.Text(message), p.MaxAttempts, wait.Seconds(), cost)
-	if err != nil {
-		return 0, fmt.Errorf("record the failure of %s: %w", row.Key, err)
-	}
-	if !recorded {
+	recorded, err := database.Select[bool](ctx, db, database.Limits{Lock: 50 * time.Millisecond, Statement: 10 * time.Second}, failScript, f)
+	switch {
+	case Contention(err): // someone holds its record, say by an uncommitted retry
 		return 0, nil
+	case err != nil:
+		return 0, fmt.Errorf("record the failure of %s: %w", row.Key, err)
+	case !recorded[0]:
+		return 0, nil
+	default:
+		return f.Cost, nil
 	}
-	return cost, nil
 }

@@ -63,10 +63,3 @@ func (s Status) AtWork() bool {
 	}
 	return false
 }
-
-// PausedKinds lists the kinds that are paused.
-func PausedKinds(ctx context.Context, db *database.DB) ([]string, error) {
-	var kinds []string
-	err := db.SelectContext(ctx, &kinds, `SELECT kind FROM presstime.kind WHERE paused ORDER BY kind`)
-	return kinds, err
-}

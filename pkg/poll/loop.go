@@ -30,12 +30,16 @@ type Loop struct {
 // New returns a loop over tasks.
 func New(db *database.DB, log *slog.Logger, observe Observer, tasks ...Task) *Loop {
 	l := &Loop{}
+	reports := map[string]*report{}
 	for _, task := range tasks {
 		info := task.Info()
+		if reports[info.Kind] == nil {
+			reports[info.Kind] = &report{db: db, log: log.With("kind", info.Kind), kind: info.Kind}
+		}
 		l.runners = append(l.runners, &runner{
 			task: task, info: info, observe: observe,
 			wake:   make(chan struct{}, 1),
-			report: report{db: db, log: log.With("kind", info.Kind), kind: info.Kind},
+			report: reports[info.Kind],
 		})
 	}
 	return l

@@ -74,7 +74,8 @@ func TestAFailingPassShowsInTheDashboardUntilOneSucceeds(t *testing.T) {
 	shown := func() string {
 		return dbtest.Get[string](t, db, `SELECT coalesce(last_error, '') FROM presstime.dashboard WHERE kind = 'publish'`)
 	}
-	stop := start(t, db, task)
+	healthy := &scripted{info: task.info, script: func(context.Context, int64) (Result, error) { return Result{Wait: time.Millisecond}, nil }}
+	stop := start(t, db, task, healthy)
 	dbtest.Eventually(t, "the error shows", func() bool { return task.passes.Load() >= 3 && shown() == "nul \uFFFD, broken \uFFFD" })
 	mended.Store(true)
 	dbtest.Eventually(t, "the error clears", func() bool { return shown() == "" })
@@ -123,7 +124,7 @@ func TestDrainFinishesEveryTaskThenDelivers(t *testing.T) {
 		return Result{Outage: errors.New("down"), Wait: time.Hour}, nil
 	}}
 	err := New(db, slog.New(slog.DiscardHandler), ignore, sink, slow, source).Drain(t.Context())
-	if err == nil || err.Error() != "schedule:slow: context deadline exceeded" {
+	if err == nil || err.Error() != "schedule:slow: the pass took over 1ms: context deadline exceeded" {
 		t.Errorf("got %v, want only the timeout", err)
 	}
 	if seen != 4 {

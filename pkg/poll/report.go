@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/presstime/presstime/pkg/database"
@@ -15,19 +16,25 @@ const (
 	storeTimeout = 2 * time.Second
 )
 
-// report tells the log and the dashboard how a task fares. An idle, healthy task says nothing.
+// report tells the log and the dashboard how a kind fares. An idle, healthy kind says nothing.
 type report struct {
 	db   *database.DB
 	log  *slog.Logger
 	kind string
 
+	mu           sync.Mutex
+	failing      []*runner // the kind is well only when all of its tasks are
 	failingSince time.Time
 	loggedAt     time.Time
-	clean        bool // the dashboard is known to show no error of this task
+	clean        bool // the dashboard is known to show no error
 }
 
 // reset forgets what the dashboard shows: another replica may have written to it meanwhile.
-func (r *report) reset() { r.clean = false }
+func (r *report) reset() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.clean = false
+}
 
 func (r *report) work(result Result) {
 	if len(result.Lateness) > 0 {
@@ -41,15 +48,23 @@ func (r *report) work(result Result) {
 	}
 }
 
-func (r *report) health(ctx context.Context, fault error) {
-	if fault == nil {
+func (r *report) health(ctx context.Context, task *runner, fault error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failing = slices.DeleteFunc(r.failing, func(other *runner) bool { return other == task })
+	if fault != nil {
+		r.failing = append(r.failing, task)
+		r.fail(ctx, fault)
+	} else if len(r.failing) == 0 {
 		if !r.failingSince.IsZero() {
 			r.log.Info("working again", "after", time.Since(r.failingSince).Round(time.Millisecond).String())
 			r.failingSince, r.loggedAt = time.Time{}, time.Time{}
 		}
 		r.clean = r.clean || r.store(ctx, "")
-		return
 	}
+}
+
+func (r *report) fail(ctx context.Context, fault error) {
 	if r.failingSince.IsZero() {
 		r.failingSince = time.Now()
 	}

@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -12,7 +13,7 @@ type runner struct {
 	task     Task
 	info     Info
 	observe  Observer
-	report   report
+	report   *report
 	wake     chan struct{}
 	deadline atomic.Pointer[time.Time] // of the pass under way
 }
@@ -25,6 +26,9 @@ func (r *runner) pass(ctx context.Context) (Result, error) {
 
 	bounded, cancel := context.WithDeadline(ctx, deadline)
 	result, err := r.task.Pass(bounded)
+	if err != nil && bounded.Err() != nil {
+		err = fmt.Errorf("the pass took over %s: %w", r.info.timeout(), err)
+	}
 	cancel()
 	took := time.Since(start)
 
@@ -34,11 +38,7 @@ func (r *runner) pass(ctx context.Context) (Result, error) {
 		return result, ctx.Err()
 	}
 	r.observe(r.info.Kind, result, took, err)
-	if err != nil {
-		r.report.health(ctx, err)
-	} else {
-		r.report.health(ctx, result.Outage)
-	}
+	r.report.health(ctx, r, cmp.Or(err, result.Outage))
 	return result, err
 }
 

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"regexp"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -41,14 +43,29 @@ type Flags struct {
 // Parse fills cli from the arguments and from each flag's PRESSTIME_ twin in the environment. It
 // exits on a usage error.
 func Parse[T any](cli *T, name, description string, options ...kong.Option) *kong.Context {
-	return kong.Parse(cli, append(options,
+	// A manifest or a compose file often sets a variable to nothing, to mean the default.
+	for _, variable := range os.Environ() {
+		if key, value, _ := strings.Cut(variable, "="); strings.HasPrefix(key, "PRESSTIME_") && value == "" {
+			_ = os.Unsetenv(key) // it is set, so its name is valid
+		}
+	}
+	parser := kong.Must(cli, append(options,
 		kong.Name(name),
 		kong.Description(description),
 		kong.DefaultEnvars("PRESSTIME"),
 		kong.Vars{"version": name + " " + Version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 110}),
 	)...)
+	parsed, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		// The parser quotes a stray argument, which may be a URL with its password.
+		parser.Errorf("%s; see `%s --help`", credentials.ReplaceAllString(err.Error(), "://…@"), name)
+		parser.Exit(2)
+	}
+	return parsed
 }
+
+var credentials = regexp.MustCompile(`://.*@`)
 
 // Logger returns the log, which goes to standard error.
 func (f *Flags) Logger() *slog.Logger {

@@ -16,20 +16,18 @@ import (
 var (
 	//go:embed publish.sql
 	publishSQL string
-	//go:embed candidates.sql
-	candidatesSQL string
 
-	publishScript    = database.NewScript[batchParams](queueSQL + publishSQL)
-	candidatesScript = database.NewScript[batchParams](queueSQL + candidatesSQL)
+	publishScript = database.NewScript[batchParams](queueSQL + publishSQL)
 
 	// The lock limit is what one held app-side row can cost the rest of its batch, for each halving.
-	batchLimits = database.Limits{Lock: 50 * time.Millisecond, Statement: 30 * time.Second}
+	batchLimits = database.Limits{Lock: 50 * time.Millisecond, Statement: 15 * time.Second}
 )
 
 type batchParams struct {
 	Config
 	From    position
 	Only    []string // news ids, in place of From
+	Retries bool     // rows that have failed may be claimed too
 	Drained string
 }
 
@@ -48,22 +46,34 @@ type batchOutcome struct {
 	Lateness pq.Float64Array `db:"lateness"`
 }
 
-// batch publishes one batch. If that was full, it also returns where the next one starts.
-func (p *Publisher) batch(ctx context.Context, from position) (poll.Result, *position, error) {
-	params := batchParams{Config: p.cfg, From: from}
+func (p *Publisher) batchParams() batchParams {
+	params := batchParams{Config: p.cfg}
+	params.BatchSize = int(p.batchSize.Load())
 	if drained := p.drained.Load(); drained != nil {
 		params.Drained = drained.UTC().Format(time.RFC3339Nano)
 	}
+	return params
+}
+
+// attempt publishes one batch. If that was full, it also returns where the next one starts.
+func (p *Publisher) attempt(ctx context.Context, params batchParams) (poll.Result, *position, error) {
 	var result poll.Result
+	start := time.Now()
 	outcome, err := p.publish(ctx, params, &result)
+	timedOut := database.Code(err) == "57014" && ctx.Err() == nil
 	switch {
-	case jobs.RowFault(err) || jobs.Contention(err):
-		return p.isolate(ctx, params)
-	case err != nil || outcome.Claimed < p.cfg.BatchSize:
+	case jobs.RowFault(err) || jobs.Contention(err) || timedOut && params.BatchSize == 1:
+		return p.isolate(ctx, params, err)
+	case timedOut:
+		p.batchSize.Store(int64(max(params.BatchSize/8, 1)))
+		return result, nil, fmt.Errorf("%w; going on with a smaller batch than %d", err, params.BatchSize)
+	case err != nil || outcome.Claimed < params.BatchSize:
 		return result, nil, err
-	default:
-		return result, outcome.next(), nil
 	}
+	if time.Since(start) < batchLimits.Statement/10 {
+		p.batchSize.Store(int64(min(2*params.BatchSize, p.cfg.BatchSize)))
+	}
+	return result, outcome.next(), nil
 }
 
 func (p *Publisher) publish(ctx context.Context, params batchParams, total *poll.Result) (batchOutcome, error) {
@@ -74,32 +84,4 @@ func (p *Publisher) publish(ctx context.Context, params batchParams, total *poll
 	outcome := rows[0]
 	total.Add(poll.Result{Done: len(outcome.Lateness), Failed: outcome.Failed, Lateness: outcome.Lateness})
 	return outcome, nil
-}
-
-type candidate struct {
-	jobs.Row
-	position
-}
-
-// isolate does a batch that one of its rows may have spoilt.
-func (p *Publisher) isolate(ctx context.Context, params batchParams) (poll.Result, *position, error) {
-	var result poll.Result
-	candidates, err := database.Select[candidate](ctx, p.db, batchLimits, candidatesScript, params)
-	if err != nil {
-		return result, nil, fmt.Errorf("list a batch that failed: %w", err)
-	}
-	rows := make([]jobs.Row, len(candidates))
-	for i, c := range candidates {
-		rows[i] = c.Row
-	}
-	failed, err := p.cfg.Retry.Isolate(ctx, p.db, kind, rows, func(keys []string) error {
-		params.Only = keys
-		_, err := p.publish(ctx, params, &result)
-		return err
-	})
-	result.Failed += failed
-	if err != nil || len(candidates) < p.cfg.BatchSize {
-		return result, nil, err
-	}
-	return result, candidates[len(candidates)-1].next(), nil
 }

@@ -1,20 +1,21 @@
 package publish
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"time"
 
 	"github.com/presstime/presstime/pkg/poll"
 )
 
-// passLength is about how long one pass works on a backlog before it reports its progress.
-const passLength = 2 * time.Second
+// passLength is about how long one pass works on a backlog. The next starts from the head of the
+// queue again, and so finds what was approved meanwhile.
+const passLength = time.Second
 
 // drain publishes from a place in the queue onwards. Carrying the place from batch to batch
 // avoids reading the dead index entries behind it again and again.
-func (s *scan) drain(ctx context.Context, from position) (poll.Result, error) {
+func (s *scan) drain(ctx context.Context, from position, length time.Duration) (poll.Result, error) {
 	var (
 		mu    sync.Mutex
 		total poll.Result
@@ -22,15 +23,16 @@ func (s *scan) drain(ctx context.Context, from position) (poll.Result, error) {
 		wg    sync.WaitGroup
 		more  = true
 	)
-	deadline := time.Now().Add(passLength)
+	deadline := time.Now().Add(length)
 
 	// step makes one batch, and reports whether to make another. Batches can finish out of order
 	// and so move the place back a little, which only costs a few more entries to pass over.
 	step := func() bool {
+		params := s.batchParams()
 		mu.Lock()
-		start := from
+		params.From = from
 		mu.Unlock()
-		result, next, err := s.batch(ctx, start)
+		result, next, err := s.attempt(ctx, params)
 
 		mu.Lock()
 		defer mu.Unlock()
@@ -44,7 +46,7 @@ func (s *scan) drain(ctx context.Context, from position) (poll.Result, error) {
 	}
 
 	// Most passes are a single short batch; only a full one is worth more connections.
-	if step() {
+	if s.backlog || step() {
 		for range s.cfg.Workers {
 			wg.Go(func() {
 				for again := true; again; {
@@ -54,9 +56,6 @@ func (s *scan) drain(ctx context.Context, from position) (poll.Result, error) {
 		}
 		wg.Wait()
 	}
-	s.resume = nil
-	if more {
-		s.resume = &from
-	}
-	return total, errors.Join(errs...)
+	s.backlog = more
+	return total, cmp.Or(errs...)
 }

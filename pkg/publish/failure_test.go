@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -117,4 +118,54 @@ func TestARevokedGrantParksNothing(t *testing.T) {
 	f.want("", troubles)
 	dbtest.Exec(t, owner, `GRANT INSERT ON ap_article_content TO `+role)
 	f.sweep(3, 0)
+}
+
+func TestFaultsOfAWholeTableAreBlamedOnNoRow(t *testing.T) {
+	f := newFixture(t)
+	f.approve(1, 5)
+	tx := f.hold(`LOCK ap_article IN SHARE MODE`)
+	if _, err := f.try(); err == nil || !strings.Contains(err.Error(), "a whole table is locked") {
+		t.Errorf("got %v, want the lock named", err)
+	}
+	f.commit(tx)
+
+	f.exec(`SELECT setval('ap_article_id_seq', 9223372036854775807)`)
+	if _, err := f.try(); database.Code(err) != "2200H" {
+		t.Errorf("got %v, want an exhausted sequence", err)
+	}
+	f.want("", troubles)
+}
+
+func TestBatchesShrinkUntilASlowRowStandsAlone(t *testing.T) {
+	f := newFixture(t)
+	f.approve(1, 30)
+	f.exec(`CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END';
+	        CREATE TRIGGER stall BEFORE INSERT ON ap_article FOR EACH ROW WHEN (new.title = 'News 4') EXECUTE FUNCTION stall()`)
+	f.cfg.Workers = 1
+	publisher := New(f.db, f.cfg)
+	sweep := publisher.Sweep()
+	dbtest.Eventually(t, "the others go out", func() bool {
+		_, _ = sweep.Pass(t.Context()) // each shrinking is reported as an error
+		return dbtest.Get[int](t, f.db, `SELECT count(*) FROM ap_article`) == 29
+	})
+	f.want("4 retrying 0", `SELECT concat_ws(' ', key, state, attempts) FROM presstime.jobs`)
+	if size := publisher.batchSize.Load(); size != 10 {
+		t.Errorf("the batch size has come back to %d, want 10", size)
+	}
+}
+
+func TestScansLeaveFailedRowsToARoundThatTriesEachOnce(t *testing.T) {
+	f := newFixture(t)
+	f.cfg.Retry = jobs.Policy{MaxAttempts: 100, Backoff: time.Microsecond}
+	f.approve(1, 35)
+	f.exec(`UPDATE wm_news SET user_id = 8`)
+	f.sweep(0, 35)
+
+	// An uncommitted retry holds one record, and a rejection voids another.
+	tx := f.hold(`SELECT presstime.retry('publish', '1')`)
+	f.exec(`UPDATE wm_news SET status = 2 WHERE id = 2`)
+	f.approve(36, 36)
+	f.sweep(1, 33)
+	f.commit(tx)
+	f.want("34", `SELECT count(*) FROM presstime.failure`)
 }

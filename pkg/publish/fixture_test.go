@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -51,18 +52,23 @@ func (f *fixture) approve(first, last int) {
 	        FROM generate_series($1::int, $2::int) i`, first, last)
 }
 
-// try sweeps until nothing more is due.
+// try retries and sweeps until nothing more is due.
 func (f *fixture) try() (poll.Result, error) {
-	task := New(f.db, f.cfg).Sweep()
+	publisher := New(f.db, f.cfg)
 	var total poll.Result
-	for range 100 {
-		result, err := task.Pass(f.t.Context())
-		total.Add(result)
-		if err != nil || result.Wait > 0 {
-			return total, err
+	for _, task := range []poll.Task{publisher.Retries(), publisher.Sweep()} {
+		for passes, rested := 0, false; !rested; passes++ {
+			result, err := task.Pass(f.t.Context())
+			total.Add(result)
+			if err != nil {
+				return total, err
+			}
+			if passes == 100 {
+				return total, errors.New("it never comes to rest")
+			}
+			rested = result.Wait > 0
 		}
 	}
-	f.t.Error("the sweep never comes to rest")
 	return total, nil
 }
 

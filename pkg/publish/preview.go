@@ -12,7 +12,7 @@ import (
 //go:embed preview.sql
 var previewSQL string
 
-var previewScript = database.NewScript[Config](queueSQL + previewSQL)
+var previewScript = database.NewScript[batchParams](queueSQL + previewSQL)
 
 type preview struct {
 	Ready      int        `db:"ready"`
@@ -26,7 +26,7 @@ type preview struct {
 
 // Preview says what would go out now and how old it is. It changes nothing.
 func (s *scan) Preview(ctx context.Context) (string, error) {
-	rows, err := database.Select[preview](ctx, s.db, database.Limits{}, previewScript, s.cfg)
+	rows, err := database.Select[preview](ctx, s.db, database.Limits{}, previewScript, batchParams{Config: s.cfg, Retries: true})
 	if err != nil {
 		return "", fmt.Errorf("count due articles: %w", err)
 	}

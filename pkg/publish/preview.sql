@@ -8,7 +8,6 @@ SELECT count(*) FILTER (WHERE NOT too_old AND NOT incomplete) AS ready,
        presstime.paused('publish') AS paused
 FROM (SELECT {{template "since"}} AS since,
              {{template "too_old" .}} AS too_old,
-             NOT EXISTS (SELECT FROM ap_author WHERE wm_user_id = n.user_id)
-               OR NOT EXISTS (SELECT FROM ap_channel WHERE id = n.channel_id) AS incomplete
+             {{template "incomplete"}} AS incomplete
       FROM wm_news n
-      WHERE {{template "claimable"}}) due
+      WHERE {{template "claimable" .}}) due

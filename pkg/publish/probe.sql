@@ -2,7 +2,7 @@
 WITH head AS (
   SELECT coalesce(n.publish_time, '-infinity') AS queue_time, n.id
   FROM wm_news n
-  WHERE {{template "claimable"}}
+  WHERE {{template "claimable" .}}
     {{- if .Window}}
     AND coalesce(n.publish_time, '-infinity') > presstime.stored(now() - {{interval .Window}}, n.publish_time)
     {{- end}}
@@ -38,5 +38,7 @@ noted AS (
 
 SELECT coalesce((SELECT queue_time::text FROM head), '') AS time,
        coalesce((SELECT id FROM head), 0) AS id,
+       (SELECT min(next_attempt_at) <= now() FROM presstime.failure WHERE kind = 'publish') IS TRUE
+         AND NOT presstime.paused('publish') AS retry_due,
        (SELECT until FROM drained WHERE until > '0001-01-02') AS drained,
        (SELECT extract(epoch FROM least(due_at, now() + interval '1 day') - clock_timestamp()) FROM upcoming WHERE due_at IS NOT NULL) AS next_in

@@ -135,8 +135,8 @@ recorded AS (
 SELECT coalesce(last.place, 0) AS claimed,
        coalesce(last.queue_time, '') AS time,
        coalesce(last.id, 0) AS id,
-       (SELECT count(*) FROM refused WHERE charged) AS failed,
-       ARRAY(SELECT lateness FROM recorded) AS lateness
+       ARRAY(SELECT lateness FROM recorded) AS lateness,
+       (SELECT count(*) FROM refused WHERE charged) AS failed
 FROM (SELECT) always
 LEFT JOIN (SELECT place, coalesce(publish_time, '-infinity')::text AS queue_time, id
            FROM checked WHERE place = (SELECT count(*) FROM checked)) last ON true

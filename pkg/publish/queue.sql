@@ -1,20 +1,20 @@
 {{/* The rows that can be published now, in the order of the index wm_news_presstime_due.
      The zoneless form of now() serves the index; instant() keeps a row whose wall-clock time
-     occurs twice from going out at the first. A failure holds a row back until its next attempt,
-     unless the row was edited since. It is a subquery, not a join, so that it is always one
-     index probe whatever the statistics say. */}}
+     occurs twice from going out at the first. A row that has failed, and not been edited since,
+     is left to the retry task. That is a subquery, not a join, so that it is always one index
+     probe whatever the statistics say. */}}
 {{define "claimable" -}}
 n.status IN (4, 8)
     AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
     AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
-    AND (SELECT f.row_version = n.xmin AND coalesce(f.next_attempt_at, 'infinity') > now()
+    AND (SELECT f.row_version = n.xmin{{if .Retries}} AND coalesce(f.next_attempt_at, 'infinity') > now(){{end}}
          FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
     AND (SELECT NOT presstime.paused('publish'))
 {{- end}}
 
 {{define "batch" -}}
 FROM wm_news n
-  WHERE {{template "claimable"}}
+  WHERE {{template "claimable" .}}
     {{- if .Only}}
     AND n.id = ANY ({{quoteAll .Only}}::bigint[])
     {{- else}}
@@ -29,9 +29,15 @@ FROM wm_news n
 coalesce((SELECT f.due_at FROM presstime.failure f
                     WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin),
                    greatest(nullif(presstime.instant(n.publish_time), '-infinity'),
+                            CASE WHEN n.publish_time IS NULL THEN least({{template "since"}}, now()) END,
                             (SELECT greatest(drained_at, nullif({{quote .Drained}}, '')::timestamptz)
                              FROM presstime.kind WHERE kind = 'publish')),
                    now())
+{{- end}}
+
+{{define "incomplete" -}}
+(NOT EXISTS (SELECT FROM ap_author WHERE wm_user_id = n.user_id OFFSET 0)
+        OR NOT EXISTS (SELECT FROM ap_channel WHERE id = n.channel_id OFFSET 0))
 {{- end}}
 
 {{/* What the age of a row counts from. */}}

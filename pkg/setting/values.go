@@ -11,7 +11,7 @@ import (
 
 var (
 	jobName = regexp.MustCompile(`^[\pL\d][\pL\d_.-]{0,62}$`)
-	days    = regexp.MustCompile(`^([-+]?)(\d{1,5})d(\d.*)?$`)
+	days    = regexp.MustCompile(`^([-+]?)(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
 )
 
 // JobName checks the name of a rule or schedule, which becomes part of its kind and its event's type.
@@ -29,8 +29,8 @@ func Duration(key, text string, fallback time.Duration) (time.Duration, error) {
 		return fallback, nil
 	}
 	if part := days.FindStringSubmatch(compact); part != nil {
-		count, _ := strconv.Atoi(part[2]) // at most five digits
-		compact = part[1] + strconv.Itoa(24*count) + "h" + part[3]
+		count, _ := strconv.ParseFloat(part[2], 64) // the pattern allows only a number
+		compact = part[1] + strconv.FormatFloat(24*count, 'f', -1, 64) + "h" + part[3]
 	}
 	d, err := time.ParseDuration(compact)
 	if err != nil || strings.Contains(text, "M") { // 1M is a month to many, and a minute here

@@ -64,6 +64,8 @@ CREATE TABLE presstime.failure (
   failed_at       timestamptz NOT NULL DEFAULT now(),
   PRIMARY KEY (kind, key)
 );
+CREATE INDEX failure_by_next_attempt ON presstime.failure (kind, next_attempt_at) WHERE next_attempt_at IS NOT NULL;
+CREATE INDEX failure_by_time ON presstime.failure (failed_at);
 COMMENT ON TABLE presstime.failure IS 'Rows in trouble. Read the view jobs.';
 COMMENT ON COLUMN presstime.failure.kind IS 'The kind of job.';
 COMMENT ON COLUMN presstime.failure.key IS 'The key of the row, as text.';

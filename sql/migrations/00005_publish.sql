@@ -29,46 +29,53 @@ WHERE n.status IN (4, 8);
 COMMENT ON VIEW presstime.publish_jobs IS 'The part of jobs that is publishing.';
 
 -- Counting stops at 100,000 rows; beyond that, the statistics of the queue's index are the estimate.
+-- Rows in trouble are due rows too, and are subtracted, so that the others come from the index alone.
 CREATE VIEW presstime.publish_counts AS
 WITH troubled AS (
-  SELECT count(*) FILTER (WHERE f.next_attempt_at IS NOT NULL) AS retrying,
-         count(*) FILTER (WHERE f.next_attempt_at IS NULL) AS failed,
-         min(f.due_at) FILTER (WHERE f.next_attempt_at IS NOT NULL) AS oldest_due_at
-  FROM presstime.failure f
-  WHERE f.kind = 'publish'
-    AND (SELECT n.xmin FROM wm_news n WHERE n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND n.status IN (4, 8)) = f.row_version
-), due AS (
-  SELECT count(*) AS counted, min(due_at) AS oldest_due_at
-  FROM (SELECT coalesce(presstime.instant(n.publish_time), '-infinity') AS due_at
+  SELECT count(*) FILTER (WHERE next_attempt_at IS NOT NULL) AS retrying,
+         count(*) FILTER (WHERE next_attempt_at IS NULL) AS failed,
+         min(due_at) FILTER (WHERE next_attempt_at IS NOT NULL) AS oldest_due_at
+  FROM (SELECT key, row_version, due_at, next_attempt_at, row_number() OVER () AS place
+        FROM presstime.failure WHERE kind = 'publish') f
+  WHERE place > 100000
+     OR (SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)) = f.row_version
+), past AS (
+  -- A time with no zone, in the hour that occurs twice, can be past by the wall clock and yet to come.
+  SELECT count(*) FILTER (WHERE NOT to_come) AS counted, count(*) FILTER (WHERE to_come) AS to_come
+  FROM (SELECT (presstime.instant(n.publish_time) > now()) IS TRUE AS to_come
         FROM wm_news n
-        WHERE n.status IN (4, 8)
-          AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
-          AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
-          AND (SELECT f.row_version = n.xmin FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
-        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 100001) capped
-), scheduled AS (
+        WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
+        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT (SELECT 100001 + retrying + failed FROM troubled)) capped
+), future AS (
   SELECT count(*) AS counted
   FROM (SELECT FROM wm_news n
         WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') > presstime.stored(now(), n.publish_time)
         ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 100001) capped
-), uncounted AS (
-  SELECT greatest(max(c.reltuples)::bigint - min(t.retrying + t.failed + due.counted + scheduled.counted), 0) AS estimate
-  FROM troubled t, due, scheduled, pg_index i JOIN pg_class c ON c.oid = i.indexrelid
-  WHERE i.indrelid = 'wm_news'::regclass AND c.relname = 'wm_news_presstime_due'
+), counted AS (
+  SELECT future.counted + past.to_come AS scheduled,
+         greatest(past.counted - troubled.retrying - troubled.failed, 0) AS due,
+         greatest((SELECT c.reltuples::bigint FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+                   WHERE i.indrelid = 'wm_news'::regclass AND c.relname = 'wm_news_presstime_due')
+                  - past.counted - future.counted, 0) AS rest
+  FROM troubled, past, future
 )
 SELECT k.kind,
-       scheduled.counted + CASE WHEN scheduled.counted > 100000 AND due.counted <= 100000 THEN estimate ELSE 0 END AS scheduled,
-       due.counted + CASE WHEN due.counted > 100000 AND scheduled.counted <= 100000 THEN estimate ELSE 0 END AS due,
+       c.scheduled + CASE WHEN c.scheduled <= 100000 THEN 0 WHEN c.due <= 100000 THEN c.rest ELSE c.rest / 2 END AS scheduled,
+       c.due + CASE WHEN c.due <= 100000 THEN 0 WHEN c.scheduled <= 100000 THEN c.rest ELSE c.rest / 2 END AS due,
        troubled.retrying,
        troubled.failed,
-       least(troubled.oldest_due_at,
-             CASE WHEN due.counted > 0
-                  THEN coalesce(greatest(nullif(due.oldest_due_at, '-infinity'), k.drained_at), now()) END) AS oldest_due_at,
+       least(troubled.oldest_due_at, CASE WHEN c.due > 0 THEN (
+         SELECT coalesce(greatest(nullif(presstime.instant(n.publish_time), '-infinity'), k.drained_at), now())
+         FROM wm_news n
+         WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
+           AND (SELECT f.row_version = n.xmin FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
+         ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 1) END) AS oldest_due_at,
        CASE WHEN troubled.retrying + troubled.failed > 0 THEN (
-         SELECT f.last_error
-         FROM (SELECT key, row_version, last_error FROM presstime.failure WHERE kind = 'publish' ORDER BY failed_at DESC OFFSET 0) f
-         WHERE (SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)) = f.row_version
-         LIMIT 1) END AS last_error
-FROM presstime.kind k, troubled, due, scheduled, uncounted
+         SELECT f.last_error FROM presstime.failure f
+         WHERE f.kind = 'publish'
+           AND (SELECT n.xmin FROM wm_news n
+                WHERE n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND n.status IN (4, 8)) = f.row_version
+         ORDER BY f.failed_at DESC LIMIT 1) END AS last_error
+FROM presstime.kind k, troubled, counted c
 WHERE k.kind = 'publish';
 COMMENT ON VIEW presstime.publish_counts IS 'The part of dashboard that is publishing.';

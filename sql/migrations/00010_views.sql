@@ -38,12 +38,13 @@ COMMENT ON COLUMN presstime.pollers.version IS 'The version of its binary.';
 COMMENT ON COLUMN presstime.pollers.last_seen IS 'Its latest heartbeat.';
 COMMENT ON COLUMN presstime.pollers.started_at IS 'When it joined.';
 
--- A function, because a view cannot turn off JIT, which takes longer to compile this than it takes to run.
+-- A function, because a view cannot have settings: JIT takes longer to compile this than it takes
+-- to run, and a bitmap scan reads a whole backlog where the counts stop at 100,000.
 -- +goose StatementBegin
 CREATE FUNCTION presstime.dashboard_rows() RETURNS TABLE (
   kind text, paused boolean, scheduled bigint, due bigint, retrying bigint, failed bigint,
   oldest_overdue_seconds float8, done_last_hour bigint, p99_lateness_seconds float8, last_error text
-) STABLE SECURITY DEFINER SET jit = off SET search_path = pg_catalog, pg_temp ROWS 10
+) STABLE SECURITY DEFINER SET jit = off SET enable_bitmapscan = off SET search_path = pg_catalog, pg_temp ROWS 10
 BEGIN ATOMIC
   WITH counts AS MATERIALIZED (
               SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.publish_counts

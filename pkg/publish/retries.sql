@@ -1,0 +1,23 @@
+-- The next failed rows whose wait was over when the round began. A record that an edit has
+-- voided is dropped here: the row, if still approved, is the scans' again.
+WITH waited AS MATERIALIZED (
+  SELECT f.key, f.next_attempt_at,
+         ((SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)) = f.row_version) IS TRUE AS stands
+  FROM presstime.failure f
+  WHERE f.kind = 'publish' AND NOT presstime.paused('publish')
+    AND f.next_attempt_at <= {{if .Began}}{{quote .Began}}{{else}}now(){{end}}
+    {{- if .After}}
+    AND (f.next_attempt_at, f.key) > ({{quote .After}}, {{quote .AfterKey}})
+    {{- end}}
+  ORDER BY f.next_attempt_at, f.key
+  LIMIT {{.BatchSize}}
+  FOR UPDATE OF f SKIP LOCKED
+),
+
+dropped AS (
+  DELETE FROM presstime.failure WHERE kind = 'publish' AND key = ANY (ARRAY(SELECT key FROM waited WHERE NOT stands))
+)
+
+SELECT {{if .Began}}{{quote .Began}}{{else}}now()::text{{end}} AS began, next_attempt_at::text AS after, key AS after_key,
+       ARRAY(SELECT key FROM waited WHERE stands) AS keys
+FROM waited ORDER BY next_attempt_at DESC, key DESC LIMIT 1
