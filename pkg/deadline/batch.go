@@ -15,8 +15,6 @@ import (
 const (
 	maxBatch = 2000
 
-	// A batch that takes longer than slowBatch is made smaller, so that a slow "then" holds no row for long.
-	slowBatch    = time.Second
 	batchTimeout = 30 * time.Second
 
 	// lockTimeout is what one held row of another table can cost the rest of a batch, for each halving.
@@ -37,6 +35,7 @@ type backlog struct {
 type selection struct {
 	Only []string
 	From string
+	Few  bool // one batch will take all that is due
 }
 
 type outcome struct {
@@ -49,13 +48,9 @@ type outcome struct {
 // drain uses one connection, so a backlog leaves the rest of the database to articles.
 func (r *Rule) drain(ctx context.Context, total *poll.Result) error {
 	for start := time.Now(); time.Since(start) < passLength; {
-		size, before, began := r.batchSize, total.Done+total.Failed, time.Now()
-		last, err := r.batch(ctx, selection{From: r.backlog.from}, total)
-		if took := time.Since(began); took > slowBatch {
-			r.batchSize = max(int(time.Duration(size)*slowBatch/took/2), 1)
-		} else if last.Claimed == size {
-			r.batchSize = min(2*size, maxBatch)
-		}
+		size, before, began := r.size.rows, total.Done+total.Failed, time.Now()
+		last, err := r.batch(ctx, selection{From: r.backlog.from, Few: r.backlog.expected <= size}, total)
+		r.size.note(last.Claimed, time.Since(began))
 		if err != nil {
 			return err
 		}
@@ -89,7 +84,7 @@ func (r *Rule) batch(ctx context.Context, rows selection, total *poll.Result) (o
 		jobs.Row
 		Place string `db:"place"`
 	}
-	candidates, err := query[candidate](ctx, r, candidatesScript, params{plan: r.plan, selection: rows, Limit: r.batchSize})
+	candidates, err := query[candidate](ctx, r, candidatesScript, params{plan: r.plan, selection: rows, Limit: r.size.rows})
 	if err != nil {
 		return done, fmt.Errorf("list a batch that failed: %w", err)
 	}
@@ -111,7 +106,7 @@ func (r *Rule) batch(ctx context.Context, rows selection, total *poll.Result) (o
 }
 
 func (r *Rule) expire(ctx context.Context, rows selection, total *poll.Result) (outcome, error) {
-	claim, err := claimScript.Render(params{plan: r.plan, selection: rows, Limit: r.batchSize})
+	claim, err := claimScript.Render(params{plan: r.plan, selection: rows, Limit: r.size.rows})
 	if err != nil {
 		return outcome{}, err
 	}

@@ -3,9 +3,11 @@ package deadline
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/sqltext"
 )
 
 // Check has the database plan the rule. Its notes have the index that the rule lacks.
@@ -17,6 +19,12 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	var notes []string
 	if !p.KeyRequired {
 		notes = append(notes, fmt.Sprintf("%s may be NULL; such a row never expires.", p.KeyColumn))
+	}
+	if p.Where == "true" {
+		notes = append(notes, "It has no where, so every overdue row expires.")
+	}
+	if slices.ContainsFunc(p.Then, func(s sqltext.Statement) bool { return !s.Plannable() }) {
+		notes = append(notes, "Its then is planned only up to the first statement that is not a query or a change of rows.")
 	}
 	indexed, err := r.indexed(ctx, p)
 	if err == nil && !indexed {

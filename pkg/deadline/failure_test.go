@@ -126,3 +126,22 @@ func TestASlowSweepRestsWhileNewRowsAreStillSeen(t *testing.T) {
 		t.Errorf("a minute had %d sweeps among %d scans", sweeps, scans)
 	}
 }
+
+func TestBatchesShrinkOnlyIfThatMakesThemQuicker(t *testing.T) {
+	for _, c := range []struct {
+		fixed, perRow time.Duration
+		least, most   int
+	}{
+		{1200 * time.Millisecond, time.Microsecond, maxBatch, maxBatch},
+		{5 * time.Second, 10 * time.Microsecond, maxBatch, maxBatch},
+		{0, 10 * time.Millisecond, 25, 200},
+	} {
+		s := sizer{rows: maxBatch}
+		for range 20 {
+			s.note(s.rows, c.fixed+time.Duration(s.rows)*c.perRow)
+		}
+		if s.rows < c.least || s.rows > c.most {
+			t.Errorf("at %s and %s a row, a batch ends up with %d rows", c.fixed, c.perRow, s.rows)
+		}
+	}
+}

@@ -3,12 +3,18 @@ package deadline
 import (
 	"context"
 	"fmt"
+	"regexp"
 
 	"github.com/presstime/presstime/pkg/database"
 )
 
 // explainScript has a statement planned, with the rights that it needs checked, and not run.
 var explainScript = database.NewScript[string](`EXPLAIN {{.}}`)
+
+var (
+	call   = regexp.MustCompile(`(?i)\bSELECT\b|\(`)
+	inList = regexp.MustCompile(`(?i)\bIN\s*\(`)
+)
 
 // plan is a rule that has been fitted to its table. Its methods write SQL for the scripts.
 type plan struct {
@@ -53,6 +59,9 @@ func (p *plan) thenSQL(rows string) []string {
 	}
 	return statements
 }
+
+// LooksElsewhere reports whether "where" may read other rows, by a subquery or a function.
+func (p *plan) LooksElsewhere() bool { return call.MatchString(inList.ReplaceAllString(p.Where, "")) }
 
 // StillDueSQL lists those of the keys in $1 that the rule would expire again.
 func (p *plan) StillDueSQL() (string, error) { return stillDueScript.Render(params{plan: p}) }

@@ -28,7 +28,7 @@ type probe struct {
 func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 	start := time.Now()
 	l := r.pace.look(start)
-	query, err := probeScript.Render(params{plan: r.plan, look: l, Limit: r.batchSize})
+	query, err := probeScript.Render(params{plan: r.plan, look: l, Limit: r.size.rows})
 	if err != nil {
 		return found, err
 	}

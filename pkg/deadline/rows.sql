@@ -62,7 +62,8 @@ so that the rule's SQL may use it, and names of ours that could hide one of the 
     AND {{.HasKeyIn (quoteAll .Only)}}
   {{- else}}
     {{- if .From}} AND {{.Relation}}.{{$order}} >= {{quote .From}}::{{$type}}{{end}}
-  ORDER BY {{.Relation}}.{{$order}}
+  {{- /* To find a few rows by the key's index, the whole table would be read. coalesce rules that index out. */}}
+  ORDER BY {{if and .IsText .Few}}coalesce({{template "key" .}}){{else}}{{.Relation}}.{{$order}}{{end}}
   LIMIT {{.Limit}}
   {{- end}}
 {{- end -}}

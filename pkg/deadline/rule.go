@@ -49,10 +49,10 @@ type Rule struct {
 	def      definition
 	interval time.Duration // 0 leaves it to the type of the due column
 
-	plan      *plan // nil until the table has been looked up
-	pace      pace
-	backlog   *backlog // what a pass that ran out of time left
-	batchSize int
+	plan    *plan // nil until the table has been looked up
+	pace    pace
+	backlog *backlog // what a pass that ran out of time left
+	size    sizer
 }
 
 // New checks a rule as far as that needs no database.
@@ -84,7 +84,7 @@ func New(db *database.DB, name string, cfg Config, poller string, retry jobs.Pol
 		return nil, setting.Errorf("poll_interval", "must be between 10ms and 24h")
 	}
 	def.Where = cmp.Or(def.Where, "true")
-	return &Rule{db: db, poller: poller, retry: retry, def: def, interval: interval, batchSize: maxBatch}, nil
+	return &Rule{db: db, poller: poller, retry: retry, def: def, interval: interval, size: sizer{rows: maxBatch}}, nil
 }
 
 func (d definition) Kind() string { return "deadline:" + d.Name }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/jobs"
 )
 
@@ -39,7 +40,7 @@ func TestRacingPollersCommitEverythingOnceAndTogether(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 3 {
 		rule := f.rule()
-		rule.batchSize = 7
+		rule.size.rows = 7
 		wg.Go(func() {
 			if _, err := f.rest(rule); err != nil {
 				t.Error(err)
@@ -105,8 +106,9 @@ func TestNamesAndKeysOfEverySort(t *testing.T) {
 func TestRuleSQLAsPeopleWriteIt(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	f.overdue(2)
-	f.cfg.Where = "WHERE task.open AND id % 2 = 1 OR id = 9; -- odd ones; that's all"
-	f.cfg.Set = `open = false, note = '{{.X}} $1 100%s \ ;' -- done`
+	f.cfg.Where = "WHERE task.open AND id % 2 = 1\nOR id = 9; -- odd ones; that's all"
+	f.cfg.Set = `open = false,
+	             note = '{{.X}} $1 100%s \ ;' -- done`
 	f.cfg.Then = `WITH RECURSIVE n (i) AS (VALUES (10)) INSERT INTO log SELECT id * i, note FROM expired, n; /* ; */
 	              DELETE FROM task WHERE id IN (SELECT id FROM expired);
 	              NOTIFY closed;
@@ -179,6 +181,7 @@ func TestMistakesNameTheirKey(t *testing.T) {
 		`then: pq: relation "logs"`:      func(c *Config) { c.Then = "SELECT 1; INSERT INTO logs TABLE expired" },
 		"then: cannot use COMMIT":        func(c *Config) { c.Then = "SELECT 1; commit" },
 		"where: has a bracket":           func(c *Config) { c.Where = "open) OR (true" },
+		"where: has a -- comment":        func(c *Config) { c.Where = "open -- waiting AND note IS NULL\n" },
 		"set: is missing":                func(c *Config) { c.Set = " " },
 		`after: "24" is not a duration`:  func(c *Config) { c.After = "24" },
 		`after: "1M" is not a duration`:  func(c *Config) { c.After = "1M" },
@@ -194,4 +197,59 @@ func TestMistakesNameTheirKey(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+func TestAChangeToAnotherTableThatCommitsDuringTheClaimWins(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.overdue(2)
+	f.exec(`CREATE FUNCTION gate() RETURNS boolean LANGUAGE sql AS 'SELECT true FROM pg_advisory_xact_lock_shared(1)'`)
+	f.cfg.Where = "open AND NOT EXISTS (SELECT FROM log WHERE log.id = task.id) AND gate()"
+	rule := f.rule()
+	var err error
+	rule.plan, err = rule.prepare(t.Context())
+	f.must(err)
+	claim, err := claimScript.Render(params{plan: rule.plan, Limit: 2})
+	f.must(err)
+	expire, err := expireScript.Render(params{plan: rule.plan, Claim: claim})
+	f.must(err)
+
+	user := f.hold(`SELECT pg_advisory_xact_lock(1); SELECT FROM task WHERE id = 2 FOR UPDATE; INSERT INTO log VALUES (2)`)
+	var wg sync.WaitGroup
+	wg.Go(func() { _, err = f.db.ExecContext(t.Context(), expire) })
+	dbtest.Eventually(t, "the claim to begin", func() bool {
+		return dbtest.Get[bool](t, f.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
+	})
+	f.must(user.Commit())
+	wg.Wait()
+	f.must(err)
+	f.want("1", closed)
+	f.want("1", `SELECT string_agg(key, ' ') FROM presstime.history`)
+}
+
+func TestAFewDueTextRowsAreFoundWithoutReadingTheClosedOnes(t *testing.T) {
+	f := newFixture(t, "text")
+	f.exec(`INSERT INTO task SELECT i, i = 5000, '2020-1-1' FROM generate_series(1, 5000) i;
+	        CREATE INDEX task_open ON task (due) WHERE open; ANALYZE task`)
+	rule := f.rule()
+	p, err := rule.prepare(t.Context())
+	f.must(err)
+	claim, err := claimScript.Render(params{plan: p, selection: selection{Few: true}, Limit: maxBatch})
+	f.must(err)
+	var lines []string
+	f.must(f.db.SelectContext(t.Context(), &lines, "SET LOCAL enable_sort = off; EXPLAIN "+claim))
+	if text := strings.Join(lines, "\n"); !strings.Contains(text, "task_open") {
+		t.Error(text)
+	}
+}
+
+func TestThenMayUseATemporaryTableInEachBatch(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.db.SetMaxOpenConns(1)
+	f.overdue(3)
+	f.cfg.Then = `CREATE TEMP TABLE ids (id int); INSERT INTO ids SELECT id FROM expired; INSERT INTO log TABLE ids`
+	rule := f.rule()
+	rule.size.rows = 1
+	_, err := f.rest(rule)
+	f.must(err)
+	f.want("3", `SELECT count(*) FROM log`)
 }

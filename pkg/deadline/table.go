@@ -85,6 +85,8 @@ func (r *Rule) describe(ctx context.Context) (table, error) {
 		return t, fmt.Errorf("key: %s has no column %s; it has %s", t.Relation, r.def.Key, t.Columns)
 	case t.DueColumn == "":
 		return t, fmt.Errorf("due: %s has no column %s; it has %s", t.Relation, r.def.Due, t.Columns)
+	case !t.KeyUnique && t.RelKind == "p":
+		return t, fmt.Errorf("key: %s has no unique index of its own; if %s is partitioned by another column, write a rule for each partition", t.KeyColumn, t.Relation)
 	case !t.KeyUnique:
 		return t, fmt.Errorf("key: %s is not unique, so a row could expire with another: name the primary key, or CREATE UNIQUE INDEX CONCURRENTLY ON %s (%[1]s)", t.KeyColumn, t.Relation)
 	case !slices.Contains([]string{typeInstant, typeWall, typeDate, typeText}, t.DueType):

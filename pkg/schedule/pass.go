@@ -14,6 +14,11 @@ const maxSkipped = 5000
 
 // Pass implements poll.Task. It makes at most one run.
 func (s *Schedule) Pass(ctx context.Context) (poll.Result, error) {
+	if s.pending {
+		if err := s.Register(ctx); err != nil || s.pending {
+			return poll.Result{Wait: pollInterval}, err
+		}
+	}
 	r, err := s.read(ctx, s.kind, s.staleAt)
 	if err != nil {
 		return poll.Result{}, err

@@ -65,7 +65,7 @@ func (s *Schedule) run(ctx context.Context, r run) (poll.Result, error) {
 	start := time.Now()
 	result, err := s.send(ctx, runScript, p)
 	cause := pq.As(err)
-	if cause == nil || ctx.Err() != nil || outage(string(cause.Code)) {
+	if cause == nil || ctx.Err() != nil || cause.Fatal() || outage(string(cause.Code)) {
 		return result, err
 	}
 	p.Cause = database.Text(fmt.Sprintf("%s (SQLSTATE %s)", cause.Message, cause.Code))
@@ -75,10 +75,11 @@ func (s *Schedule) run(ctx context.Context, r run) (poll.Result, error) {
 	return s.send(ctx, failScript, p)
 }
 
-// outage is true of errors that are the server's and no fault of a slot: a lost connection (08), a
-// lack of resources (53), a shutdown (57P), bad storage (58) or a server that has turned read-only.
+// outage is true of errors that are the server's and no fault of a slot: a pooler's refusal (08P), a
+// lack of resources (53), a shutdown (57P), bad storage (58030) or a server that has turned read-only.
+// On a connection that lives on, the rest of 08 is about a foreign server and 58P about a file, both of the slot's choosing.
 func outage(code string) bool {
-	for _, prefix := range []string{"08", "53", "57P", "58", "25006"} {
+	for _, prefix := range []string{"08P", "53", "57P", "58030", "25006"} {
 		if strings.HasPrefix(code, prefix) {
 			return code != "53400" // the statement's own excess, such as temp_file_limit
 		}

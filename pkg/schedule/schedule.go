@@ -46,6 +46,7 @@ type Schedule struct {
 	timeout    time.Duration
 	statements []sqltext.Statement
 
+	pending bool      // a run under way has kept a changed spec from being stored
 	stored  calendar  // as last read from the database
 	staleAt time.Time // a reading from before this says nothing once it has come
 }
@@ -100,16 +101,22 @@ func (s *Schedule) register(ctx context.Context, replace bool) error {
 	}
 	c := s.own()
 	previous, next := c.start(now)
-	// Not an upsert, which would wait for a run under way even when nothing has changed.
-	_, err := s.db.ExecContext(ctx, `
-		WITH changed AS (
+	// It never waits for a run under way, as articles wait for it.
+	err := s.db.GetContext(ctx, &s.pending, `
+		WITH differing AS NOT MATERIALIZED (
+		  SELECT kind FROM presstime.schedule WHERE kind = $1 AND (spec, timezone) <> ($2, $3) AND $6
+		), changed AS (
 		  UPDATE presstime.schedule
 		  SET spec = $2, timezone = $3, previous_slot = CASE WHEN begun THEN previous_slot ELSE $4 END, next_slot = $5
-		  WHERE kind = $1 AND (spec, timezone) <> ($2, $3) AND $6
+		  WHERE kind = (SELECT kind FROM presstime.schedule
+		                WHERE kind = $1 AND (spec, timezone) <> ($2, $3) AND $6 FOR NO KEY UPDATE SKIP LOCKED)
+		  RETURNING kind
+		), added AS (
+		  INSERT INTO presstime.schedule (kind, spec, timezone, previous_slot, next_slot)
+		  SELECT $1, $2, $3, $4, $5 WHERE NOT EXISTS (SELECT FROM presstime.schedule WHERE kind = $1)
+		  ON CONFLICT DO NOTHING
 		)
-		INSERT INTO presstime.schedule (kind, spec, timezone, previous_slot, next_slot)
-		SELECT $1, $2, $3, $4, $5 WHERE NOT EXISTS (SELECT FROM presstime.schedule WHERE kind = $1)
-		ON CONFLICT DO NOTHING`, s.kind, c.spec, c.zone.String(), previous, next, replace)
+		SELECT EXISTS (TABLE differing) AND NOT EXISTS (TABLE changed)`, s.kind, c.spec, c.zone.String(), previous, next, replace)
 	if err != nil {
 		return fmt.Errorf("register %s: %w", s.kind, err)
 	}

@@ -217,3 +217,47 @@ func TestCheckPlansEachStatementAndChangesNothing(t *testing.T) {
 	}
 	f.want("", windows)
 }
+
+func TestAMissingFileOrRemoteServerIsTheSlotsFault(t *testing.T) {
+	for _, code := range []string{"58P01", "08001"} {
+		t.Run(code, func(t *testing.T) {
+			f := newFixture(t, "all")
+			f.cfg.SQL = `DO $$ BEGIN RAISE SQLSTATE '` + code + `'; END $$`
+			f.down("2:10")
+			f.once()
+			f.want("retrying 1; retrying 1", troubles)
+		})
+	}
+}
+
+func TestARunLeavesNothingOnItsConnection(t *testing.T) {
+	f := newFixture(t, "all")
+	f.db.SetMaxOpenConns(1)
+	f.cfg.SQL = `SET work_mem = '77MB'; CREATE TEMP TABLE totals AS SELECT 1;` + f.cfg.SQL
+	f.down("2:10")
+	f.once()
+	f.want("0..1 1..2", windows)
+	f.want("false", `SELECT (current_setting('work_mem') = '77MB')::text`)
+}
+
+func TestAChangedScheduleDoesNotWaitForARunUnderWay(t *testing.T) {
+	f := newFixture(t, "once")
+	tx := f.db.MustBeginTx(t.Context(), nil)
+	tx.MustExecContext(t.Context(), `SET LOCAL idle_in_transaction_session_timeout = '30s'; SELECT FROM presstime.schedule FOR NO KEY UPDATE`)
+	f.cfg.Cron = "@yearly"
+	s := f.start()
+	f.rest(s)
+	if err := tx.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	if result := f.rest(s); result.Outage != nil {
+		t.Error(result.Outage)
+	}
+	f.want("@yearly", `SELECT spec FROM presstime.schedule`)
+}
+
+func TestASpecThatEndsInAYearIsNotReadAsSecondsFirst(t *testing.T) {
+	if _, err := parseSpec("0 9 * * ? *"); err == nil || !strings.Contains(err.Error(), "year") {
+		t.Errorf("got %v", err)
+	}
+}

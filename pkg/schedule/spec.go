@@ -81,6 +81,8 @@ func checkFields(fields []string) error {
 		return errors.New("has seven fields, but a year is not supported")
 	case n != 5 && n != 6:
 		return fmt.Errorf("has %d fields: write five (minute, hour, day, month, weekday), or six with seconds first", n)
+	case n == 6 && fields[4] == "?" && fields[3] != "?", n == 6 && fields[2] == "?" && fields[4] != "?" && fields[4] != "*":
+		return errors.New("seems to end in a year, but six fields start with seconds: leave the year out")
 	case quartzDay.MatchString(fields[n-3]) || quartzDay.MatchString(fields[n-1]):
 		return errors.New("uses L, W or #, which are not supported: run it daily, and test the day in its sql")
 	case seventh.MatchString(fields[n-1]):

@@ -16,6 +16,8 @@ var (
 		`\$(?:[\pL_][\pL\d_]*)?\$|\$\d+|[\pL_][\pL\d_$]*|.)`)
 	commentMark = regexp.MustCompile(`/\*|\*/`)
 	firstWord   = regexp.MustCompile(`^[(\s]*([A-Za-z]*)`)
+	set         = regexp.MustCompile(`(?i)^SET\s+(?:(SESSION\s+AUTHORIZATION\b)|SESSION\s+)?`)
+	localSet    = regexp.MustCompile(`(?i)^SET\s+(?:LOCAL|CONSTRAINTS|TRANSACTION)\s`)
 	with        = regexp.MustCompile(`(?i)^WITH\b(?:\s+RECURSIVE\b)?`)
 )
 
@@ -38,7 +40,18 @@ func (s Statement) With(expression string) string {
 }
 
 // Split returns the statements of SQL that is to run inside a transaction, with no parameters.
+// A SET becomes SET LOCAL, since other work uses the connection afterwards.
 func Split(sql string) ([]Statement, error) {
+	statements, err := split(sql)
+	for i, s := range statements {
+		if !localSet.MatchString(string(s)) {
+			statements[i] = Statement(set.ReplaceAllString(string(s), "SET LOCAL $1"))
+		}
+	}
+	return statements, err
+}
+
+func split(sql string) ([]Statement, error) {
 	var statements []Statement
 	var current strings.Builder
 	end := func() {
@@ -58,6 +71,8 @@ func Split(sql string) ([]Statement, error) {
 		case text == ";" && depth == 0:
 			end()
 			continue
+		case strings.HasPrefix(text, "--") && !strings.Contains(strings.TrimSpace(sql), "\n"):
+			return nil, errors.New("has a -- comment on its only line, where it may hide lines that YAML has joined: write /* */, or give it a line of its own under |")
 		case strings.HasPrefix(text, "--"), strings.HasPrefix(text, "/*"):
 			text = " "
 		case text[0] >= utf8.RuneSelf && strings.TrimSpace(text) == "": // pasted, and to PostgreSQL part of a name
@@ -88,7 +103,7 @@ func Split(sql string) ([]Statement, error) {
 
 // Clause returns what follows a keyword such as WHERE. The keyword itself may be there or not.
 func Clause(keyword, sql string) (string, error) {
-	statements, err := Split(sql)
+	statements, err := split(sql)
 	if err != nil || len(statements) == 0 {
 		return "", err
 	}

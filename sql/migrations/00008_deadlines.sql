@@ -50,6 +50,8 @@ BEGIN
     RETURN (day + 1 + after)::timestamptz;
   ELSIF part[4] ~ '^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?$' THEN
     RETURN (day + part[4]::time)::timestamptz + after;
+  ELSIF part[4] ~ '^[^:]*:[0-9]+-[0-9]+:[0-9]+$' AND typed !~ '[0-9]t[0-9]' THEN -- 9:00-12:00 is a span, not an offset
+    RETURN NULL;
   END IF;
 
   part := regexp_match(
@@ -104,7 +106,7 @@ COMMENT ON TYPE presstime.claim IS 'A row that a deadline rule has locked.';
 -- The last argument only gives the type of the table's rows, which each statement of "then" gets as $1.
 -- +goose StatementBegin
 CREATE FUNCTION presstime.expire(
-  rule text, poller text, claim_sql text, set_sql text, then_sql text[], still_due_sql text, changed anyarray,
+  rule text, poller text, claim_sql text, set_sql text, then_sql text[], still_due_sql text, recheck boolean, changed anyarray,
   OUT claimed integer, OUT place text, OUT failed integer, OUT lateness real[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -123,6 +125,12 @@ BEGIN
   claimed := cardinality(batch);
   place := coalesce((batch[claimed]).place, '');
 
+  -- The claim saw other tables as they were when it began. A user may have committed since.
+  IF recheck THEN
+    EXECUTE still_due_sql INTO keys USING ARRAY(SELECT c.key FROM unnest(batch) c);
+    batch := ARRAY(SELECT c FROM unnest(batch) c WHERE c.problem IS NOT NULL OR c.key IN (SELECT unnest(keys)));
+  END IF;
+
   -- Rows that the rule leaves due would expire again and again: undo it, and go on without them.
   LOOP
     keys := ARRAY(SELECT c.key FROM unnest(batch) c WHERE c.problem IS NULL);
@@ -135,6 +143,7 @@ BEGIN
         FOREACH statement IN ARRAY then_sql LOOP
           EXECUTE statement USING changed;
         END LOOP;
+        DISCARD TEMP; -- the connection is shared
       END IF;
       EXECUTE still_due_sql INTO stuck USING keys;
       EXIT WHEN stuck = '{}';
@@ -166,7 +175,7 @@ BEGIN
   END IF;
 
   UPDATE presstime.deadline d
-  SET due = greatest(d.due - claimed, 0), oldest_due_at = CASE WHEN d.due > claimed THEN (batch[claimed]).late_from END
+  SET due = greatest(d.due - claimed, 0), oldest_due_at = CASE WHEN d.due > claimed THEN (batch[cardinality(batch)]).late_from END
   WHERE d.kind = (SELECT x.kind FROM presstime.deadline x WHERE x.kind = this_kind AND x.due > 0 AND claimed > 0
                   FOR NO KEY UPDATE SKIP LOCKED);
 

@@ -127,7 +127,8 @@ BEGIN
   PERFORM set_config('presstime.slot', to_json(run.slot) #>> '{}', true),
           set_config('presstime.previous_slot', to_json(run.previous_slot) #>> '{}', true);
   IF sql <> '' THEN
-    EXECUTE sql;
+    EXECUTE sql || E'\n; SELECT'; -- EXECUTE refuses SELECT INTO as the last statement
+    DISCARD TEMP; -- the connection is shared
   END IF;
 
   IF queued_key IS NULL THEN
