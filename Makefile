@@ -1,8 +1,19 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -X github.com/presstime/presstime/pkg/program.version=$(VERSION)
 GOLANGCI_LINT ?= golangci-lint
+# PostgreSQL refuses root, so the user that it runs as must be able to read this.
+PG18 ?= /var/tmp/presstime-pg18
 
-.PHONY: help build install run test lint fmt bench
+comma := ,
+
+export PRESSTIME_SERVICES ?= $(CURDIR)/.tools/services
+export PRESSTIME_DEPLOY_TOOLS ?= $(CURDIR)/.tools/deploy
+
+# The tests mostly wait for servers, so more run at once than there are cores.
+TEST := go test -race -parallel 4 -timeout 15m
+INTEGRATION = $(shell grep -rl '^//go:build integration' ./cmd ./pkg ./test)
+
+.PHONY: help build install dist run test test-integration test-pg18 chaos lint fmt bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -13,11 +24,26 @@ build: ## Build the programs into bin/
 install: ## Install the programs into GOBIN (default: ~/go/bin)
 	go install -ldflags '$(LDFLAGS)' $(filter-out %/devstack,$(wildcard ./cmd/*))
 
-run: build ## Start PostgreSQL, etcd and two pollers with demo data
+dist: ## Build release archives and their checksums into dist/
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' scripts/dist.sh
+
+run: build ## Start PostgreSQL, etcd, two pollers and the api, with demo data
 	@bin/devstack
 
 test: ## Run the tests, against real servers that they start
-	go test -race ./...
+	$(TEST) ./...
+
+test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, kube-apiserver, PgBouncer and Chromium
+	scripts/install-services.sh
+	scripts/install-deploy-tools.sh
+	$(TEST) -tags integration -run "^($$(sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(INTEGRATION) | paste -sd'|' -))$$" $(sort $(dir $(INTEGRATION)))
+
+test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba
+	test -x $(PG18)/bin/postgres || micromamba create -y -q -p $(PG18) -c conda-forge 'postgresql=18'
+	PRESSTIME_POSTGRES_BIN=$(PG18)/bin $(TEST) -count=1 ./...
+
+chaos: ## Inject faults into real processes and check the promises (ARGS='-faults 200')
+	go run ./test/chaos $(ARGS)
 
 lint: ## Check formatting, types and style
 	@files=$$(gofmt -l cmd pkg sql test bench); test -z "$$files" || { echo "run 'make fmt' for: $$files"; exit 1; }
@@ -29,4 +55,5 @@ fmt: ## Format the Go source
 	gofmt -w cmd pkg sql test bench
 
 bench: ## Measure lateness, throughput and failover (ONLY=name,name picks some)
+	$(if $(filter search,$(subst $(comma), ,$(or $(ONLY),search))),scripts/install-services.sh)
 	cd bench && go run . $(if $(ONLY),-only $(ONLY))

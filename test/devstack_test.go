@@ -2,8 +2,10 @@ package test
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"net"
+	"net/http"
 	"net/url"
 	"os"
 	"regexp"
@@ -20,6 +22,7 @@ import (
 func startDemo(t *testing.T) (*devstack.Process, *installation) {
 	t.Helper()
 	binary(t, "poller")
+	binary(t, "api")
 	demo := start(t, "devstack", nil)
 	in := &installation{t: t, url: awaitMatch(t, demo, `'(postgres://.*)'`)}
 	var err error
@@ -41,10 +44,33 @@ func awaitMatch(t *testing.T, process *devstack.Process, pattern string) string 
 	return match[1]
 }
 
+// demoGet returns a page, once its server has it.
+func demoGet(t *testing.T, address, token string) string {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+	must(t, err)
+	request.Header.Set("Authorization", "Bearer "+token)
+	var body []byte
+	dbtest.Eventually(t, address, func() bool {
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		body, err = io.ReadAll(response.Body)
+		return err == nil && response.StatusCode == http.StatusOK
+	})
+	return string(body)
+}
+
 func TestTheDemoDoesWhatItSays(t *testing.T) {
 	t.Parallel()
 	demo, in := startDemo(t)
 	awaitMatch(t, demo, `(published) .* ms late.*#1 Night ferry`)
+	wantText(t, demoGet(t, awaitMatch(t, demo, `page +(http://\S+)`), ""), "Night ferry")
+	wantText(t, demoGet(t, awaitMatch(t, demo, `API=(\S+)`)+"/v1/news/1", awaitMatch(t, demo, `TOKEN=(\S+)\n`)), "Night ferry")
+	in.exec(awaitMatch(t, demo, `(SELECT presstime.trigger.*;)`))
+	in.await("4", `SELECT count(DISTINCT kind) FROM presstime.history WHERE kind ~ '^(deadline|schedule):'`)
 
 	leader := awaitMatch(t, demo, `leader +(poller-\d)`)
 	pid, err := strconv.Atoi(awaitMatch(t, demo, `kill -9 (\d+)`))

@@ -1,5 +1,5 @@
-// Devstack is what `make run` starts: PostgreSQL, etcd and two pollers on
-// loopback, with demo articles that fall due while you watch.
+// Devstack is what `make run` starts: PostgreSQL, etcd, two pollers and the api
+// on loopback, with demo articles and deadlines that fall due while you watch.
 package main
 
 import (

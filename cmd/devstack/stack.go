@@ -13,10 +13,11 @@ import (
 	"github.com/presstime/presstime/pkg/devstack"
 	"github.com/presstime/presstime/pkg/devstack/etcd"
 	"github.com/presstime/presstime/sql"
+	"github.com/presstime/presstime/sql/examples"
 )
 
 // demoData is loaded in this order, once the schema is there.
-var demoData = []string{sql.Demo}
+var demoData = []string{sql.Demo, examples.Tables, examples.Demo}
 
 // stack is everything that runs. Each step of start adds to it.
 type stack struct {
@@ -26,6 +27,8 @@ type stack struct {
 	bin      string // where the programs are
 	dir      string // for logs and whatever else the programs write
 	url      string
+	console  string // the api's address
+	token    string
 	db       *database.DB
 	env      []string // the settings that every program gets
 	programs []*program
@@ -33,14 +36,16 @@ type stack struct {
 }
 
 func (s *stack) start(ctx context.Context) error {
-	s.screen.print("Starting PostgreSQL (downloaded first, if none is installed), etcd and two pollers…\n")
+	s.screen.print("Starting PostgreSQL (downloaded first, if none is installed), etcd, two pollers and the api…\n")
 	for _, step := range []func(context.Context) error{
 		s.prepare,
 		s.startPostgres,
 		s.startEtcd,
 		s.migrate,
 		s.loadDemo,
+		s.servePages,
 		s.startPollers,
+		s.startAPI,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -64,8 +69,10 @@ func (s *stack) prepare(context.Context) error {
 		return err
 	}
 	s.bin = filepath.Dir(self)
-	if _, err := os.Stat(filepath.Join(s.bin, "poller")); err != nil {
-		return fmt.Errorf("find poller beside devstack: %w; `make run` builds both", err)
+	for _, name := range []string{"poller", "api"} {
+		if _, err := os.Stat(filepath.Join(s.bin, name)); err != nil {
+			return fmt.Errorf("find %s beside devstack: %w; `make run` builds them", name, err)
+		}
 	}
 	dir, err := devstack.NewTempDir()
 	if err != nil {
@@ -142,20 +149,24 @@ func (s *stack) startPollers(context.Context) error {
 
 func (s *stack) introduce() {
 	s.screen.print(fmt.Sprintf(`
-Presstime is running. The demo articles fall due over the next five minutes.
+Presstime is running. The demo articles and deadlines fall due over the next five minutes.
 
-  Database   export PRESSTIME_DATABASE_URL='%s'
-  Dashboard  %s status
+  Console    %[4]s   sign in with the token %[5]s
+  API        export API=%[4]s TOKEN=%[5]s
+  Database   export PRESSTIME_DATABASE_URL='%[1]s'
+  Dashboard  %[2]s status
   SQL        psql "$PRESSTIME_DATABASE_URL"
-  Logs       %s
+  Logs       %[3]s
 
 Things to try from another terminal:
 
   Kill the leader with the command shown beside it below. The other poller takes over.
   Article 4 has no author. Give it one:  UPDATE wm_news SET user_id = 101 WHERE id = 4;
   Article 21 awaits an editor. Approve:  UPDATE wm_news SET status = 4 WHERE id = 21;
+  Take article 1 and its page down:      UPDATE wm_news SET enable = 0 WHERE id = 1;
+  Run Monday's report now:               SELECT presstime.trigger('weekly-visitors');
 
 Ctrl-C stops everything and deletes the data.
 
-`, s.url, filepath.Join(s.bin, "poller"), filepath.Join(s.dir, "*.log")))
+`, s.url, filepath.Join(s.bin, "poller"), filepath.Join(s.dir, "*.log"), s.console, s.token))
 }

@@ -5,16 +5,23 @@ WITH replicas AS (
 ),
 latest AS (
     SELECT * FROM presstime.history
-    WHERE done_at > now() - interval '1 minute'
+    WHERE done_at > now() - interval '1 minute' AND kind NOT LIKE 'deliver:%'
     ORDER BY done_at DESC, kind, key LIMIT 30
 ),
 done AS (
     SELECT 2, h.done_at,
            CASE h.kind WHEN 'publish' THEN 'published' ELSE h.outcome END,
-           format('%4s ms late, by %s', round(h.lateness_seconds * 1000), h.poller),
+           format('%7s late, by %s', CASE WHEN h.lateness_seconds < 3600 THEN round(h.lateness_seconds * 1000) || ' ms'
+                                          ELSE round(h.lateness_seconds / 3600) || ' h' END, h.poller),
            coalesce('#' || n.id || ' ' || coalesce(n.title, ''), h.kind || ' ' || h.key)
     FROM latest h
     LEFT JOIN wm_news n ON n.id = CASE h.kind WHEN 'publish' THEN h.key::bigint END
+),
+pages AS (
+    SELECT 2, h.done_at + interval '1 microsecond', 'page', a.static_url, ''
+    FROM latest h
+    JOIN wm_news n ON n.id = CASE h.kind WHEN 'publish' THEN h.key::bigint END
+    JOIN ap_article a ON a.id = n.article_id AND a.static_url IS NOT NULL
 ),
 troubled AS (
     SELECT 3, due_at, state, kind || ' #' || key, last_error
@@ -23,5 +30,5 @@ troubled AS (
     ORDER BY due_at, kind, key LIMIT 10
 )
 SELECT label, subject, coalesce(detail, '') AS detail, coalesce(at::text, '') AS at
-FROM (TABLE replicas UNION ALL TABLE done UNION ALL TABLE troubled) AS lines
+FROM (TABLE replicas UNION ALL TABLE done UNION ALL TABLE pages UNION ALL TABLE troubled) AS lines
 ORDER BY rank, lines.at

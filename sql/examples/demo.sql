@@ -11,7 +11,7 @@ INSERT INTO orders (status, signed_at)
 SELECT 'signed', now() - interval '24 hours' + n * interval '15 seconds' FROM generate_series(0, 40) n;
 
 INSERT INTO homework (title, deadline)
-SELECT 'Exercise ' || n, now() + n * interval '40 seconds' FROM generate_series(1, 15) n;
+SELECT 'Exercise ' || n, now() + n * interval '40 seconds' - interval '35 seconds' FROM generate_series(1, 15) n;
 
 WITH users AS (
   INSERT INTO app_user (name) VALUES ('City desk'), ('Sports desk'), ('Night desk') RETURNING id, name
