@@ -9,15 +9,10 @@ import (
 
 // Work is a job that belongs to one news: its publish, its takedown, or a delivery, which may be finished.
 type Work struct {
-	Kind          string     `db:"kind" json:"kind"`
-	Key           string     `db:"key" json:"key"`
-	State         string     `db:"state" json:"state" enum:"scheduled,due,retrying,failed,done"`
-	Event         string     `db:"event" json:"event,omitempty" doc:"For a delivery, the type of its event."`
-	DueAt         *time.Time `db:"due_at" json:"dueAt"`
-	Attempts      int        `db:"attempts" json:"attempts"`
-	NextAttemptAt *time.Time `db:"next_attempt_at" json:"nextAttemptAt"`
-	LastError     *string    `db:"last_error" json:"lastError"`
-	DoneAt        *time.Time `db:"done_at" json:"doneAt"`
+	Job
+
+	Event  string     `db:"event" json:"event,omitempty" doc:"For a delivery, the type of its event."`
+	DoneAt *time.Time `db:"done_at" json:"doneAt"`
 }
 
 // Troubled reports whether a retry would apply to it.

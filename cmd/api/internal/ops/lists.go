@@ -13,7 +13,7 @@ import (
 type Job struct {
 	Kind          string     `db:"kind" json:"kind"`
 	Key           string     `db:"key" json:"key"`
-	State         string     `db:"state" json:"state" enum:"scheduled,due,retrying,failed"`
+	State         string     `db:"state" json:"state" doc:"scheduled, due, retrying or failed; a delivery of one news may also be done."`
 	DueAt         *time.Time `db:"due_at" json:"dueAt"`
 	Attempts      int        `db:"attempts" json:"attempts"`
 	NextAttemptAt *time.Time `db:"next_attempt_at" json:"nextAttemptAt"`
