@@ -60,6 +60,9 @@ func Inspect(ctx context.Context, db *DB, zone string) (notes []string, err erro
 			}
 		}
 	}
+	if err := in.checkArticleIDs(ctx); err != nil {
+		return nil, err
+	}
 	if err := in.checkWidths(ctx); err != nil {
 		return nil, err
 	}

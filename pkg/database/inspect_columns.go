@@ -23,12 +23,6 @@ func (in *inspection) checkColumns(want shape, t *table) {
 				fmt.Sprintf("ALTER TABLE %s ALTER %s DROP NOT NULL;", t, name))
 		}
 	}
-	// With a default of 0, say, each article would be published over the one before.
-	if c := t.column("article_id"); want.name == "wm_news" && (c.NotNull || c.Default != "" && !strings.HasPrefix(c.Default, "NULL")) {
-		in.report(t.String()+".article_id must be NULL until the first publish, but it has a default or is NOT NULL.",
-			fmt.Sprintf("ALTER TABLE %s ALTER article_id DROP NOT NULL, ALTER article_id DROP DEFAULT;", t),
-			fmt.Sprintf("UPDATE %s SET article_id = NULL WHERE article_id <= 0;", t))
-	}
 }
 
 func (in *inspection) reportMissing(t *table, n need) {

@@ -51,6 +51,32 @@ func (in *inspection) checkKeys(ctx context.Context, want shape, t *table) error
 	return nil
 }
 
+// checkArticleIDs finds a number that stands for "none": each article would be published over the one before.
+func (in *inspection) checkArticleIDs(ctx context.Context) error {
+	t, ok := in.tables.usable("wm_news")
+	if !ok {
+		return nil
+	}
+	c := t.column("article_id")
+	mend := fmt.Sprintf("UPDATE %s SET article_id = NULL WHERE article_id <= 0;", t)
+	if c.NotNull || c.Default != "" && !strings.HasPrefix(c.Default, "NULL") {
+		in.report(t.String()+".article_id must be NULL until the first publish, but it has a default or is NOT NULL.",
+			fmt.Sprintf("ALTER TABLE %s ALTER article_id DROP NOT NULL, ALTER article_id DROP DEFAULT;", t), mend)
+		return nil
+	}
+	if !t.Readable || !slices.Contains(wholeNumbers, c.Type) {
+		return nil
+	}
+	var rows int64
+	if err := in.db.GetContext(ctx, &rows, fmt.Sprintf("SELECT count(*) FROM %s WHERE article_id <= 0", t)); err != nil {
+		return fmt.Errorf("look at the article ids of %s: %w", t, err)
+	}
+	if rows > 0 {
+		in.report(fmt.Sprintf("%s.article_id must be NULL until the first publish, but it is 0 or less (rows: %d). Have the application write NULL too.", t, rows), mend)
+	}
+	return nil
+}
+
 // surplus selects every row but the last of each value of key.
 func surplus(t *table, key string) string {
 	return fmt.Sprintf(`

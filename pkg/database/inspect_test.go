@@ -62,6 +62,11 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 			[]string{"wm_news.article_id must be NULL"},
 			`SELECT count(article_id) = 3 FROM wm_news`,
 		},
+		"an article id of 0 that the application wrote": {
+			`INSERT INTO wm_news (id, status, article_id) VALUES (8, 4, 0), (9, 4, 0)`,
+			[]string{"it is 0 or less (rows: 2)"},
+			`SELECT count(article_id) = 3 AND count(*) = 5 FROM wm_news`,
+		},
 		"narrow ids": {
 			`ALTER TABLE wm_news ALTER article_id TYPE bigint; UPDATE wm_news SET article_id = 1383827787629252610 WHERE id = 1;
 			 ALTER TABLE ap_article_config ALTER id TYPE smallint`,
