@@ -12,6 +12,7 @@ const oldestServer = 15
 // inspection gathers what stands in the way of adopting a database. It changes nothing.
 type inspection struct {
 	db       *DB
+	zone     string // as the operator named it, if at all
 	server   server
 	tables   catalog
 	problems []string // each an SQL comment, and under it the SQL that mends it
@@ -31,7 +32,7 @@ type server struct {
 // Inspect says, in notes, what a first Migrate would do with the business tables. If they cannot be
 // used, the error names every cause, and all of it but the first line is SQL that mends them.
 func Inspect(ctx context.Context, db *DB, zone string) (notes []string, err error) {
-	in := &inspection{db: db}
+	in := &inspection{db: db, zone: zone}
 	if err := db.GetContext(ctx, &in.server, `
 		SELECT current_setting('server_version_num')::integer / 10000 AS version,
 		       quote_ident(current_database()) AS database, quote_ident(current_user) AS role,
@@ -51,7 +52,7 @@ func Inspect(ctx context.Context, db *DB, zone string) (notes []string, err erro
 	}
 
 	in.checkPlaces()
-	in.checkZone(zone)
+	in.checkZone()
 	for _, want := range shapes {
 		if t, ok := in.tables.usable(want.name); ok {
 			in.checkColumns(want, t)
@@ -121,8 +122,8 @@ func (in *inspection) checkPlaces() {
 }
 
 // checkZone does not let UTC be assumed: west of Greenwich, that would publish hours early.
-func (in *inspection) checkZone(zone string) {
-	if zone != "" || in.server.Migrated {
+func (in *inspection) checkZone() {
+	if in.zone != "" || in.server.Migrated {
 		return
 	}
 	for _, name := range []string{"wm_news", "ap_article"} {

@@ -13,7 +13,7 @@ func (in *inspection) checkColumns(want shape, t *table) {
 		if c := t.column(n.column); c.Type == "" {
 			in.reportMissing(t, n)
 		} else if !slices.Contains(n.accepted, c.Type) {
-			in.report(fmt.Sprintf("%s.%s is %s, and must be one of: %s.", t, c.Name, c.Type, strings.Join(n.accepted, ", ")), retype(t, c, n.family))
+			in.reportType(t, c, n.family)
 		}
 	}
 	for _, c := range t.columns {
@@ -43,6 +43,22 @@ func (in *inspection) reportMissing(t *table, n need) {
 		definition = "timestamptz"
 	}
 	in.report(fmt.Sprintf("%s.%s is missing.", t, n.column), fmt.Sprintf("ALTER TABLE %s ADD %s %s;", t, n.column, definition))
+}
+
+func (in *inspection) reportType(t *table, c column, to family) {
+	cause := fmt.Sprintf("%s.%s is %s, and must be one of: %s.", t, c.Name, c.Type, strings.Join(to.accepted, ", "))
+	if to.target == "timestamp" && !isInstant(c.Type) && c.Type != "date" {
+		if in.zone == "" {
+			in.report(cause + " Name the zone of its times with --timezone, to be given the SQL that converts them.")
+			return
+		}
+		// A plain cast to timestamp would drop the offset of a text such as 2021-04-19T08:00:00Z.
+		to.convert = func(value, from string) string {
+			return fmt.Sprintf("CASE WHEN %[1]s::text ~* ':[0-9.]+ *(Z|UTC|GMT|[+-][0-9])' THEN (%[1]s::text::timestamptz AT TIME ZONE %s)::text ELSE %s END",
+				value, pq.QuoteLiteral(in.zone), toTime(value, from))
+		}
+	}
+	in.report(cause, retype(t, c, to))
 }
 
 // retype converts a column's default along with its values.

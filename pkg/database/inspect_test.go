@@ -38,6 +38,12 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 			[]string{"wm_news.publish_time is character varying", "wm_news.created_time is bigint", "wm_news.submited_time is date"},
 			`SELECT count(publish_time) = 1 AND bool_and(presstime.instant(publish_time) = created_time) FROM wm_news`,
 		},
+		"times as text with an offset": {
+			`ALTER TABLE wm_news ALTER publish_time TYPE text USING
+			   ('{2021-04-19T00:00:00.000Z, 2021-04-18 20:00-04:00, 2021-04-19 08:00:00}'::text[])[id]`,
+			[]string{"wm_news.publish_time is text"},
+			`SELECT every(presstime.instant(publish_time) = '2021-04-19 00:00Z') AND count(publish_time) = 3 FROM wm_news`,
+		},
 		"other types": {
 			`ALTER TABLE ap_article ALTER id TYPE numeric; ALTER TABLE wm_news ALTER status TYPE varchar(2), ALTER content TYPE json USING content::json;
 			 ALTER TABLE ap_article_content ALTER content TYPE bytea USING convert_to('正文', 'UTF8')`,
