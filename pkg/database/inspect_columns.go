@@ -17,7 +17,7 @@ func (in *inspection) checkColumns(want shape, t *table) {
 		}
 	}
 	for _, c := range t.columns {
-		if want.inserted && c.NotNull && c.Default == "" && !c.Identity && !want.fills(strings.ToLower(c.Name)) {
+		if want.inserted && c.NotNull && c.Default == "" && !c.Identity && !want.fills(c.Name) {
 			name := pq.QuoteIdentifier(c.Name)
 			in.report(fmt.Sprintf("%s.%s is NOT NULL with no default, and publishing has no value for it. Give it a default, or:", t, c.Name),
 				fmt.Sprintf("ALTER TABLE %s ALTER %s DROP NOT NULL;", t, name))
@@ -27,7 +27,7 @@ func (in *inspection) checkColumns(want shape, t *table) {
 
 func (in *inspection) reportMissing(t *table, n need) {
 	for _, c := range t.columns {
-		if strings.EqualFold(c.Name, n.column) {
+		if plainName(c.Name) == plainName(n.column) {
 			in.report(fmt.Sprintf("%s.%s is missing, as it is spelt %s.", t, n.column, c.Name),
 				fmt.Sprintf("ALTER TABLE %s RENAME %s TO %s;", t, pq.QuoteIdentifier(c.Name), n.column))
 			return
@@ -42,7 +42,11 @@ func (in *inspection) reportMissing(t *table, n need) {
 	case n.target == "timestamp":
 		definition = "timestamptz"
 	}
-	in.report(fmt.Sprintf("%s.%s is missing.", t, n.column), fmt.Sprintf("ALTER TABLE %s ADD %s %s;", t, n.column, definition))
+	cause := fmt.Sprintf("%s.%s is missing.", t, n.column)
+	if t.Table == "wm_news" && n.column == "publish_time" {
+		cause += " If another column has these times, rename that instead: with an empty one, every approved article is due at once."
+	}
+	in.report(cause, fmt.Sprintf("ALTER TABLE %s ADD %s %s;", t, n.column, definition))
 }
 
 func (in *inspection) reportType(t *table, c column, to family) {

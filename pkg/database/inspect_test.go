@@ -24,6 +24,12 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 			[]string{"wm_news.enable is missing", "wm_news.submited_time is missing", "ap_article_config.id is missing", "spelt Static_URL"},
 			`SELECT bool_and(enable = 1) FROM wm_news`,
 		},
+		"columns in camel case": {
+			`ALTER TABLE wm_news RENAME publish_time TO "publishTime"; ALTER TABLE ap_article_config RENAME is_down TO isdown;
+			 ALTER TABLE ap_article_config ALTER isdown SET NOT NULL`,
+			[]string{"spelt publishTime", "spelt isdown"},
+			`SELECT count(publish_time) = 3 FROM wm_news`,
+		},
 		"boolean flags": {
 			`ALTER TABLE wm_news ALTER enable DROP DEFAULT, ALTER enable TYPE boolean USING id <> 2, ALTER enable SET DEFAULT true;
 			 ALTER TABLE ap_article_config ALTER is_down TYPE bit USING is_down::int::bit`,

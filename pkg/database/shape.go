@@ -60,8 +60,12 @@ func (s shape) needs() []need {
 
 // fills reports whether publishing gives the column a value when it inserts a row.
 func (s shape) fills(column string) bool {
-	return column != s.unfilled && slices.ContainsFunc(s.needs(), func(n need) bool { return n.column == column })
+	name := plainName(column)
+	return name != plainName(s.unfilled) && slices.ContainsFunc(s.needs(), func(n need) bool { return plainName(n.column) == name })
 }
+
+// plainName is the same for publish_time, Publish_Time and publishTime.
+func plainName(column string) string { return strings.ToLower(strings.ReplaceAll(column, "_", "")) }
 
 const (
 	zonedTime    = "timestamp with time zone"
