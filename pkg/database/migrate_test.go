@@ -89,3 +89,12 @@ func TestASequenceFarBehindItsTableCatchesUp(t *testing.T) {
 	must(t, database.Migrate(t.Context(), db, ""))
 	dbtest.Want(t, db, 40002, "SELECT nextval('ap_article_id_seq')")
 }
+
+func TestTheApplicationCanStillInsertAfterAFewImportedIDs(t *testing.T) {
+	t.Parallel()
+	db, _ := leadnews(t)
+	must(t, database.Migrate(t.Context(), db, shanghai))
+	must(t, database.Migrate(t.Context(), db, shanghai))
+	dbtest.Want(t, db, 4, "INSERT INTO wm_news (title) VALUES ('new') RETURNING id")
+	dbtest.Want(t, db, 4, "INSERT INTO ap_article_content (article_id) VALUES (9) RETURNING id")
+}

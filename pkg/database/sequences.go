@@ -9,16 +9,18 @@ import (
 )
 
 // catchUpSQL moves a sequence past the imported ids that lie just ahead of it, but not as far as
-// snowflake ids. presstime.new_ids would pass over them too, but one at a time and while articles
-// wait. With so many in the way, concurrent inserts cannot overtake this and be set back by it.
+// snowflake ids. presstime.new_ids passes over them, but the application's own inserts would meet the
+// unique index. A short way is walked: concurrent inserts could overtake setval, and be set back by it.
 const catchUpSQL = `
 	WITH ahead AS (
-	  SELECT s.last_value AS low, least(s.last_value + 5e8, p.seqmax - 1)::bigint AS high
+	  SELECT s.last_value - (NOT s.is_called)::integer AS used, least(s.last_value + 5e8, p.seqmax - 1)::bigint AS high, p.seqincrement AS step
 	  FROM %[2]s s, pg_sequence p WHERE p.seqrelid = %[3]s::regclass AND p.seqincrement > 0
+	), behind AS MATERIALIZED (
+	  SELECT used, step, (SELECT max(id) FROM %[1]s WHERE id > used AND id <= high) AS top FROM ahead
 	)
-	SELECT setval(%[3]s, greatest((SELECT max(id) FROM %[1]s WHERE id BETWEEN low AND high), (SELECT last_value FROM %[2]s)))
-	FROM ahead
-	WHERE EXISTS (SELECT FROM %[1]s WHERE id BETWEEN low AND high ORDER BY id OFFSET 10000)`
+	SELECT CASE WHEN top - used > 10000 THEN setval(%[3]s, greatest(top, (SELECT last_value FROM %[2]s)))
+	            ELSE (SELECT max(nextval(%[3]s)) FROM generate_series(used + 1, top, step)) END
+	FROM behind WHERE top IS NOT NULL`
 
 // catchUpSequences changes no row. It leaves alone tables that the role does not own.
 func catchUpSequences(ctx context.Context, db *DB, log *slog.Logger) error {
