@@ -48,6 +48,10 @@ func TestEveryOverlayIsAcceptedAndItsContainersWork(t *testing.T) {
 			tokens := strings.Split(n.environment(pods["api"].Containers[0])["PRESSTIME_API_TOKENS"], ":")
 			(&desk{t, api, tokens[len(tokens)-1]}).call(http.MethodGet, "/v1/channels", "")
 
+			if n.environment(pods["poller"].Containers[0])["PRESSTIME_CONFIG"] == "" {
+				t.Error("check, once and forget, run by kubectl exec, would not see the configuration")
+			}
+
 			replicas, roles := 2, "0 leader, 1 leader" // the pods of two ticks overlap
 			if poller, ok := n.find("Deployment", "presstime-poller"); ok {
 				replicas, roles = poller.Spec.Replicas, "0 leader, 1 standby, 2 standby"

@@ -48,13 +48,14 @@ spec:
             - name: poller
               image: presstime:dev
               command: [poller, run]
-              args: [--for=75s, "--listen=:8080", --config=/etc/presstime/presstime.yaml]
+              args: [--for=75s, "--listen=:8080"]
               envFrom:
                 - configMapRef: {name: presstime-settings}
                 - secretRef: {name: presstime-poller, optional: true}
               env:
                 - name: PRESSTIME_DATABASE_URL
                   valueFrom: {secretKeyRef: {name: presstime, key: poller-database-url}}
+                - {name: PRESSTIME_CONFIG, value: /etc/presstime/presstime.yaml} # also for commands run by kubectl exec
               volumeMounts:
                 - {name: config, mountPath: /etc/presstime, readOnly: true}
               ports:
