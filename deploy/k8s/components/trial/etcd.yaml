@@ -20,15 +20,15 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: etcd
-          image: registry.k8s.io/etcd:3.6.5-0
-          command: [etcd]
+          image: rancher/mirrored-coreos-etcd:v3.5.12
+          command: [/usr/local/bin/etcd]
           args:
             - --data-dir=/var/lib/etcd/trial
             - --listen-client-urls=http://0.0.0.0:2379
             - --advertise-client-urls=http://presstime-etcd:2379
             - --auto-compaction-retention=1h
           readinessProbe:
-            httpGet: {path: /readyz, port: etcd}
+            httpGet: {path: /health, port: etcd}
             periodSeconds: 5
           ports:
             - {name: etcd, containerPort: 2379}
