@@ -60,7 +60,9 @@ groups:
 
       # The alerts above go quiet when their series are absent. This one does not.
       - alert: PresstimeNotReporting
-        expr: max by (namespace) (presstime_database_up) == 0 or absent(presstime_database_up)
+        expr: |
+          (max by (namespace) (max_over_time(presstime_database_up[1d])) unless max by (namespace) (presstime_database_up) == 1)
+          or absent(presstime_database_up) unless on () max_over_time(presstime_database_up[1d])
         for: 2m
         labels: {severity: critical}
         annotations:

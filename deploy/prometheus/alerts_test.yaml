@@ -104,3 +104,25 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No Presstime process is both scraped and able to read its database."}
+
+  - name: an installation that vanishes alerts while another reports
+    interval: 1m
+    input_series:
+      - {series: 'presstime_database_up{namespace="gone"}', values: 1x5 stale}
+      - {series: 'presstime_database_up{namespace="well"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: PresstimeNotReporting}
+      - eval_time: 9m
+        alertname: PresstimeNotReporting
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: gone}
+            exp_annotations: {summary: "No Presstime process is both scraped and able to read its database."}
+
+  - name: nothing was ever scraped
+    interval: 1m
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: PresstimeNotReporting
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "No Presstime process is both scraped and able to read its database."}
