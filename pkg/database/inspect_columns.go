@@ -62,6 +62,9 @@ func (in *inspection) reportType(t *table, c column, to family) {
 				value, pq.QuoteLiteral(in.zone), toTime(value, from))
 		}
 	}
+	if to.target == "timestamp" && isInstant(c.Type) && c.Type != zonedTime {
+		cause += " This SQL is for Unix seconds or milliseconds; convert numbers such as 20260305090000 yourself."
+	}
 	in.report(cause, retype(t, c, to))
 }
 

@@ -6,7 +6,8 @@ SET LOCAL enable_mergejoin = off; SET LOCAL enable_material = off; SET LOCAL wor
 -- MATERIALIZED, or the LIMIT may be applied many times. Every column of the news comes from
 -- here, as only the locked row is sure to be the newest.
 WITH claimed AS MATERIALIZED (
-  SELECT n.id, n.xmin AS row_version, n.user_id, n.channel_id, n.article_id, n.title, n.content, n.type,
+  SELECT n.id, n.xmin AS row_version, n.user_id, n.channel_id, n.title, n.content, n.type,
+         nullif(n.article_id, 0) AS article_id, -- some applications write 0 for none
          n.images, n.labels, n.created_time, n.submited_time, n.publish_time,
          coalesce(n.enable, 1) = 0 AS down,
          {{template "due_at" .}} AS due_at

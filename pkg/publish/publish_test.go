@@ -89,6 +89,14 @@ func TestGeneratedIdsPassOverImportedOnes(t *testing.T) {
 	f.want("1", `SELECT count(*) FROM wm_news WHERE article_id = 1000000502`)
 }
 
+func TestAnArticleIdOfZeroIsNone(t *testing.T) {
+	f := newFixture(t)
+	f.approve(1, 2)
+	f.exec(`UPDATE wm_news SET article_id = 0`)
+	f.sweep(2, 0)
+	f.want("2", `SELECT count(*) FROM ap_article WHERE id <> 0`)
+}
+
 func TestConcurrentPublishersDoEachRowOnce(t *testing.T) {
 	f := newFixture(t)
 	f.approve(1, 400)
