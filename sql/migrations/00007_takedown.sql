@@ -15,13 +15,15 @@ DECLARE
   published   boolean := NEW.status IS NOT DISTINCT FROM 9;
   event_type  text := CASE WHEN down THEN 'article.down' ELSE 'article.up' END;
   was_down    boolean;
+  has_page    boolean;
   first_time  timestamptz;
   new_version bigint;
 BEGIN
   IF NOT down AND NOT published THEN
     RETURN NULL; -- It comes up with its next publish.
   END IF;
-  SELECT coalesce(presstime.instant(a.publish_time), presstime.instant(a.created_time), 'epoch') INTO first_time
+  SELECT coalesce(presstime.instant(a.publish_time), presstime.instant(a.created_time), 'epoch'), coalesce(a.static_url, '') <> ''
+  INTO first_time, has_page
   FROM ap_article a WHERE a.id = NEW.article_id;
   IF NOT FOUND THEN
     RETURN NULL;
@@ -31,8 +33,9 @@ BEGIN
   IF NOT FOUND THEN
     INSERT INTO ap_article_config (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
     VALUES ((presstime.new_ids('ap_article_config', 1))[1], NEW.article_id, 1, 1, 0, down::integer);
-  ELSIF was_down AND NOT published THEN
-    RETURN NULL; -- It never came up.
+  ELSIF was_down AND NOT published AND NOT has_page
+        AND NOT EXISTS (SELECT FROM presstime.event e WHERE e.article_id = NEW.article_id AND e.type IN ('article.published', 'article.up')) THEN
+    RETURN NULL; -- It never came up. is_down alone does not show that, as others write it too.
   ELSE
     UPDATE ap_article_config c SET is_down = down::integer WHERE c.article_id = NEW.article_id;
   END IF;

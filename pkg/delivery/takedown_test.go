@@ -1,0 +1,17 @@
+package delivery_test
+
+import "testing"
+
+func TestATakedownAppliesWhateverOthersWroteToIsDown(t *testing.T) {
+	f := parallelFixture(t)
+	dir := t.TempDir()
+	o := f.outbox("site", folderSink(t, dir), nil)
+	f.publish(1, 1)
+	f.drain(o)
+	f.exec(`UPDATE ap_article_config SET is_down = 1`) // a consumer that lags, or a moderator
+	f.exec(`UPDATE wm_news SET status = 2, enable = 0`)
+	f.drain(o)
+	if live := pagesIn(t, dir); len(live) != 0 {
+		t.Errorf("still shown: %v", live)
+	}
+}
