@@ -32,7 +32,7 @@ GRANT EXECUTE ON FUNCTION presstime.new_ids, presstime.retry, presstime.pause, p
 GRANT UPDATE (status, article_id, enable) ON wm_news TO presstime_poller;
 GRANT INSERT, UPDATE ON ap_article, ap_article_config, ap_article_content, presstime.kind TO presstime_poller;
 GRANT SELECT, INSERT, UPDATE ON presstime.article, presstime.deadline, presstime.schedule TO presstime_poller;
-GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.heartbeat, presstime.failure, presstime.delivery, presstime.schedule_run TO presstime_poller;
+GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.heartbeat, presstime.failure, presstime.delivery, presstime.doubt, presstime.schedule_run TO presstime_poller;
 GRANT SELECT, INSERT, DELETE ON presstime.done, presstime.event TO presstime_poller;
 GRANT UPDATE, DELETE ON presstime.takedown TO presstime_poller;
 GRANT SELECT, DELETE ON presstime.tally, presstime.audit, presstime.idempotency TO presstime_poller;

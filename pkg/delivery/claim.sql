@@ -42,5 +42,16 @@ leased AS (
   WHERE event_id = ANY (ARRAY(TABLE fresh UNION ALL TABLE retried UNION ALL TABLE earlier)) AND kind = {{quote .Kind}}
   RETURNING event_id
 )
+{{- if .Copies}},
+
+-- This reads the leases as they were. A poller that lost one may be frozen in the middle of a write.
+doubted AS (
+  INSERT INTO presstime.doubt (kind, article_id)
+  SELECT DISTINCT d.kind, e.article_id
+  FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
+  WHERE d.event_id = ANY (ARRAY(TABLE leased)) AND d.kind = {{quote .Kind}} AND d.lease IS NOT NULL AND e.article_id IS NOT NULL
+  ON CONFLICT (kind, article_id) DO UPDATE SET since = excluded.since, look_at = excluded.look_at
+)
+{{- end}}
 
 SELECT ARRAY(TABLE leased)

@@ -107,6 +107,6 @@ func contract(t *testing.T, open func(*testing.T) destination) {
 		if _, shown := live[1]; shown || len(live) != n-1 {
 			t.Errorf("%d of %d articles are live; the one taken down: %v", len(live), n-1, shown)
 		}
-		dbtest.Want(t, f.db, n+1, `SELECT count(*) FROM presstime.history WHERE kind = 'deliver:sink'`)
+		dbtest.Want(t, f.db, n+1, `SELECT count(*) FROM presstime.deliveries WHERE state = 'done' AND event_type <> 'article.resync'`)
 	})
 }

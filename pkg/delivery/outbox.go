@@ -80,26 +80,36 @@ func (o *Outbox) Pass(ctx context.Context) (poll.Result, error) {
 	if o.unsettled != nil {
 		return o.settle(ctx, o.unsettled)
 	}
-	// This is all that an idle poll costs. It is NULL if nothing is queued, or during a pause.
-	var due *bool
-	err := o.db.GetContext(ctx, &due, `
+	// This is all that an idle poll costs.
+	var found struct {
+		Due     *bool `db:"due"` // NULL if nothing is queued, or during a pause
+		Doubted bool  `db:"doubted"`
+	}
+	err := o.db.GetContext(ctx, &found, `
 		SELECT CASE WHEN NOT presstime.paused($1) THEN now() >= least(
 		  (SELECT next_attempt_at FROM presstime.delivery
 		   WHERE kind = $1 AND last_error IS NULL ORDER BY next_attempt_at LIMIT 1),
 		  (SELECT next_attempt_at FROM presstime.delivery
-		   WHERE kind = $1 AND last_error IS NOT NULL AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at LIMIT 1)) END`, o.kind)
+		   WHERE kind = $1 AND last_error IS NOT NULL AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at LIMIT 1)) END AS due,
+		  coalesce(now() >= (SELECT look_at FROM presstime.doubt WHERE kind = $1 ORDER BY look_at LIMIT 1)
+		           AND NOT presstime.paused($1), false) AS doubted`, o.kind)
 	if err != nil {
 		return poll.Result{}, fmt.Errorf("look for deliveries: %w", err)
 	}
-	if due == nil {
+	if found.Due == nil {
 		o.outage = nil
-	} else if *due {
+	} else if *found.Due {
 		b, err := o.claim(ctx)
 		if err != nil {
 			return poll.Result{}, err
 		}
 		if len(b.Leased) > 0 {
 			return o.deliver(ctx, b)
+		}
+	}
+	if found.Doubted && o.traits.Feed == Copies {
+		if looked, err := o.queueDoubted(ctx); err != nil || looked > 0 {
+			return poll.Result{Outage: o.outage}, err
 		}
 	}
 	return poll.Result{Wait: pollInterval, Outage: o.outage}, nil

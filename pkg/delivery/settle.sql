@@ -48,6 +48,17 @@ reported AS (
   WHERE outcome = 'refused' AND (SELECT presstime.wanted('job.failed'))
     AND (SELECT type FROM presstime.event WHERE id = event_id) <> 'job.failed'
 )
+{{- if .Copies}},
+
+-- The destination may yet apply a write that was given up on.
+doubted AS (
+  INSERT INTO presstime.doubt (kind, article_id)
+  SELECT DISTINCT {{quote .Kind}}, article_id FROM tried
+  WHERE outcome IN ('outage', 'interrupted') AND article_id IS NOT NULL
+    AND EXISTS (SELECT FROM presstime.kind WHERE kind = {{quote .Kind}})
+  ON CONFLICT (kind, article_id) DO UPDATE SET since = excluded.since, look_at = excluded.look_at
+)
+{{- end}}
 {{- if .States}},
 
 -- A write of an old version may have landed after one of the new. Unless a delivery that has yet

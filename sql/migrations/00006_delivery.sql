@@ -29,6 +29,20 @@ COMMENT ON COLUMN presstime.delivery.last_error IS 'Why the latest attempt faile
 COMMENT ON COLUMN presstime.delivery.lease IS 'Names the batch that has it in flight.';
 COMMENT ON COLUMN presstime.delivery.leased_until IS 'When another poller may take it over.';
 
+CREATE TABLE presstime.doubt (
+  kind       text COLLATE "C" NOT NULL,
+  article_id bigint NOT NULL,
+  since      timestamptz NOT NULL DEFAULT now(),
+  look_at    timestamptz NOT NULL DEFAULT now() + interval '15 seconds',
+  PRIMARY KEY (kind, article_id)
+);
+CREATE INDEX doubt_queue ON presstime.doubt (kind, look_at);
+COMMENT ON TABLE presstime.doubt IS 'Articles of which a write to pages or search may yet land: it failed, or its poller was taken over.';
+COMMENT ON COLUMN presstime.doubt.kind IS 'deliver:SINK.';
+COMMENT ON COLUMN presstime.doubt.article_id IS 'The ap_article.';
+COMMENT ON COLUMN presstime.doubt.since IS 'When the latest such write was given up on.';
+COMMENT ON COLUMN presstime.doubt.look_at IS 'When the article is next written again, if it has ever changed.';
+
 -- The lock on a sink's row makes forget() wait, so that it leaves no delivery behind.
 -- +goose StatementBegin
 CREATE FUNCTION presstime.fan_out() RETURNS trigger
@@ -146,6 +160,7 @@ BEGIN
   END IF;
   -- The bulk goes first: new events wait from when the kind's row is deleted until the commit.
   DELETE FROM presstime.failure f WHERE f.kind = forget.kind;
+  DELETE FROM presstime.doubt d WHERE d.kind = forget.kind;
   DELETE FROM presstime.delivery d WHERE d.kind = forget.kind;
   GET DIAGNOSTICS backlog = ROW_COUNT;
   DELETE FROM presstime.kind k WHERE k.kind = forget.kind;

@@ -1,0 +1,34 @@
+-- Queues articles in doubt to be written again. Nobody can tell when a lost write lands, so this
+-- is done each time the doubt has doubled in age.
+WITH due AS MATERIALIZED (
+  SELECT article_id, since < now() - interval '30 days' AS last FROM presstime.doubt
+  WHERE kind = {{quote .Kind}} AND look_at <= now() ORDER BY look_at LIMIT {{.Size}} FOR UPDATE SKIP LOCKED
+),
+
+ended AS (
+  DELETE FROM presstime.doubt WHERE kind = {{quote .Kind}} AND article_id = ANY (ARRAY(SELECT article_id FROM due WHERE last))
+),
+
+put_off AS (
+  UPDATE presstime.doubt SET look_at = now() + greatest(now() - since, interval '15 seconds')
+  WHERE kind = {{quote .Kind}} AND article_id = ANY (ARRAY(SELECT article_id FROM due WHERE NOT last))
+),
+
+-- No write is stale for an article that never changed, and a pending delivery does the same work.
+rewrites AS (
+  INSERT INTO presstime.event (type, article_id, data)
+  SELECT 'article.resync', article_id, '{}' FROM due
+  WHERE (SELECT version > 1 FROM presstime.article WHERE article_id = due.article_id)
+    AND NOT EXISTS (
+      SELECT FROM presstime.event e
+      WHERE e.article_id = due.article_id
+        AND (SELECT next_attempt_at IS NOT NULL FROM presstime.delivery WHERE event_id = e.id AND kind = {{quote .Kind}})
+      OFFSET 0)
+  RETURNING id, at
+),
+
+queued AS (
+  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at) SELECT id, {{quote .Kind}}, at, at FROM rewrites
+)
+
+SELECT count(*) FROM due
