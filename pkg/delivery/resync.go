@@ -47,14 +47,29 @@ func (o *Outbox) Resync(ctx context.Context, report func(poll.Result)) error {
 		case rows[0].Paused:
 			return fmt.Errorf("the sink is paused: run `poller resume %s` first", o.kind)
 		case rows[0].Last == nil:
-			return nil
+			return o.stillRetrying(ctx)
 		}
 		b.Leased, from, more = rows[0].Leased, *rows[0].Last+1, *rows[0].Last < math.MaxInt64
 		if err := o.resyncBatch(ctx, b, report); err != nil {
 			return err
 		}
 	}
-	return nil
+	return o.stillRetrying(ctx)
+}
+
+// stillRetrying reports articles that failed among others that did not, which is no outage of the sink.
+func (o *Outbox) stillRetrying(ctx context.Context) error {
+	var left struct {
+		Count int64  `db:"count"`
+		Cause string `db:"cause"`
+	}
+	err := o.db.GetContext(ctx, &left, `
+		SELECT count(*), coalesce(min(last_error), '') AS cause FROM presstime.delivery
+		WHERE kind = $1 AND last_error IS NOT NULL AND next_attempt_at IS NOT NULL`, o.kind)
+	if err == nil && left.Count > 0 {
+		return fmt.Errorf("%d are queued for a poller to try again: %s", left.Count, left.Cause)
+	}
+	return err
 }
 
 // resyncBatch also sends what the batch leaves over, such as the bodies beyond its size.
