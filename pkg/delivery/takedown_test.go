@@ -15,3 +15,17 @@ func TestATakedownAppliesWhateverOthersWroteToIsDown(t *testing.T) {
 		t.Errorf("still shown: %v", live)
 	}
 }
+
+func TestATakedownAppliesThoughItClearsTheArticleID(t *testing.T) {
+	f := parallelFixture(t)
+	dir := t.TempDir()
+	o := f.outbox("site", folderSink(t, dir), nil)
+	f.publish(1, 1)
+	f.drain(o)
+	f.exec(`UPDATE wm_news SET enable = 0, status = 4, article_id = NULL`) // the whole row, as it was read before the publish
+	f.drain(o)
+	f.want("1", `SELECT is_down FROM ap_article_config`)
+	if live := pagesIn(t, dir); len(live) != 0 {
+		t.Errorf("still shown: %v", live)
+	}
+}

@@ -11,6 +11,7 @@ CREATE FUNCTION presstime.follow_enable() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 #variable_conflict use_variable
 DECLARE
+  target      bigint := coalesce(NEW.article_id, OLD.article_id); -- a form opened before the publish saves NULL
   down        boolean := coalesce(NEW.enable, 1) = 0;
   published   boolean := NEW.status IS NOT DISTINCT FROM 9;
   event_type  text := CASE WHEN down THEN 'article.down' ELSE 'article.up' END;
@@ -19,35 +20,35 @@ DECLARE
   first_time  timestamptz;
   new_version bigint;
 BEGIN
-  IF NOT down AND NOT published THEN
+  IF NOT down AND (NOT published OR NEW.article_id IS NULL) THEN
     RETURN NULL; -- It comes up with its next publish.
   END IF;
   SELECT coalesce(presstime.instant(a.publish_time), presstime.instant(a.created_time), 'epoch'), coalesce(a.static_url, '') <> ''
   INTO first_time, has_page
-  FROM ap_article a WHERE a.id = NEW.article_id;
+  FROM ap_article a WHERE a.id = target;
   IF NOT FOUND THEN
     RETURN NULL;
   END IF;
 
-  SELECT c.is_down = 1 INTO was_down FROM ap_article_config c WHERE c.article_id = NEW.article_id FOR NO KEY UPDATE;
+  SELECT c.is_down = 1 INTO was_down FROM ap_article_config c WHERE c.article_id = target FOR NO KEY UPDATE;
   IF NOT FOUND THEN
     INSERT INTO ap_article_config (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
-    VALUES ((presstime.new_ids('ap_article_config', 1))[1], NEW.article_id, 1, 1, 0, down::integer);
+    VALUES ((presstime.new_ids('ap_article_config', 1))[1], target, 1, 1, 0, down::integer);
   ELSIF was_down AND NOT published AND NOT has_page
-        AND NOT EXISTS (SELECT FROM presstime.event e WHERE e.article_id = NEW.article_id AND e.type IN ('article.published', 'article.up')) THEN
+        AND NOT EXISTS (SELECT FROM presstime.event e WHERE e.article_id = target AND e.type IN ('article.published', 'article.up')) THEN
     RETURN NULL; -- It never came up. is_down alone does not show that, as others write it too.
   ELSE
-    UPDATE ap_article_config c SET is_down = down::integer WHERE c.article_id = NEW.article_id;
+    UPDATE ap_article_config c SET is_down = down::integer WHERE c.article_id = target;
   END IF;
 
-  INSERT INTO presstime.article AS a (article_id, version, first_publish_time) VALUES (NEW.article_id, 2, first_time)
+  INSERT INTO presstime.article AS a (article_id, version, first_publish_time) VALUES (target, 2, first_time)
   ON CONFLICT (article_id) DO UPDATE SET version = a.version + 1
   RETURNING a.version INTO new_version;
 
   IF presstime.wanted(event_type) THEN
     INSERT INTO presstime.event (type, article_id, data)
-    VALUES (event_type, NEW.article_id,
-            jsonb_build_object('newsId', NEW.id::text, 'articleId', NEW.article_id::text, 'version', new_version));
+    VALUES (event_type, target,
+            jsonb_build_object('newsId', NEW.id::text, 'articleId', target::text, 'version', new_version));
   END IF;
   RETURN NULL;
 END
@@ -57,7 +58,7 @@ REVOKE EXECUTE ON FUNCTION presstime.follow_enable FROM PUBLIC;
 COMMENT ON FUNCTION presstime.follow_enable IS 'Has is_down follow wm_news.enable, and tells the sinks. Down always applies; up only while the status is 9.';
 
 CREATE TRIGGER presstime_follow_enable AFTER UPDATE OF enable ON wm_news FOR EACH ROW
-  WHEN (NEW.article_id IS NOT NULL AND (coalesce(OLD.enable, 1) = 0) <> (coalesce(NEW.enable, 1) = 0))
+  WHEN (coalesce(NEW.article_id, OLD.article_id) IS NOT NULL AND (coalesce(OLD.enable, 1) = 0) <> (coalesce(NEW.enable, 1) = 0))
   EXECUTE FUNCTION presstime.follow_enable();
 
 CREATE TABLE presstime.takedown (
