@@ -69,10 +69,10 @@ func TestDownAlwaysAppliesAndUpOnlyWhilePublished(t *testing.T) {
 		DELETE FROM ap_article WHERE id = 13;
 		UPDATE wm_news SET article_id = NULL, status = 0 WHERE id = 4;
 		UPDATE wm_news SET enable = 0 WHERE id = 1; UPDATE wm_news SET enable = 0`)
-	dbtest.Want(t, db, "11 12", down)
+	dbtest.Want(t, db, "11 12 13", down)
 	dbtest.Exec(t, db, `UPDATE wm_news SET enable = 1; UPDATE wm_news SET enable = 0 WHERE id = 1`)
-	dbtest.Want(t, db, "11", down)
-	dbtest.Want(t, db, "article.down 1 11 2, article.down 2 12 2, article.up 2 12 3", events)
+	dbtest.Want(t, db, "11 13", down)
+	dbtest.Want(t, db, "article.down 1 11 2, article.down 2 12 2, article.down 3 13 2, article.up 2 12 3", events)
 }
 
 func TestATakedownIsScheduledMovedAndCancelled(t *testing.T) {

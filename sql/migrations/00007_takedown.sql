@@ -15,6 +15,7 @@ DECLARE
   down        boolean := coalesce(NEW.enable, 1) = 0;
   published   boolean := NEW.status IS NOT DISTINCT FROM 9;
   event_type  text := CASE WHEN down THEN 'article.down' ELSE 'article.up' END;
+  gone        boolean;
   was_down    boolean;
   has_page    boolean;
   first_time  timestamptz;
@@ -26,12 +27,14 @@ BEGIN
   SELECT coalesce(presstime.instant(a.publish_time), presstime.instant(a.created_time), 'epoch'), coalesce(a.static_url, '') <> ''
   INTO first_time, has_page
   FROM ap_article a WHERE a.id = target;
-  IF NOT FOUND THEN
+  gone := NOT FOUND;
+  -- The page and the document of a deleted article outlive it.
+  IF gone AND NOT (down AND EXISTS (SELECT FROM presstime.article a WHERE a.article_id = target)) THEN
     RETURN NULL;
   END IF;
 
   SELECT c.is_down = 1 INTO was_down FROM ap_article_config c WHERE c.article_id = target FOR NO KEY UPDATE;
-  IF NOT FOUND THEN
+  IF NOT FOUND AND NOT gone THEN
     INSERT INTO ap_article_config (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
     VALUES ((presstime.new_ids('ap_article_config', 1))[1], target, 1, 1, 0, down::integer);
   ELSIF was_down AND NOT published AND NOT has_page
@@ -60,6 +63,24 @@ COMMENT ON FUNCTION presstime.follow_enable IS 'Has is_down follow wm_news.enabl
 CREATE TRIGGER presstime_follow_enable AFTER UPDATE OF enable ON wm_news FOR EACH ROW
   WHEN (coalesce(NEW.article_id, OLD.article_id) IS NOT NULL AND (coalesce(OLD.enable, 1) = 0) <> (coalesce(NEW.enable, 1) = 0))
   EXECUTE FUNCTION presstime.follow_enable();
+
+-- +goose StatementBegin
+CREATE FUNCTION presstime.keep_path() RETURNS trigger
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+BEGIN
+  INSERT INTO presstime.article (article_id, version, first_publish_time)
+  VALUES (OLD.id, 1, coalesce(presstime.instant(OLD.publish_time), presstime.instant(OLD.created_time), 'epoch'))
+  ON CONFLICT DO NOTHING;
+  RETURN NULL;
+END
+$$;
+-- +goose StatementEnd
+REVOKE EXECUTE ON FUNCTION presstime.keep_path FROM PUBLIC;
+COMMENT ON FUNCTION presstime.keep_path IS 'Notes the time that fixes the path of a page before a client changes or deletes it, so that a takedown still finds the page.';
+
+CREATE TRIGGER presstime_keep_path AFTER UPDATE OF publish_time ON ap_article FOR EACH ROW
+  WHEN (OLD.publish_time IS DISTINCT FROM NEW.publish_time) EXECUTE FUNCTION presstime.keep_path();
+CREATE TRIGGER presstime_keep_path_of_deleted AFTER DELETE ON ap_article FOR EACH ROW EXECUTE FUNCTION presstime.keep_path();
 
 CREATE TABLE presstime.takedown (
   news_id bigint PRIMARY KEY,
