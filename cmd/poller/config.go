@@ -90,6 +90,10 @@ func parseConfig(text string) (ast.Node, error) {
 		switch t.Type {
 		case token.IntegerType, token.BinaryIntegerType, token.OctetIntegerType, token.HexIntegerType, token.FloatType:
 			t.Type = token.StringType // or the password 0123 would become 83
+		case token.TagType:
+			if !strings.HasPrefix(t.Value, "!!") { // or the password !abc would be dropped
+				return nil, &yaml.SyntaxError{Message: "put a value that begins with ! in quotes", Token: t}
+			}
 		}
 	}
 	file, err := parser.Parse(tokens, 0)
@@ -175,6 +179,9 @@ func describe(err yaml.Error) string {
 	}
 	if at := err.GetToken(); at != nil && at.Type == token.MappingStartType && at.Prev != nil && strings.HasSuffix(at.Prev.Value, "$") {
 		return `inside { } or [ ], a variable needs quotes: "${NAME}"`
+	}
+	if strings.HasPrefix(err.GetMessage(), "could not find alias") { // it would quote what may be a password
+		return "no anchor has this name; put a value that begins with * in quotes"
 	}
 	return err.GetMessage()
 }

@@ -62,6 +62,8 @@ func TestAMistakeNamesItsPlaceAndNoSecret(t *testing.T) {
 		`a: {type: rabbitmq, url: "amqp://u:${SECRET}/@h"}`:        `2:23: sinks.a.url: must be a URL`,
 		`a: {type: rabbitmq, url: "amqp://u:12/${SECRET}@h"}`:      `2:23: sinks.a.url: must be a URL`,
 		`a: {type: webhook, url: "http://h", secret: "${SECRET}"}`: `2:39: sinks.a.secret: must be whsec_`,
+		"a:\n    type: search\n    password: *hush":                `4:16: no anchor has this name`,
+		"a:\n    type: search\n    password: !hush":                `4:15: put a value that begins with ! in quotes`,
 		`a: {type: webhook, secret: [hush]}`:                       `2:30: expected a single value`,
 		`a: {type: webhook, secret: "hush}`:                        `2:30: `,
 		"a: {type: pages, dir: x}\n  a: {type: pages, dir: y}":     `3:3: mapping key "a" already defined`,
