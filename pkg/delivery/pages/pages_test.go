@@ -43,6 +43,16 @@ func TestTextStaysText(t *testing.T) {
 	}
 }
 
+func TestThePreviewImageHasAFullAddress(t *testing.T) {
+	r, err := newRenderer(Config{BaseURL: "https://news.example.com/site"})
+	must(t, err)
+	html, err := r.render(delivery.Article{Images: "material/a.jpg"})
+	must(t, err)
+	if want := `"og:image" content="https://news.example.com/material/a.jpg"`; !strings.Contains(string(html), want) {
+		t.Errorf("the page lacks %s", want)
+	}
+}
+
 func TestImageAddressesOnlyFetchFromTheWeb(t *testing.T) {
 	r := &renderer{cfg: Config{ImagePrefix: "/media"}}
 	for written, want := range map[string]string{

@@ -94,7 +94,7 @@ func (r *renderer) render(a delivery.Article) ([]byte, error) {
 		}
 	}
 	if images := slices.Concat(p.Covers, inBody); len(images) > 0 {
-		p.Image = images[0]
+		p.Image = absolute(images[0], p.URL)
 	}
 	p.Description = describe(p.Blocks)
 	p.Lang = language(p.Title + p.Description)
@@ -118,6 +118,16 @@ func (r *renderer) imageURL(written string) string {
 		return ""
 	}
 	return strings.TrimRight(r.cfg.ImagePrefix, "/") + "/" + strings.TrimLeft(written, `/\`)
+}
+
+// absolute completes an address with that of its page, as link previews fetch no relative one.
+func absolute(address, page string) string {
+	if base, err := url.Parse(page); err == nil && strings.HasPrefix(address, "/") {
+		if full, err := base.Parse(address); err == nil {
+			return full.String()
+		}
+	}
+	return address
 }
 
 // describe returns the beginning of the text.
