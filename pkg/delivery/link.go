@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/presstime/presstime/pkg/database"
@@ -32,7 +33,9 @@ func (o *Outbox) link(ctx context.Context, b *batch) error {
 	var changed []int
 	for i, item := range b.items {
 		a := item.Article
-		if b.outcomes[i] == nil && a.Visible != (a.StaticURL == a.URL(*o.cfg.StaticBase)) {
+		// A page that is removed may have been linked under an earlier base_url.
+		stale := a.Visible && a.StaticURL != a.URL(*o.cfg.StaticBase) || !a.Visible && strings.HasSuffix(a.StaticURL, a.URL(""))
+		if b.outcomes[i] == nil && stale {
 			changed = append(changed, i)
 		}
 	}

@@ -184,6 +184,7 @@ func TestStaticURLNamesThePageWhileItExists(t *testing.T) {
 	f.want("retrying 0, failed 1", `SELECT string_agg(state || ' ' || attempts, ', ' ORDER BY key) FROM presstime.jobs`)
 	must(t, reader.Commit())
 
+	f.exec(`UPDATE ap_article SET static_url = replace(static_url, 'news.', 'former.') WHERE id = 1`)
 	f.enable(1, 0)
 	f.exec(`UPDATE wm_news SET status = 4, publish_time = now() WHERE id = 2`)
 	f.publishApproved()
