@@ -38,7 +38,11 @@ var faultKinds = []faultKind{
 		return breakPaths((*devstack.Proxy).Silence, r.etcd...), nil
 	}},
 	{"lost replies to commits", "replies", false, func(s *site, _ fault, _ *replica) (func() error, error) {
-		s.thief.want(writes...)
+		s.thief.want(hangUp, writes...)
+		return s.awaitTheft, nil
+	}},
+	{"connection silent for good", "replies", false, func(s *site, f fault, _ *replica) (func() error, error) {
+		s.thief.want(goSilent, writes[f.pick%len(writes)])
 		return s.awaitTheft, nil
 	}},
 	{"PostgreSQL crash", "postgres", false, func(s *site, _ fault, _ *replica) (func() error, error) {
@@ -85,9 +89,9 @@ func breakPaths(how func(*devstack.Proxy), paths ...*devstack.Proxy) (heal func(
 	}
 }
 
-// awaitTheft lets the fault last until it has hit every kind of write, as other faults may be holding some up.
+// awaitTheft lets the fault last until it has hit every kind of write that it is after, as other
+// faults may be holding some up.
 func (s *site) awaitTheft() error {
-	defer s.thief.want()
 	if !await(context.Background(), recovery, func() bool { return !slices.ContainsFunc(writes, s.thief.wants) }) {
 		missed := slices.DeleteFunc(slices.Clone(writes), func(kind string) bool { return !s.thief.wants(kind) })
 		return fmt.Errorf("for %s, no write of these kinds has committed: %q", recovery, missed)

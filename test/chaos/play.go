@@ -14,7 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// recovery is how long the pollers have to finish after the last fault. A lease on deliveries takes 25 s of it.
+// recovery is how long the pollers have to finish after the last fault. A lease on deliveries, or
+// the wait for a silent connection, takes about 30 s of it.
 const recovery = 90 * time.Second
 
 // outline is the row of chaos.run.

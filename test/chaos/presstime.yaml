@@ -15,8 +15,10 @@ schedules:
   every:
     cron: "* * * * * *"
     missed: all
+    timeout: 20s
     sql: INSERT INTO slot_log VALUES ('every', presstime.slot(), presstime.previous_slot())
   latest:
     cron: "*/2 * * * * *"
     missed: once
+    timeout: 20s
     sql: INSERT INTO slot_log VALUES ('latest', presstime.slot(), presstime.previous_slot())

@@ -15,14 +15,23 @@ var writes = []string{"publish", "takedown", "deadline", "schedule", "failure", 
 
 var announcement = regexp.MustCompile(`chaos wrote (\w+)\.`)
 
+// theft is what becomes of a connection whose reply is stolen.
+type theft int
+
+const (
+	hangUp   theft = iota
+	goSilent       // until the client gives up
+)
+
 // replyThief stands before PostgreSQL and reads its replies. When asked to, it waits for a statement
-// that has written something, lets it commit, and closes the connection in place of saying so.
+// that has written something, lets it commit, and keeps the news of that from the client.
 type replyThief struct {
 	listener net.Listener
 	server   string
 	running  sync.WaitGroup
 
 	mu     sync.Mutex
+	how    theft
 	wanted map[string]bool
 	stolen map[string]int
 }
@@ -54,9 +63,10 @@ func (t *replyThief) close() error {
 }
 
 // want has the next reply to each of these kinds of write stolen, and no other.
-func (t *replyThief) want(kinds ...string) {
+func (t *replyThief) want(how theft, kinds ...string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.how = how
 	clear(t.wanted)
 	for _, kind := range kinds {
 		t.wanted[kind] = true
@@ -69,11 +79,12 @@ func (t *replyThief) wants(kind string) bool {
 	return t.wanted[kind]
 }
 
-func (t *replyThief) steal(kind string) {
+func (t *replyThief) steal(kind string) theft {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.wanted, kind)
 	t.stolen[kind]++
+	return t.how
 }
 
 // loot counts the stolen replies by kind of write.
@@ -118,7 +129,9 @@ func (t *replyThief) relay(client io.Writer, server *bufio.Reader) {
 			}
 		case 'Z':
 			if wrote != "" && string(body) == "I" {
-				t.steal(wrote)
+				if t.steal(wrote) == goSilent {
+					_, _ = io.Copy(io.Discard, server)
+				}
 				return
 			}
 			wrote = ""

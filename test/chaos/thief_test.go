@@ -23,7 +23,7 @@ func TestThiefStealsOnlyTheReplyToAWantedWriteThatCommitted(t *testing.T) {
 		return `INSERT INTO written VALUES ('` + kind + `'); DO $$ BEGIN RAISE NOTICE 'chaos wrote ` + kind + `.'; END $$;`
 	}
 
-	thief.want("publish")
+	thief.want(hangUp, "publish")
 	dbtest.Exec(t, db, write("takedown"))
 	if _, err := db.Exec(write("publish") + `SELECT 1 / 0`); err == nil {
 		t.Error("the error of a write that rolled back did not arrive")
