@@ -128,6 +128,7 @@ func TestConsoleSaysWhyAnArticleIsNotLive(t *testing.T) {
 	step("step=down").want(200, "Readers cannot see it").lacks("Open its page")
 	step("step=up").want(200, "Readers can see this article")
 
+	in.await("failed", `SELECT state FROM presstime.jobs WHERE kind = 'publish' AND key = '11'`)
 	user.get("/news/11").want(200, "Publishing failed", "1 attempt", "wm_user_id 77")
 	user.get("/problems").want(200, "wm_user_id 77", `href="/news/11"`)
 	in.exec(`INSERT INTO ap_author (id, name, wm_user_id) VALUES (9, 'Night desk', 77)`)
