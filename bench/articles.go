@@ -21,8 +21,8 @@ func (s *site) approve(first, n int, publishTime string) span {
 }
 
 // backlog adds n articles that fell due over the last minutes.
-func (s *site) backlog(first, n int) span {
-	return s.approve(first, n, fmt.Sprintf(`now() - interval '1 hour' + (i - %d) * interval '1 millisecond'`, first))
+func (s *site) backlog(first, n int) {
+	s.approve(first, n, fmt.Sprintf(`now() - interval '1 hour' + (i - %d) * interval '1 millisecond'`, first))
 }
 
 // stream adds n articles that fall due evenly over a period, starting a second from now.

@@ -31,8 +31,8 @@ var _ = scenario("failover", func(b *bench) {
 	} {
 		// The faults fall at different points between two renewals of the lease.
 		var worst float64
-		for _, after := range []time.Duration{1300, 1630, 1960} {
-			worst = max(worst, b.failover(after*time.Millisecond, fault.inject))
+		for _, after := range []time.Duration{1300 * time.Millisecond, 1630 * time.Millisecond, 1960 * time.Millisecond} {
+			worst = max(worst, b.failover(after, fault.inject))
 		}
 		atMost(fault.name+": the latest article of 3 runs", worst, milliseconds(fault.target), "ms")
 	}

@@ -23,9 +23,9 @@ const scenarioTimeout = 15 * time.Minute
 var scenarios = map[string]func(*bench){}
 
 // scenario adds a scenario. Use it as `var _ = scenario(name, run)`.
-func scenario(name string, run func(*bench)) bool {
+func scenario(name string, run func(*bench)) string {
 	scenarios[name] = run
-	return true
+	return name
 }
 
 func main() {

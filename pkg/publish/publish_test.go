@@ -191,4 +191,7 @@ func TestTheAgeLimitParksUntilRetry(t *testing.T) {
 	f.want("1", `SELECT presstime.retry('publish', '1')`)
 	f.sweep(1, 0)
 	f.want("1 2 4", published)
+
+	f.exec(`UPDATE wm_news SET status = 4, title = 'Corrected', submited_time = now() WHERE id = 1`)
+	f.sweep(1, 0)
 }

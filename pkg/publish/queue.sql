@@ -40,8 +40,10 @@ coalesce((SELECT f.due_at FROM presstime.failure f
         OR NOT EXISTS (SELECT FROM ap_channel WHERE id = n.channel_id OFFSET 0))
 {{- end}}
 
-{{/* What the age of a row counts from. */}}
-{{define "since"}}coalesce(n.publish_time, n.submited_time, n.created_time, now()){{end}}
+{{/* What the age of a row counts from. A correction of an old article is as old as its submission. */}}
+{{define "since" -}}
+coalesce(greatest(n.publish_time, CASE WHEN n.article_id IS NOT NULL THEN n.submited_time END), n.submited_time, n.created_time, now())
+{{- end}}
 
 {{define "too_old" -}}
 {{if .MaxAge}}{{template "since"}} < now() - {{interval .MaxAge}}
