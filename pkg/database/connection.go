@@ -19,6 +19,9 @@ const (
 	cancelGrace = time.Second
 )
 
+// keepAlive finds a dead path in ten seconds, also while a slow statement is awaited.
+var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: time.Second, Count: 5}
+
 // connector makes lib/pq connections that a context can interrupt. The driver alone only asks
 // the server to cancel, and then waits for ever if the server has gone silent.
 type connector struct{ cfg pq.Config }
@@ -74,7 +77,7 @@ func (d *dialer) DialTimeout(network, address string, _ time.Duration) (net.Conn
 }
 
 func (d *dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	raw, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
+	raw, err := (&net.Dialer{Timeout: connectTimeout, KeepAliveConfig: keepAlive}).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}

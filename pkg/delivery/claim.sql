@@ -1,12 +1,13 @@
-{{/* The head of one of a sink's queues, passing over articles that another batch has in flight. */}}
+{{/* The head of one of a sink's queues, passing over articles that another batch has in flight.
+     A claim that is sent again, as its reply was lost, gets its own rows back. */}}
 {{define "head" -}}
   d.kind = {{quote .Kind}} AND d.next_attempt_at <= now()
-  AND (d.leased_until IS NULL OR d.leased_until <= now())
+  AND (d.leased_until IS NULL OR d.leased_until <= now() OR d.lease = {{quote .Lease}})
   AND NOT (SELECT presstime.paused({{quote .Kind}}))
   AND NOT EXISTS (
     SELECT FROM presstime.event sibling
     WHERE sibling.article_id = (SELECT article_id FROM presstime.event WHERE id = d.event_id) AND sibling.id <> d.event_id
-      AND (SELECT leased_until FROM presstime.delivery WHERE event_id = sibling.id AND kind = d.kind) > now()
+      AND (SELECT leased_until FROM presstime.delivery WHERE event_id = sibling.id AND kind = d.kind AND lease <> {{quote .Lease}}) > now()
     OFFSET 0)
   ORDER BY d.next_attempt_at, d.event_id
   FOR UPDATE OF d SKIP LOCKED
@@ -49,7 +50,7 @@ doubted AS (
   INSERT INTO presstime.doubt (kind, article_id)
   SELECT DISTINCT d.kind, e.article_id
   FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
-  WHERE d.event_id = ANY (ARRAY(TABLE leased)) AND d.kind = {{quote .Kind}} AND d.lease IS NOT NULL AND e.article_id IS NOT NULL
+  WHERE d.event_id = ANY (ARRAY(TABLE leased)) AND d.kind = {{quote .Kind}} AND d.lease <> {{quote .Lease}} AND e.article_id IS NOT NULL
   ON CONFLICT (kind, article_id) DO UPDATE SET since = excluded.since, look_at = excluded.look_at
 )
 {{- end}}

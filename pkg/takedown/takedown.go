@@ -30,7 +30,7 @@ var (
 	candidatesScript = database.NewScript[params](queueSQL + `{{template "candidates" .}}`)
 	takedownScript   = database.NewScript[params](queueSQL + takedownSQL)
 
-	limits = database.Limits{Lock: 50 * time.Millisecond, Statement: 30 * time.Second}
+	limits = database.Limits{Lock: 50 * time.Millisecond, Statement: 15 * time.Second}
 )
 
 type params struct {

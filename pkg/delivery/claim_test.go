@@ -1,0 +1,29 @@
+package delivery
+
+import (
+	"testing"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+func TestAClaimThatIsSentTwiceKeepsItsRows(t *testing.T) {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	dbtest.Exec(t, db, `INSERT INTO presstime.kind (kind, events) VALUES ('deliver:a', '{%}');
+		INSERT INTO presstime.event (type, article_id, data) VALUES ('article.published', 1, '{}'), ('article.down', 1, '{}')`)
+	o := &Outbox{db: db, kind: "deliver:a", traits: Traits{Feed: Copies, Batch: 10}}
+	first, other := o.newBatch(), o.newBatch()
+	for i, claim := range []struct {
+		batch *batch
+		want  int
+	}{{first, 2}, {first, 2}, {other, 0}} {
+		leased, err := database.Select[pq.StringArray](t.Context(), db, limits, claimScript, claim.batch)
+		if err != nil || len(leased[0]) != claim.want {
+			t.Fatalf("claim %d leased %v (%v), want %d rows", i+1, leased, err, claim.want)
+		}
+	}
+	dbtest.Want(t, db, 0, `SELECT count(*) FROM presstime.doubt`)
+}
