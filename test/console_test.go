@@ -56,7 +56,7 @@ func TestConsoleLetsInOnlyItsOwnUsersAndForms(t *testing.T) {
 		}
 	}
 	api.postForm("/signin", "token=wrong").want(http.StatusUnauthorized, "not a token").lacks("wrong")
-	for next, want := range map[string]string{"/news/1": "/news/1", "//example.com": "/", `/\example.com`: "/", "https://example.com": "/", "/\t/example.com": "/"} {
+	for next, want := range map[string]string{"/news/1": "/news/1", "//example.com": "/", `/\example.com`: "/", `/#/../\example.com`: "/", "https://example.com": "/", "/\t/example.com": "/"} {
 		header := api.postForm("/signin", "token=secret:viewer&next="+url.QueryEscape(next), "X-Forwarded-Proto", "https").header
 		if cookie := header.Get("Set-Cookie"); header.Get("Location") != want || !strings.Contains(cookie, "HttpOnly; Secure; SameSite=Lax") || strings.Contains(cookie, "secret") {
 			t.Errorf("signing in for %q: %v", next, header)

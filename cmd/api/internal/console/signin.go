@@ -46,7 +46,8 @@ func setSession(w http.ResponseWriter, r *http.Request, session string, seconds 
 // localPath returns the address if it leads to a page of the console, and otherwise "/".
 func localPath(address string) string {
 	parsed, err := url.Parse(address)
-	if err != nil || !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") || strings.Contains(parsed.Path, `\`) {
+	// Browsers read \ as /, and a redirect's cleaning of ".." can bring one to the front even from a fragment.
+	if err != nil || !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") || strings.Contains(parsed.Path+address, `\`) {
 		return "/"
 	}
 	return address
