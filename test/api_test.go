@@ -88,6 +88,8 @@ func TestAPIRefusesBadInputByNameAndStoresNothing(t *testing.T) {
 		{"POST /v1/schedules/%ff/trigger", "", 422, "name"},
 		{"GET /v1/news/1x", "", 422, "id"},
 		{"GET /v1/news?q=%00", "", 422, "q"},
+		{"GET /v1/news?q=100%", "", 422, "q has a %"},
+		{"GET /v1/articles?channelId=1&channelId=2", "", 422, "channelId is given more than once"},
 		{"GET /v1/news?status=5", "", 422, "status"},
 		{"GET /v1/news?from=yesterday", "", 422, "from"},
 		{"GET /v1/jobs?key=%00", "", 422, "key"},
@@ -111,6 +113,7 @@ func TestAPIRetriesPausesTriggersAndListsJobs(t *testing.T) {
 	in.poller("once", "--max-attempts=1")
 	api := in.startAPI()
 	api.as("viewer", "GET /v1/status", "").want(200, `"atWork":false`, `"failed":12`, "wm_user_id 77")
+	api.as("viewer", "GET /v1/news?status=0&status=4", "").want(200, `"id":"12"`)
 	api.as("viewer", "GET /v1/news/3", "").want(200, `"state":"failed"`, `"attempts":1`)
 	api.wantListed("/v1/jobs?state=failed&limit=5", "1 10 11 12 2 3 4 5 6 7 8 9")
 

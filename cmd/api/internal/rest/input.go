@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"net/url"
 	"reflect"
 	"strings"
 	"unicode/utf8"
@@ -97,3 +99,28 @@ func (b *ByID) Resolve(huma.Context) []error {
 // noFields is a body that may be left out. A field in it is refused rather than ignored: a
 // takedown sent with a time must not happen at once.
 type noFields struct{}
+
+// tidyQuery refuses a parameter that would be passed over in silence, and leave a list unfiltered:
+// one that cannot be decoded, or a second with the same name. Several of status become one list.
+func tidyQuery(address *url.URL) error {
+	query := url.Values{}
+	for pair := range strings.SplitSeq(address.RawQuery, "&") {
+		one, err := url.ParseQuery(strings.ReplaceAll(pair, ";", "%3B"))
+		if err != nil {
+			name, _, _ := strings.Cut(pair, "=")
+			return fmt.Errorf("%.200s has a %% that starts no escape; write it as %%25", name)
+		}
+		for name := range one {
+			switch {
+			case !query.Has(name):
+				query.Set(name, one.Get(name))
+			case name == "status":
+				query.Set(name, query.Get(name)+","+one.Get(name))
+			default:
+				return fmt.Errorf("%.200s is given more than once", name)
+			}
+		}
+	}
+	address.RawQuery = query.Encode()
+	return nil
+}

@@ -51,6 +51,10 @@ func New(desk *news.Desk, board *ops.Board, tokens access.Tokens, log *slog.Logg
 			refuseRoute(w, r, refusal)
 			return
 		}
+		if err := tidyQuery(r.URL); err != nil {
+			WriteProblem(w, http.StatusUnprocessableEntity, err.Error())
+			return
+		}
 		// Every body is JSON, also when it comes from `curl -d`, which calls it a form.
 		r.Header.Set("Content-Type", "application/json")
 		mux.ServeHTTP(w, r)
