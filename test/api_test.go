@@ -115,7 +115,7 @@ func TestAPIRetriesPausesTriggersAndListsJobs(t *testing.T) {
 	api.as("viewer", "GET /v1/status", "").want(200, `"atWork":false`, `"failed":12`, "wm_user_id 77")
 	api.as("viewer", "GET /v1/news?status=0&status=4", "").want(200, `"id":"12"`)
 	api.as("viewer", "GET /v1/news/3", "").want(200, `"state":"failed"`, `"attempts":1`)
-	api.wantListed("/v1/jobs?state=failed&limit=5", "1 10 11 12 2 3 4 5 6 7 8 9")
+	api.wantListed("/v1/jobs?state=failed&limit=5", "1 2 3 4 5 6 7 8 9 10 11 12")
 
 	api.as("editor", "POST /v1/authors", `{"userId": 77, "name": "Night desk"}`).want(201)
 	api.as("operator", "POST /v1/jobs/publish/retry", `{"keys": ["3", 404]}`).want(200, `"retried":1`)

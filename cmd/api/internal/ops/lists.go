@@ -37,9 +37,11 @@ type Match struct {
 	Key  string `query:"key" doc:"For publish and takedown, the news id."`
 }
 
-// place is a row's place in either list.
+func (m Match) check() error { return cmp.Or(checkName("kind", m.Kind), checkName("key", m.Key)) }
+
+// place is a row's place in history.
 type place struct {
-	At   time.Time `json:"at,omitzero"`
+	At   time.Time `json:"at"`
 	Kind string    `json:"kind"`
 	Key  string    `json:"key"`
 }
@@ -47,38 +49,24 @@ type place struct {
 // Literal is the time for SQL.
 func (p place) Literal() string { return literal(p.At) }
 
-type listParams struct {
+type historyParams struct {
 	keyset.Position[place]
 	Match
-
-	State string
 }
 
-var (
-	jobsQuery    = load[Job, listParams]("jobs")
-	historyQuery = load[Done, listParams]("history")
-)
-
-// Jobs returns a page of the work not yet done, by kind and key, which no retry or reschedule changes.
-func (b *Board) Jobs(ctx context.Context, match Match, state string, request keyset.Request) (keyset.Page[Job], error) {
-	return list(ctx, b, jobsQuery, listParams{Match: match, State: state}, request, func(j Job) place { return place{Kind: j.Kind, Key: j.Key} })
-}
+var historyQuery = load[Done, historyParams]("history")
 
 // History returns a page of the work done, newest first.
-func (b *Board) History(ctx context.Context, match Match, request keyset.Request) (keyset.Page[Done], error) {
-	return list(ctx, b, historyQuery, listParams{Match: match}, request, func(d Done) place { return place{d.DoneAt.UTC(), d.Kind, d.Key} })
-}
-
-func list[R any](ctx context.Context, b *Board, q query[R, listParams], params listParams, request keyset.Request, key func(R) place) (page keyset.Page[R], err error) {
-	params.Position, err = keyset.Start[place](request)
-	if err = cmp.Or(err, checkName("kind", params.Kind), checkName("key", params.Key)); err != nil {
+func (b *Board) History(ctx context.Context, match Match, request keyset.Request) (page keyset.Page[Done], err error) {
+	from, err := keyset.Start[place](request)
+	if err = cmp.Or(err, match.check()); err != nil {
 		return page, err
 	}
-	rows, err := q.run(ctx, b, params)
+	rows, err := historyQuery.run(ctx, b, historyParams{from, match})
 	if err != nil {
 		return page, err
 	}
-	return keyset.Cut(rows, params.Position, key)
+	return keyset.Cut(rows, from, func(d Done) place { return place{d.DoneAt.UTC(), d.Kind, d.Key} })
 }
 
 func checkName(field, name string) error { return news.CheckText(field, name, 2000) }

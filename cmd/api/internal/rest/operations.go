@@ -61,7 +61,7 @@ func (s *server) addOperations() {
 			status, err := s.board.Status(ctx)
 			return installationStatus{status.AtWork(), s.board.Zone().String(), status}, err
 		})
-	handle(s, route{"GET /v1/jobs", "list-jobs", access.Viewer, "Work not yet done, by kind and key", 0},
+	handle(s, route{"GET /v1/jobs", "list-jobs", access.Viewer, "Work not yet done, by family of kind, then by key", 0},
 		func(ctx context.Context, in *jobsRequest) (keyset.Page[ops.Job], error) {
 			return s.board.Jobs(ctx, in.Match, in.State, in.Request)
 		})
