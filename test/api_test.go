@@ -96,6 +96,8 @@ func TestAPIRefusesBadInputByNameAndStoresNothing(t *testing.T) {
 		{"GET /v1/articles?channel=1", "", 422, "channel"},
 		{"GET /v1/articles?limit=0", "", 422, "limit"},
 		{"GET /v1/articles?cursor=abc", "", 422, "cursor"},
+		{"GET /v1/history?cursor=eyJhdCI6IjAwMDAtMDEtMDFUMDA6MDA6MDBaIn0", "", 422, "cursor"}, // the year 0
+		{"GET /v1/history?cursor=eyJraW5kIjoiYSIsImtleSI6ImIifQ", "", 422, "cursor"},          // one of jobs
 		{"DELETE /v1/news/1", "", 405, "DELETE"},
 		{"GET /v1/nothing", "", 404, "/openapi.json"},
 	} {

@@ -59,6 +59,9 @@ var historyQuery = load[Done, historyParams]("history")
 // History returns a page of the work done, newest first.
 func (b *Board) History(ctx context.Context, match Match, request keyset.Request) (page keyset.Page[Done], err error) {
 	from, err := keyset.Start[place](request)
+	if from.After != nil && from.After.At.UTC().Year() <= 1 {
+		err = keyset.ErrCursor
+	}
 	if err = cmp.Or(err, match.check()); err != nil {
 		return page, err
 	}
