@@ -124,6 +124,7 @@ func TestAPIRetriesPausesTriggersAndListsJobs(t *testing.T) {
 	in.poller("once")
 	api.as("operator", "POST /v1/jobs/publish/pause", "").want(200, `"paused":true`)
 	api.as("operator", "POST /v1/jobs/publish/retry", "").want(200, `"retried":11`)
+	api.as("viewer", "GET /v1/news/7", "").want(200, `"actor":"on-call","action":"retry"`)
 	run := readAnswer[struct{ Key string }](api.as("operator", "POST /v1/schedules/digest/trigger", "").want(202)).Key
 	in.poller("once")
 	api.as("operator", "POST /v1/jobs/publish/resume", "").want(200, `"paused":false`)

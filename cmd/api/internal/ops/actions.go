@@ -10,7 +10,6 @@ import (
 
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/news"
 )
 
 // Retry has the failed and retrying jobs with these keys, or with no keys all of the kind, tried
@@ -24,15 +23,22 @@ func (b *Board) Retry(ctx context.Context, actor, kind string, keys ...string) (
 			return 0, err
 		}
 	}
+	// Read first: once released, a job may be done and gone at any moment.
+	var about pq.Int64Array
+	if err := b.db.GetContext(ctx, &about, `
+		SELECT ARRAY(
+		  SELECT n.id FROM presstime.failure f
+		  JOIN wm_news n ON n.id = (CASE WHEN f.kind IN ('publish', 'takedown') THEN f.key END)::bigint AND n.xmin = f.row_version
+		  WHERE f.kind = $1 AND ($2::text[] IS NULL OR f.key = ANY ($2))
+		  UNION
+		  SELECT (e.data ->> 'newsId')::bigint FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
+		  WHERE d.kind = $1 AND d.last_error IS NOT NULL AND e.article_id IS NOT NULL AND e.data ->> 'newsId' IS NOT NULL
+		    AND ($2::text[] IS NULL OR d.event_id::text = ANY ($2)))`, kind, pq.StringArray(keys)); err != nil {
+		return 0, fmt.Errorf("find the news to retry: %w", err)
+	}
 	released, err := jobs.Retry(ctx, b.db, kind, keys...)
 	if err != nil || released == 0 {
 		return 0, err
-	}
-	var about *news.ID
-	if len(keys) == 1 && (kind == "publish" || kind == "takedown") {
-		if id, err := news.ParseID("keys", keys[0]); err == nil {
-			about = &id
-		}
 	}
 	detail := strings.Join(keys, ", ")
 	if len(keys) == 0 || len(keys) > 3 {
@@ -78,14 +84,18 @@ type Action struct {
 	Actor, Action, Kind, Detail string
 }
 
-// record writes in a transaction, which is never sent twice.
-func (b *Board) record(ctx context.Context, action Action, about *news.ID) error {
+// record writes in a transaction, which is never sent twice: one row for operators, and one for the
+// timeline of each news that it was about.
+func (b *Board) record(ctx context.Context, action Action, about pq.Int64Array) error {
 	tx, err := b.db.BeginTxx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.ExecContext(ctx, `INSERT INTO presstime.audit (actor, action, kind, detail, news_id) VALUES ($1, $2, $3, $4, $5)`,
+	if _, err := tx.ExecContext(ctx, `
+		INSERT INTO presstime.audit (actor, action, kind, detail, news_id)
+		SELECT $1::text, $2::text, $3::text, $4::text, NULL::bigint
+		UNION ALL SELECT $1, $2, NULL, $3, unnest($5::bigint[])`,
 		action.Actor, action.Action, action.Kind, database.Text(action.Detail), about); err != nil {
 		return fmt.Errorf("record the %s: %w", action.Action, err)
 	}
