@@ -87,6 +87,7 @@ func TestAPIRefusesBadInputByNameAndStoresNothing(t *testing.T) {
 		{"POST /v1/jobs/publsh/pause", "", 404, "there are: publish"},
 		{"POST /v1/schedules/%ff/trigger", "", 422, "name"},
 		{"GET /v1/news/1x", "", 422, "id"},
+		{"POST /v1/news", `{"userId": "1", "channelId": "1", "title": "T", "content": [{"type": "text", "TYPE": "html", "value": "x"}]}`, 422, "content[0].type"},
 		{"GET /v1/news?q=%00", "", 422, "q"},
 		{"GET /v1/news?q=100%", "", 422, "q has a %"},
 		{"GET /v1/articles?channelId=1&channelId=2", "", 422, "channelId is given more than once"},

@@ -46,6 +46,9 @@ func (b Blocks) check() error {
 		return invalid("content", "must be a list of blocks")
 	}
 	for i, block := range b {
+		if block.Type != "text" && block.Type != "image" {
+			return invalid(fmt.Sprintf("content[%d].type", i), "must be text or image")
+		}
 		field := fmt.Sprintf("content[%d].value", i)
 		err := CheckText(field, block.Value, math.MaxInt)
 		if block.Type == "image" {
