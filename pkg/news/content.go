@@ -113,7 +113,7 @@ func (a *Address) Scan(value any) error {
 // characters in " java\tscript:"; url.Parse refuses those.
 func safeAddress(address string) bool {
 	address = strings.TrimSpace(address)
-	parsed, err := url.Parse(address)
+	parsed, err := url.Parse(strings.ReplaceAll(address, "%", "%25")) // browsers also take a % that starts no escape
 	return err == nil && address != "" && slices.Contains([]string{"", "http", "https"}, parsed.Scheme)
 }
 

@@ -95,3 +95,12 @@ func TestTheListOfNewsObeysItsFilters(t *testing.T) {
 			func(c Channel) ID { return c.ID }, `SELECT id FROM ap_channel ORDER BY id`)
 	})
 }
+
+func TestAnAddressMayHaveAPercentSign(t *testing.T) {
+	r := newNewsroom(t)
+	f := story()
+	f.Images = Some(Images{"https://example.com/up-50%.jpg"})
+	if n := must(r.Create(t.Context(), "desk", "", f))(t); !slices.Equal(n.Images, f.Images.Value) {
+		t.Errorf("got %q", n.Images)
+	}
+}
