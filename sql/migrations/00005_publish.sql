@@ -13,19 +13,22 @@ COMMENT ON COLUMN presstime.article.article_id IS 'The ap_article.';
 COMMENT ON COLUMN presstime.article.version IS 'Goes up by one with each re-publish, up and down.';
 COMMENT ON COLUMN presstime.article.first_publish_time IS 'Its publish_time at the first publish, which fixes the path of its page.';
 
+-- One branch for each way to find a state, so that asking for rows in trouble does not read the queue.
 CREATE VIEW presstime.publish_jobs AS
-SELECT 'publish' AS kind,
-       n.id::text AS key,
-       CASE WHEN f.key IS NOT NULL THEN presstime.failure_state(f.next_attempt_at)
-            WHEN presstime.instant(n.publish_time) > now() THEN 'scheduled'
-            ELSE 'due' END AS state,
-       coalesce(presstime.instant(n.publish_time), f.due_at, now()) AS due_at,
-       coalesce(f.attempts, 0) AS attempts,
-       f.next_attempt_at,
-       f.last_error
+SELECT 'publish' AS kind, f.key, presstime.failure_state(f.next_attempt_at) AS state,
+       coalesce(presstime.instant(n.publish_time), f.due_at) AS due_at, f.attempts, f.next_attempt_at, f.last_error
+FROM presstime.failure f
+JOIN wm_news n ON n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND f.row_version = n.xmin
+WHERE f.kind = 'publish' AND n.status IN (4, 8)
+UNION ALL
+SELECT 'publish', n.id::text, 'due', coalesce(presstime.instant(n.publish_time), now()), 0, NULL, NULL
 FROM wm_news n
-LEFT JOIN presstime.failure f ON f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin
-WHERE n.status IN (4, 8);
+WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
+  AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin)
+UNION ALL
+SELECT 'publish', n.id::text, 'scheduled', presstime.instant(n.publish_time), 0, NULL, NULL
+FROM wm_news n
+WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') > now();
 COMMENT ON VIEW presstime.publish_jobs IS 'The part of jobs that is publishing.';
 
 -- Counting stops at 100,000 rows; beyond that, the statistics of the queue's index are the estimate.
