@@ -28,7 +28,8 @@ WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infin
 UNION ALL
 SELECT 'publish', n.id::text, 'scheduled', presstime.instant(n.publish_time), 0, NULL, NULL
 FROM wm_news n
-WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') > now();
+WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') > now()
+  AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin);
 COMMENT ON VIEW presstime.publish_jobs IS 'The part of jobs that is publishing.';
 
 -- Counting stops at 100,000 rows; beyond that, the statistics of the queue's index are the estimate.
