@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/presstime/presstime/pkg/devstack"
@@ -54,6 +55,7 @@ func main() {
 	fmt.Printf("%d cores, %s, %s/%s\n", runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	for _, name := range chosen {
 		fmt.Printf("\n%s\n", name)
+		syscall.Sync() // the last scenario's writes are not this one's load
 		bounded, cancel := context.WithTimeout(ctx, scenarioTimeout)
 		b := &bench{ctx: bounded, bin: bin.Path, scale: *scale}
 		scenarios[name](b)

@@ -22,7 +22,7 @@ type workFlags struct {
 
 	ID           string        `placeholder:"NAME" help:"This replica's name in the views. Default: the host name."`
 	PollInterval time.Duration `default:"250ms" help:"How often to look for newly approved articles. Scheduled ones do not wait for it."`
-	BatchSize    int           `default:"1000" help:"Articles in one statement."`
+	BatchSize    int           `default:"2000" help:"Articles in one statement."`
 	Workers      int           `default:"2" help:"Statements at once while there is a backlog of articles."`
 	MaxAttempts  int           `default:"8" help:"Attempts after which a failing job is parked."`
 	RetryBackoff time.Duration `default:"1s" help:"The wait after a job's first failure. It doubles, up to five minutes."`

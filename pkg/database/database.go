@@ -7,6 +7,7 @@
 package database
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -39,7 +40,7 @@ func Open(databaseURL string) (*DB, error) {
 	}
 	// Without this a query takes two round trips, which PgBouncer may send to different servers.
 	cfg.BinaryParameters = true
-	cfg.FallbackApplicationName = "presstime"
+	cfg.ApplicationName = cmp.Or(cfg.ApplicationName, "presstime")
 
 	pool := sqlx.NewDb(sql.OpenDB(connector{cfg}), "postgres")
 	pool.SetMaxIdleConns(16)

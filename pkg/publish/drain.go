@@ -11,7 +11,7 @@ import (
 
 // passLength is about how long one pass works on a backlog. The next starts from the head of the
 // queue again, and so finds what was approved meanwhile.
-const passLength = time.Second
+const passLength = 2 * time.Second
 
 // drain publishes from a place in the queue onwards. Carrying the place from batch to batch
 // avoids reading the dead index entries behind it again and again.

@@ -79,6 +79,16 @@ func TestABadRowBehindAWholeBatchOfLockedOnesIsFound(t *testing.T) {
 	f.commit(tx)
 }
 
+func TestNewsThatCannotBeMarkedGetsNoArticle(t *testing.T) {
+	f := newFixture(t)
+	f.approve(1, 3)
+	f.exec(`CREATE FUNCTION ignore() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+	        CREATE TRIGGER ignore BEFORE UPDATE ON wm_news FOR EACH ROW WHEN (old.id = 2) EXECUTE FUNCTION ignore()`)
+	f.sweep(2, 1)
+	f.want("2 retrying 1 a trigger or policy on wm_news kept its status from changing (SQLSTATE 27000)", troubles)
+	f.want("2", `SELECT count(*) FROM ap_article`)
+}
+
 func TestTwoRowsForOneArticleBothGoOut(t *testing.T) {
 	f := newFixture(t)
 	f.approve(1, 2)

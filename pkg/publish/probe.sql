@@ -11,7 +11,7 @@ WITH head AS (
 ),
 
 upcoming AS (
-  SELECT presstime.instant(n.publish_time) AS due_at
+  SELECT presstime.instant(n.publish_time) AS due_at, n.publish_time
   FROM wm_news n
   WHERE n.status IN (4, 8)
     AND coalesce(n.publish_time, '-infinity') > presstime.stored(now(), n.publish_time)
@@ -40,5 +40,6 @@ SELECT coalesce((SELECT queue_time::text FROM head), '') AS time,
        coalesce((SELECT id FROM head), 0) AS id,
        (SELECT min(next_attempt_at) <= now() FROM presstime.failure WHERE kind = 'publish') IS TRUE
          AND NOT presstime.paused('publish') AS retry_due,
+       coalesce((SELECT publish_time::text FROM upcoming), '') AS next_time,
        (SELECT until FROM drained WHERE until > '0001-01-02') AS drained,
        (SELECT extract(epoch FROM least(due_at, now() + interval '1 day') - clock_timestamp()) FROM upcoming WHERE due_at IS NOT NULL) AS next_in

@@ -4,9 +4,10 @@ SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL ena
 SET LOCAL enable_mergejoin = off; SET LOCAL enable_material = off; SET LOCAL work_mem = '32MB';
 
 -- MATERIALIZED, or the LIMIT may be applied many times. Every column of the news comes from
--- here, as only the locked row is sure to be the newest.
+-- here, as only the locked row is sure to be the newest. The body alone, which is too big to copy
+-- from step to step, comes from the update that marks the news.
 WITH claimed AS MATERIALIZED (
-  SELECT n.id, n.xmin AS row_version, n.user_id, n.channel_id, n.title, n.content, n.type,
+  SELECT n.id, n.xmin AS row_version, n.user_id, n.channel_id, n.title, n.type,
          nullif(n.article_id, 0) AS article_id, -- some applications write 0 for none
          n.images, n.labels, n.created_time, n.submited_time, n.publish_time,
          coalesce(n.enable, 1) = 0 AS down,
@@ -48,16 +49,25 @@ ready AS NOT MATERIALIZED (
   FROM checked c WHERE problem IS NULL
 ),
 
+again AS MATERIALIZED (
+  SELECT * FROM ready WHERE NOT first
+),
+
+marked AS (
+  UPDATE wm_news n SET status = 9, article_id = ready.target FROM ready WHERE n.id = ready.id
+  RETURNING ready.first, ready.place, ready.target, n.content
+),
+
 -- A first publish is plain inserts, which cost less than the upserts of a re-publish.
 {{- range $first := .FirstAndAgain}}
-{{$name := "again"}}{{if $first}}{{$name = "first"}}{{end}}
+{{$name := "again"}}{{$rows := "again"}}{{if $first}}{{$name = "first"}}{{$rows = "ready WHERE first"}}{{end}}
 article_{{$name}} AS (
   INSERT INTO ap_article (id, title, author_id, author_name, channel_id, channel_name, layout, images, labels,
                           created_time, publish_time, flag, likes, collection, comment, views, sync_status, origin)
   OVERRIDING SYSTEM VALUE
   SELECT target, title, author_id, author_name, channel_id, channel_name, type, images, labels,
          created_time, published_at, 0, 0, 0, 0, 0, 0, 0
-  FROM ready WHERE first = {{$first}}
+  FROM {{$rows}}
   {{- if not $first}}
   ON CONFLICT (id) DO UPDATE SET
     (title, author_id, author_name, channel_id, channel_name, layout, images, labels, created_time, publish_time) =
@@ -69,7 +79,7 @@ article_{{$name}} AS (
 
 config_{{$name}} AS (
   INSERT INTO ap_article_config (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
-  SELECT (SELECT config FROM ids)[place], target, 1, 1, 0, down::integer FROM ready WHERE first = {{$first}}
+  SELECT (SELECT config FROM ids)[place], target, 1, 1, 0, down::integer FROM {{$rows}}
   {{- if not $first}}
   ON CONFLICT (article_id) DO UPDATE SET is_comment = 1, is_forward = 1, is_delete = 0, is_down = excluded.is_down
   {{- end}}
@@ -78,7 +88,7 @@ config_{{$name}} AS (
 
 content_{{$name}} AS (
   INSERT INTO ap_article_content (id, article_id, content) OVERRIDING SYSTEM VALUE
-  SELECT (SELECT content FROM ids)[place], target, content FROM ready WHERE first = {{$first}}
+  SELECT (SELECT content FROM ids)[place], target, content FROM marked WHERE first = {{$first}}
   {{- if not $first}}
   ON CONFLICT (article_id) DO UPDATE SET content = excluded.content
   {{- end}}
@@ -89,14 +99,9 @@ content_{{$name}} AS (
 versioned AS (
   INSERT INTO presstime.article AS a (article_id, version, first_publish_time)
   SELECT target, 2, coalesce((SELECT presstime.instant(publish_time) FROM ap_article WHERE id = target), published_at)
-  FROM ready WHERE NOT first
+  FROM again
   ON CONFLICT (article_id) DO UPDATE SET version = a.version + 1
   RETURNING article_id, version
-),
-
-marked AS (
-  UPDATE wm_news n SET status = 9, article_id = ready.target FROM ready WHERE n.id = ready.id
-  RETURNING 1
 ),
 
 -- An article that is down is not announced, unless readers could see it until now.
@@ -107,7 +112,8 @@ announced AS (
            CASE WHEN first THEN 1
                 ELSE ((SELECT jsonb_object_agg(article_id, version) FROM versioned) ->> target::text)::bigint END)
   FROM ready
-  WHERE CASE WHEN NOT down THEN (SELECT presstime.wanted('article.published'))
+  WHERE (SELECT presstime.wanted('article.published') OR presstime.wanted('article.down'))
+    AND CASE WHEN NOT down THEN (SELECT presstime.wanted('article.published'))
              WHEN NOT first THEN (SELECT presstime.wanted('article.down'))
                                  AND (SELECT is_down = 0 FROM ap_article_config WHERE article_id = target) END
   RETURNING 1
@@ -124,7 +130,9 @@ written AS MATERIALIZED (
   SELECT clock_timestamp() AS done_at
   FROM (SELECT count(*) FROM (TABLE article_first UNION ALL TABLE config_first UNION ALL TABLE content_first
                     UNION ALL TABLE article_again UNION ALL TABLE config_again UNION ALL TABLE content_again
-                    UNION ALL TABLE marked UNION ALL TABLE announced) writes) counted
+                    UNION ALL TABLE announced) writes) counted
+  WHERE presstime.assert((SELECT count(*) FROM marked) = (SELECT count(*) FROM ready),
+                         'a trigger or policy on wm_news kept its status from changing')
 ),
 
 recorded AS (

@@ -136,6 +136,10 @@ func TestThePunctualTaskSleepsUntilTheNextArticle(t *testing.T) {
 	if err != nil || result.Done != 0 || result.Wait > 10*time.Minute || result.Wait < 9*time.Minute {
 		t.Fatalf("got %+v, %v; want a wait of ten minutes", result, err)
 	}
+	// Woken too soon, it publishes nothing.
+	if result, err := task.Pass(t.Context()); err != nil || result.Done != 0 {
+		t.Fatalf("got %+v, %v", result, err)
+	}
 	dbtest.Eventually(t, "the article goes out", func() bool {
 		f.exec(`UPDATE wm_news SET publish_time = now() WHERE id = 2`)
 		result, err := task.Pass(t.Context())

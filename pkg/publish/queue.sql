@@ -18,7 +18,7 @@ FROM wm_news n
     {{- if .Only}}
     AND n.id = ANY ({{quoteAll .Only}}::bigint[])
     {{- else}}
-    AND (coalesce(n.publish_time, '-infinity'), n.id) >= ({{quote .From.Time}}, {{.From.ID}})
+    AND (coalesce(n.publish_time, '-infinity'), n.id) >= ({{quote .From.Time}}, '{{.From.ID}}'::bigint)
     {{- end}}
   ORDER BY coalesce(n.publish_time, '-infinity'), n.id
   LIMIT {{.BatchSize}}

@@ -4,6 +4,8 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"math"
+	"sync"
 	"time"
 
 	"github.com/presstime/presstime/pkg/database"
@@ -32,7 +34,8 @@ type probe struct {
 	position            // of the first claimable row, if there is one
 	RetryDue bool       `db:"retry_due"`
 	Drained  *time.Time `db:"drained"`
-	NextIn   *float64   `db:"next_in"` // seconds until the next article is due
+	NextIn   *float64   `db:"next_in"`   // seconds until the next article is due
+	NextTime string     `db:"next_time"` // its time in the queue
 }
 
 // scan is a task that looks for rows that have fallen due, and publishes them.
@@ -40,11 +43,21 @@ type scan struct {
 	*Publisher
 	window  time.Duration // 0 is the whole queue
 	backlog bool          // the last drain ran out of time, not of rows
+	warm    bool
+	awaited string // the time in the queue of the article that the last pass chose to wake for
 }
 
 func (s *scan) Info() poll.Info { return poll.Info{Kind: kind} }
 
 func (s *scan) Pass(ctx context.Context) (poll.Result, error) {
+	if awaited := s.awaited; awaited != "" { // there is no time to lose with a probe
+		s.awaited = ""
+		return s.drain(ctx, position{Time: awaited, ID: math.MinInt64}, passLength)
+	}
+	if s.window > 0 && !s.warm {
+		s.warm = true
+		s.warmUp(ctx)
+	}
 	start := time.Now()
 	found, err := s.probe(ctx)
 	if err != nil {
@@ -55,7 +68,7 @@ func (s *scan) Pass(ctx context.Context) (poll.Result, error) {
 
 	if found.Time == "" {
 		s.backlog = false
-	} else if result, err := s.drain(ctx, found.position, max(passLength, min(rest, 10*passLength))); err != nil || result.Done+result.Failed > 0 || s.backlog {
+	} else if result, err := s.drain(ctx, found.position, max(passLength, min(rest, 5*passLength))); err != nil || result.Done+result.Failed > 0 || s.backlog {
 		return result, err
 	}
 
@@ -66,9 +79,24 @@ func (s *scan) Pass(ctx context.Context) (poll.Result, error) {
 	}
 	wait := s.period()
 	if found.NextIn != nil {
-		wait = min(wait, time.Duration(*found.NextIn*float64(time.Second))-time.Since(probed))
+		if next := time.Duration(*found.NextIn*float64(time.Second)) - time.Since(probed); next < wait {
+			wait, s.awaited = next, found.NextTime
+		}
 	}
 	return poll.Result{Wait: max(wait, 0)}, nil
+}
+
+// warmUp runs an empty batch on as many connections as an idle poller keeps. A connection's first
+// batch takes three times as long as later ones, which no article should pay for.
+func (s *scan) warmUp(ctx context.Context) {
+	const connections = 5
+	params := s.batchParams()
+	params.BatchSize, params.From.Time = 0, "infinity"
+	var wg sync.WaitGroup
+	for range connections {
+		wg.Go(func() { _, _ = s.publish(ctx, params, &poll.Result{}) }) // a real batch reports any fault
+	}
+	wg.Wait()
 }
 
 // period is a little under the poll interval, which leaves time to publish within it what a poll finds.

@@ -13,6 +13,18 @@ COMMENT ON COLUMN presstime.article.article_id IS 'The ap_article.';
 COMMENT ON COLUMN presstime.article.version IS 'Goes up by one with each re-publish, up and down.';
 COMMENT ON COLUMN presstime.article.first_publish_time IS 'Its publish_time at the first publish, which fixes the path of its page.';
 
+-- +goose StatementBegin
+CREATE FUNCTION presstime.assert(condition boolean, message text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  IF condition IS NOT TRUE THEN
+    RAISE triggered_data_change_violation USING MESSAGE = message;
+  END IF;
+  RETURN true;
+END
+$$;
+-- +goose StatementEnd
+COMMENT ON FUNCTION presstime.assert IS 'Fails the statement with an error of the kind that a row can cause, unless the condition holds.';
+
 -- One branch for each way to find a state, so that asking for rows in trouble does not read the queue.
 CREATE VIEW presstime.publish_jobs AS
 SELECT 'publish' AS kind, f.key, presstime.failure_state(f.next_attempt_at) AS state,
