@@ -12,7 +12,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/presstime/presstime/pkg/devstack"
@@ -55,10 +54,12 @@ func main() {
 	fmt.Printf("%d cores, %s, %s/%s\n", runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 	for _, name := range chosen {
 		fmt.Printf("\n%s\n", name)
-		syscall.Sync() // the last scenario's writes are not this one's load
 		bounded, cancel := context.WithTimeout(ctx, scenarioTimeout)
 		b := &bench{ctx: bounded, bin: bin.Path, scale: *scale}
+		b.calm()
+		start, before := time.Now(), stolen()
 		scenarios[name](b)
+		note("processor time withheld by the host", 100*float64(stolen()-before)/float64(time.Since(start))/float64(runtime.NumCPU()), "%")
 		b.close()
 		cancel()
 	}

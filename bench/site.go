@@ -75,6 +75,7 @@ func (s *site) await(condition string, args ...any) {
 func (s *site) settle() {
 	s.exec("VACUUM ANALYZE")
 	s.exec("CHECKPOINT")
+	s.calm()
 }
 
 // file writes a file, such as a configuration, into a new folder and returns its path.
