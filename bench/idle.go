@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/presstime/presstime/pkg/devstack/etcd"
 	"github.com/presstime/presstime/sql/examples"
@@ -21,8 +22,25 @@ var _ = scenario("idle", func(b *bench) {
 		s.run("--id="+id, "--config="+config, "--etcd-endpoints="+strings.Join(cluster.Endpoints(), ","))
 	}
 	s.await(`SELECT count(*) = 3 FROM presstime.pollers`)
-	statements, busy := s.idleCost()
+	statements, busy := s.idleCost(10 * time.Second)
 	atMost("three replicas, the example rules and a pages sink", statements, 20, "statements/s")
 	note("their cost", busy, "ms of server time a second")
 	s.drop()
 })
+
+// withStatementCounts must be called before the first site.
+func (b *bench) withStatementCounts() {
+	b.settings = []string{"shared_preload_libraries=pg_stat_statements", "pg_stat_statements.track_planning=on"}
+}
+
+// idleCost is the statements a second, and the server's milliseconds in them, over a period.
+func (s *site) idleCost(period time.Duration) (statements, busy float64) {
+	s.exec(`CREATE EXTENSION IF NOT EXISTS pg_stat_statements`)
+	s.sleep(period / 3) // for the work of starting to end
+	s.exec(`SELECT pg_stat_statements_reset()`)
+	s.sleep(period)
+	check(s.db.QueryRowContext(s.ctx, `
+		SELECT sum(calls) / $1::float8, sum(total_plan_time + total_exec_time) / $1::float8
+		FROM pg_stat_statements WHERE query NOT LIKE '%pg_stat_statements%'`, period.Seconds()).Scan(&statements, &busy))
+	return statements, busy
+}

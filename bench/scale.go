@@ -6,73 +6,71 @@ import (
 	"time"
 )
 
-// withStatementCounts must be called before the first site.
-func (b *bench) withStatementCounts() {
-	b.settings = []string{"shared_preload_libraries=pg_stat_statements", "pg_stat_statements.track_planning=on"}
-}
-
-// idleCost is the statements a second, and the server's milliseconds in them, over ten seconds.
-func (s *site) idleCost() (statements, busy float64) {
-	s.exec(`CREATE EXTENSION IF NOT EXISTS pg_stat_statements`)
-	s.sleep(3 * time.Second)
-	s.exec(`SELECT pg_stat_statements_reset()`)
-	s.sleep(10 * time.Second)
-	check(s.db.QueryRowContext(s.ctx, `
-		SELECT sum(calls) / 10, sum(total_plan_time + total_exec_time) / 10
-		FROM pg_stat_statements WHERE query NOT LIKE '%pg_stat_statements%'`).Scan(&statements, &busy))
-	return statements, busy
-}
-
-type scaleFigures struct{ median, p99, idle, drain, dashboard float64 }
+// scaleFigures has one value of each figure for each round.
+type scaleFigures struct{ median, p99, idle, drain, dashboard []float64 }
 
 var _ = scenario("scale", func(b *bench) {
 	b.withStatementCounts()
-	small, large := b.atScale(b.rows(100_000)), b.atScale(b.rows(1_000_000))
-	atMost("median lateness, large over small", large.median/small.median, 1.5, "times")
-	atMost("p99 lateness, large over small", large.p99/small.p99, 1.5, "times")
-	atMost("idle cost, large over small", large.idle/small.idle, 1.5, "times")
-	atMost("drain rate, small over large", small.drain/large.drain, 1.5, "times")
-	atMost("sql/dashboard.sql, large", large.dashboard, 200, "ms")
+	sizes := [2]int{b.rows(100_000), b.rows(1_000_000)}
+	sites := [2]*site{b.newFullSite(sizes[0]), b.newFullSite(sizes[1])}
+	var figures [2]scaleFigures
+
+	// The two take turns, so that what else befalls the machine befalls both. Drains come last, as they disturb it.
+	const rounds = 3
+	for round := range rounds {
+		for i, s := range sites {
+			s.measureAtRest(&figures[i], 10_000_000+1000*round)
+		}
+	}
+	for round := range rounds {
+		for i, s := range sites {
+			n := b.rows(50_000)
+			s.backlog(20_000_000+n*round, n)
+			s.exec("ANALYZE wm_news")
+			s.exec("CHECKPOINT")
+			took, _ := s.once()
+			figures[i].drain = append(figures[i].drain, float64(n)/took.Seconds())
+		}
+	}
+
+	mid := func(values []float64) float64 { return percentile(values, 0.5) }
+	for i, f := range figures {
+		note(fmt.Sprintf("%d published and as many scheduled: median lateness", sizes[i]), mid(f.median), "ms")
+		note("p99 lateness", mid(f.p99), "ms")
+		note("idle cost", mid(f.idle), "ms of server time a second")
+		note("drain", mid(f.drain), "articles/s")
+		note("sql/dashboard.sql, at worst", percentile(f.dashboard, 1), "ms")
+	}
+	small, large := figures[0], figures[1]
+	atMost("median lateness, large over small", mid(large.median)/mid(small.median), 1.5, "times")
+	atMost("p99 lateness, large over small", mid(large.p99)/mid(small.p99), 1.5, "times")
+	atMost("idle cost, large over small", mid(large.idle)/mid(small.idle), 1.5, "times")
+	atMost("drain rate, small over large", mid(small.drain)/mid(large.drain), 1.5, "times")
+	atMost("sql/dashboard.sql, large", percentile(large.dashboard, 1), 200, "ms")
 })
 
-// atScale measures beside n published and n scheduled articles. Those have short bodies, to load quickly.
-func (b *bench) atScale(n int) scaleFigures {
+// newFullSite has n published and n scheduled articles. Those have short bodies, to load quickly.
+func (b *bench) newFullSite(n int) *site {
 	s := b.newSite()
-	defer s.drop()
 	s.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, content, status, publish_time)
 	        SELECT i, i % 100 + 1, i % 10 + 1, 'Article ' || i, md5(i::text), 4,
 	               now() + CASE WHEN i <= $1 THEN interval '-30 days' ELSE interval '1 day' END + i * interval '1 second'
 	        FROM generate_series(1, 2 * $1::int) i`, n)
-	s.settle()
+	s.exec("ANALYZE")
 	s.once()
 	s.settle()
+	return s
+}
 
-	var f scaleFigures
+func (s *site) measureAtRest(f *scaleFigures, firstID int) {
 	dashboard := string(must(os.ReadFile("../sql/dashboard.sql")))
-	var times []float64
-	for range 5 {
-		start := time.Now()
-		s.exec(dashboard)
-		times = append(times, milliseconds(time.Since(start)))
-	}
-	f.dashboard = percentile(times, 1)
+	start := time.Now()
+	s.exec(dashboard)
+	f.dashboard = append(f.dashboard, milliseconds(time.Since(start)))
 
 	poller := s.run()
-	_, f.idle = s.idleCost()
-	late := s.lateness(s.stream(10_000_000, 600, 30*time.Second))
-	f.median, f.p99 = percentile(late, 0.5), percentile(late, 0.99)
+	_, idle := s.idleCost(4 * time.Second)
+	late := s.punctuality(firstID)
 	check(poller.Stop())
-
-	backlog := b.rows(100_000)
-	s.backlog(20_000_000, backlog)
-	s.settle()
-	took, _ := s.once()
-	f.drain = float64(backlog) / took.Seconds()
-
-	note(fmt.Sprintf("%d published and as many scheduled: median lateness", n), f.median, "ms")
-	note("p99 lateness", f.p99, "ms")
-	note("idle cost", f.idle, "ms of server time a second")
-	note("drain", f.drain, "articles/s")
-	note("sql/dashboard.sql, worst of 5", f.dashboard, "ms")
-	return f
+	f.idle, f.median, f.p99 = append(f.idle, idle), append(f.median, percentile(late, 0.5)), append(f.p99, percentile(late, 0.99))
 }
