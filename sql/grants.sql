@@ -42,7 +42,8 @@ GRANT EXECUTE ON FUNCTION presstime.forget TO presstime_poller;
 -- The api. It cannot write what readers see: that is left to the poller and the takedown trigger.
 GRANT INSERT, UPDATE ON wm_news TO presstime_api;
 GRANT INSERT ON ap_author, ap_channel TO presstime_api;
-GRANT SELECT ON presstime.event, presstime.schedule, presstime.tally TO presstime_api;
+GRANT SELECT ON presstime.event, presstime.delivery, presstime.schedule, presstime.tally,
+  presstime.deadline_jobs, presstime.schedule_jobs TO presstime_api;
 GRANT SELECT, INSERT ON presstime.audit TO presstime_api;
 GRANT SELECT, INSERT, UPDATE ON presstime.idempotency TO presstime_api;
 GRANT EXECUTE ON FUNCTION presstime.schedule_takedown, presstime.cancel_takedown TO presstime_api;

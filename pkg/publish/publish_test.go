@@ -199,3 +199,12 @@ func TestTheAgeLimitParksUntilRetry(t *testing.T) {
 	f.exec(`UPDATE wm_news SET status = 4, title = 'Corrected', submited_time = now() WHERE id = 1`)
 	f.sweep(1, 0)
 }
+
+func TestOneSlowProbeEarnsNoRest(t *testing.T) {
+	var s scan
+	for i, step := range [][2]time.Duration{{200, 0}, {1, 9}, {200, 9}, {300, 1800}} {
+		if rest := s.restAfter(step[0]); rest != step[1] {
+			t.Errorf("probe %d: the rest is %d, want %d", i+1, rest, step[1])
+		}
+	}
+}

@@ -41,10 +41,11 @@ type probe struct {
 // scan is a task that looks for rows that have fallen due, and publishes them.
 type scan struct {
 	*Publisher
-	window  time.Duration // 0 is the whole queue
-	backlog bool          // the last drain ran out of time, not of rows
-	warm    bool
-	awaited string // the time in the queue of the article that the last pass chose to wake for
+	window    time.Duration // 0 is the whole queue
+	backlog   bool          // the last drain ran out of time, not of rows
+	lastProbe time.Duration
+	warm      bool
+	awaited   string // the time in the queue of the article that the last pass chose to wake for
 }
 
 func (s *scan) Info() poll.Info { return poll.Info{Kind: kind} }
@@ -64,7 +65,7 @@ func (s *scan) Pass(ctx context.Context) (poll.Result, error) {
 		return poll.Result{}, fmt.Errorf("look for due articles: %w", err)
 	}
 	probed := time.Now()
-	rest := restFactor * probed.Sub(start)
+	rest := s.restAfter(probed.Sub(start))
 
 	if found.Time == "" {
 		s.backlog = false
@@ -84,6 +85,14 @@ func (s *scan) Pass(ctx context.Context) (poll.Result, error) {
 		}
 	}
 	return poll.Result{Wait: max(wait, 0)}, nil
+}
+
+// restAfter is how long to rest after a probe. It takes two slow ones in a row to show a long
+// queue; one alone may have been a new connection or a busy moment.
+func (s *scan) restAfter(probe time.Duration) time.Duration {
+	rest := restFactor * min(probe, s.lastProbe)
+	s.lastProbe = probe
+	return rest
 }
 
 // warmUp runs an empty batch on as many connections as an idle poller keeps. A connection's first
