@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/lib/pq"
@@ -46,32 +47,47 @@ type batchOutcome struct {
 	Lateness pq.Float64Array `db:"lateness"`
 }
 
-func (p *Publisher) batchParams() batchParams {
-	params := batchParams{Config: p.cfg}
-	params.BatchSize = int(p.batchSize.Load())
-	if drained := p.drained.Load(); drained != nil {
+// batcher makes the batches of one task.
+type batcher struct {
+	*Publisher
+
+	// batchSize is the configured one, or less while batches of that size time out. Were it shared,
+	// another task's quick batches would keep a slow row from ever standing alone.
+	batchSize atomic.Int64
+}
+
+func (p *Publisher) newBatcher() *batcher {
+	b := &batcher{Publisher: p}
+	b.batchSize.Store(int64(p.cfg.BatchSize))
+	return b
+}
+
+func (b *batcher) batchParams() batchParams {
+	params := batchParams{Config: b.cfg}
+	params.BatchSize = int(b.batchSize.Load())
+	if drained := b.drained.Load(); drained != nil {
 		params.Drained = drained.UTC().Format(time.RFC3339Nano)
 	}
 	return params
 }
 
 // attempt publishes one batch. If that was full, it also returns where the next one starts.
-func (p *Publisher) attempt(ctx context.Context, params batchParams) (poll.Result, *position, error) {
+func (b *batcher) attempt(ctx context.Context, params batchParams) (poll.Result, *position, error) {
 	var result poll.Result
 	start := time.Now()
-	outcome, err := p.publish(ctx, params, &result)
+	outcome, err := b.publish(ctx, params, &result)
 	timedOut := database.Code(err) == "57014" && ctx.Err() == nil
 	switch {
 	case jobs.RowFault(err) || jobs.Contention(err) || timedOut && params.BatchSize == 1:
-		return p.isolate(ctx, params, err)
+		return b.isolate(ctx, params, err)
 	case timedOut:
-		p.batchSize.Store(int64(max(params.BatchSize/8, 1)))
+		b.batchSize.Store(int64(max(params.BatchSize/8, 1)))
 		return result, nil, fmt.Errorf("%w; going on with a smaller batch than %d", err, params.BatchSize)
 	case err != nil || outcome.Claimed < params.BatchSize:
 		return result, nil, err
 	}
 	if time.Since(start) < batchLimits.Statement/10 {
-		p.batchSize.Store(int64(min(2*params.BatchSize, p.cfg.BatchSize)))
+		b.batchSize.Store(int64(min(2*params.BatchSize, b.cfg.BatchSize)))
 	}
 	return result, outcome.next(), nil
 }

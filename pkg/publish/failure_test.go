@@ -146,22 +146,42 @@ func TestFaultsOfAWholeTableAreBlamedOnNoRow(t *testing.T) {
 	f.want("", troubles)
 }
 
+// stallNews4 stands for a row that runs into the statement's time limit.
+const stallNews4 = `
+	CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END';
+	CREATE TRIGGER stall BEFORE INSERT ON ap_article FOR EACH ROW WHEN (new.title = 'News 4') EXECUTE FUNCTION stall()`
+
 func TestBatchesShrinkUntilASlowRowStandsAlone(t *testing.T) {
 	f := newFixture(t)
 	f.approve(1, 30)
-	f.exec(`CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END';
-	        CREATE TRIGGER stall BEFORE INSERT ON ap_article FOR EACH ROW WHEN (new.title = 'News 4') EXECUTE FUNCTION stall()`)
+	f.exec(stallNews4)
 	f.cfg.Workers = 1
-	publisher := New(f.db, f.cfg)
-	sweep := publisher.Sweep()
+	sweep := &scan{batcher: New(f.db, f.cfg).newBatcher()}
 	dbtest.Eventually(t, "the others go out", func() bool {
 		_, _ = sweep.Pass(t.Context()) // each shrinking is reported as an error
 		return dbtest.Get[int](t, f.db, `SELECT count(*) FROM ap_article`) == 29
 	})
 	f.want("4 retrying 0", `SELECT concat_ws(' ', key, state, attempts) FROM presstime.jobs`)
-	if size := publisher.batchSize.Load(); size != 10 {
+	if size := sweep.batchSize.Load(); size != 10 {
 		t.Errorf("the batch size has come back to %d, want 10", size)
 	}
+}
+
+func TestASlowRowIsFoundWhileScheduledArticlesGoOut(t *testing.T) {
+	f := newFixture(t)
+	f.approve(4, 6)
+	f.exec(stallNews4)
+	f.cfg.Workers = 1
+	publisher := New(f.db, f.cfg)
+	sweep, punctual := publisher.Sweep(), publisher.Punctual()
+	for id := 100; id < 110; id++ {
+		_, _ = sweep.Pass(t.Context()) // each shrinking is reported as an error
+		f.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, publish_time) VALUES ($1, 7, 3, 4, now())`, id)
+		if _, err := punctual.Pass(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	f.want("5 6", published+` AND id < 100`)
 }
 
 func TestScansLeaveFailedRowsToARoundThatTriesEachOnce(t *testing.T) {

@@ -44,30 +44,26 @@ type Publisher struct {
 
 	// retryDue is what the latest probe saw, which spares the retry task a poll of its own.
 	retryDue atomic.Bool
-
-	// batchSize is the configured one, or less while batches of that size time out.
-	batchSize atomic.Int64
 }
 
 // New returns a publisher.
 func New(db *database.DB, cfg Config) *Publisher {
 	p := &Publisher{db: db, cfg: cfg}
 	p.retryDue.Store(true)
-	p.batchSize.Store(int64(cfg.BatchSize))
 	return p
 }
 
 // Sweep returns the task that scans the whole queue. It alone makes every first attempt, but
 // has to pass over parked rows, dead index entries and any backlog to reach what has just fallen due.
-func (p *Publisher) Sweep() poll.Task { return &scan{Publisher: p} }
+func (p *Publisher) Sweep() poll.Task { return &scan{batcher: p.newBatcher()} }
 
 // Punctual returns the task that wakes when an article falls due. It looks only at the last moments
 // of the queue, so nothing older can slow it.
-func (p *Publisher) Punctual() poll.Task { return &scan{Publisher: p, window: recentWindow} }
+func (p *Publisher) Punctual() poll.Task { return &scan{batcher: p.newBatcher(), window: recentWindow} }
 
 // Retries returns the task that makes the later attempts of rows that have failed, so that
 // however slow those are, they delay no other row.
-func (p *Publisher) Retries() poll.Task { return &retries{Publisher: p} }
+func (p *Publisher) Retries() poll.Task { return &retries{batcher: p.newBatcher()} }
 
 // position is a place in the queue. The time is text, in the form of the column that it came from.
 type position struct {

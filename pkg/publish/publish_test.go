@@ -95,6 +95,15 @@ func TestAnArticleIdOfZeroIsNone(t *testing.T) {
 	f.exec(`UPDATE wm_news SET article_id = 0`)
 	f.sweep(2, 0)
 	f.want("2", `SELECT count(*) FROM ap_article WHERE id <> 0`)
+
+	// Nor does it make old news a correction, which the age limit would let through.
+	f.cfg.MaxAge = time.Hour
+	f.approve(3, 3)
+	f.exec(`UPDATE wm_news SET article_id = 0, publish_time = now() - interval '30 days', submited_time = now() WHERE id = 3`)
+	if text, err := (&scan{batcher: New(f.db, f.cfg).newBatcher()}).Preview(t.Context()); err != nil || !strings.Contains(text, "1 would be parked") {
+		t.Errorf("the preview is %q (%v), but the row will be parked", text, err)
+	}
+	f.sweep(0, 1)
 }
 
 func TestConcurrentPublishersDoEachRowOnce(t *testing.T) {
@@ -182,7 +191,7 @@ func TestTheAgeLimitParksUntilRetry(t *testing.T) {
 	f.exec(`UPDATE wm_news SET publish_time = now() - interval '30 days' WHERE id = 1;
 	        UPDATE wm_news SET publish_time = now() - interval '30 hours' WHERE id = 2;
 	        UPDATE wm_news SET channel_id = 9 WHERE id = 3`)
-	text, err := (&scan{Publisher: New(f.db, f.cfg)}).Preview(t.Context())
+	text, err := (&scan{batcher: New(f.db, f.cfg).newBatcher()}).Preview(t.Context())
 	for _, part := range []string{"2 would go out", "(30h0m", "1 of them over a day old", "1 would be parked", "1 would fail"} {
 		if err != nil || !strings.Contains(text, part) {
 			t.Errorf("the preview %q (%v) lacks %q", text, err, part)

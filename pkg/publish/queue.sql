@@ -42,7 +42,7 @@ coalesce((SELECT f.due_at FROM presstime.failure f
 
 {{/* What the age of a row counts from. A correction of an old article is as old as its submission. */}}
 {{define "since" -}}
-coalesce(greatest(n.publish_time, CASE WHEN n.article_id IS NOT NULL THEN n.submited_time END), n.submited_time, n.created_time, now())
+coalesce(greatest(n.publish_time, CASE WHEN n.article_id <> 0 THEN n.submited_time END), n.submited_time, n.created_time, now())
 {{- end}}
 
 {{define "too_old" -}}

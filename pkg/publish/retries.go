@@ -31,7 +31,7 @@ type retriesParams struct {
 
 // retries is the task that tries failed rows again.
 type retries struct {
-	*Publisher
+	*batcher
 	round round // zero between rounds
 }
 

@@ -40,7 +40,7 @@ type probe struct {
 
 // scan is a task that looks for rows that have fallen due, and publishes them.
 type scan struct {
-	*Publisher
+	*batcher
 	window    time.Duration // 0 is the whole queue
 	backlog   bool          // the last drain ran out of time, not of rows
 	lastProbe time.Duration
