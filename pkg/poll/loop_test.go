@@ -62,6 +62,20 @@ func TestAnIdleLoopIsSilentAndStoppingIsNoFault(t *testing.T) {
 	}
 }
 
+func TestAnErrorThatAnotherPollerLeftIsCleared(t *testing.T) {
+	db, _ := dbtest.New(t)
+	const shown = `SELECT coalesce(last_error, '') FROM presstime.dashboard WHERE kind = 'publish'`
+	r := &report{db: db, log: slog.New(slog.DiscardHandler), kind: "publish"}
+	r.health(t.Context(), nil, nil)
+	dbtest.Exec(t, db, `UPDATE presstime.kind SET last_error = 'left behind'`)
+	r.health(t.Context(), nil, nil)
+	dbtest.Want(t, db, "left behind", shown) // a healthy pass costs no statement
+
+	r.clearedAt = r.clearedAt.Add(-repeatEvery)
+	r.health(t.Context(), nil, nil)
+	dbtest.Want(t, db, "", shown)
+}
+
 func TestAFailingPassShowsInTheDashboardUntilOneSucceeds(t *testing.T) {
 	db, _ := dbtest.New(t)
 	var mended atomic.Bool

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// repeatEvery is how often a fault that lasts is logged again.
+	// repeatEvery is how often a fault that lasts is logged again, and how often a healthy kind
+	// clears the dashboard of an error that another poller may have left.
 	repeatEvery  = time.Minute
 	storeTimeout = 2 * time.Second
 )
@@ -26,14 +27,14 @@ type report struct {
 	failing      []*runner // the kind is well only when all of its tasks are
 	failingSince time.Time
 	loggedAt     time.Time
-	clean        bool // the dashboard is known to show no error
+	clearedAt    time.Time // when the dashboard was last known to show no error
 }
 
 // reset forgets what the dashboard shows: another replica may have written to it meanwhile.
 func (r *report) reset() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.clean = false
+	r.clearedAt = time.Time{}
 }
 
 func (r *report) work(result Result) {
@@ -60,7 +61,9 @@ func (r *report) health(ctx context.Context, task *runner, fault error) {
 			r.log.Info("working again", "after", time.Since(r.failingSince).Round(time.Millisecond).String())
 			r.failingSince, r.loggedAt = time.Time{}, time.Time{}
 		}
-		r.clean = r.clean || r.store(ctx, "")
+		if time.Since(r.clearedAt) >= repeatEvery && r.store(ctx, "") {
+			r.clearedAt = time.Now()
+		}
 	}
 }
 
@@ -72,7 +75,7 @@ func (r *report) fail(ctx context.Context, fault error) {
 		r.loggedAt = time.Now()
 		r.log.Error("pass failed", "error", fault)
 	}
-	r.clean = false
+	r.clearedAt = time.Time{}
 	r.store(ctx, fault.Error())
 }
 
