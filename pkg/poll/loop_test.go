@@ -76,6 +76,34 @@ func TestAnErrorThatAnotherPollerLeftIsCleared(t *testing.T) {
 	dbtest.Want(t, db, "", shown)
 }
 
+func TestASkippedPassIsNotObserved(t *testing.T) {
+	db, _ := dbtest.New(t)
+	task := &scripted{info: Info{Kind: "publish"}, script: func(_ context.Context, n int64) (Result, error) {
+		if n == 1 {
+			return Result{}, nil
+		}
+		return Result{Wait: time.Hour, Skipped: true}, nil
+	}}
+	observed := 0
+	count := func(string, Result, time.Duration, error) { observed++ }
+	if err := New(db, slog.New(slog.DiscardHandler), count, task).Drain(t.Context()); err != nil || observed != 1 {
+		t.Errorf("observed %d passes (%v), want the first of two", observed, err)
+	}
+}
+
+func TestAHealthyTaskDoesNotWaitForTheReportOfAnother(t *testing.T) {
+	db, _ := dbtest.New(t)
+	r := &report{db: db, log: slog.New(slog.DiscardHandler), kind: "publish"}
+	r.mu.Lock() // as during a write that does not return
+	defer r.mu.Unlock()
+	var returned atomic.Bool
+	go func() {
+		r.health(t.Context(), nil, nil)
+		returned.Store(true)
+	}()
+	dbtest.Eventually(t, "the healthy task goes on", returned.Load)
+}
+
 func TestAFailingPassShowsInTheDashboardUntilOneSucceeds(t *testing.T) {
 	db, _ := dbtest.New(t)
 	var mended atomic.Bool

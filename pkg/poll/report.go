@@ -50,7 +50,11 @@ func (r *report) work(result Result) {
 }
 
 func (r *report) health(ctx context.Context, task *runner, fault error) {
-	r.mu.Lock()
+	if fault != nil {
+		r.mu.Lock()
+	} else if !r.mu.TryLock() {
+		return // a healthy task does not wait for another's slow write; its next pass reports
+	}
 	defer r.mu.Unlock()
 	r.failing = slices.DeleteFunc(r.failing, func(other *runner) bool { return other == task })
 	if fault != nil {

@@ -30,6 +30,9 @@ func (r *runner) pass(ctx context.Context) (Result, error) {
 		err = fmt.Errorf("the pass took over %s: %w", r.info.timeout(), err)
 	}
 	cancel()
+	if result.Skipped {
+		return result, err
+	}
 	took := time.Since(start)
 
 	r.report.work(result)

@@ -43,6 +43,9 @@ type Result struct {
 	// Outage is trouble at a destination. It is logged and shown like a failed pass, but the task
 	// paces itself with Wait, and Drain does not fail.
 	Outage error
+
+	// Skipped says that the task knew it had nothing to do, without looking. That counts as no pass.
+	Skipped bool
 }
 
 // Add counts other's work into r.

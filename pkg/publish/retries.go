@@ -38,9 +38,9 @@ type retries struct {
 func (r *retries) Info() poll.Info { return poll.Info{Kind: kind} }
 
 func (r *retries) Pass(ctx context.Context) (poll.Result, error) {
-	rest := poll.Result{Wait: r.cfg.PollInterval / 5} // looking at the flag is free
+	rest := r.cfg.PollInterval / 5 // looking at the flag is free
 	if r.round.Began == "" && !r.retryDue.Load() {
-		return rest, nil
+		return poll.Result{Wait: rest, Skipped: true}, nil
 	}
 	params := r.batchParams()
 	found, err := database.Select[round](ctx, r.db, batchLimits, retriesScript, retriesParams{r.round, min(int64(params.BatchSize), maxRetries)})
@@ -50,7 +50,7 @@ func (r *retries) Pass(ctx context.Context) (poll.Result, error) {
 	if len(found) == 0 {
 		r.round = round{}
 		r.retryDue.Store(false)
-		return rest, nil
+		return poll.Result{Wait: rest}, nil
 	}
 	var result poll.Result
 	if params.Only, params.Retries = found[0].Keys, true; len(params.Only) > 0 {
