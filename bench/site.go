@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,7 +44,7 @@ func (b *bench) newSite() *site {
 		check(admin.Close())
 	})
 	b.cleanup(s.drop)
-	check(database.Migrate(b.ctx, s.db, ""))
+	check(database.Migrate(b.ctx, s.db, "", slog.New(slog.DiscardHandler)))
 	s.exec(`INSERT INTO ap_author (id, name, wm_user_id) SELECT i, 'Desk ' || i, i FROM generate_series(1, 100) i;
 	        INSERT INTO ap_channel (id, name) SELECT i, 'Channel ' || i FROM generate_series(1, 10) i`)
 	return s

@@ -16,7 +16,7 @@ func (migrateCommand) Run(ctx context.Context, flags *program.Flags) error {
 	if err != nil {
 		return err
 	}
-	if err = database.MigrateAloud(ctx, db, flags.Timezone, flags.Logger()); err == nil {
+	if err = database.Migrate(ctx, db, flags.Timezone, flags.Logger()); err == nil {
 		fmt.Printf("The schema is up to date. Times without a zone are read in %s.\n", db.Zone)
 	}
 	return errors.Join(err, db.Close())

@@ -100,7 +100,7 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 			t.Parallel()
 			db, url := leadnews(t)
 			dbtest.Exec(t, db, c.spoil)
-			err := database.Migrate(t.Context(), db, shanghai)
+			err := database.Migrate(t.Context(), db, shanghai, quiet)
 			wantError(t, err, c.names...)
 			dbtest.Want(t, db, true, untouched)
 
@@ -110,7 +110,7 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 			}
 			dbtest.Exec(t, db, mend)
 			db = dbtest.Open(t, url)
-			must(t, database.Migrate(t.Context(), db, shanghai))
+			must(t, database.Migrate(t.Context(), db, shanghai, quiet))
 			dbtest.Want(t, db, true, c.mended)
 		})
 	}
@@ -119,9 +119,9 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 func TestTimesWithNoZoneNeedOneNamed(t *testing.T) {
 	t.Parallel()
 	db, _ := leadnews(t)
-	wantError(t, database.Migrate(t.Context(), db, ""), "wm_news.publish_time has no time zone", "--timezone")
+	wantError(t, database.Migrate(t.Context(), db, "", quiet), "wm_news.publish_time has no time zone", "--timezone")
 	dbtest.Want(t, db, true, untouched)
-	must(t, database.Migrate(t.Context(), db, "UTC"))
+	must(t, database.Migrate(t.Context(), db, "UTC", quiet))
 	_, err := database.Inspect(t.Context(), db, "")
 	must(t, err)
 }
@@ -130,7 +130,7 @@ func TestAViewIsNotAdopted(t *testing.T) {
 	t.Parallel()
 	db, _ := leadnews(t)
 	dbtest.Exec(t, db, "ALTER TABLE wm_news RENAME TO news; CREATE VIEW wm_news AS TABLE news")
-	wantError(t, database.Migrate(t.Context(), db, shanghai), "public.wm_news is a view")
+	wantError(t, database.Migrate(t.Context(), db, shanghai, quiet), "public.wm_news is a view")
 }
 
 func TestAnOldServerIsRefused(t *testing.T) {
@@ -139,7 +139,7 @@ func TestAnOldServerIsRefused(t *testing.T) {
 	db := dbtest.Open(t, url+"&search_path=public,pg_catalog")
 	dbtest.Exec(t, db, `CREATE FUNCTION public.current_setting(name text) RETURNS text
 	                    RETURN CASE name WHEN 'server_version_num' THEN '140011' ELSE pg_catalog.current_setting(name) END`)
-	wantError(t, database.Migrate(t.Context(), db, ""), "PostgreSQL 14", "15 or later")
+	wantError(t, database.Migrate(t.Context(), db, "", quiet), "PostgreSQL 14", "15 or later")
 	dbtest.Want(t, db, true, untouched)
 }
 
@@ -149,9 +149,9 @@ func TestARoleThatMayNotMigrateIsToldWhatItLacks(t *testing.T) {
 	role := dbtest.UniqueName()
 	dbtest.Exec(t, admin, "DROP TABLE ap_channel; CREATE ROLE "+role)
 	db := dbtest.Open(t, url+"&role="+role)
-	err := database.Migrate(t.Context(), db, shanghai)
+	err := database.Migrate(t.Context(), db, shanghai, quiet)
 	wantError(t, err, "public.wm_news does not belong to "+role, "may not create ap_channel", "may not create the schema presstime")
 	_, mend, _ := strings.Cut(err.Error(), "\n")
 	dbtest.Exec(t, admin, mend)
-	must(t, database.Migrate(t.Context(), db, shanghai))
+	must(t, database.Migrate(t.Context(), db, shanghai, quiet))
 }

@@ -23,13 +23,8 @@ var bootstrap = NewScript[string](bootstrapSQL)
 
 // Migrate creates or upgrades the schema, and stores zone unless that is empty. It changes nothing
 // if Inspect objects, and never a row of a business table. Any number of calls may run at once,
-// beside working pollers.
-func Migrate(ctx context.Context, db *DB, zone string) error {
-	return MigrateAloud(ctx, db, zone, slog.New(slog.DiscardHandler))
-}
-
-// MigrateAloud is Migrate that tells log of each step that can take long.
-func MigrateAloud(ctx context.Context, db *DB, zone string, log *slog.Logger) error {
+// beside working pollers. It tells log of each step that can take long.
+func Migrate(ctx context.Context, db *DB, zone string, log *slog.Logger) error {
 	if zone != "" {
 		if _, err := LoadZone(zone); err != nil {
 			return err

@@ -2,6 +2,7 @@ package news
 
 import (
 	"errors"
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -34,7 +35,7 @@ func newAdoptedNewsroom(t *testing.T) *newsroom {
 	t.Parallel()
 	db := dbtest.Open(t, dbtest.EmptyURL(t))
 	dbtest.Exec(t, db, string(must(os.ReadFile("../database/testdata/leadnews.sql"))(t)))
-	if err := database.Migrate(t.Context(), db, "Asia/Shanghai"); err != nil {
+	if err := database.Migrate(t.Context(), db, "Asia/Shanghai", slog.New(slog.DiscardHandler)); err != nil {
 		t.Fatal(err)
 	}
 	return &newsroom{NewDesk(db), t}

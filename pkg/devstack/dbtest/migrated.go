@@ -2,6 +2,7 @@ package dbtest
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"testing"
 
@@ -29,7 +30,7 @@ func New(t testing.TB) (*database.DB, string) {
 			return
 		}
 		defer func() { _ = db.Close() }()
-		template.err = database.Migrate(ctx, db, "")
+		template.err = database.Migrate(ctx, db, "", slog.New(slog.DiscardHandler))
 	})
 	if template.err != nil {
 		t.Fatal(template.err)
