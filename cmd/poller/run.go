@@ -36,7 +36,7 @@ type runCommand struct {
 	workFlags
 	electionFlags
 
-	For    time.Duration `placeholder:"75s" help:"Stop after this long. Default: never."`
+	For    time.Duration `placeholder:"DURATION" help:"Stop after this long, such as 75s. Default: never."`
 	Listen string        `placeholder:"HOST:PORT" help:"Serve /healthz, /readyz and /metrics here. Default: nowhere."`
 }
 
