@@ -13,7 +13,7 @@ import (
 	"github.com/presstime/presstime/pkg/devstack"
 )
 
-var _ = scenario("api", func(b *bench) {
+func measureAPI(b *bench) {
 	s := b.newSite()
 	published, scheduled := b.rows(1_000_000), b.rows(10_000)
 	s.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, content, status, publish_time)
@@ -43,7 +43,7 @@ var _ = scenario("api", func(b *bench) {
 	atMost("the overview, p99", api.p99("/", 100), 200, "ms")
 	note("the calendar, p99", api.p99("/calendar", 100), "ms")
 	note("/v1/jobs, p99", api.p99("/v1/jobs", 100), "ms")
-})
+}
 
 // apiClient makes one request at a time, with a token and signed in to the console.
 type apiClient struct {

@@ -16,7 +16,7 @@ const bareCopy = `
 
 var riverTunings = []riverTuning{{200, 8}, {1000, 16}, {2000, 40}}
 
-var _ = scenario("backlog", func(b *bench) {
+func measureBacklog(b *bench) {
 	n := b.rows(100_000)
 	// rate gives a contender a backlog of its own. prepare returns what is timed.
 	rate := func(prepare func(*site) func() time.Duration) float64 {
@@ -66,4 +66,4 @@ var _ = scenario("backlog", func(b *bench) {
 	atLeast("poller's median over River's best", median/river, 8, "times")
 	atLeast("poller's median over the bare copy's median", median/percentile(copies, 0.5), 0.8, "times")
 	atMost("poller's peak memory", memory, 64, "MB")
-})
+}

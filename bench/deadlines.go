@@ -8,7 +8,7 @@ import (
 	"github.com/presstime/presstime/sql/examples"
 )
 
-var _ = scenario("deadlines", func(b *bench) {
+func measureDeadlines(b *bench) {
 	s := b.newSite()
 	s.exec(examples.Tables)
 	config := "--config=" + s.file("rules.yaml", examples.Rules)
@@ -65,4 +65,4 @@ var _ = scenario("deadlines", func(b *bench) {
 	atMost("the latest article meanwhile", articleLateness, 500, "ms")
 	note("poller's peak memory", megabytes, "MB")
 	atMost("that, over its peak with a tenth of the orders", megabytes/tenth, 1.5, "times")
-})
+}

@@ -11,7 +11,7 @@ import (
 	"github.com/presstime/presstime/pkg/devstack/services"
 )
 
-var _ = scenario("pages", func(b *bench) {
+func measurePages(b *bench) {
 	articles, pages := pageLateness(b, "")
 	note("with a pages sink: article lateness, p99", articles, "ms")
 	atMost("from publish_time to the page in its folder, p99", pages, 100, "ms")
@@ -31,16 +31,16 @@ var _ = scenario("pages", func(b *bench) {
 		log.Fatalf("%d pages, want %d", written, n)
 	}
 	atLeast("a backlog of pages", rate, 1000, "/s")
-})
+}
 
-var _ = scenario("search", func(b *bench) {
+func measureSearch(b *bench) {
 	engine := must(services.StartOpenSearch(b.ctx))
 	b.cleanup(func() { check(engine.Close()) })
 	s := b.newSite()
 	config := s.file("presstime.yaml", fmt.Sprintf(`sinks: {search: {type: search, url: %q}}`, engine.URL))
 	note("a backlog of search documents, into a JVM that has just started", s.deliveryRate(config, b.rows(30_000)), "/s")
 	atLeast("a backlog of search documents", s.deliveryRate(config, b.rows(30_000)), 3000, "/s")
-})
+}
 
 // pagesConfig writes a configuration with a pages sink and any more.
 func (s *site) pagesConfig(more string) (config, dir string) {

@@ -17,7 +17,7 @@ type replicas struct {
 	etcd   *etcd.Cluster
 }
 
-var _ = scenario("failover", func(b *bench) {
+func measureFailover(b *bench) {
 	for _, fault := range []struct {
 		name   string
 		target time.Duration
@@ -36,7 +36,7 @@ var _ = scenario("failover", func(b *bench) {
 		}
 		atMost(fault.name+": the latest article of 3 runs", worst, milliseconds(fault.target), "ms")
 	}
-})
+}
 
 // failover injects a fault into a stream of 50 articles a second, and returns the worst lateness.
 func (b *bench) failover(after time.Duration, inject func(replicas)) float64 {

@@ -10,7 +10,7 @@ import (
 	"github.com/presstime/presstime/sql/examples"
 )
 
-var _ = scenario("idle", func(b *bench) {
+func measureIdle(b *bench) {
 	b.withStatementCounts()
 	s := b.newSite()
 	s.exec(examples.Tables)
@@ -26,7 +26,7 @@ var _ = scenario("idle", func(b *bench) {
 	atMost("three replicas, the example rules and a pages sink", statements, 20, "statements/s")
 	note("their cost", busy, "ms of server time a second")
 	s.drop()
-})
+}
 
 // withStatementCounts must be called before the first site.
 func (b *bench) withStatementCounts() {

@@ -2,7 +2,7 @@ package main
 
 import "time"
 
-var _ = scenario("lateness", func(b *bench) {
+func measureLateness(b *bench) {
 	s := b.newSite()
 	s.run()
 	ours := s.punctuality(1)
@@ -32,4 +32,4 @@ var _ = scenario("lateness", func(b *bench) {
 	atMost("our p99 over River's", percentile(ours, 0.99)/percentile(theirs, 0.99), 1, "times")
 	note("approved after its time, to published: median of 20", percentile(waits, 0.5), "ms")
 	atMost("worst", percentile(waits, 1), 250, "ms")
-})
+}

@@ -20,12 +20,18 @@ import (
 // scenarioTimeout bounds every load.
 const scenarioTimeout = 15 * time.Minute
 
-var scenarios = map[string]func(*bench){}
-
-// scenario adds a scenario. Use it as `var _ = scenario(name, run)`.
-func scenario(name string, run func(*bench)) string {
-	scenarios[name] = run
-	return name
+var scenarios = map[string]func(*bench){
+	"api":       measureAPI,
+	"backlog":   measureBacklog,
+	"burst":     measureBurst,
+	"deadlines": measureDeadlines,
+	"failover":  measureFailover,
+	"idle":      measureIdle,
+	"lateness":  measureLateness,
+	"obstacles": measureObstacles,
+	"pages":     measurePages,
+	"scale":     measureScale,
+	"search":    measureSearch,
 }
 
 func main() {

@@ -2,12 +2,12 @@ package main
 
 import "time"
 
-// What lies at the head of the queue must not delay what falls due behind it.
-var _ = scenario("obstacles", func(b *bench) {
+// measureObstacles shows whether what lies at the head of the queue delays what falls due behind it.
+func measureObstacles(b *bench) {
 	badRows(b)
 	parkedRows(b)
 	deadRows(b)
-})
+}
 
 func badRows(b *bench) {
 	s := b.newSite()

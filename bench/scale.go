@@ -9,7 +9,7 @@ import (
 // scaleFigures has one value of each figure for each round.
 type scaleFigures struct{ median, p99, idle, drain, dashboard []float64 }
 
-var _ = scenario("scale", func(b *bench) {
+func measureScale(b *bench) {
 	b.withStatementCounts()
 	sizes := [2]int{b.rows(100_000), b.rows(1_000_000)}
 	sites := [2]*site{b.newFullSite(sizes[0]), b.newFullSite(sizes[1])}
@@ -47,7 +47,7 @@ var _ = scenario("scale", func(b *bench) {
 	atMost("idle cost, large over small", mid(large.idle)/mid(small.idle), 1.5, "times")
 	atMost("drain rate, small over large", mid(small.drain)/mid(large.drain), 1.5, "times")
 	atMost("sql/dashboard.sql, large", percentile(large.dashboard, 1), 200, "ms")
-})
+}
 
 // newFullSite has n published and n scheduled articles. Those have short bodies, to load quickly.
 func (b *bench) newFullSite(n int) *site {
