@@ -7,17 +7,17 @@ SET LOCAL enable_mergejoin = off; SET LOCAL enable_material = off; SET LOCAL wor
 -- here, as only the locked row is sure to be the newest. The body alone, which is too big to copy
 -- from step to step, comes from the update that marks the news.
 WITH claimed AS MATERIALIZED (
-  SELECT n.id, n.xmin AS row_version, n.user_id, n.channel_id, n.title, n.type,
+  SELECT n.id, n.xmin, n.user_id, n.channel_id, n.title, n.type,
          nullif(n.article_id, 0) AS article_id, -- some applications write 0 for none
          n.images, n.labels, n.created_time, n.submited_time, n.publish_time,
-         coalesce(n.enable, 1) = 0 AS down,
-         {{template "due_at" .}} AS due_at
+         coalesce(n.enable, 1) = 0 AS down
   {{template "batch" .}}
   FOR UPDATE OF n SKIP LOCKED
 ),
 
 checked AS MATERIALIZED (
   SELECT n.*, author.id AS author_id, author.name AS author_name, channel.name AS channel_name, age.too_old,
+         {{template "due_at" .}} AS due_at,
          CASE WHEN age.too_old THEN {{quote .TooOld}}
               WHEN author.id IS NULL THEN format('no author: no row of ap_author has wm_user_id %s', coalesce(n.user_id::text, 'NULL'))
               WHEN channel.id IS NULL THEN format('no channel: no row of ap_channel has id %s', coalesce(n.channel_id::text, 'NULL'))
@@ -30,7 +30,7 @@ checked AS MATERIALIZED (
 ),
 
 refused AS (
-  SELECT presstime.fail('publish', id::text, row_version, due_at, problem,
+  SELECT presstime.fail('publish', id::text, xmin, due_at, problem,
                         CASE WHEN too_old THEN 1 ELSE {{.Retry.MaxAttempts}} END, {{interval .Retry.Backoff}}) AS charged
   FROM checked WHERE problem IS NOT NULL
 ),
@@ -122,7 +122,7 @@ announced AS (
 forgiven AS (
   DELETE FROM presstime.failure
   WHERE kind = 'publish' AND key = ANY (ARRAY(SELECT id::text FROM ready))
-    AND EXISTS (SELECT FROM presstime.failure WHERE kind = 'publish')
+    AND {{template "any_failed"}}
 ),
 
 -- Counting the writes makes them happen first, so that done_at is as near the commit as it can be.

@@ -7,9 +7,16 @@
 n.status IN (4, 8)
     AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
     AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
-    AND (SELECT f.row_version = n.xmin{{if .Retries}} AND coalesce(f.next_attempt_at, 'infinity') > now(){{end}}
-         FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
+    AND CASE WHEN {{template "any_failed"}} THEN
+          (SELECT f.row_version = n.xmin{{if .Retries}} AND coalesce(f.next_attempt_at, 'infinity') > now(){{end}}
+           FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) END IS NOT TRUE
     AND (SELECT NOT presstime.paused('publish'))
+{{- end}}
+
+{{/* Asked once for a statement. While it is false, no row needs a probe of its own. Unlike
+     EXISTS, min() does not tempt the planner to read through the failures of other kinds. */}}
+{{define "any_failed" -}}
+(SELECT min(key) IS NOT NULL FROM presstime.failure WHERE kind = 'publish')
 {{- end}}
 
 {{define "batch" -}}
@@ -26,8 +33,9 @@ FROM wm_news n
 
 {{/* When the lateness of a row counts from. */}}
 {{define "due_at" -}}
-coalesce((SELECT f.due_at FROM presstime.failure f
-                    WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin),
+coalesce(CASE WHEN {{template "any_failed"}} THEN
+                     (SELECT f.due_at FROM presstime.failure f
+                      WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin) END,
                    greatest(nullif(presstime.instant(n.publish_time), '-infinity'),
                             CASE WHEN n.publish_time IS NULL THEN least({{template "since"}}, now()) END,
                             (SELECT greatest(drained_at, nullif({{quote .Drained}}, '')::timestamptz)
