@@ -30,6 +30,16 @@ func measureBacklog(b *bench) {
 		return float64(n) / took.Seconds()
 	}
 
+	bare := func(s *site) func() time.Duration {
+		return func() time.Duration {
+			start := time.Now()
+			s.exec(bareCopy)
+			return time.Since(start)
+		}
+	}
+	// Not counted: whoever comes first has to create the log files that the others reuse.
+	rate(bare)
+
 	var ours, copies []float64
 	var river, memory float64
 	for _, tuning := range riverTunings {
@@ -40,13 +50,7 @@ func measureBacklog(b *bench) {
 				return took
 			}
 		}))
-		copies = append(copies, rate(func(s *site) func() time.Duration {
-			return func() time.Duration {
-				start := time.Now()
-				s.exec(bareCopy)
-				return time.Since(start)
-			}
-		}))
+		copies = append(copies, rate(bare))
 		theirs := rate(func(s *site) func() time.Duration {
 			p := s.newPeer(tuning.connections, n)
 			p.enqueue()
