@@ -42,6 +42,19 @@ func TestARowWithNoAuthorOrChannelBacksOffAndIsParked(t *testing.T) {
 	f.want("0", `SELECT count(*) FROM presstime.failure`)
 }
 
+func TestARetryIsLateFromItsFirstAttemptAndAnEditedRowIsNot(t *testing.T) {
+	f := newFixture(t)
+	f.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, publish_time)
+	        SELECT i, 8, 3, 4, now() - interval '2 hours' FROM generate_series(1, 2) i;
+	        UPDATE presstime.kind SET drained_at = now() - interval '3 hours'`)
+	f.sweep(0, 2)
+	f.exec(`UPDATE presstime.kind SET drained_at = now();
+	        INSERT INTO ap_author (wm_user_id) VALUES (8); UPDATE wm_news SET title = 'Edited' WHERE id = 2`)
+	f.endBackoff()
+	f.sweep(2, 0)
+	f.want("2 0", `SELECT string_agg(round(lateness_seconds / 3600)::text, ' ' ORDER BY key) FROM presstime.history WHERE outcome = 'done'`)
+}
+
 func TestARejectedRowLeavesTheViews(t *testing.T) {
 	f := newFixture(t)
 	f.exec(`INSERT INTO wm_news (status) VALUES (4)`)
@@ -187,6 +200,7 @@ func TestASlowRowIsFoundWhileScheduledArticlesGoOut(t *testing.T) {
 func TestScansLeaveFailedRowsToARoundThatTriesEachOnce(t *testing.T) {
 	f := newFixture(t)
 	f.cfg.Retry = jobs.Policy{MaxAttempts: 100, Backoff: time.Microsecond}
+	f.cfg.Workers = 1 // only the back-off keeps a batch that began before a failure was recorded from trying the row too
 	f.approve(1, 35)
 	f.exec(`UPDATE wm_news SET user_id = 8`)
 	f.sweep(0, 35)
