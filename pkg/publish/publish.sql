@@ -3,9 +3,8 @@
 SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off;
 SET LOCAL enable_mergejoin = off; SET LOCAL enable_material = off; SET LOCAL work_mem = '32MB';
 
--- MATERIALIZED, or the LIMIT may be applied many times. Every column of the news comes from
--- here, as only the locked row is sure to be the newest. The body alone, which is too big to copy
--- from step to step, comes from the update that marks the news.
+-- MATERIALIZED, or the LIMIT may be applied many times. The body, which is too big to copy from step
+-- to step, comes from the update that marks the news.
 WITH claimed AS MATERIALIZED (
   SELECT n.id, n.xmin, n.user_id, n.channel_id, n.title, n.type,
          nullif(n.article_id, 0) AS article_id, -- some applications write 0 for none

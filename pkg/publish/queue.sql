@@ -13,15 +13,19 @@ n.status IN (4, 8)
     AND (SELECT NOT presstime.paused('publish'))
 {{- end}}
 
-{{/* Asked once for a statement. While it is false, no row needs a probe of its own. Unlike
+{{/* Asked once, not for each row. While it is false, no row needs a probe of its own. Unlike
      EXISTS, min() does not tempt the planner to read through the failures of other kinds. */}}
 {{define "any_failed" -}}
 (SELECT min(key) IS NOT NULL FROM presstime.failure WHERE kind = 'publish')
 {{- end}}
 
+{{/* A lock yields the newest version of a row, while other tables are read as they were when the
+     statement began. So a version that the statement cannot see is left to the next batch, like a
+     locked row: its author or its is_down may have changed with it. */}}
 {{define "batch" -}}
 FROM wm_news n
   WHERE {{template "claimable" .}}
+    AND (SELECT true FROM wm_news seen WHERE seen.ctid = n.ctid AND seen.tableoid = n.tableoid)
     {{- if .Only}}
     AND n.id = ANY ({{quoteAll .Only}}::bigint[])
     {{- else}}
