@@ -33,7 +33,7 @@ func (s *site) stream(first, n int, over time.Duration) span {
 }
 
 // lateness waits until the articles are out, and returns for each the milliseconds from its
-// publish_time to the commit that published it. One that was early or doubled ends the run.
+// publish_time to the commit that published it. One that was early ends the run.
 func (s *site) lateness(articles span) []float64 {
 	s.sleep(time.Duration(s.number(`SELECT extract(epoch FROM publish_time - now()) FROM wm_news WHERE id = $1`, articles.last) * float64(time.Second)))
 	s.await(`SELECT status = 9 FROM wm_news WHERE id = $1`, articles.last)
