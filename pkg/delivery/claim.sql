@@ -1,8 +1,12 @@
-{{/* The head of one of a sink's queues, passing over articles that another batch has in flight.
-     A claim that is sent again, as its reply was lost, gets its own rows back. */}}
+{{/* No other batch has the delivery d. A claim that is sent again, as its reply was lost, gets its own rows back. */}}
+{{define "free" -}}
+(d.leased_until IS NULL OR d.leased_until <= now() OR d.lease = {{quote .Lease}})
+{{- end}}
+
+{{/* The head of one of a sink's queues, passing over articles that another batch has in flight. */}}
 {{define "head" -}}
   d.kind = {{quote .Kind}} AND d.next_attempt_at <= now()
-  AND (d.leased_until IS NULL OR d.leased_until <= now() OR d.lease = {{quote .Lease}})
+  AND {{template "free" .}}
   AND NOT (SELECT presstime.paused({{quote .Kind}}))
   AND NOT EXISTS (
     SELECT FROM presstime.event sibling
@@ -32,8 +36,9 @@ earlier AS MATERIALIZED (
   LATERAL (SELECT id FROM presstime.event
            WHERE article_id = (SELECT article_id FROM presstime.event WHERE id = claimed.event_id) AND id < claimed.event_id
            OFFSET 0) sibling,
-  LATERAL (SELECT event_id, next_attempt_at FROM presstime.delivery
-           WHERE event_id = sibling.id AND kind = {{quote .Kind}} OFFSET 0 FOR UPDATE SKIP LOCKED) waiting
+  LATERAL (SELECT event_id, next_attempt_at FROM presstime.delivery d
+           WHERE event_id = sibling.id AND kind = {{quote .Kind}} AND {{template "free" .}}
+           OFFSET 0 FOR UPDATE SKIP LOCKED) waiting
   WHERE {{not .States}} AND waiting.next_attempt_at IS NOT NULL
   LIMIT {{.Size}}
 ),

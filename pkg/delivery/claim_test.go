@@ -27,3 +27,16 @@ func TestAClaimThatIsSentTwiceKeepsItsRows(t *testing.T) {
 	}
 	dbtest.Want(t, db, 0, `SELECT count(*) FROM presstime.doubt`)
 }
+
+func TestAClaimLeavesAnEarlierEventThatWasLeasedMeanwhile(t *testing.T) {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	dbtest.Exec(t, db, `INSERT INTO presstime.kind (kind, events) VALUES ('deliver:a', '{%}');
+		INSERT INTO presstime.event (type, article_id, data) VALUES ('article.published', 1, '{}'), ('article.down', 1, '{}')`)
+	o := &Outbox{db: db, kind: "deliver:a", traits: Traits{Feed: Events, Batch: 10}}
+	dbtest.Race(t, db, `UPDATE presstime.delivery SET lease = 'other', leased_until = now() + interval '1 hour' WHERE event_id = 1`, func() error {
+		_, err := database.Select[pq.StringArray](t.Context(), db, limits, claimScript, o.newBatch())
+		return err
+	})
+	dbtest.Want(t, db, "other", `SELECT lease FROM presstime.delivery WHERE event_id = 1`)
+}

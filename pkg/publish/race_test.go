@@ -1,37 +1,22 @@
 package publish
 
 import (
-	"sync"
 	"testing"
 
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
-// raceWith runs a batch, and commits the SQL after the batch has taken its snapshot and before it
-// locks a row. The batch is held where it asks whether publishing is paused.
+// raceWith runs one batch, in the middle of which the SQL commits.
 func (f *fixture) raceWith(sql string) {
 	f.t.Helper()
-	f.exec(`CREATE OR REPLACE FUNCTION presstime.paused(kind text) RETURNS boolean STABLE LANGUAGE plpgsql
-	        SET lock_timeout = 0 AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN false; END'`)
-	other := f.hold(`SELECT pg_advisory_xact_lock(1); ` + sql)
-
 	batcher := New(f.db, f.cfg).newBatcher()
 	params := batcher.batchParams()
 	params.From.Time = "-infinity"
-	var (
-		wg  sync.WaitGroup
-		err error
-	)
-	wg.Go(func() { _, err = batcher.publish(f.t.Context(), params, &poll.Result{}) })
-	dbtest.Eventually(f.t, "the batch to begin", func() bool {
-		return dbtest.Get[bool](f.t, f.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
+	dbtest.Race(f.t, f.db, sql, func() error {
+		_, err := batcher.publish(f.t.Context(), params, &poll.Result{})
+		return err
 	})
-	f.commit(other)
-	wg.Wait()
-	if err != nil {
-		f.t.Fatal(err)
-	}
 }
 
 func TestATakedownThatRacesARepublishIsAnnouncedOnce(t *testing.T) {
