@@ -44,7 +44,7 @@ type batch struct {
 	LongestBackoff      time.Duration
 	Size                int
 	States, Copies      bool     // what the sink is fed; Copies implies States
-	Leased              []string // event ids
+	Leased              []string // event ids, in the queue's order
 
 	began    time.Time // before the lease did
 	items    []Item

@@ -46,7 +46,7 @@ earlier AS MATERIALIZED (
 leased AS (
   UPDATE presstime.delivery SET lease = {{quote .Lease}}, leased_until = now() + {{interval .LeaseTime}}
   WHERE event_id = ANY (ARRAY(TABLE fresh UNION ALL TABLE retried UNION ALL TABLE earlier)) AND kind = {{quote .Kind}}
-  RETURNING event_id
+  RETURNING event_id, last_error IS NOT NULL AS has_failed, next_attempt_at
 )
 {{- if .Copies}},
 
@@ -55,9 +55,9 @@ doubted AS (
   INSERT INTO presstime.doubt (kind, article_id)
   SELECT DISTINCT d.kind, e.article_id
   FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
-  WHERE d.event_id = ANY (ARRAY(TABLE leased)) AND d.kind = {{quote .Kind}} AND d.lease <> {{quote .Lease}} AND e.article_id IS NOT NULL
+  WHERE d.event_id = ANY (ARRAY(SELECT event_id FROM leased)) AND d.kind = {{quote .Kind}} AND d.lease <> {{quote .Lease}} AND e.article_id IS NOT NULL
   ON CONFLICT (kind, article_id) DO UPDATE SET since = excluded.since, look_at = excluded.look_at
 )
 {{- end}}
 
-SELECT ARRAY(TABLE leased)
+SELECT array_agg(event_id ORDER BY has_failed, next_attempt_at, event_id) FROM leased

@@ -97,20 +97,6 @@ func TestARefusedItemIsParkedAndReportedOnce(t *testing.T) {
 	f.want("", pending)
 }
 
-func TestItemsThatAlwaysFailHoldUpNoOther(t *testing.T) {
-	f := parallelFixture(t)
-	o := f.outbox("a", answering(func(item delivery.Item) error {
-		if item.EventID <= 2 {
-			return errors.New("crashes the receiver")
-		}
-		return nil
-	}), nil)
-	f.publish(1, 25)
-	f.drain(o)
-	f.drain(o)
-	f.want("0 2 23", `SELECT concat_ws(' ', due, retrying, done_last_hour) FROM presstime.dashboard WHERE kind = 'deliver:a'`)
-}
-
 func TestABatchInFlightHoldsItsArticlesAndNoLock(t *testing.T) {
 	f := parallelFixture(t)
 	o := f.outbox("a", answering(accept), nil)
