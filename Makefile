@@ -9,8 +9,8 @@ comma := ,
 export PRESSTIME_SERVICES ?= $(CURDIR)/.tools/services
 export PRESSTIME_DEPLOY_TOOLS ?= $(CURDIR)/.tools/deploy
 
-# The tests mostly wait for servers, so more run at once than there are cores.
-TEST := go test -race -parallel 4 -timeout 15m
+# The tests mostly wait for servers, so more run at once than there are cores. Vetting is left to lint.
+TEST := go test -race -vet=off -parallel 4 -timeout 15m
 INTEGRATION = $(shell grep -rl '^//go:build integration' ./cmd ./pkg ./test)
 
 .PHONY: help build install dist run test test-integration test-pg18 chaos lint fmt bench
@@ -33,6 +33,8 @@ run: build ## Start PostgreSQL, etcd, two pollers and the api, with demo data
 test: ## Run the tests, against real servers that they start
 	$(TEST) ./...
 
+# OpenSearch starts sooner without Java's optimizing compiler.
+test-integration: export JDK_JAVA_OPTIONS := -XX:TieredStopAtLevel=1
 test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, kube-apiserver, PgBouncer and Chromium
 	scripts/install-services.sh
 	scripts/install-deploy-tools.sh

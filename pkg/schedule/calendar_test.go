@@ -3,6 +3,7 @@ package schedule
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -79,7 +80,7 @@ func checkAnyStart(t *testing.T, random *rand.Rand, c calendar, start time.Time)
 	first := c.next(start)
 	for slot := first; slot.Sub(start) < 96*time.Hour; slot = c.next(slot) {
 		next := c.next(slot)
-		for _, within := range []time.Duration{next.Sub(slot), min(next.Sub(slot), 2*time.Hour)} {
+		for _, within := range slices.Compact([]time.Duration{next.Sub(slot), min(next.Sub(slot), 2*time.Hour)}) {
 			at := slot.Add(time.Duration(random.Int64N(int64(within))))
 			if !c.next(at).Equal(next) || !c.latest(first, at).Equal(slot) {
 				t.Fatalf("%q in %s: %s is between %s and %s, want %s and %s", c.spec, c.zone, at, c.latest(first, at), c.next(at), slot, next)
