@@ -54,7 +54,7 @@ func TestItemsThatAlwaysFailHoldUpNoneThatFailedOnce(t *testing.T) {
 	})
 }
 
-func TestANewEventTakesItsTurnBehindItsArticlesEarlierOnes(t *testing.T) {
+func TestANewEventBringsForwardOnlyItsArticlesEarlierOnes(t *testing.T) {
 	f := parallelFixture(t)
 	var sent []int64
 	o := f.outbox("a", scripted{delivery.Traits{Batch: 10, Events: []string{"*"}}, func(_ context.Context, items []delivery.Item) []error {
@@ -63,11 +63,14 @@ func TestANewEventTakesItsTurnBehindItsArticlesEarlierOnes(t *testing.T) {
 		}
 		return delivery.All(len(items), nil)
 	}}, nil)
+	const tick = `INSERT INTO presstime.event (type, data) VALUES ('schedule.daily', '{}')`
 	f.publish(1, 2)
+	f.exec(tick)
 	f.exec(`UPDATE presstime.delivery SET attempts = 1, last_error = 'no answer'`)
 	f.enable(2, 0)
+	f.exec(tick)
 	f.drain(o)
-	if got := fmt.Sprint(sent); got != "[2 3 1]" {
-		t.Errorf("the events went in the order %s, want [2 3 1]", got)
+	if got := fmt.Sprint(sent); got != "[2 4 5 1 3]" {
+		t.Errorf("the events went in the order %s, want [2 4 5 1 3]", got)
 	}
 }
