@@ -9,34 +9,37 @@ import (
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
-func TestAClaimThatIsSentTwiceKeepsItsRows(t *testing.T) {
-	t.Parallel()
+// publishedThenDown is an outbox in which two events of one article wait.
+func publishedThenDown(t *testing.T, feed Feed) *Outbox {
+	t.Helper()
 	db, _ := dbtest.New(t)
 	dbtest.Exec(t, db, `INSERT INTO presstime.kind (kind, events) VALUES ('deliver:a', '{%}');
 		INSERT INTO presstime.event (type, article_id, data) VALUES ('article.published', 1, '{}'), ('article.down', 1, '{}')`)
-	o := &Outbox{db: db, kind: "deliver:a", traits: Traits{Feed: Copies, Batch: 10}}
+	return &Outbox{db: db, kind: "deliver:a", traits: Traits{Feed: feed, Batch: 10}}
+}
+
+func TestAClaimThatIsSentTwiceKeepsItsRows(t *testing.T) {
+	t.Parallel()
+	o := publishedThenDown(t, Copies)
 	first, other := o.newBatch(), o.newBatch()
 	for i, claim := range []struct {
 		batch *batch
 		want  int
 	}{{first, 2}, {first, 2}, {other, 0}} {
-		leased, err := database.Select[pq.StringArray](t.Context(), db, limits, claimScript, claim.batch)
+		leased, err := database.Select[pq.StringArray](t.Context(), o.db, limits, claimScript, claim.batch)
 		if err != nil || len(leased[0]) != claim.want {
 			t.Fatalf("claim %d leased %v (%v), want %d rows", i+1, leased, err, claim.want)
 		}
 	}
-	dbtest.Want(t, db, 0, `SELECT count(*) FROM presstime.doubt`)
+	dbtest.Want(t, o.db, 0, `SELECT count(*) FROM presstime.doubt`)
 }
 
 func TestAClaimLeavesAnEarlierEventThatWasLeasedMeanwhile(t *testing.T) {
 	t.Parallel()
-	db, _ := dbtest.New(t)
-	dbtest.Exec(t, db, `INSERT INTO presstime.kind (kind, events) VALUES ('deliver:a', '{%}');
-		INSERT INTO presstime.event (type, article_id, data) VALUES ('article.published', 1, '{}'), ('article.down', 1, '{}')`)
-	o := &Outbox{db: db, kind: "deliver:a", traits: Traits{Feed: Events, Batch: 10}}
-	dbtest.Race(t, db, `UPDATE presstime.delivery SET lease = 'other', leased_until = now() + interval '1 hour' WHERE event_id = 1`, func() error {
-		_, err := database.Select[pq.StringArray](t.Context(), db, limits, claimScript, o.newBatch())
+	o := publishedThenDown(t, Events)
+	dbtest.Race(t, o.db, `UPDATE presstime.delivery SET lease = 'other', leased_until = now() + interval '1 hour' WHERE event_id = 1`, func() error {
+		_, err := o.claim(t.Context())
 		return err
 	})
-	dbtest.Want(t, db, "other", `SELECT lease FROM presstime.delivery WHERE event_id = 1`)
+	dbtest.Want(t, o.db, "other", `SELECT lease FROM presstime.delivery WHERE event_id = 1`)
 }
