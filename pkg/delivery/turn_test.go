@@ -39,6 +39,7 @@ func TestItemsThatAlwaysFailHoldUpNoNewOne(t *testing.T) {
 			f.drain(o)
 		}
 		f.want("1 2", undelivered)
+		f.want("0 2 23", `SELECT concat_ws(' ', due, retrying, done_last_hour) FROM presstime.dashboard WHERE kind = 'deliver:a'`)
 	})
 }
 
