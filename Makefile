@@ -47,6 +47,9 @@ test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba
 chaos: ## Inject faults into real processes and check the promises (ARGS='-faults 200')
 	go run ./test/chaos $(ARGS)
 
+# The linter finds a cached result by a file's content, but then reads the file at the path that it
+# had. So each path of a checkout has its own cache, or another's findings would show or hide here.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
 lint: ## Check formatting, types and style
 	@files=$$(gofmt -l cmd pkg sql test bench); test -z "$$files" || { echo "run 'make fmt' for: $$files"; exit 1; }
 	go vet -tags integration ./...
