@@ -1,12 +1,9 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"reflect"
 	"regexp"
 	"strings"
 
@@ -20,7 +17,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/presstime/presstime/pkg/poll"
-	"github.com/presstime/presstime/pkg/setting"
 )
 
 const maxConfigBytes = 1 << 20
@@ -91,7 +87,7 @@ func parseConfig(text string) (ast.Node, error) {
 		case token.IntegerType, token.BinaryIntegerType, token.OctetIntegerType, token.HexIntegerType, token.FloatType:
 			t.Type = token.StringType // or the password 0123 would become 83
 		case token.TagType:
-			if !strings.HasPrefix(t.Value, "!!") { // or the password !abc would be dropped
+			if token.ReservedTagKeywordMap[token.ReservedTagKeyword(t.Value)] == nil { // or the password !abc would be dropped
 				return nil, &yaml.SyntaxError{Message: "put a value that begins with ! in quotes", Token: t}
 			}
 		}
@@ -127,6 +123,10 @@ func (e *expander) Visit(node ast.Node) ast.Visitor {
 	case *ast.MappingValueNode:
 		ast.Walk(e, n.Value)
 		return nil
+	case *ast.AnchorNode:
+		if n.Value.Type() == ast.NullType && e.err == nil { // or the password &abc would be dropped
+			e.err = &yaml.SyntaxError{Message: "put a value that begins with & in quotes", Token: n.Start}
+		}
 	case *ast.StringNode:
 		n.Value = variable.ReplaceAllStringFunc(n.Value, func(match string) string { return e.expand(match, n.Token) })
 	}
@@ -147,58 +147,4 @@ func (e *expander) expand(match string, at *token.Token) string {
 		e.err = &yaml.SyntaxError{Message: message, Token: at}
 	}
 	return value
-}
-
-// locate puts the place in the file before an error. It never shows the line, which may hold a secret.
-func (c config) locate(err error) error {
-	if err == nil || c.file == "" {
-		return err
-	}
-	var at *token.Token
-	if mistake, ok := errors.AsType[*setting.Error](err); ok {
-		at = findKey(c.root, mistake.Path)
-	} else if mistake, ok := errors.AsType[yaml.Error](err); ok {
-		at, err = mistake.GetToken(), errors.New(describe(mistake))
-	}
-	if at == nil {
-		return fmt.Errorf("%s: %w", c.file, err)
-	}
-	return fmt.Errorf("%s:%d:%d: %w", c.file, at.Position.Line, at.Position.Column, err)
-}
-
-func describe(err yaml.Error) string {
-	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
-		switch mismatch.DstType.Kind() {
-		case reflect.Bool:
-			return "expected true or false"
-		case reflect.String:
-			return "expected a single value; put it in quotes if it begins with [ or {"
-		case reflect.Int, reflect.Int64:
-			return "expected a whole number"
-		}
-	}
-	if at := err.GetToken(); at != nil && at.Type == token.MappingStartType && at.Prev != nil && strings.HasSuffix(at.Prev.Value, "$") {
-		return `inside { } or [ ], a variable needs quotes: "${NAME}"`
-	}
-	if strings.HasPrefix(err.GetMessage(), "could not find alias") { // it would quote what may be a password
-		return "no anchor has this name; put a value that begins with * in quotes"
-	}
-	return err.GetMessage()
-}
-
-// findKey follows path as far as the file has it, and returns the last key that it found.
-func findKey(node ast.Node, path []string) *token.Token {
-	if anchor, ok := node.(*ast.AnchorNode); ok {
-		node = anchor.Value
-	}
-	mapping, ok := node.(ast.MapNode)
-	if !ok || len(path) == 0 {
-		return nil
-	}
-	for entries := mapping.MapRange(); entries.Next(); {
-		if key := entries.Key().GetToken(); key.Value == path[0] {
-			return cmp.Or(findKey(entries.Value(), path[1:]), key)
-		}
-	}
-	return nil
 }

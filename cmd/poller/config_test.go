@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -64,6 +65,10 @@ func TestAMistakeNamesItsPlaceAndNoSecret(t *testing.T) {
 		`a: {type: webhook, url: "http://h", secret: "${SECRET}"}`: `2:39: sinks.a.secret: must be whsec_`,
 		"a:\n    type: search\n    password: *hush":                `4:16: no anchor has this name`,
 		"a:\n    type: search\n    password: !hush":                `4:15: put a value that begins with ! in quotes`,
+		"a:\n    type: search\n    password: !!hush":               `4:15: put a value that begins with ! in quotes`,
+		"a:\n    password: &hush\n    type: search":                `3:15: put a value that begins with & in quotes`,
+		"a:\n    type: search\n    password: >hush":                `4:15: put a value that begins with | or > in quotes`,
+		`a: {type: search, password: a,hush}`:                      `2:33: unknown or repeated field; inside { }, a value with a comma needs quotes`,
 		`a: {type: webhook, secret: [hush]}`:                       `2:30: expected a single value`,
 		`a: {type: webhook, secret: "hush}`:                        `2:30: `,
 		"a: {type: pages, dir: x}\n  a: {type: pages, dir: y}":     `3:3: mapping key "a" already defined`,
@@ -84,6 +89,26 @@ func TestOneSinkSetsStaticURL(t *testing.T) {
 		}
 		if site, err := cfg.Sinks.site(); err != nil || site.Dir != want {
 			t.Errorf("%q: %+v, %v", keys, site, err)
+		}
+	}
+}
+
+func TestNoPartOfAnUnquotedPasswordIsPrinted(t *testing.T) {
+	marks := append(strings.Split("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~ ", ""), "", "!!", "${", ", ", ": ", "<<")
+	for _, layout := range []string{
+		"{type: search, url: \"http://h\", username: u, password: %s}",
+		"{type: search, password: %s, url: \"http://h\", username: u}",
+		"\n    type: search\n    password: %s\n    url: http://h\n    username: u",
+	} {
+		for _, first := range marks {
+			for _, second := range []string{"", ",", ", ", ":", " ", `"`} {
+				for _, password := range []string{first + "hush" + second + "hush", "hush" + first + "hush" + second + "hush"} {
+					sink := fmt.Sprintf(layout, password)
+					if _, err := loadSinks(t, "sinks:\n  a: "+sink+"\n"); err != nil && strings.Contains(err.Error(), "hush") {
+						t.Errorf("%q: %v", sink, err)
+					}
+				}
+			}
 		}
 	}
 }
