@@ -10,7 +10,8 @@ export PRESSTIME_SERVICES ?= $(CURDIR)/.tools/services
 export PRESSTIME_DEPLOY_TOOLS ?= $(CURDIR)/.tools/deploy
 
 # The tests mostly wait for servers, so more run at once than there are cores. Vetting is left to lint.
-TEST := go test -race -vet=off -parallel 4 -timeout 15m
+# No result is cached: Go does not see the sources of the programs that a test builds.
+TEST := go test -count=1 -race -vet=off -parallel 4 -timeout 15m
 INTEGRATION = $(shell grep -rl '^//go:build integration' ./cmd ./pkg ./test)
 
 .PHONY: help build install dist run test test-integration test-pg18 chaos lint fmt bench
@@ -42,7 +43,7 @@ test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, kube-apiserver, PgBo
 
 test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba
 	test -x $(PG18)/bin/postgres || micromamba create -y -q -p $(PG18) -c conda-forge 'postgresql=18'
-	PRESSTIME_POSTGRES_BIN=$(PG18)/bin $(TEST) -count=1 ./...
+	PRESSTIME_POSTGRES_BIN=$(PG18)/bin $(TEST) ./...
 
 chaos: ## Inject faults into real processes and check the promises (ARGS='-faults 200')
 	go run ./test/chaos $(ARGS)
