@@ -124,7 +124,7 @@ func (e *expander) Visit(node ast.Node) ast.Visitor {
 		ast.Walk(e, n.Value)
 		return nil
 	case *ast.AnchorNode:
-		if n.Value.Type() == ast.NullType && e.err == nil { // or the password &abc would be dropped
+		if n.Value.GetToken().Type == token.ImplicitNullType && e.err == nil { // or the password &abc would be dropped
 			e.err = &yaml.SyntaxError{Message: "put a value that begins with & in quotes", Token: n.Start}
 		}
 	case *ast.StringNode:

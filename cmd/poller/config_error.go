@@ -61,11 +61,14 @@ func describe(err yaml.Error) string {
 
 // cutOffByComma tells the b of the unquoted value a,b or a,b:c from the key b of {a: 1, b: 2}.
 func cutOffByComma(t *token.Token) bool {
-	if t.Prev.Type != token.CollectEntryType && t.Prev.Type != token.ImplicitNullType { // the parser puts one before a key with no value
+	if t.Type != token.StringType {
 		return false
 	}
+	if t.Next == nil || t.Next.Type != token.MappingValueType { // the parser puts a null before a key with no colon
+		return t.Prev.Type == token.CollectEntryType || t.Prev.Type == token.ImplicitNullType
+	}
 	spaced := func(t *token.Token) bool { return t != nil && strings.IndexFunc(t.Origin, unicode.IsSpace) == 0 }
-	return !spaced(t) || t.Next == nil || t.Next.Type != token.MappingValueType || !spaced(t.Next.Next)
+	return t.Prev.Type == token.CollectEntryType && (!spaced(t) || !spaced(t.Next.Next))
 }
 
 // findKey follows path as far as the file has it, and returns the last key that it found.

@@ -26,6 +26,7 @@ func TestValuesArriveAsTheyWereWritten(t *testing.T) {
 	t.Setenv("ODD", odd)
 	for written, want := range map[string]string{
 		"${ODD}": odd, `"<${ODD}>"`: "<" + odd + ">", "|-\n      ${ODD}": odd, "$${ODD} $$ $1": "${ODD} $$ $1", "0123": "0123", "1.50": "1.50", "x # ${UNSET}": "x",
+		"&shared x": "x", "&shared ~": "", "!!str 0123": "0123", `'#a,\n''b $${c}'`: `#a,\n'b ${c}`,
 	} {
 		text := "\uFEFF---\nsinks:\n  1:\n    type: search\n    url: http://127.0.0.1:1\n    username: u\n    password: " + written + "\n"
 		cfg, err := loadSinks(t, strings.ReplaceAll(text, "\n", "\r\n"))
@@ -69,6 +70,8 @@ func TestAMistakeNamesItsPlaceAndNoSecret(t *testing.T) {
 		"a:\n    password: &hush\n    type: search":                `3:15: put a value that begins with & in quotes`,
 		"a:\n    type: search\n    password: >hush":                `4:15: put a value that begins with | or > in quotes`,
 		`a: {type: search, password: a,hush}`:                      `2:33: unknown or repeated field; inside { }, a value with a comma needs quotes`,
+		`a: {"type":"pages","buckit":"b"}`:                         `2:22: unknown field "buckit"`,
+		"a:\n  a:":                                                 `3:3: mapping key "a" already defined`,
 		`a: {type: webhook, secret: [hush]}`:                       `2:30: expected a single value`,
 		`a: {type: webhook, secret: "hush}`:                        `2:30: `,
 		"a: {type: pages, dir: x}\n  a: {type: pages, dir: y}":     `3:3: mapping key "a" already defined`,
