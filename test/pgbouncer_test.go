@@ -56,7 +56,13 @@ server_round_robin = 1
 	}
 	process, err := devstack.Command{Path: path, Args: args}.Start()
 	must(t, err)
-	t.Cleanup(func() { _ = process.Signal(os.Kill); <-process.Done() })
+	t.Cleanup(func() {
+		_ = process.Signal(os.Kill)
+		<-process.Done()
+		if t.Failed() {
+			t.Logf("pgbouncer:\n%s", process.Output())
+		}
+	})
 	awaitOutput(t, process, "process up")
 	u.Host = address
 	return u.String()

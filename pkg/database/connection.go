@@ -5,26 +5,32 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"net"
-	"sync/atomic"
+	"math"
 	"time"
 
 	"github.com/lib/pq"
+	"golang.org/x/sync/semaphore"
 )
-
-const (
-	connectTimeout = 5 * time.Second
-
-	// cancelGrace is how long the server has to answer a cancel request before its socket is closed.
-	cancelGrace = time.Second
-)
-
-// keepAlive finds a dead path in ten seconds, also while a slow statement is awaited.
-var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: time.Second, Count: 5}
 
 // connector makes lib/pq connections that a context can interrupt. The driver alone only asks
 // the server to cancel, and then waits for ever if the server has gone silent.
-type connector struct{ cfg pq.Config }
+type connector struct {
+	cfg     pq.Config
+	cancels *semaphore.Weighted // each open cancel request holds one, and Close takes all
+}
+
+const allCancels = math.MaxInt64
+
+func newConnector(cfg pq.Config) connector { return connector{cfg, semaphore.NewWeighted(allCancels)} }
+
+// Close, which closing the pool calls, waits for the answers to cancel requests and lets no other
+// begin. The driver sends them in the background, and PgBouncer 1.18 crashes if their sender exits.
+func (c connector) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), cancelGrace)
+	defer cancel()
+	_ = c.cancels.Acquire(ctx, allCancels) // a silent server is no reason to stay
+	return nil
+}
 
 func (connector) Driver() driver.Driver { return &pq.Driver{} }
 
@@ -33,7 +39,7 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &dialer{ctx: ctx}
+	d := &dialer{ctx: ctx, cancels: c.cancels}
 	pqConnector.Dialer(d)
 	opened, err := pqConnector.Connect(ctx)
 	if err != nil {
@@ -58,55 +64,6 @@ func connectRemedy(err error) string {
 	default:
 		return "check that the server is up and that the database URL is right"
 	}
-}
-
-// dialer opens the sockets of one connection: its own, and later those of its cancel requests.
-type dialer struct {
-	ctx       context.Context // of Connect
-	connected atomic.Bool
-	socket    *socket
-	stop      func() bool
-}
-
-func (d *dialer) Dial(network, address string) (net.Conn, error) {
-	return d.DialContext(context.Background(), network, address)
-}
-
-func (d *dialer) DialTimeout(network, address string, _ time.Duration) (net.Conn, error) {
-	return d.Dial(network, address)
-}
-
-func (d *dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	raw, err := (&net.Dialer{Timeout: connectTimeout, KeepAliveConfig: keepAlive}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	s := &socket{Conn: raw}
-	if !d.connected.Load() {
-		d.socket, d.stop = s, context.AfterFunc(d.ctx, s.abandon)
-	}
-	return s, s.SetDeadline(time.Now().Add(connectTimeout))
-}
-
-// socket remembers that it has failed, which the driver does not always do.
-type socket struct {
-	net.Conn
-	broken atomic.Bool
-}
-
-func (s *socket) Read(p []byte) (int, error)  { return s.note(s.Conn.Read(p)) }
-func (s *socket) Write(p []byte) (int, error) { return s.note(s.Conn.Write(p)) }
-
-func (s *socket) note(n int, err error) (int, error) {
-	if err != nil {
-		s.broken.Store(true)
-	}
-	return n, err
-}
-
-func (s *socket) abandon() {
-	s.broken.Store(true)
-	_ = s.SetDeadline(time.Now().Add(cancelGrace)) // fails only if it is closed already
 }
 
 // driverConn is what database/sql uses of a lib/pq connection.

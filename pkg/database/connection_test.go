@@ -133,6 +133,23 @@ func TestAContextEndsEveryCallOnASilentConnection(t *testing.T) {
 	}
 }
 
+func TestClosingGivesACancelRequestTimeToBeAnswered(t *testing.T) {
+	t.Parallel()
+	db, proxy := throughProxy(t)
+	must(t, db.PingContext(t.Context()))
+	proxy.Silence()
+	ctx, cancel := context.WithCancel(t.Context())
+	time.AfterFunc(200*time.Millisecond, cancel)
+	_, err := db.ExecContext(ctx, "SELECT 1")
+	wantError(t, err)
+
+	start := time.Now()
+	must(t, db.Close())
+	if waited := time.Since(start); waited < time.Second {
+		t.Errorf("an unanswered request was given %s, want a second", waited)
+	}
+}
+
 func TestThePoolRecoversFromAnErrorFollowedByAClosedSocket(t *testing.T) {
 	t.Parallel()
 	db := dbtest.Open(t, dbtest.EmptyURL(t))

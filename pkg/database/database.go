@@ -42,7 +42,7 @@ func Open(databaseURL string) (*DB, error) {
 	cfg.BinaryParameters = true
 	cfg.ApplicationName = cmp.Or(cfg.ApplicationName, "presstime")
 
-	pool := sqlx.NewDb(sql.OpenDB(connector{cfg}), "postgres")
+	pool := sqlx.NewDb(sql.OpenDB(newConnector(cfg)), "postgres")
 	pool.SetMaxIdleConns(16)
 	pool.SetConnMaxIdleTime(10 * time.Minute)
 	return &DB{DB: pool, Zone: time.UTC}, nil
