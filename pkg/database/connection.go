@@ -23,8 +23,8 @@ const allCancels = math.MaxInt64
 
 func newConnector(cfg pq.Config) connector { return connector{cfg, semaphore.NewWeighted(allCancels)} }
 
-// Close, which closing the pool calls, waits for the answers to cancel requests and lets no other
-// begin. The driver sends them in the background, and PgBouncer 1.18 crashes if their sender exits.
+// Close, which closing the pool calls, waits for the answers to cancel requests, after which no other
+// begins. The driver sends them in the background, and PgBouncer 1.18 crashes if their sender exits.
 func (c connector) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), cancelGrace)
 	defer cancel()

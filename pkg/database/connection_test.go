@@ -136,12 +136,20 @@ func TestAContextEndsEveryCallOnASilentConnection(t *testing.T) {
 func TestClosingGivesACancelRequestTimeToBeAnswered(t *testing.T) {
 	t.Parallel()
 	db, proxy := throughProxy(t)
-	must(t, db.PingContext(t.Context()))
-	proxy.Silence()
 	ctx, cancel := context.WithCancel(t.Context())
-	time.AfterFunc(200*time.Millisecond, cancel)
-	_, err := db.ExecContext(ctx, "SELECT 1")
-	wantError(t, err)
+	defer cancel()
+	const query = "SELECT pg_sleep(20) AS to_be_cancelled"
+	ended := make(chan error, 1)
+	go func() {
+		_, err := db.ExecContext(ctx, query)
+		ended <- err
+	}()
+	dbtest.Eventually(t, "the query runs", func() bool {
+		return dbtest.Get[bool](t, db, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND query = $1)", query)
+	})
+	proxy.Silence()
+	cancel()
+	wantError(t, <-ended)
 
 	start := time.Now()
 	must(t, db.Close())

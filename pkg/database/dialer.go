@@ -13,7 +13,8 @@ import (
 const (
 	connectTimeout = 5 * time.Second
 
-	// cancelGrace is how long the server has to answer a cancel request before its socket is closed.
+	// cancelGrace is how long the server has to answer a cancel request, before the query's socket
+	// is given up or Close stops waiting.
 	cancelGrace = time.Second
 )
 
