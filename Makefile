@@ -12,9 +12,14 @@ export PRESSTIME_DEPLOY_TOOLS ?= $(CURDIR)/.tools/deploy
 # The tests mostly wait for servers, so more run at once than there are cores. Vetting is left to lint.
 # No result is cached: Go does not see the sources of the programs that a test builds.
 TEST := go test -count=1 -race -vet=off -parallel 4 -timeout 15m
-INTEGRATION = $(shell grep -rl '^//go:build integration' ./cmd ./pkg ./test)
+SOURCES := $(wildcard cmd internal pkg sql test)
+TAGS := integration,compat
 
-.PHONY: help build install dist run test test-integration test-pg18 chaos lint fmt bench
+# $(call tagged,TAG) gives the arguments that run only the tests behind a build tag.
+tagged_files = $(shell grep -rl --include='*_test.go' '^//go:build $(1)' $(addprefix ./,$(SOURCES)))
+tagged = -tags $(1) -run "^($$(sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(tagged_files) | paste -sd'|' -))$$" $(sort $(dir $(tagged_files)))
+
+.PHONY: help build install dist run test test-integration test-compat test-pg18 chaos lint fmt bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -39,7 +44,11 @@ test-integration: export JDK_JAVA_OPTIONS := -XX:TieredStopAtLevel=1
 test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, kube-apiserver, PgBouncer and Chromium
 	scripts/install-services.sh
 	scripts/install-deploy-tools.sh
-	$(TEST) -tags integration -run "^($$(sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(INTEGRATION) | paste -sd'|' -))$$" $(sort $(dir $(INTEGRATION)))
+	$(TEST) $(call tagged,integration)
+
+test-compat: ## Check the Go API, an upgrade and a rolling update against the last release
+	scripts/check-api.sh
+	$(TEST) $(call tagged,compat)
 
 test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba
 	test -x $(PG18)/bin/postgres || micromamba create -y -q -p $(PG18) -c conda-forge 'postgresql=18'
@@ -52,13 +61,13 @@ chaos: ## Inject faults into real processes and check the promises (ARGS='-fault
 # had. So each path of a checkout has its own cache, or another's findings would show or hide here.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
 lint: ## Check formatting, types and style
-	@files=$$(gofmt -l cmd pkg sql test bench); test -z "$$files" || { echo "run 'make fmt' for: $$files"; exit 1; }
-	go vet -tags integration ./...
-	$(GOLANGCI_LINT) run --build-tags integration ./...
+	@files=$$(gofmt -l $(SOURCES) bench); test -z "$$files" || { echo "run 'make fmt' for: $$files"; exit 1; }
+	go vet -tags $(TAGS) ./...
+	$(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
 	cd bench && go vet ./... && $(GOLANGCI_LINT) run ./...
 
 fmt: ## Format the Go source
-	gofmt -w cmd pkg sql test bench
+	gofmt -w $(SOURCES) bench
 
 bench: ## Measure lateness, throughput and failover (ONLY=name,name picks some)
 	$(if $(filter search,$(subst $(comma), ,$(or $(ONLY),search))),scripts/install-services.sh)
