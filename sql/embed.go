@@ -3,7 +3,13 @@ package sql
 
 import "embed"
 
-// Migrations holds the schema, as goose files in the folder "migrations".
+// Migrations holds the history of the schema, as goose files in the folder "migrations".
 //
 //go:embed migrations/*.sql
 var Migrations embed.FS
+
+// Schema holds the rest of what migrate installs: baseline.sql, the business tables in "tables",
+// and today's views, functions and triggers in "objects".
+//
+//go:embed baseline.sql tables objects
+var Schema embed.FS

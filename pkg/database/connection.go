@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"errors"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/lib/pq"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/presstime/presstime/internal/dberror"
 )
 
 // connector makes lib/pq connections that a context can interrupt. The driver alone only asks
@@ -43,7 +46,8 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 	pqConnector.Dialer(d)
 	opened, err := pqConnector.Connect(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("connect to the database %q at %s:%d: %w; %s", c.cfg.Database, c.cfg.Host, c.cfg.Port, err, connectRemedy(err))
+		remedy := cmp.Or(dberror.ConnectRemedy(err), "check that the server is up and that the database URL is right")
+		return nil, fmt.Errorf("connect to the database %q at %s:%d: %w; %s", c.cfg.Database, c.cfg.Host, c.cfg.Port, err, remedy)
 	}
 	d.connected.Store(true)
 	inner, ok := opened.(driverConn)
@@ -51,19 +55,6 @@ func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, errors.Join(driver.ErrBadConn, ctx.Err(), opened.Close())
 	}
 	return &connection{driverConn: inner, socket: d.socket}, nil
-}
-
-func connectRemedy(err error) string {
-	switch {
-	case errors.Is(err, pq.ErrSSLNotSupported):
-		return "turn on TLS there, or add sslmode=disable to the database URL"
-	case Code(err) == "28P01", Code(err) == "28000":
-		return "check the user and password in the database URL"
-	case Code(err) == "3D000":
-		return "create it, or correct its name in the database URL"
-	default:
-		return "check that the server is up and that the database URL is right"
-	}
 }
 
 // driverConn is what database/sql uses of a lib/pq connection.

@@ -66,10 +66,8 @@ func parseURL(raw string) (pq.Config, error) {
 	if strings.Contains(u.Host, ",") {
 		return pq.Config{}, errors.New("lists several hosts in a form that the driver misreads: write postgres://USER:PASSWORD@/DATABASE?host=A,B&port=5432,5432&target_session_attrs=read-write")
 	}
-	for key := range u.Query() {
-		if strings.HasPrefix(key, "keepalives") {
-			return pq.Config{}, fmt.Errorf("has %q, which the driver does not know: remove it (TCP keep-alive is always on)", key)
-		}
+	if err := checkParameters(u.Query()); err != nil {
+		return pq.Config{}, err
 	}
 	cfg, err := pq.NewConfig(raw)
 	if err != nil {

@@ -3,16 +3,11 @@ package database
 import (
 	"strings"
 
-	"github.com/lib/pq"
+	"github.com/presstime/presstime/internal/dberror"
 )
 
 // Code returns the SQLSTATE of an error from the server, and "" for any other.
-func Code(err error) string {
-	if serverErr := pq.As(err); serverErr != nil {
-		return string(serverErr.Code)
-	}
-	return ""
-}
+func Code(err error) string { return dberror.Code(err) }
 
 // Text makes any string fit to store as a message: PostgreSQL refuses NUL and broken UTF-8.
 func Text(s string) string {

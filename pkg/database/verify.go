@@ -3,17 +3,14 @@ package database
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/lib/pq"
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/schema"
 )
-
-// errSetup marks an error that waiting does not cure: an operator has to act.
-var errSetup = errors.New("cannot use this database")
 
 // LoadZone returns the zone with an IANA name.
 func LoadZone(name string) (*time.Location, error) {
@@ -30,39 +27,18 @@ func LoadZone(name string) (*time.Location, error) {
 // Verify refuses a schema older than this program's, and a zone other than the stored one (empty
 // accepts that). It sets db.Zone, so it must return before db is shared.
 func (db *DB) Verify(ctx context.Context, zone string) error {
-	migrations, err := newMigrations(db, nil)
+	found, err := schema.Verify(ctx, db.DB, zone)
 	if err != nil {
 		return err
 	}
-	sources := migrations.ListSources()
-	needed := sources[len(sources)-1].Version
-
-	var found struct {
-		Version int64
-		Zone    string
-		Path    string
-	}
-	err = db.GetContext(ctx, &found, `
-		SELECT coalesce(max(version_id), 0) AS version, presstime.timezone() AS zone,
-		       CASE WHEN 'presstime' = ANY (current_schemas(false)) THEN presstime.business_path() ELSE '' END AS path
-		FROM presstime.schema_version`)
-	switch code := Code(err); {
-	case code == "42P01", code == "3F000":
-		return fmt.Errorf("%w: it has no Presstime schema; run `poller migrate`", errSetup)
-	case code == "42501":
-		return fmt.Errorf("%w: %w; give the role the grants in docs/operations.md", errSetup, err)
-	case err != nil:
-		return err
-	case found.Version < needed:
-		return fmt.Errorf("%w: its schema is at version %d and this program needs %d; run `poller migrate`", errSetup, found.Version, needed)
-	case zone != "" && zone != found.Zone:
-		return fmt.Errorf("%w: its time zone is %s, not %s; drop --timezone, or store the new zone with `poller migrate --timezone`", errSetup, found.Zone, zone)
-	}
 	if db.Zone, err = LoadZone(found.Zone); err != nil {
-		return fmt.Errorf("%w: %w", errSetup, err)
+		return fmt.Errorf("%w: %w", dberror.ErrSetup, err)
 	}
-	db.searchPath = found.Path
-	return nil
+	err = db.GetContext(ctx, &db.searchPath, `SELECT CASE WHEN 'presstime' = ANY (current_schemas(false)) THEN presstime.business_path() ELSE '' END`)
+	if Code(err) == "42883" {
+		return fmt.Errorf("%w: %w; run `poller migrate`", dberror.ErrSetup, err)
+	}
+	return err
 }
 
 // Await is for a program that outlasts outages. It calls try each second until that succeeds,
@@ -76,7 +52,7 @@ func Await(ctx context.Context, waiting func(error), try func(context.Context) e
 		err := try(attempt)
 		cancel()
 		switch {
-		case err == nil || needsOperator(err):
+		case err == nil || dberror.NeedsOperator(err):
 			return err
 		case ctx.Err() != nil:
 			return cmp.Or(last, err)
@@ -91,11 +67,4 @@ func Await(ctx context.Context, waiting func(error), try func(context.Context) e
 			return err
 		}
 	}
-}
-
-// needsOperator is true of a wrong schema, login (28), database name (3D) or grant (42).
-func needsOperator(err error) bool {
-	code := Code(err)
-	return errors.Is(err, errSetup) || errors.Is(err, pq.ErrSSLNotSupported) ||
-		strings.HasPrefix(code, "28") || strings.HasPrefix(code, "3D") || strings.HasPrefix(code, "42")
 }

@@ -1,4 +1,4 @@
-package database
+package leadnews
 
 import (
 	"fmt"
@@ -16,26 +16,36 @@ type shape struct {
 	keys     []string // the columns that must be unique
 	inserted bool     // publishing inserts rows
 	unfilled string   // the listed columns that it leaves out then
+	readOnly bool     // Presstime never writes to it
 }
 
-var shapes = []shape{
-	{
-		name: "wm_news", ids: "id user_id channel_id article_id", numbers: "type status enable",
-		texts: "title content labels reason images", times: "created_time submited_time publish_time",
-		keys: []string{"id"},
-	},
-	{name: "ap_author", ids: "id wm_user_id", texts: "name", times: "created_time", keys: []string{"id"}},
-	{name: "ap_channel", ids: "id", numbers: "is_default status ord", texts: "name description", times: "created_time", keys: []string{"id"}},
-	{
-		name: "ap_article", ids: "id author_id channel_id", numbers: "layout flag likes collection comment views sync_status origin",
-		texts: "title author_name channel_name images labels static_url", times: "created_time publish_time",
-		keys: []string{"id"}, inserted: true, unfilled: "static_url",
-	},
-	{
-		name: "ap_article_config", ids: "id article_id", numbers: "is_comment is_forward is_down is_delete",
-		keys: []string{"article_id", "id"}, inserted: true,
-	},
-	{name: "ap_article_content", ids: "id article_id", texts: "content", keys: []string{"article_id", "id"}, inserted: true},
+func (l Layout) shapes() []shape {
+	if !l.HasArticles() {
+		return nil
+	}
+	authors := shape{name: "ap_author", ids: "id wm_user_id", texts: "name", times: "created_time", keys: []string{"id"}}
+	if l.Name == WM {
+		authors = shape{name: "wm_user", ids: "id", texts: "name", keys: []string{"id"}, readOnly: true}
+	}
+	return []shape{
+		{
+			name: "wm_news", ids: "id user_id channel_id article_id", numbers: "type status enable",
+			texts: "title content labels reason images", times: "created_time submited_time publish_time",
+			keys: []string{"id"},
+		},
+		authors,
+		{name: l.ChannelTable, ids: "id", numbers: "is_default status ord", texts: "name description", times: "created_time", keys: []string{"id"}},
+		{
+			name: "ap_article", ids: "id author_id channel_id", numbers: "layout flag likes collection comment views sync_status origin",
+			texts: "title author_name channel_name images labels static_url", times: "created_time publish_time",
+			keys: []string{"id"}, inserted: true, unfilled: "static_url",
+		},
+		{
+			name: "ap_article_config", ids: "id article_id", numbers: "is_comment is_forward is_down is_delete",
+			keys: []string{"article_id", "id"}, inserted: true,
+		},
+		{name: "ap_article_content", ids: "id article_id", texts: "content", keys: []string{"article_id", "id"}, inserted: true},
+	}
 }
 
 // need is one column of a shape.

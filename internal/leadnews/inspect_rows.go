@@ -1,4 +1,4 @@
-package database
+package leadnews
 
 import (
 	"context"
@@ -53,7 +53,7 @@ func (in *inspection) checkKeys(ctx context.Context, want shape, t *table) error
 
 // checkArticleIDs finds a number that stands for "none": each article would be published over the one before.
 func (in *inspection) checkArticleIDs(ctx context.Context) error {
-	t, ok := in.tables.usable("wm_news")
+	t, ok := in.Tables.usable("wm_news")
 	if !ok {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (in *inspection) checkWidths(ctx context.Context) error {
 	for _, places := range sharedIDs {
 		bounds, narrow := []string{firstGenerated}, false
 		for i, p := range places {
-			t, ok := in.tables.usable(p.table)
+			t, ok := in.Tables.usable(p.table)
 			if !ok || !t.Readable || !slices.Contains(wholeNumbers, t.column(p.column).Type) {
 				continue
 			}
@@ -137,7 +137,7 @@ func (in *inspection) checkWidths(ctx context.Context) error {
 			return fmt.Errorf("find the greatest id of %s: %w", places[0].table, err)
 		}
 		for _, p := range places {
-			if t, ok := in.tables.usable(p.table); ok {
+			if t, ok := in.Tables.usable(p.table); ok {
 				in.checkWidth(t, t.column(p.column), greatest)
 			}
 		}

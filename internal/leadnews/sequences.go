@@ -1,10 +1,11 @@
-package database
+package leadnews
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 )
 
@@ -22,15 +23,15 @@ const catchUpSQL = `
 	            ELSE (SELECT max(nextval(%[3]s)) FROM generate_series(used + 1, top, step)) END
 	FROM behind WHERE top IS NOT NULL`
 
-// catchUpSequences changes no row. It leaves alone tables that the role does not own.
-func catchUpSequences(ctx context.Context, db *DB, log *slog.Logger) error {
-	tables, err := readCatalog(ctx, db)
+// CatchUpSequences changes no row. It leaves alone tables that the role does not own.
+func CatchUpSequences(ctx context.Context, db *sqlx.DB, layout Layout, log *slog.Logger) error {
+	tables, err := ReadCatalog(ctx, db)
 	if err != nil {
 		return err
 	}
-	for _, want := range shapes {
+	for _, want := range layout.shapes() {
 		t, ok := tables.usable(want.name)
-		if !ok || !t.Owned || t.column("id").Sequence == "" {
+		if !ok || want.readOnly || !t.Owned || t.column("id").Sequence == "" {
 			continue
 		}
 		sequence := t.column("id").Sequence

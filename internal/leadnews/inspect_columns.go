@@ -1,4 +1,4 @@
-package database
+package leadnews
 
 import (
 	"fmt"
@@ -49,17 +49,27 @@ func (in *inspection) reportMissing(t *table, n need) {
 	in.report(cause, fmt.Sprintf("ALTER TABLE %s ADD %s %s;", t, n.column, definition))
 }
 
+// codes are the columns that hold more values than 0 and 1.
+var codes = []place{{"wm_news", "type"}, {"wm_news", "status"}, {"ap_article", "layout"}, {"ap_article", "flag"}}
+
 func (in *inspection) reportType(t *table, c column, to family) {
+	if c.Type == "boolean" && slices.Contains(codes, place{t.Table, c.Name}) {
+		// No statement is offered: one that was run unread would make the loss permanent.
+		in.report(fmt.Sprintf("%s.%s is boolean, so it has lost values: each number but 0 became true, as pgloader makes of tinyint(1) by default. "+
+			"Load the data again with the recipe in docs/adopting.md. If the source is gone, this settles for 1: %s",
+			t, c.Name, retype(t, c, to)))
+		return
+	}
 	cause := fmt.Sprintf("%s.%s is %s, and must be one of: %s.", t, c.Name, c.Type, strings.Join(to.accepted, ", "))
 	if to.target == "timestamp" && !isInstant(c.Type) && c.Type != "date" {
-		if in.zone == "" {
+		if in.Zone == "" {
 			in.report(cause + " Name the zone of its times with --timezone, to be given the SQL that converts them.")
 			return
 		}
 		// A plain cast to timestamp would drop the offset of a text such as 2021-04-19T08:00:00Z.
 		to.convert = func(value, from string) string {
 			return fmt.Sprintf("CASE WHEN %[1]s::text ~* ':[0-9.]+ *(Z|UTC|GMT|[+-][0-9])' THEN (%[1]s::text::timestamptz AT TIME ZONE %s)::text ELSE %s END",
-				value, pq.QuoteLiteral(in.zone), toTime(value, from))
+				value, pq.QuoteLiteral(in.Zone), toTime(value, from))
 		}
 	}
 	if to.target == "timestamp" && isInstant(c.Type) && c.Type != zonedTime {

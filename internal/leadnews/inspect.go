@@ -1,93 +1,99 @@
-package database
+package leadnews
 
 import (
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/internal/dberror"
 )
 
-const oldestServer = 15
+// Adoption is the business tables of a database, held against a layout.
+type Adoption struct {
+	Tables  Catalog
+	Layout  Layout
+	Zone    string // of times with no zone, if one has been named
+	Adopted bool   // the installation has this layout already
+}
 
-// inspection gathers what stands in the way of adopting a database. It changes nothing.
+// inspection gathers what stands in the way of an adoption. It changes nothing.
 type inspection struct {
-	db       *DB
-	zone     string // as the operator named it, if at all
+	Adoption
+
+	db       *sqlx.DB
 	server   server
-	tables   catalog
-	problems []string // each an SQL comment, and under it the SQL that mends it
+	problems []dberror.Problem
 }
 
 type server struct {
-	Version      int    `db:"version"`
-	Database     string `db:"database"`
-	Role         string `db:"role"`
-	Path         string `db:"path"`
-	Home         string `db:"home"` // the schema in which missing tables are created
-	MayCreate    bool   `db:"may_create"`
-	MayAddSchema bool   `db:"may_add_schema"`
-	Migrated     bool   `db:"migrated"` // at least in part, so a zone is stored
+	Database  string `db:"database"`
+	Role      string `db:"role"`
+	Path      string `db:"path"`
+	Home      string `db:"home"` // the schema in which missing tables are created
+	MayCreate bool   `db:"may_create"`
 }
 
-// Inspect says, in notes, what a first Migrate would do with the business tables. If they cannot be
-// used, the error names every cause, and all of it but the first line is SQL that mends them.
-func Inspect(ctx context.Context, db *DB, zone string) (notes []string, err error) {
-	in := &inspection{db: db, zone: zone}
+// Inspect says, in notes, what adopting would do with each table, and returns all that has to be
+// mended first. It reads whole tables where they have no unique key.
+func (a Adoption) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, problems []dberror.Problem, err error) {
+	if !a.Layout.HasArticles() {
+		return nil, nil, nil
+	}
+	in := &inspection{Adoption: a, db: db}
 	if err := db.GetContext(ctx, &in.server, `
-		SELECT current_setting('server_version_num')::integer / 10000 AS version,
-		       quote_ident(current_database()) AS database, quote_ident(current_user) AS role,
+		SELECT quote_ident(current_database()) AS database, quote_ident(current_user) AS role,
 		       current_setting('search_path') AS path,
-		       coalesce(quote_ident(home), '') AS home, coalesce(has_schema_privilege(home, 'CREATE'), false) AS may_create,
-		       has_database_privilege(current_database(), 'CREATE') OR to_regnamespace('presstime') IS NOT NULL AS may_add_schema,
-		       EXISTS (SELECT FROM pg_proc p JOIN pg_namespace s ON s.oid = p.pronamespace
-		               WHERE s.nspname = 'presstime' AND p.proname = 'timezone') AS migrated
+		       coalesce(quote_ident(home), '') AS home, coalesce(has_schema_privilege(home, 'CREATE'), false) AS may_create
 		FROM (SELECT (array_remove(current_schemas(false), 'presstime'))[1] AS home) first`); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if in.server.Version < oldestServer {
-		return nil, fmt.Errorf("%w: it runs PostgreSQL %d, and Presstime needs %d or later", errSetup, in.server.Version, oldestServer)
-	}
-	if in.tables, err = readCatalog(ctx, db); err != nil {
-		return nil, err
-	}
-
 	in.checkPlaces()
 	in.checkZone()
-	for _, want := range shapes {
-		if t, ok := in.tables.usable(want.name); ok {
+	for _, want := range a.Layout.shapes() {
+		if t, ok := a.Tables.usable(want.name); ok {
 			in.checkColumns(want, t)
 			if err := in.checkKeys(ctx, want, t); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 	}
 	if err := in.checkArticleIDs(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := in.checkWidths(ctx); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if len(in.problems) > 0 {
-		return nil, fmt.Errorf("%w as it is, and nothing was changed. Read this SQL, then run it or mend each cause your own way:\n\n%s",
-			errSetup, strings.Join(in.problems, "\n\n"))
-	}
-	return in.plan(), nil
+	return in.plan(), in.problems, nil
 }
 
-// report adds a problem. Names are quoted by the caller, and may hold a line break that would end the comment.
+// Misfits is the part of Inspect that needs only the catalog, and so can be asked again and again.
+func (a Adoption) Misfits() []dberror.Problem {
+	in := &inspection{Adoption: a}
+	for _, want := range a.Layout.shapes() {
+		if t, ok := a.Tables.usable(want.name); ok {
+			in.checkColumns(want, t)
+		} else {
+			in.report("The search path finds no plain table " + want.name + ".")
+		}
+	}
+	return in.problems
+}
+
+// report adds a problem. Names are quoted by the caller.
 func (in *inspection) report(cause string, mend ...string) {
-	comment := "-- " + strings.NewReplacer("\n", " ", "\r", " ").Replace(cause)
-	in.problems = append(in.problems, strings.Join(append([]string{comment}, mend...), "\n"))
+	in.problems = append(in.problems, dberror.Problem{Cause: cause, Mend: mend})
 }
 
 // checkPlaces makes sure that each table can be reached and indexed, or else created.
 func (in *inspection) checkPlaces() {
-	if !in.server.MayAddSchema {
-		in.report(in.server.Role+" may not create the schema presstime.", fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;", in.server.Database, in.server.Role))
-	}
 	var missing, hidden, schemas []string
-	for _, want := range shapes {
-		switch t := in.tables[want.name]; {
+	for _, want := range in.Layout.shapes() {
+		switch t := in.Tables[want.name]; {
+		case t == nil && in.Adopted: // an empty one in its place would hide the loss
+			in.report(fmt.Sprintf("The table %s is gone. Restore it, or tell `poller migrate` of another --layout, or of --no-articles.", want.name))
 		case t == nil:
 			missing = append(missing, want.name)
 		case !t.OnPath:
@@ -97,7 +103,7 @@ func (in *inspection) checkPlaces() {
 			}
 		case !t.Plain:
 			in.report(t.String() + " is a view, or a partitioned or foreign table. Presstime needs a plain table in this database.")
-		case !t.Owned && !in.server.Migrated:
+		case !t.Owned && !in.Adopted && (want.name == "wm_news" || want.inserted || len(t.lacks(want)) > 0):
 			in.report(fmt.Sprintf("%s does not belong to %s, who so cannot index it. Migrate as its owner, or:", t, in.server.Role),
 				fmt.Sprintf("ALTER TABLE %s OWNER TO %s;", t, in.server.Role))
 		}
@@ -123,11 +129,11 @@ func (in *inspection) checkPlaces() {
 
 // checkZone does not let UTC be assumed: west of Greenwich, that would publish hours early.
 func (in *inspection) checkZone() {
-	if in.zone != "" || in.server.Migrated {
+	if in.Zone != "" || in.Adopted {
 		return
 	}
 	for _, name := range []string{"wm_news", "ap_article"} {
-		if t, ok := in.tables.usable(name); ok {
+		if t, ok := in.Tables.usable(name); ok {
 			if c := t.column("publish_time"); c.Type != "" && !isInstant(c.Type) {
 				in.report(t.String() + ".publish_time has no time zone. Name the one that its times are in, such as --timezone Asia/Shanghai or --timezone UTC.")
 				return
@@ -137,12 +143,14 @@ func (in *inspection) checkZone() {
 }
 
 func (in *inspection) plan() []string {
+	if in.Adopted {
+		return nil
+	}
 	var notes []string
-	for _, want := range shapes {
-		t, exists := in.tables[want.name]
-		if !exists {
+	for _, want := range in.Layout.shapes() {
+		if t, exists := in.Tables[want.name]; !exists {
 			notes = append(notes, fmt.Sprintf("%s.%s will be created", in.server.Home, want.name))
-		} else if !in.server.Migrated {
+		} else {
 			note := t.String() + " will be adopted"
 			if lacking := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return t.column(key).IsKey }); len(lacking) > 0 {
 				note += "; it gets a unique index on " + strings.Join(lacking, ", and one on ")

@@ -1,0 +1,185 @@
+package schema
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/dberror"
+)
+
+// definer brings the definitions up to date, in one transaction.
+type definer struct {
+	tx     *sqlx.Tx
+	before map[string]state // when it began
+	now    map[string]state // after the latest drop
+}
+
+// define returns the definitions that had been dropped or changed since the last migration.
+func (p Plan) define(ctx context.Context, tx *sqlx.Tx) (restored []string, err error) {
+	in := &definer{tx: tx}
+	if err := in.refresh(ctx); err != nil {
+		return nil, err
+	}
+	in.before = maps.Clone(in.now)
+
+	var installed []definition
+	unwanted := maps.Clone(in.now)
+	pathSet := false
+	for _, d := range definitions(p.Target, p.Tables) {
+		delete(unwanted, d.name)
+		was := in.before[d.name]
+		if cause, _ := d.judge(in.now[d.name], false); cause == "" && !was.OtherServer {
+			continue
+		}
+		if d.places != nil && !pathSet { // functions keep the path that they were created under
+			if _, err := tx.ExecContext(ctx, `SELECT set_config('search_path', presstime.business_path() || ', pg_temp', true)`); err != nil {
+				return nil, err
+			}
+			pathSet = true
+		}
+		if err := in.install(ctx, d); err != nil {
+			return nil, fmt.Errorf("create %s: %w", describe(d.name), err)
+		}
+		installed = append(installed, d)
+		if was.Recorded && (!was.Present || was.changed() || d.private() && was.opened()) {
+			restored = append(restored, describe(d.name))
+		}
+	}
+	for name := range unwanted {
+		if err := in.drop(ctx, name); err != nil {
+			return nil, fmt.Errorf("drop %s: %w", describe(name), err)
+		}
+	}
+	return restored, in.record(ctx, installed, slices.Collect(maps.Keys(unwanted)))
+}
+
+// refresh reads the states, and undoes the settings that it takes to do so.
+func (in *definer) refresh(ctx context.Context) (err error) {
+	if _, err = in.tx.ExecContext(ctx, "SAVEPOINT reading"); err != nil {
+		return err
+	}
+	if in.now, err = readStates(ctx, in.tx); err != nil {
+		return err
+	}
+	_, err = in.tx.ExecContext(ctx, "ROLLBACK TO reading; RELEASE reading")
+	return err
+}
+
+// install replaces a definition in place where it can, which keeps whatever depends on it.
+func (in *definer) install(ctx context.Context, d definition) error {
+	_, err := in.tx.ExecContext(ctx, "SAVEPOINT replacing;\n"+d.sql+"\nRELEASE replacing")
+	const otherColumns, otherSignature, extraOverload = "42P16", "42P13", "42725"
+	if code := dberror.Code(err); code == otherColumns || code == otherSignature || code == extraOverload {
+		if _, err = in.tx.ExecContext(ctx, "ROLLBACK TO replacing; RELEASE replacing"); err != nil {
+			return err
+		}
+		if err = in.drop(ctx, d.name); err != nil {
+			return err
+		}
+		_, err = in.tx.ExecContext(ctx, d.sql)
+	}
+	if err != nil {
+		return err
+	}
+	return in.grant(ctx, d)
+}
+
+// drop takes along the definitions that depend on this one, which come later and so are created
+// again. It refuses to take along anything of the application's.
+func (in *definer) drop(ctx context.Context, name string) error {
+	before, err := strangers(ctx, in.tx)
+	if err != nil {
+		return err
+	}
+	objectType, bare, _ := strings.Cut(name, " ")
+	var statements []string
+	if err := in.tx.SelectContext(ctx, &statements, `
+		SELECT format('DROP %s IF EXISTS presstime.%I CASCADE', $1::text, $2::text) WHERE $1 IN ('view', 'index')
+		UNION ALL
+		SELECT format('DROP FUNCTION IF EXISTS %s CASCADE', oid::regprocedure) FROM pg_proc
+		WHERE $1 = 'function' AND proname = $2 AND pronamespace = 'presstime'::regnamespace
+		UNION ALL
+		SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+		WHERE $1 = 'trigger' AND tgname = $2 AND pronamespace = 'presstime'::regnamespace`, objectType, bare); err != nil {
+		return err
+	}
+	if _, err := in.tx.ExecContext(ctx, strings.Join(statements, ";")+";"); err != nil {
+		return err
+	}
+	after, err := strangers(ctx, in.tx)
+	if err != nil {
+		return err
+	}
+	if lost := slices.DeleteFunc(before, func(s string) bool { return slices.Contains(after, s) }); len(lost) > 0 {
+		return fmt.Errorf("%w: it has to be dropped, and would take along %s; drop that yourself first", dberror.ErrSetup, strings.Join(lost, ", "))
+	}
+	return in.refresh(ctx)
+}
+
+// grantees returns who is to have a definition: those who have it, or had it before it was dropped or changed.
+func (d definition) grantees(was state) []string {
+	switch {
+	case !was.Recorded && was.Present:
+		return was.Grantees
+	case !was.Recorded && d.is("function") && !d.private():
+		return []string{public} // also where the default privileges say otherwise
+	}
+	roles := slices.Clone(was.Grantees)
+	if d.private() && was.opened() {
+		roles = slices.DeleteFunc(roles, func(role string) bool { return role == public })
+	}
+	if !was.Present || was.changed() {
+		roles = append(roles, was.RecordedGrantees...)
+	}
+	return roles
+}
+
+func (in *definer) grant(ctx context.Context, d definition) error {
+	objectType, bare, _ := strings.Cut(d.name, " ")
+	var statements []string
+	if err := in.tx.SelectContext(ctx, &statements, `
+		WITH object (privilege, name) AS (
+		  SELECT 'SELECT', format('presstime.%I', $2::text) WHERE $1 = 'view'
+		  UNION ALL
+		  SELECT 'EXECUTE', 'FUNCTION ' || oid::regprocedure FROM pg_proc
+		  WHERE $1 = 'function' AND proname = $2 AND pronamespace = 'presstime'::regnamespace
+		)
+		SELECT format('REVOKE EXECUTE ON %s FROM PUBLIC', name) FROM object WHERE privilege = 'EXECUTE' AND 'public' <> ALL ($3::text[])
+		UNION ALL
+		SELECT format('GRANT %s ON %s TO %I', privilege, name, role) FROM object, unnest($3::text[]) role
+		WHERE role = 'public' OR role IN (SELECT rolname FROM pg_roles)`,
+		objectType, bare, append(pq.StringArray{}, d.grantees(in.before[d.name])...)); err != nil || len(statements) == 0 {
+		return err
+	}
+	_, err := in.tx.ExecContext(ctx, strings.Join(statements, ";"))
+	return err
+}
+
+func (in *definer) record(ctx context.Context, installed []definition, dropped pq.StringArray) error {
+	for _, d := range installed { // or an old stamp would stand in for printing it
+		dropped = append(dropped, d.name)
+	}
+	if _, err := in.tx.ExecContext(ctx, `DELETE FROM presstime.definition WHERE name = ANY ($1)`, dropped); err != nil {
+		return err
+	}
+	if err := in.refresh(ctx); err != nil {
+		return err
+	}
+	for _, d := range installed {
+		s := in.now[d.name]
+		if _, err := in.tx.ExecContext(ctx, `
+			INSERT INTO presstime.definition (name, source_digest, catalog_digest, catalog_stamp, server_version, grantees)
+			VALUES ($1, $2, $3, $4, current_setting('server_version_num')::integer / 10000, $5)`,
+			d.name, d.digest(), s.Digest, s.Stamp, s.Grantees); err != nil {
+			return fmt.Errorf("record %s: %w", describe(d.name), err)
+		}
+	}
+	_, err := in.tx.ExecContext(ctx, `SELECT presstime.remember_grants()`)
+	return err
+}

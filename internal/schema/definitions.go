@@ -1,0 +1,143 @@
+package schema
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"text/template"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/leadnews"
+	presstimesql "github.com/presstime/presstime/sql"
+)
+
+// Part is a family of a poller's work.
+type Part string
+
+// The parts.
+const (
+	Publish     Part = "publish"
+	Takedown    Part = "takedown"
+	Deadline    Part = "deadline"
+	Schedule    Part = "schedule"
+	Deliver     Part = "deliver"      // any sink
+	ArticleSink Part = "article sink" // one that is sent articles, and not only events
+	Prune       Part = "prune"
+)
+
+// subject is a file of sql/objects.
+type subject struct {
+	file  string
+	parts []Part // that it serves; nil is all
+	vital bool   // their work could go wrong unseen without it
+}
+
+// subjects are in the order in which they can be created.
+var subjects = []subject{
+	{"core/settings", nil, true},
+	{"core/grants", nil, false},
+	{"core/access", nil, true},
+	{"core/kinds", nil, true},
+	{"core/failures", nil, true},
+	{"core/history", nil, false},
+	{"core/outbox", nil, true},
+	{"core/pollers", nil, false},
+	{"core/deadlines", []Part{Deadline}, true},
+	{"core/schedules", []Part{Schedule}, true},
+	{"articles/times", []Part{Publish, Takedown, ArticleSink}, true},
+	{"articles/layout", []Part{Publish}, true},
+	{"articles/ids", []Part{Publish, Takedown}, true},
+	{"articles/takedown", []Part{Takedown}, true},
+	{"articles/takedown_actions", []Part{Takedown}, false},
+	{"articles/publish_views", []Part{Publish}, false},
+	{"articles/takedown_views", []Part{Takedown}, false},
+	{"core/deadline_views", []Part{Deadline}, false},
+	{"core/schedule_views", []Part{Schedule}, false},
+	{"core/delivery_views", []Part{Deliver}, false},
+	{"core/views", nil, false},
+	{"core/actions", nil, false},
+}
+
+var (
+	objectFiles = template.Must(template.New("").Funcs(template.FuncMap{"quote": pq.QuoteLiteral}).ParseFS(presstimesql.Schema, "objects/*/*.sql"))
+
+	// creation starts a definition, which runs on through its grants and comments to the next one.
+	creation = regexp.MustCompile(`(?m)^(?:--.*\n)*CREATE (?:OR REPLACE (FUNCTION|VIEW|TRIGGER)|(INDEX) IF NOT EXISTS) (?:presstime\.)?(\w+)`)
+)
+
+// definition is a view, a trigger, an index, or a function with its overloads.
+type definition struct {
+	subject
+
+	name string // its type and its name, such as "view jobs"
+	sql  string
+
+	// places are the business tables that it is bound to, so that it is created again if one moves.
+	places []string
+}
+
+func (d definition) is(objectType string) bool { return strings.HasPrefix(d.name, objectType+" ") }
+
+// private reports whether only roles that were granted it may call it.
+func (d definition) private() bool { return strings.Contains(d.sql, "\nREVOKE EXECUTE") }
+
+func (d definition) digest() string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s", d.places, d.sql)))
+}
+
+// definitions returns what an installation has. Triggers come last, so that their locks on tables in use are brief.
+func definitions(settings Settings, tables leadnews.Catalog) []definition {
+	var all, triggers []definition
+	for _, s := range subjects {
+		folder, file, _ := strings.Cut(s.file, "/")
+		var places []string
+		if folder == "articles" {
+			if !settings.HasArticles() {
+				continue
+			}
+			places = tables.Places(settings.Layout)
+		}
+		var rendered strings.Builder
+		if err := objectFiles.ExecuteTemplate(&rendered, file+".sql", settings); err != nil {
+			panic(err) // the files are part of the program
+		}
+		for name, sql := range splitDefinitions(rendered.String()) {
+			switch d := (definition{s, name, sql, places}); {
+			case d.is("trigger"):
+				triggers = append(triggers, d)
+			case len(all) > 0 && all[len(all)-1].name == name:
+				all[len(all)-1].sql += sql
+			default:
+				all = append(all, d)
+			}
+		}
+	}
+	return append(all, triggers...)
+}
+
+func splitDefinitions(text string) iter.Seq2[string, string] {
+	return func(yield func(name, sql string) bool) {
+		starts := append(creation.FindAllStringIndex(text, -1), []int{len(text)})
+		for i := range len(starts) - 1 {
+			sql := text[starts[i][0]:starts[i+1][0]]
+			header := creation.FindStringSubmatch(sql)
+			if !yield(strings.ToLower(header[1]+header[2])+" "+header[3], sql) {
+				return
+			}
+		}
+	}
+}
+
+// everyDefinition has the names of the definitions of all installations.
+var everyDefinition = sync.OnceValue(func() []string {
+	var names []string
+	for _, d := range definitions(Settings{Layout: leadnews.Layout{Name: leadnews.AP}}, nil) {
+		names = append(names, d.name)
+	}
+	return slices.Clip(names)
+})

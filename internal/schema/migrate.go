@@ -1,0 +1,234 @@
+package schema
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/leadnews"
+	presstimesql "github.com/presstime/presstime/sql"
+)
+
+//go:embed bookkeeping.sql
+var bookkeepingSQL string
+
+// createSchemaSQL is safe to run many times, and at once. It reads the catalog and not
+// to_regnamespace, as the session's cache can be older than the lock.
+const createSchemaSQL = `
+	SELECT pg_advisory_xact_lock(hashtext('presstime.bootstrap'));
+	DO $$ BEGIN
+	  IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'presstime') THEN
+	    CREATE SCHEMA presstime;
+	    COMMENT ON SCHEMA presstime IS 'Presstime''s job state. Start with the views dashboard, jobs, history and pollers.';
+	  END IF;
+	END $$`
+
+// Outcome is what Migrate has to tell the operator.
+type Outcome struct {
+	Plan
+
+	Restored []string // definitions that were missing or had been changed
+	Warnings []string
+}
+
+// Migrate creates, upgrades or repairs the schema. It changes nothing if it cannot adopt the
+// business tables, and never a row of one. Any number of calls may run at once, beside working
+// pollers. It tells log of each step that can take long.
+func Migrate(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger) (out Outcome, err error) {
+	if out.Plan, err = NewPlan(ctx, db, request); err != nil {
+		return out, err
+	}
+	out.Warnings = out.Plan.Warnings()
+	if out.Stored.newer() {
+		return out, out.leaveAlone(ctx, db)
+	}
+	// Every pod migrates as it starts. With nothing to do, that takes no lock, and no row can stop it.
+	if out.upToDate(ctx, db) {
+		err = RememberGrants(ctx, db)
+	} else {
+		err = out.upgrade(ctx, db, request, log)
+	}
+	if err != nil {
+		return out, err
+	}
+	return out, leadnews.CatchUpSequences(ctx, db, out.Layout, log)
+}
+
+// leaveAlone is all that this program does with the schema of a later release.
+func (out *Outcome) leaveAlone(ctx context.Context, db *sqlx.DB) error {
+	if out.Target != out.Stored.Settings {
+		return fmt.Errorf("%w: its schema is at version %d, newer than this program's; change its settings with the newer `poller migrate`", dberror.ErrSetup, out.Stored.Version)
+	}
+	survey, err := TakeSurvey(ctx, db, out.Stored, out.Tables)
+	for _, d := range survey.Damage {
+		out.Warnings = append(out.Warnings, d.Cause+"; only the newer `poller migrate` restores it.")
+	}
+	return err
+}
+
+// upToDate leaves it to upgrade to meet any error again, and to report it.
+func (p Plan) upToDate(ctx context.Context, db *sqlx.DB) bool {
+	if p.Stored.Finished != latestVersion() || p.Stored.Settings != p.Target || !p.Tables.Ready(p.Layout) {
+		return false
+	}
+	survey, err := TakeSurvey(ctx, db, p.Stored, p.Tables)
+	return err == nil && len(survey.Damage) == 0 && !survey.otherServer
+}
+
+func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger) error {
+	_, problems, err := out.Inspect(ctx, db)
+	if err != nil {
+		return err
+	}
+	// An installation that is at work must be able to upgrade, so its problems stop only the step that they break.
+	if len(problems) > 0 && (!out.Adopted || out.Stored.Version < baselineVersion) {
+		return dberror.Refuse(problems)
+	}
+	if _, err := db.ExecContext(ctx, createSchemaSQL); err != nil {
+		return fmt.Errorf("create the schema presstime: %w", err)
+	}
+	err = withLease(ctx, db, func() error {
+		plan, err := NewPlan(ctx, db, request) // another run may have gone first
+		if err != nil || plan.Stored.newer() {
+			return err
+		}
+		return retryLocked(ctx, log, func() error { return out.apply(ctx, db, &plan, log) })
+	})
+	switch {
+	case err != nil && len(problems) > 0:
+		return fmt.Errorf("migrate: %w. This SQL mends what may be the cause:\n\n%s", err, dberror.Script(problems))
+	case err != nil:
+		return fmt.Errorf("migrate: %w", err)
+	case len(problems) > 0:
+		out.Warnings = append(out.Warnings, "`poller check` fails until this is mended:\n"+dberror.Script(problems))
+	}
+	if out.Adopted {
+		return nil
+	}
+	inherited, err := InheritedGrants(ctx, db)
+	out.Warnings = append(out.Warnings, inherited...)
+	return err
+}
+
+// apply can be repeated from wherever it failed.
+func (out *Outcome) apply(ctx context.Context, db *sqlx.DB, plan *Plan, log *slog.Logger) error {
+	migrations, err := newMigrations(db)
+	if err != nil {
+		return err
+	}
+	version, err := migrations.GetDBVersion(ctx) // which creates the table of versions
+	if err != nil {
+		return err
+	}
+	if err := transact(ctx, db, func(tx *sqlx.Tx) error { return plan.begin(ctx, tx, version) }); err != nil {
+		return err
+	}
+	plan.Adopted = true
+	if _, err := migrations.Up(ctx); err != nil {
+		return err
+	}
+	if err := leadnews.BuildIndexes(ctx, db, plan.Layout, log); err != nil {
+		return err
+	}
+	if plan.Tables, err = leadnews.ReadCatalog(ctx, db); err != nil {
+		return err
+	}
+	if err := transact(ctx, db, func(tx *sqlx.Tx) (err error) {
+		if out.Restored, err = plan.define(ctx, tx); err != nil {
+			return err
+		}
+		return plan.finish(ctx, tx)
+	}); err != nil || plan.Target.HasArticles() || !plan.Stored.HasArticles() {
+		return err
+	}
+	return dropAddedIndexes(ctx, db)
+}
+
+// begin makes the tables that no migration does, and stores the settings with them.
+func (p Plan) begin(ctx context.Context, tx *sqlx.Tx, version int64) error {
+	script := bookkeepingSQL
+	if version == 0 {
+		script += string(must(presstimesql.Schema.ReadFile("baseline.sql"))) + fmt.Sprintf(
+			"INSERT INTO presstime.schema_version (version_id, is_applied) SELECT generate_series(1, %d), true;", baselineVersion)
+	}
+	if _, err := tx.ExecContext(ctx, script); err != nil {
+		return fmt.Errorf("create Presstime's tables: %w", err)
+	}
+	created := pq.StringArray{}
+	if !p.Adopted {
+		created = append(created, p.Tables.Missing(p.Layout)...)
+	}
+	// For a role named presstime, "$user" would put the business tables into the schema presstime.
+	if _, err := tx.ExecContext(ctx, `SELECT set_config('search_path', quote_ident((array_remove(current_schemas(false), 'presstime'))[1]), true)`); err != nil {
+		return err
+	}
+	if err := leadnews.CreateTables(ctx, tx, p.Layout, created); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `
+		INSERT INTO presstime.installation AS i (layout, channel_table, timezone, created_tables) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (only_row) DO UPDATE SET layout = $1, channel_table = $2, timezone = $3, created_tables = i.created_tables || excluded.created_tables`,
+		p.Target.Name, p.Target.ChannelTable, p.Target.Zone, created)
+	return err
+}
+
+// finish gives the dashboard its built-in kinds, or takes them away, and lets programs start.
+func (p Plan) finish(ctx context.Context, tx *sqlx.Tx) error {
+	kinds := `DELETE FROM presstime.kind WHERE kind IN ('publish', 'takedown');
+	          DELETE FROM presstime.failure WHERE kind IN ('publish', 'takedown'); DELETE FROM presstime.takedown;`
+	if p.Target.HasArticles() {
+		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown') ON CONFLICT DO NOTHING;`
+	}
+	_, err := tx.ExecContext(ctx, kinds+fmt.Sprintf("UPDATE presstime.installation SET finished_version = %d", latestVersion()))
+	return err
+}
+
+// transact gives up quickly on a lock, so that writers do not queue behind it.
+func transact(ctx context.Context, db *sqlx.DB, change func(*sqlx.Tx) error) error {
+	tx, err := db.BeginTxx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, `SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '5s'`); err != nil {
+		return err
+	}
+	if err := change(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// retryLocked calls try again while a lock is in its way, for five minutes.
+func retryLocked(ctx context.Context, log *slog.Logger, try func() error) error {
+	for patience := time.Now().Add(5 * time.Minute); ; {
+		err := try()
+		if code := dberror.Code(err); (code != "55P03" && code != "40P01") || time.Now().After(patience) {
+			return err
+		}
+		log.Info("a table is in use; trying again", "error", err)
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func withLease(ctx context.Context, db *sqlx.DB, work func() error) error {
+	lease, err := newLease()
+	if err != nil {
+		return err
+	}
+	if err := lease.Lock(ctx, db.DB); err != nil {
+		return fmt.Errorf("wait for other migrations: %w", err)
+	}
+	return errors.Join(work(), lease.Unlock(ctx, db.DB))
+}

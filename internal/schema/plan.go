@@ -1,0 +1,115 @@
+package schema
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/leadnews"
+)
+
+const oldestServer = 15
+
+// Request is what the operator has asked for. What it leaves out stays as it is stored.
+type Request struct {
+	Zone, Layout         string
+	Articles, NoArticles bool
+}
+
+// Plan is a request held against a database.
+type Plan struct {
+	Stored  Installation
+	Target  Settings
+	Guessed bool // the layout comes from the tables that were found
+
+	leadnews.Adoption
+
+	server server
+}
+
+type server struct {
+	Version      int    `db:"version"`
+	Encoding     string `db:"encoding"`
+	Database     string `db:"database"`
+	Role         string `db:"role"`
+	MayAddSchema bool   `db:"may_add_schema"`
+}
+
+// NewPlan works out what Migrate would aim for. It changes nothing.
+func NewPlan(ctx context.Context, db *sqlx.DB, request Request) (p Plan, err error) {
+	if request.NoArticles && (request.Articles || request.Layout != "") {
+		return p, errors.New("--no-articles goes with neither --articles nor --layout")
+	}
+	if err = db.GetContext(ctx, &p.server, `
+		SELECT current_setting('server_version_num')::integer / 10000 AS version, getdatabaseencoding() AS encoding,
+		       quote_ident(current_database()) AS database, quote_ident(current_user) AS role,
+		       has_database_privilege(current_database(), 'CREATE') OR to_regnamespace('presstime') IS NOT NULL AS may_add_schema`); err != nil {
+		return p, err
+	}
+	if p.server.Version < oldestServer {
+		return p, fmt.Errorf("%w: it runs PostgreSQL %d, and Presstime needs %d or later", dberror.ErrSetup, p.server.Version, oldestServer)
+	}
+	if p.Stored, err = find(ctx, db); err != nil {
+		return p, fmt.Errorf("look for an installation: %w", err)
+	}
+	if p.Tables, err = leadnews.ReadCatalog(ctx, db); err != nil {
+		return p, err
+	}
+
+	layout := cmp.Or(request.Layout, p.Stored.Name)
+	if request.NoArticles {
+		layout = ""
+	} else if layout == "" && (request.Articles || p.Stored.Version == 0) {
+		layout, p.Guessed = p.Tables.Guess(), true
+	}
+	p.Layout = p.Tables.Layout(layout, p.Stored.Layout)
+	p.Target = Settings{p.Layout, cmp.Or(request.Zone, p.Stored.Zone, "UTC")}
+	p.Adopted = p.Stored.Version > 0 && p.Stored.Layout == p.Layout
+	// A stored UTC may be only the default, which says nothing of tables that are adopted later.
+	if request.Zone != "" || p.Stored.HasArticles() || p.Target.Zone != "UTC" {
+		p.Zone = p.Target.Zone
+	}
+	return p, nil
+}
+
+// Inspect says, in notes, what Migrate would do with the business tables, and returns all that has
+// to be mended first.
+func (p Plan) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, problems []dberror.Problem, err error) {
+	if p.server.Encoding != "UTF8" && p.Stored.Version < baselineVersion {
+		problems = append(problems, dberror.Problem{Cause: p.encodingAdvice()})
+	}
+	if !p.server.MayAddSchema {
+		problems = append(problems, dberror.Problem{
+			Cause: p.server.Role + " may not create the schema presstime.",
+			Mend:  []string{fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;", p.server.Database, p.server.Role)},
+		})
+	}
+	if p.Stored.HasArticles() && !p.Target.HasArticles() {
+		inUse, err := p.Tables.HasRows(ctx, db)
+		if err != nil {
+			return nil, nil, err
+		}
+		if inUse {
+			problems = append(problems, dberror.Problem{Cause: "wm_news or ap_article has rows, which --no-articles would leave unpublished and beyond a takedown. " +
+				"Empty or drop those tables first."})
+		}
+	}
+	notes, unfit, err := p.Adoption.Inspect(ctx, db)
+	return notes, append(problems, unfit...), err
+}
+
+func (p Plan) encodingAdvice() string {
+	return fmt.Sprintf("The database's encoding is %s, and Presstime needs UTF-8. Dump it, and restore it into one made with: createdb --template=template0 --encoding=UTF8", p.server.Encoding)
+}
+
+// Warnings are what an installation can go on with, but should not.
+func (p Plan) Warnings() []string {
+	if p.server.Encoding == "UTF8" || p.Stored.Version < baselineVersion {
+		return nil
+	}
+	return []string{p.encodingAdvice() + "\nUntil then lengths count bytes, and a deadline in text is read only if it is in ASCII."}
+}

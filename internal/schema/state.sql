@@ -1,0 +1,49 @@
+-- Each definition as the database has it, beside what migrate recorded. Printing one locks the
+-- tables that it uses, so that is done only if its catalog row has changed, as after a restore.
+-- The settings are those that change how PostgreSQL prints it.
+SET LOCAL search_path = pg_catalog; SET LOCAL timezone = 'UTC'; SET LOCAL intervalstyle = postgres;
+SET LOCAL quote_all_identifiers = off; SET LOCAL standard_conforming_strings = on; SET LOCAL jit = off;
+
+WITH object (name, oid, stamp, acl) AS (
+  SELECT 'view ' || c.relname, c.oid, concat(r.oid, ' ', r.xmin, c.reloptions), coalesce(c.relacl, acldefault('r', c.relowner))
+  FROM pg_class c JOIN pg_rewrite r ON r.ev_class = c.oid AND r.rulename = '_RETURN'
+  WHERE c.relnamespace = 'presstime'::regnamespace AND c.relkind = 'v'
+  UNION ALL
+  SELECT 'function ' || p.proname, p.oid,
+         md5(concat(p.oid, p.prosrc, p.prosqlbody, p.proargdefaults, p.proconfig, p.prosecdef, p.provolatile, p.proparallel, p.proisstrict)),
+         coalesce(p.proacl, acldefault('f', p.proowner))
+  FROM pg_depend d JOIN pg_proc p ON p.oid = d.objid
+  WHERE d.refclassid = 'pg_namespace'::regclass AND d.refobjid = 'presstime'::regnamespace AND d.classid = 'pg_proc'::regclass
+  UNION ALL
+  SELECT 'trigger ' || t.tgname, t.oid, concat(t.oid, ' ', t.xmin), NULL
+  FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+  WHERE p.pronamespace = 'presstime'::regnamespace AND NOT t.tgisinternal
+  UNION ALL
+  SELECT 'index ' || c.relname, c.oid, c.oid::text, NULL
+  FROM pg_class c WHERE c.relnamespace = 'presstime'::regnamespace AND c.relkind = 'i'
+),
+
+live AS (
+  SELECT name COLLATE "C", array_agg(oid) AS oids, string_agg(stamp, ' ' ORDER BY oid) AS stamp, min(acl::text)::aclitem[] AS acl
+  FROM object
+  WHERE name = ANY ({{names}}::text[]) OR name IN (SELECT name FROM presstime.definition)
+  GROUP BY 1
+)
+
+SELECT name, live.stamp IS NOT NULL AS present, coalesce(live.stamp, '') AS stamp,
+       CASE WHEN live.stamp = d.catalog_stamp THEN d.catalog_digest ELSE coalesce((
+         SELECT md5(string_agg(printed, ' ' ORDER BY printed COLLATE "C"))
+         FROM unnest(live.oids) o, LATERAL (
+           SELECT CASE split_part(name, ' ', 1)
+             WHEN 'view' THEN (SELECT concat(pg_get_viewdef(o), reloptions) FROM pg_class WHERE oid = o)
+             WHEN 'function' THEN pg_get_functiondef(o)
+             WHEN 'trigger' THEN (SELECT concat(pg_get_triggerdef(o), tgenabled IN ('O', 'A')) FROM pg_trigger WHERE oid = o)
+             ELSE '' END AS printed) p), '') END AS digest,
+       ARRAY(SELECT DISTINCT CASE WHEN a.grantee = 0 THEN 'public' ELSE pg_get_userbyid(a.grantee)::text END COLLATE "C"
+             FROM aclexplode(live.acl) a WHERE a.privilege_type IN ('SELECT', 'EXECUTE') ORDER BY 1) AS grantees,
+       d.name IS NOT NULL AS recorded,
+       coalesce(d.source_digest, '') AS recorded_source,
+       coalesce(d.catalog_digest, '') AS recorded_digest,
+       coalesce(d.grantees, '{}') AS recorded_grantees,
+       (d.server_version <> current_setting('server_version_num')::integer / 10000) IS TRUE AS other_server
+FROM live FULL JOIN presstime.definition d USING (name)

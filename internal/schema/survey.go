@@ -1,0 +1,140 @@
+package schema
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/leadnews"
+)
+
+//go:embed state.sql
+var stateSQL string
+
+const public = "public"
+
+// state is a definition as the database has it, and as migrate recorded it.
+type state struct {
+	Name     string         `db:"name"`
+	Present  bool           `db:"present"`
+	Stamp    string         `db:"stamp"`
+	Digest   string         `db:"digest"`
+	Grantees pq.StringArray `db:"grantees"`
+
+	Recorded         bool           `db:"recorded"`
+	RecordedSource   string         `db:"recorded_source"`
+	RecordedDigest   string         `db:"recorded_digest"`
+	RecordedGrantees pq.StringArray `db:"recorded_grantees"`
+	OtherServer      bool           `db:"other_server"` // so the two digests cannot be compared
+}
+
+// changed reports whether someone has replaced or disabled it since migrate.
+func (s state) changed() bool { return s.Recorded && !s.OtherServer && s.Digest != s.RecordedDigest }
+
+// opened reports whether PUBLIC has been given it since migrate.
+func (s state) opened() bool {
+	return s.Recorded && slices.Contains(s.Grantees, public) && !slices.Contains(s.RecordedGrantees, public)
+}
+
+// readStates leaves settings behind for the rest of its transaction.
+func readStates(ctx context.Context, db sqlx.QueryerContext) (map[string]state, error) {
+	names := pq.QuoteLiteral("{" + strings.Join(everyDefinition(), ",") + "}")
+	var rows []state
+	if err := sqlx.SelectContext(ctx, db, &rows, strings.Replace(stateSQL, "{{names}}", names, 1)); err != nil {
+		return nil, fmt.Errorf("read the views, functions and triggers: %w", err)
+	}
+	states := map[string]state{}
+	for _, s := range rows {
+		states[s.Name] = s
+	}
+	return states, nil
+}
+
+// Damage is a definition that is not as migrate would leave it.
+type Damage struct {
+	Cause string
+	Parts []Part // that it serves; nil is all
+	Vital bool   // their work could go wrong unseen
+}
+
+// Survey is the definitions of an installation, held against this program's.
+type Survey struct {
+	Damage        []Damage
+	GrantsChanged bool // since RememberGrants
+
+	otherServer bool
+}
+
+// TakeSurvey changes nothing. A later release's definitions are held only against its own record of them.
+func TakeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables leadnews.Catalog) (Survey, error) {
+	var survey Survey
+	states, err := readStates(ctx, db)
+	if err != nil {
+		return survey, err
+	}
+	judge := func(d definition, s state) {
+		if cause, vital := d.judge(s, in.newer()); cause != "" {
+			survey.Damage = append(survey.Damage, Damage{describe(d.name) + " " + cause, d.parts, vital})
+		}
+		survey.otherServer = survey.otherServer || s.OtherServer
+		survey.GrantsChanged = survey.GrantsChanged || s.Present && !slices.Equal(s.Grantees, s.RecordedGrantees)
+	}
+	for _, d := range definitions(in.Settings, tables) {
+		judge(d, states[d.name])
+		delete(states, d.name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(states)) {
+		if in.newer() {
+			judge(definition{name: name}, states[name])
+		} else {
+			survey.Damage = append(survey.Damage, Damage{Cause: describe(name) + " is left over from other settings"})
+		}
+	}
+	return survey, nil
+}
+
+// judge says what is wrong with a definition, if anything.
+func (d definition) judge(s state, newer bool) (cause string, vital bool) {
+	switch {
+	case newer && !s.Recorded:
+		return "", false
+	case !s.Present:
+		return "is missing", d.vital
+	case s.changed() && d.is("trigger"):
+		return "has been disabled or changed", d.vital
+	case s.changed():
+		return "has been changed", d.vital
+	case !newer && s.RecordedSource != d.digest():
+		return "is not what this version installs", d.vital
+	case d.private() && s.opened():
+		return "may be called by every role", false
+	}
+	return "", false
+}
+
+// describe turns "view jobs" into "the view presstime.jobs".
+func describe(name string) string {
+	objectType, bare, _ := strings.Cut(name, " ")
+	if objectType != "trigger" {
+		bare = "presstime." + bare
+	}
+	return "the " + objectType + " " + bare
+}
+
+// RememberGrants notes who may use each view and function, if the role is allowed to.
+func RememberGrants(ctx context.Context, db *sqlx.DB) error {
+	if _, err := db.ExecContext(ctx, `DO $$ BEGIN
+		IF has_function_privilege(to_regprocedure('presstime.remember_grants()'), 'EXECUTE') AND NOT current_setting('transaction_read_only')::boolean THEN
+		  PERFORM presstime.remember_grants();
+		END IF;
+	END $$`); err != nil {
+		return fmt.Errorf("note the grants: %w", err)
+	}
+	return nil
+}

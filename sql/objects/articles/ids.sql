@@ -1,0 +1,36 @@
+-- Ids for business tables, with or without a sequence.
+
+-- Ids come from the table's own sequence, so the application's inserts do not meet them. Rows
+-- can be imported ahead of a sequence at any time, so ids that are in use are passed over;
+-- setval would be quicker, but can move a sequence backwards under a concurrent nextval.
+CREATE OR REPLACE FUNCTION presstime.new_ids(business_table regclass, wanted integer) RETURNS bigint[]
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+DECLARE
+  source  regclass := coalesce(pg_get_serial_sequence(business_table::text, 'id'), 'presstime.fallback_id');
+  in_use  text := format('SELECT id FROM %s WHERE id BETWEEN $1 AND $2', business_table);
+  block   integer := wanted;
+  drawn   bigint[];
+  taken   bigint[];
+  ids     bigint[] := '{}';
+BEGIN
+  IF business_table <> ALL (ARRAY[{{range $i, $table := .WrittenTables}}{{if $i}}, {{end}}'{{$table}}'{{end}}]::regclass[]) THEN
+    RAISE invalid_parameter_value USING MESSAGE = format('%s is not a business table', business_table);
+  END IF;
+  IF business_table = 'ap_article'::regclass THEN
+    -- News whose article is gone will create it again under the same id.
+    in_use := in_use || ' UNION ALL SELECT article_id FROM wm_news WHERE article_id BETWEEN $1 AND $2';
+  END IF;
+  WHILE cardinality(ids) < wanted LOOP
+    drawn := ARRAY(SELECT nextval(source) FROM generate_series(1, block));
+    EXECUTE format('SELECT ARRAY(%s)', in_use) INTO taken USING drawn[1], drawn[block];
+    IF taken <> '{}' THEN
+      drawn := ARRAY(SELECT unnest(drawn) EXCEPT SELECT unnest(taken) ORDER BY 1);
+    END IF;
+    ids := ids || drawn;
+    block := least(block * 2, 100000);
+  END LOOP;
+  RETURN ids[1:wanted];
+END
+$$;
+REVOKE EXECUTE ON FUNCTION presstime.new_ids FROM PUBLIC;
+COMMENT ON FUNCTION presstime.new_ids IS 'So many unused ids for a business table.';

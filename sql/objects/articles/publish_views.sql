@@ -1,0 +1,72 @@
+-- Publishing, as operators read it.
+
+-- One branch for each way to find a state, so that asking for rows in trouble does not read the queue.
+CREATE OR REPLACE VIEW presstime.publish_jobs AS
+SELECT 'publish' AS kind, f.key, presstime.failure_state(f.next_attempt_at) AS state,
+       coalesce(presstime.instant(n.publish_time), f.due_at) AS due_at, f.attempts, f.next_attempt_at, f.last_error
+FROM presstime.failure f
+JOIN wm_news n ON n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND f.row_version = n.xmin
+WHERE f.kind = 'publish' AND n.status IN (4, 8)
+UNION ALL
+SELECT 'publish', n.id::text, 'due', coalesce(presstime.instant(n.publish_time), now()), 0, NULL, NULL
+FROM wm_news n
+WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
+  AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin)
+UNION ALL
+SELECT 'publish', n.id::text, 'scheduled', presstime.instant(n.publish_time), 0, NULL, NULL
+FROM wm_news n
+WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') > now()
+  AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin);
+COMMENT ON VIEW presstime.publish_jobs IS 'The part of jobs that is publishing.';
+
+-- Counting stops at 100,000 rows; beyond that, the statistics of the queue's index are the estimate.
+-- Rows in trouble are due rows too, and are subtracted, so that the others come from the index alone.
+CREATE OR REPLACE VIEW presstime.publish_counts AS
+WITH troubled AS (
+  SELECT count(*) FILTER (WHERE next_attempt_at IS NOT NULL) AS retrying,
+         count(*) FILTER (WHERE next_attempt_at IS NULL) AS failed,
+         min(due_at) FILTER (WHERE next_attempt_at IS NOT NULL) AS oldest_due_at
+  FROM (SELECT key, row_version, due_at, next_attempt_at, row_number() OVER () AS place
+        FROM presstime.failure WHERE kind = 'publish') f
+  WHERE place > 100000
+     OR (SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)) = f.row_version
+), past AS (
+  -- A time with no zone, in the hour that occurs twice, can be past by the wall clock and yet to come.
+  SELECT count(*) FILTER (WHERE NOT to_come) AS counted, count(*) FILTER (WHERE to_come) AS to_come
+  FROM (SELECT (presstime.instant(n.publish_time) > now()) IS TRUE AS to_come
+        FROM wm_news n
+        WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
+        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT (SELECT 100001 + retrying + failed FROM troubled)) capped
+), future AS (
+  SELECT count(*) AS counted
+  FROM (SELECT FROM wm_news n
+        WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') > presstime.stored(now(), n.publish_time)
+        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 100001) capped
+), counted AS (
+  SELECT future.counted + past.to_come AS scheduled,
+         greatest(past.counted - troubled.retrying - troubled.failed, 0) AS due,
+         greatest((SELECT c.reltuples::bigint FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
+                   WHERE i.indrelid = 'wm_news'::regclass AND c.relname = 'wm_news_presstime_due')
+                  - past.counted - future.counted, 0) AS rest
+  FROM troubled, past, future
+)
+SELECT k.kind,
+       c.scheduled + CASE WHEN c.scheduled <= 100000 THEN 0 WHEN c.due <= 100000 THEN c.rest ELSE c.rest / 2 END AS scheduled,
+       c.due + CASE WHEN c.due <= 100000 THEN 0 WHEN c.scheduled <= 100000 THEN c.rest ELSE c.rest / 2 END AS due,
+       troubled.retrying,
+       troubled.failed,
+       least(troubled.oldest_due_at, CASE WHEN c.due > 0 THEN (
+         SELECT coalesce(greatest(nullif(presstime.instant(n.publish_time), '-infinity'), k.drained_at), now())
+         FROM wm_news n
+         WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
+           AND (SELECT f.row_version = n.xmin FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
+         ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 1) END) AS oldest_due_at,
+       CASE WHEN troubled.retrying + troubled.failed > 0 THEN (
+         SELECT f.last_error FROM presstime.failure f
+         WHERE f.kind = 'publish'
+           AND (SELECT n.xmin FROM wm_news n
+                WHERE n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND n.status IN (4, 8)) = f.row_version
+         ORDER BY f.failed_at DESC LIMIT 1) END AS last_error
+FROM presstime.kind k, troubled, counted c
+WHERE k.kind = 'publish';
+COMMENT ON VIEW presstime.publish_counts IS 'The part of dashboard that is publishing.';

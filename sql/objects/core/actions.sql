@@ -1,0 +1,96 @@
+-- What operators call.
+
+CREATE OR REPLACE FUNCTION presstime.retry_deliveries(kind text, keys text[]) RETURNS bigint
+BEGIN ATOMIC
+  WITH freed AS (
+    UPDATE presstime.delivery d SET attempts = 0, next_attempt_at = d.due_at, last_error = NULL
+    WHERE d.kind = retry_deliveries.kind AND d.event_id IN (SELECT unnest(keys)::bigint)
+    RETURNING 1
+  )
+  SELECT count(*) FROM freed;
+END;
+REVOKE EXECUTE ON FUNCTION presstime.retry_deliveries FROM PUBLIC;
+COMMENT ON FUNCTION presstime.retry_deliveries IS 'The part of retry() for deliveries.';
+
+CREATE OR REPLACE FUNCTION presstime.retry(kind text, VARIADIC keys text[] DEFAULT '{}') RETURNS bigint
+  SECURITY DEFINER SET jit = off SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+  SELECT presstime.require_kind(kind);
+  SELECT CASE WHEN retry.kind LIKE 'deliver:%' THEN presstime.retry_deliveries(retry.kind, troubled)
+              ELSE presstime.retry_rows(retry.kind, troubled) END
+  FROM (SELECT ARRAY(SELECT j.key FROM presstime.jobs j
+                     WHERE j.kind = retry.kind AND j.state IN ('retrying', 'failed')
+                       AND (cardinality(keys) = 0 OR j.key = ANY (keys))) AS troubled OFFSET 0) found;
+END;
+REVOKE EXECUTE ON FUNCTION presstime.retry FROM PUBLIC;
+COMMENT ON FUNCTION presstime.retry IS 'Has failed and retrying jobs of a kind tried again at once, all of them or those with the given keys. Returns how many.';
+
+CREATE OR REPLACE FUNCTION presstime.pause(kind text) RETURNS void SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+  SELECT presstime.require_kind(kind);
+  UPDATE presstime.kind k SET paused = true WHERE k.kind = pause.kind;
+END;
+REVOKE EXECUTE ON FUNCTION presstime.pause FROM PUBLIC;
+COMMENT ON FUNCTION presstime.pause IS 'Stops work of a kind until resume(). A batch under way still commits.';
+
+CREATE OR REPLACE FUNCTION presstime.resume(kind text) RETURNS void SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+BEGIN ATOMIC
+  SELECT presstime.require_kind(kind);
+  UPDATE presstime.kind k SET paused = false WHERE k.kind = resume.kind;
+END;
+REVOKE EXECUTE ON FUNCTION presstime.resume FROM PUBLIC;
+COMMENT ON FUNCTION presstime.resume IS 'Ends a pause.';
+
+CREATE OR REPLACE FUNCTION presstime.trigger(name text) RETURNS text
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  target presstime.schedule;
+  asked  timestamptz := clock_timestamp();
+  queued text;
+BEGIN
+  SELECT * INTO target FROM presstime.schedule s WHERE trigger.name IN (s.name, s.kind);
+  IF NOT FOUND THEN
+    RAISE no_data_found USING MESSAGE = format('there is no schedule %L; there are: %s',
+      name, (SELECT coalesce(string_agg(s.name, ', ' ORDER BY s.name), 'none') FROM presstime.schedule s));
+  END IF;
+
+  -- A trigger that has not started stands for this one too, so a double click runs once.
+  SELECT r.key INTO queued FROM presstime.schedule_run r
+  WHERE r.kind = target.kind AND r.triggered
+    AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = r.kind AND f.key = r.key)
+  LIMIT 1 FOR UPDATE SKIP LOCKED;
+
+  INSERT INTO presstime.schedule_run (kind, key, slot, previous_slot, triggered)
+  VALUES (target.kind, coalesce(queued, 'trigger:' || to_char(asked AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')),
+          asked, target.previous_slot, true)
+  ON CONFLICT (kind, key) DO UPDATE SET slot = excluded.slot, previous_slot = excluded.previous_slot
+  RETURNING key INTO queued;
+  RETURN queued;
+END
+$$;
+REVOKE EXECUTE ON FUNCTION presstime.trigger FROM PUBLIC;
+COMMENT ON FUNCTION presstime.trigger IS 'Queues a run of a schedule, which a poller makes within a second, and returns its key in jobs and history. The schedule''s slots and windows stay as they are.';
+
+CREATE OR REPLACE FUNCTION presstime.forget(kind text) RETURNS bigint
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  backlog bigint;
+  since   bigint;
+BEGIN
+  PERFORM presstime.require_kind(kind);
+  IF kind IN ('publish', 'takedown') THEN
+    RAISE invalid_parameter_value USING MESSAGE = format('%s is built in, and cannot be forgotten; it can be paused', kind);
+  END IF;
+  -- The bulk goes first: new events wait from when the kind's row is deleted until the commit.
+  DELETE FROM presstime.failure f WHERE f.kind = forget.kind;
+  DELETE FROM presstime.doubt d WHERE d.kind = forget.kind;
+  DELETE FROM presstime.delivery d WHERE d.kind = forget.kind;
+  GET DIAGNOSTICS backlog = ROW_COUNT;
+  DELETE FROM presstime.kind k WHERE k.kind = forget.kind;
+  DELETE FROM presstime.delivery d WHERE d.kind = forget.kind AND d.last_error IS NULL;
+  GET DIAGNOSTICS since = ROW_COUNT;
+  RETURN backlog + since;
+END
+$$;
+REVOKE EXECUTE ON FUNCTION presstime.forget FROM PUBLIC;
+COMMENT ON FUNCTION presstime.forget IS 'Drops a sink, rule or schedule with all that it had pending, and keeps its history. Returns how many deliveries were dropped.';

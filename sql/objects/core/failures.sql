@@ -1,0 +1,65 @@
+-- Failed attempts.
+
+CREATE OR REPLACE FUNCTION presstime.failure_state(next_attempt_at timestamptz) RETURNS text IMMUTABLE PARALLEL SAFE
+  RETURN CASE WHEN next_attempt_at IS NULL THEN 'failed' ELSE 'retrying' END;
+COMMENT ON FUNCTION presstime.failure_state IS 'The state that the views show for a row in trouble.';
+
+-- A row that is already waiting is left alone, so two pollers, or a statement sent twice,
+-- charge one attempt. The wait doubles with each attempt, up to five minutes.
+CREATE OR REPLACE FUNCTION presstime.fail(
+  kind text, key text, row_version xid, due_at timestamptz, cause text,
+  max_attempts integer, backoff interval, cost integer DEFAULT 1
+) RETURNS boolean LANGUAGE plpgsql AS $$
+#variable_conflict use_column
+DECLARE
+  tried integer;
+BEGIN
+  INSERT INTO presstime.failure AS f (kind, key, row_version, due_at, attempts, next_attempt_at, last_error)
+  VALUES (fail.kind, fail.key, fail.row_version, fail.due_at, cost, now() + backoff, left(cause, 1000))
+  ON CONFLICT (kind, key) DO UPDATE SET
+    row_version     = excluded.row_version,
+    due_at          = CASE WHEN f.row_version = excluded.row_version THEN f.due_at ELSE excluded.due_at END,
+    attempts        = CASE WHEN f.row_version = excluded.row_version THEN f.attempts ELSE 0 END + cost,
+    next_attempt_at = now() + CASE WHEN f.row_version = excluded.row_version AND cost > 0
+                        THEN least(backoff * 2 ^ least(f.attempts, 20), greatest(backoff, '5 minutes'))
+                        ELSE backoff END,
+    last_error      = excluded.last_error,
+    failed_at       = now()
+  WHERE NOT f.row_version = excluded.row_version OR f.next_attempt_at <= now()
+  RETURNING attempts INTO tried;
+  IF NOT FOUND THEN
+    RETURN false;
+  END IF;
+
+  IF cost > 0 AND tried >= max_attempts THEN
+    UPDATE presstime.failure SET next_attempt_at = NULL WHERE kind = fail.kind AND key = fail.key;
+    INSERT INTO presstime.event (type, data)
+    SELECT 'job.failed', jsonb_build_object('kind', fail.kind, 'key', fail.key, 'attempts', tried, 'error', left(cause, 1000))
+    WHERE presstime.wanted('job.failed');
+  END IF;
+  RETURN true;
+END
+$$;
+COMMENT ON FUNCTION presstime.fail IS 'Records a failed attempt (cost 1) or a deferral (cost 0), and parks the row after max_attempts. False if it was already waiting.';
+
+CREATE OR REPLACE FUNCTION presstime.assert(condition boolean, message text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  IF condition IS NOT TRUE THEN
+    RAISE triggered_data_change_violation USING MESSAGE = message;
+  END IF;
+  RETURN true;
+END
+$$;
+COMMENT ON FUNCTION presstime.assert IS 'Fails the statement with an error of the kind that a row can cause, unless the condition holds.';
+
+CREATE OR REPLACE FUNCTION presstime.retry_rows(kind text, keys text[]) RETURNS bigint
+BEGIN ATOMIC
+  WITH freed AS (
+    UPDATE presstime.failure f SET attempts = 0, next_attempt_at = now(), released = true
+    WHERE f.kind = retry_rows.kind AND f.key = ANY (keys)
+    RETURNING 1
+  )
+  SELECT count(*) FROM freed;
+END;
+REVOKE EXECUTE ON FUNCTION presstime.retry_rows FROM PUBLIC;
+COMMENT ON FUNCTION presstime.retry_rows IS 'The part of retry() for rows in the table failure.';

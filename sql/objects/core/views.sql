@@ -1,0 +1,77 @@
+-- What operators read.
+
+CREATE OR REPLACE FUNCTION presstime.finite(t timestamptz) RETURNS timestamptz IMMUTABLE PARALLEL SAFE
+  RETURN CASE WHEN t > '9999-12-30Z' THEN '9999-12-30Z' WHEN t < '0001-01-03Z' THEN '0001-01-03Z' ELSE t END;
+COMMENT ON FUNCTION presstime.finite IS 'The nearest time that JSON can carry. Imported rows may hold infinity.';
+
+CREATE OR REPLACE VIEW presstime.jobs AS
+{{- if .HasArticles}}
+SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.publish_jobs UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.takedown_jobs UNION ALL
+{{- end}}
+SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.deadline_jobs UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.schedule_jobs UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.delivery_jobs;
+COMMENT ON VIEW presstime.jobs IS 'Work not yet done. For a deadline rule, only rows in trouble.';
+COMMENT ON COLUMN presstime.jobs.kind IS 'publish, takedown, deadline:NAME, schedule:NAME or deliver:SINK.';
+COMMENT ON COLUMN presstime.jobs.key IS 'Which one. For publish and takedown, the news id.';
+COMMENT ON COLUMN presstime.jobs.state IS 'scheduled, due, retrying or failed (parked).';
+COMMENT ON COLUMN presstime.jobs.due_at IS 'When it is, or was, to be done.';
+COMMENT ON COLUMN presstime.jobs.attempts IS 'Attempts that failed.';
+COMMENT ON COLUMN presstime.jobs.next_attempt_at IS 'When a retrying job is tried again.';
+COMMENT ON COLUMN presstime.jobs.last_error IS 'Why the latest attempt failed.';
+
+CREATE OR REPLACE VIEW presstime.history AS
+SELECT kind, key, due_at, done_at, poller, outcome, extract(epoch FROM done_at - due_at)::float8 AS lateness_seconds
+FROM presstime.done;
+COMMENT ON VIEW presstime.history IS 'Work done.';
+COMMENT ON COLUMN presstime.history.kind IS 'The kind of job.';
+COMMENT ON COLUMN presstime.history.key IS 'Which one, as in jobs.';
+COMMENT ON COLUMN presstime.history.due_at IS 'When it fell due or, if it was approved after that, the last pass that left nothing due.';
+COMMENT ON COLUMN presstime.history.done_at IS 'When it was written, just before the commit.';
+COMMENT ON COLUMN presstime.history.poller IS 'The --id of the poller that did it.';
+COMMENT ON COLUMN presstime.history.outcome IS 'done, or skipped for a slot that was not run.';
+COMMENT ON COLUMN presstime.history.lateness_seconds IS 'From due_at to done_at.';
+
+-- A function, because a view cannot have settings: JIT takes longer to compile this than it takes
+-- to run, and a bitmap scan reads a whole backlog where the counts stop at 100,000.
+CREATE OR REPLACE FUNCTION presstime.dashboard_rows() RETURNS TABLE (
+  kind text, paused boolean, scheduled bigint, due bigint, retrying bigint, failed bigint,
+  oldest_overdue_seconds float8, done_last_hour bigint, p99_lateness_seconds float8, last_error text
+) STABLE SECURITY DEFINER SET jit = off SET enable_bitmapscan = off SET search_path = pg_catalog, pg_temp ROWS 10
+BEGIN ATOMIC
+  WITH counts AS MATERIALIZED (
+    {{- if .HasArticles}}
+    SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.publish_counts UNION ALL
+    SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.takedown_counts UNION ALL
+    {{- end}}
+    SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.deadline_counts UNION ALL
+    SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.schedule_counts UNION ALL
+    SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.delivery_counts
+  )
+  SELECT k.kind, k.paused,
+         coalesce(c.scheduled, 0), coalesce(c.due, 0), coalesce(c.retrying, 0), coalesce(c.failed, 0),
+         greatest(extract(epoch FROM now()) - extract(epoch FROM c.oldest_due_at), 0),
+         (SELECT coalesce(sum(t.done), 0) FROM presstime.tally t
+          WHERE t.kind = k.kind AND t.done_at > now() - interval '1 hour'),
+         (SELECT extract(epoch FROM percentile_disc(0.99) WITHIN GROUP (ORDER BY latest.lateness))
+          FROM (SELECT d.done_at - d.due_at AS lateness FROM presstime.done d
+                WHERE d.kind = k.kind AND d.done_at > now() - interval '1 hour' AND d.outcome = 'done'
+                ORDER BY d.done_at DESC LIMIT 10000) latest),
+         coalesce(k.last_error, c.last_error)
+  FROM presstime.kind k LEFT JOIN counts c USING (kind);
+END;
+COMMENT ON FUNCTION presstime.dashboard_rows IS 'The rows of the view dashboard.';
+
+CREATE OR REPLACE VIEW presstime.dashboard AS SELECT * FROM presstime.dashboard_rows();
+COMMENT ON VIEW presstime.dashboard IS 'One row for each kind of job. Counts above 100,000 are estimates.';
+COMMENT ON COLUMN presstime.dashboard.kind IS 'The kind of job.';
+COMMENT ON COLUMN presstime.dashboard.paused IS 'Whether an operator has paused it.';
+COMMENT ON COLUMN presstime.dashboard.scheduled IS 'Jobs whose time has not come.';
+COMMENT ON COLUMN presstime.dashboard.due IS 'Jobs waiting for a poller.';
+COMMENT ON COLUMN presstime.dashboard.retrying IS 'Jobs that will be tried again.';
+COMMENT ON COLUMN presstime.dashboard.failed IS 'Jobs parked until they are edited or retried.';
+COMMENT ON COLUMN presstime.dashboard.oldest_overdue_seconds IS 'How long the oldest due or retrying job has waited; 0 if there is none.';
+COMMENT ON COLUMN presstime.dashboard.done_last_hour IS 'Jobs done in the last hour.';
+COMMENT ON COLUMN presstime.dashboard.p99_lateness_seconds IS 'Of those, the latest 10,000 at most; NULL if there are none.';
+COMMENT ON COLUMN presstime.dashboard.last_error IS 'Why passes are failing or, if they are not, why a job did.';
