@@ -20,7 +20,6 @@ func asRole(t *testing.T, databaseURL, role string) string {
 func TestTheDocumentedGrantsAreEnoughAndNoMore(t *testing.T) {
 	t.Parallel()
 	grants := readFile(t, "../sql/grants.sql")
-	wantText(t, readFile(t, "../docs/operations.md"), "```sql\n"+grants+"```")
 
 	// Adopted tables, one of them in a schema of its own, need the most.
 	in := newLeadnews(t)

@@ -57,13 +57,17 @@ func (f *flags) run(ctx context.Context) error {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	log, watch := f.Logger(), monitor.New(db)
-	site := newSite(db, tokens, watch, log)
+	site := newSite(watch)
 	return serve(ctx, listener, site, log, func(ctx context.Context) error {
 		waiting := func(err error) { log.Warn("waiting for the database", "error", err) }
-		if err := database.Await(ctx, waiting, func(ctx context.Context) error { return db.Verify(ctx, f.Timezone) }); err != nil {
+		if err := database.Await(ctx, waiting, func(ctx context.Context) error {
+			if err := db.Verify(ctx, f.Timezone); err != nil {
+				return err
+			}
+			return site.open(ctx, db, tokens, log)
+		}); err != nil {
 			return err
 		}
-		site.open.Store(true)
 		watch.Ready()
 		log.Info("started", "console", "http://"+listener.Addr().String(), "version", program.Version(), "timezone", db.Zone.String())
 		return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/presstime/presstime/cmd/api/internal/console"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/cmd/api/internal/rest"
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/monitor"
 	"github.com/presstime/presstime/pkg/news"
@@ -22,10 +23,10 @@ import (
 type site struct {
 	*http.ServeMux
 
-	open atomic.Bool
+	api, console atomic.Pointer[http.Handler]
 }
 
-func newSite(db *database.DB, tokens access.Tokens, watch *monitor.Monitor, log *slog.Logger) *site {
+func newSite(watch *monitor.Monitor) *site {
 	s := &site{ServeMux: http.NewServeMux()}
 	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "presstime_http_request_duration_seconds", Help: "Requests that this api has served, by part (api or console).",
@@ -33,30 +34,42 @@ func newSite(db *database.DB, tokens access.Tokens, watch *monitor.Monitor, log 
 	watch.Register(durations)
 	watch.Mount(s.ServeMux)
 
-	mount := func(part string, handler http.Handler, patterns ...string) {
-		measured := promhttp.InstrumentHandlerDuration(durations.MustCurryWith(prometheus.Labels{"part": part}), s.guard(handler))
+	mount := func(part string, handler *atomic.Pointer[http.Handler], patterns ...string) {
+		measured := promhttp.InstrumentHandlerDuration(durations.MustCurryWith(prometheus.Labels{"part": part}), guard(handler))
 		for _, pattern := range patterns {
 			s.Handle(pattern, measured)
 		}
 	}
-	desk, board := news.NewDesk(db), ops.NewBoard(db)
-	mount("api", rest.New(desk, board, tokens, log), "/v1/", "/openapi.json")
-	mount("console", console.New(desk, board, tokens, log), "/")
+	mount("api", &s.api, "/v1/", "/openapi.json")
+	mount("console", &s.console, "/")
 	return s
 }
 
-func (s *site) guard(next http.Handler) http.Handler {
+// open adds the routes that the installation has, once its database has been verified.
+func (s *site) open(ctx context.Context, db *database.DB, tokens access.Tokens, log *slog.Logger) error {
+	installation, err := schema.Read(ctx, db)
+	if err != nil {
+		return err
+	}
+	desk, board := news.NewDesk(db), ops.NewBoard(db, installation.Layout)
+	s.api.Store(new(rest.New(desk, board, tokens, log)))
+	s.console.Store(new(console.New(desk, board, tokens, log)))
+	return nil
+}
+
+func guard(handler *atomic.Pointer[http.Handler]) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// No cache may keep an article after its takedown.
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if !s.open.Load() {
+		next := handler.Load()
+		if next == nil {
 			w.Header().Set("Retry-After", "1")
 			rest.WriteProblem(w, http.StatusServiceUnavailable, "the api is waiting for its database")
 			return
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 		defer cancel()
-		next.ServeHTTP(w, r.WithContext(ctx))
+		(*next).ServeHTTP(w, r.WithContext(ctx))
 	})
 }

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/precondition"
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/election"
 	"github.com/presstime/presstime/pkg/program"
@@ -22,6 +26,7 @@ const (
 type checkCommand struct {
 	workFlags
 	electionFlags
+	installFlags
 }
 
 // checker is a task that can test its own settings. Notes are advice, not faults.
@@ -29,7 +34,35 @@ type checker interface {
 	Check(ctx context.Context) (notes []string, err error)
 }
 
+// checklist prints each check as it is made.
+type checklist struct{ failed bool }
+
+func (l *checklist) check(ctx context.Context, name string, limit time.Duration, test func(context.Context) ([]string, error)) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	notes, err := test(ctx)
+	verdict := "ok"
+	if slices.ContainsFunc(notes, func(note string) bool { return strings.HasPrefix(note, precondition.Warning) }) {
+		verdict = "warn"
+	}
+	if faults, ok := errors.AsType[precondition.Faults](err); ok {
+		verdict, notes = "FAIL", append(notes, faults.Lines()...)
+	} else if err != nil {
+		verdict, notes = "FAIL", append(notes, err.Error())
+	}
+	fmt.Printf("%-4s  %s\n", verdict, name)
+	for _, note := range notes {
+		fmt.Println("      " + strings.ReplaceAll(note, "\n", "\n      "))
+	}
+	l.failed = l.failed || err != nil
+	return err == nil
+}
+
 func (c *checkCommand) Run(ctx context.Context, flags *program.Flags) error {
+	request, err := c.request(flags.Timezone)
+	if err != nil {
+		return err
+	}
 	db, err := database.Open(flags.DatabaseURL)
 	if err != nil {
 		return err
@@ -41,37 +74,85 @@ func (c *checkCommand) Run(ctx context.Context, flags *program.Flags) error {
 	}
 	defer work.close()
 
-	passed := true
-	check := func(name string, limit time.Duration, test func(context.Context) ([]string, error)) bool {
-		bounded, cancel := context.WithTimeout(ctx, limit)
-		defer cancel()
-		notes, err := test(bounded)
-		verdict := "ok"
-		if err != nil {
-			verdict, passed, notes = "FAIL", false, append(notes, err.Error())
-		}
-		fmt.Printf("%-4s  %s\n", verdict, name)
-		for _, note := range notes {
-			fmt.Println("      " + strings.ReplaceAll(note, "\n", "\n      "))
-		}
-		return err == nil
-	}
-
+	var list checklist
 	if len(c.EtcdEndpoints) > 0 {
-		check("etcd", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, election.Check(ctx, c.election(c.ID)) })
+		list.check(ctx, "etcd", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, election.Check(ctx, c.election(c.ID)) })
 	}
-	// Each of these makes sense only once those before it pass.
-	if check("database", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, db.PingContext(ctx) }) &&
-		check("business tables", inspectTimeout, func(ctx context.Context) ([]string, error) { return database.Inspect(ctx, db, flags.Timezone) }) &&
-		check("schema", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, db.Verify(ctx, flags.Timezone) }) {
-		for _, task := range work.tasks {
-			if t, ok := task.(checker); ok {
-				check(task.Info().Kind, checkTimeout, t.Check)
-			}
+	if list.checkInstallation(ctx, db, request, work) {
+		for _, kind := range work.kinds() {
+			list.check(ctx, kind, checkTimeout, func(ctx context.Context) ([]string, error) { return work.check(ctx, kind) })
 		}
 	}
-	if !passed {
+	if list.failed {
 		return errors.New("the check found problems")
 	}
 	return nil
+}
+
+// checkInstallation reports whether the database is fit for the kinds to be checked. Each of its
+// checks makes sense only once those before it pass.
+func (l *checklist) checkInstallation(ctx context.Context, db *database.DB, request schema.Request, work *work) bool {
+	var plan schema.Plan
+	if !l.check(ctx, "database", checkTimeout, func(ctx context.Context) (notes []string, err error) {
+		if plan, err = schema.NewPlan(ctx, db.DB, request); err != nil {
+			return nil, err
+		}
+		return warnings(plan.Warnings()), dberror.Refuse(plan.ServerProblems())
+	}) {
+		return false
+	}
+	if plan.Target.HasArticles() || plan.Stored.HasArticles() {
+		if !l.check(ctx, "business tables", inspectTimeout, func(ctx context.Context) ([]string, error) {
+			notes, problems, err := plan.Inspect(ctx, db.DB)
+			if err == nil && len(problems) > 0 {
+				notes, err = nil, dberror.Refuse(problems)
+			}
+			return slices.DeleteFunc(slices.Insert(notes, 0, describeLayout(plan)), func(note string) bool { return note == "" }), err
+		}) {
+			return false
+		}
+	}
+	if plan.Target.HasArticles() {
+		l.check(ctx, "rehearsal", inspectTimeout, func(ctx context.Context) ([]string, error) { return rehearse(ctx, db, plan) })
+	}
+	l.check(ctx, "schema", checkTimeout, func(ctx context.Context) ([]string, error) { return checkSchema(ctx, db, plan, request.Zone, work) })
+	return work.watch != nil && !work.watch.Shared().Stop()
+}
+
+func checkSchema(ctx context.Context, db *database.DB, plan schema.Plan, zone string, work *work) ([]string, error) {
+	if err := db.Verify(ctx, zone); err != nil {
+		return nil, err
+	}
+	if !plan.Adopted {
+		return nil, errors.New("it was installed with another layout; run `poller migrate`, with the flags of this check")
+	}
+	if err := work.fit(ctx); err != nil {
+		return nil, err
+	}
+	if faults := work.watch.Shared(); len(faults) > 0 {
+		return nil, faults
+	}
+	inherited, err := schema.InheritedGrants(ctx, db.DB)
+	return warnings(inherited), err
+}
+
+func warnings(texts []string) []string {
+	notes := make([]string, len(texts))
+	for i, text := range texts {
+		notes[i] = precondition.Warning + text
+	}
+	return notes
+}
+
+// check holds a kind against its preconditions, and then has it test its own settings.
+func (w *work) check(ctx context.Context, kind string) ([]string, error) {
+	if faults := w.watch.Own(kind); len(faults) > 0 {
+		return nil, faults
+	}
+	for _, task := range w.tasks {
+		if t, ok := task.(checker); ok && task.Info().Kind == kind {
+			return t.Check(ctx)
+		}
+	}
+	return nil, nil
 }

@@ -15,7 +15,7 @@ import (
 type commands struct {
 	program.Flags
 
-	Migrate migrateCommand `cmd:"" help:"Create or upgrade the schema. Safe to run many at once."`
+	Migrate migrateCommand `cmd:"" help:"Create, upgrade or repair the schema. Safe to run many at once."`
 	Run     runCommand     `cmd:"" help:"Join the election and work until stopped."`
 	Once    onceCommand    `cmd:"" help:"Do all that is due, deliveries too, and exit. Needs no etcd."`
 	Status  statusCommand  `cmd:"" help:"Show the dashboard."`
@@ -26,6 +26,8 @@ type commands struct {
 
 	sinkCommands
 	ruleCommands
+
+	Uninstall uninstallCommand `cmd:"" help:"List, or with --yes remove, Presstime's schema, triggers and indexes."`
 }
 
 const description = `Presstime makes rows in PostgreSQL happen on time: it publishes approved articles, delivers them, expires rows on deadlines and runs schedules.

@@ -2,22 +2,82 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/internal/precondition"
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/program"
 )
 
-type migrateCommand struct{}
+// installFlags say what an installation has. Migrate stores them.
+type installFlags struct {
+	Layout     string `placeholder:"ap|wm" help:"The generation of leadnews: bylines in ap_author, or in wm_user. Default: the stored one; at first, wm if wm_channel exists and ap_channel does not."`
+	NoArticles bool   `help:"Only deadlines, schedules and events: nothing outside the schema presstime."`
+	Articles   bool   `help:"Add articles to an installation that has none."`
+}
 
-func (migrateCommand) Run(ctx context.Context, flags *program.Flags) error {
+func (f installFlags) request(zone string) (schema.Request, error) {
+	request := schema.Request{Zone: zone, Layout: strings.ToLower(strings.TrimSpace(f.Layout)), Articles: f.Articles, NoArticles: f.NoArticles}
+	if request.Layout != "" && request.Layout != leadnews.AP && request.Layout != leadnews.WM {
+		return request, fmt.Errorf("--layout must be ap or wm, not %q", f.Layout)
+	}
+	if zone == "" {
+		return request, nil
+	}
+	_, err := database.LoadZone(zone)
+	return request, err
+}
+
+// describeLayout is "" for an installation with no articles.
+func describeLayout(plan schema.Plan) string {
+	if !plan.Target.HasArticles() {
+		return ""
+	}
+	reason := ""
+	if plan.Guessed && plan.Target.Name == leadnews.WM {
+		reason = ", as wm_channel exists and ap_channel does not"
+	}
+	return fmt.Sprintf("The layout is %s%s: bylines come from %s, and channels from %s.", plan.Target.Name, reason, plan.Target.AuthorTable(), plan.Target.ChannelTable)
+}
+
+type migrateCommand struct{ installFlags }
+
+func (c *migrateCommand) Run(ctx context.Context, flags *program.Flags) error {
+	request, err := c.request(flags.Timezone)
+	if err != nil {
+		return err
+	}
 	db, err := database.Open(flags.DatabaseURL)
 	if err != nil {
 		return err
 	}
-	if err = database.Migrate(ctx, db, flags.Timezone, flags.Logger()); err == nil {
-		fmt.Printf("The schema is up to date. Times without a zone are read in %s.\n", db.Zone)
+	defer func() { _ = db.Close() }()
+	outcome, err := schema.Migrate(ctx, db.DB, request, flags.Logger())
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, db.Close())
+	if len(outcome.Restored) > 0 {
+		fmt.Printf("Restored %s.\n", strings.Join(outcome.Restored, ", "))
+	}
+	state := "up to date"
+	if outcome.Stored.Newer() {
+		state = "newer than this program, and was left alone"
+	}
+	fmt.Printf("The schema is %s. Times without a zone are read in %s.\n", state, outcome.Target.Zone)
+	if layout := describeLayout(outcome.Plan); layout != "" {
+		fmt.Println(layout)
+	}
+	if was := outcome.Stored; was.Version > 0 && was.Layout != outcome.Target.Layout {
+		fmt.Println("Run sql/grants.sql again if you use it, and restart the pollers and the api.")
+		if was.HasArticles() && outcome.Target.HasArticles() {
+			fmt.Println("`poller retry publish` releases the articles that were parked under the old layout.")
+		}
+	}
+	for _, warning := range outcome.Warnings {
+		fmt.Println(precondition.Warning + warning)
+	}
+	return nil
 }

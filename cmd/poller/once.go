@@ -35,15 +35,19 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 			return err
 		}
 		defer work.close()
+		preparing, cancel := context.WithTimeout(ctx, 30*time.Second)
+		defer cancel()
+		if err := work.fit(preparing); err != nil {
+			return err
+		}
 		if c.DryRun {
 			return work.preview(ctx)
 		}
-		registering, cancel := context.WithTimeout(ctx, 30*time.Second)
-		defer cancel()
-		if err := work.register(registering); err != nil {
+		tasks, err := work.register(preparing)
+		if err != nil {
 			return err
 		}
-		err = poll.New(db, loopLog, tally.observe, work.tasks...).Drain(ctx)
+		err = poll.New(db, loopLog, tally.observe, work.watch.Guard(tasks)...).Drain(ctx)
 		tally.summary()
 		if ctx.Err() != nil {
 			return errors.New("interrupted; what was done is committed, and the rest is still due")
@@ -68,8 +72,13 @@ type previewer interface {
 
 func (w *work) preview(ctx context.Context) error {
 	var errs []error
+	for _, kind := range w.kinds() {
+		if err := w.watch.Of(kind).OfKind(); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", kind, err))
+		}
+	}
 	for _, task := range w.tasks {
-		if p, ok := task.(previewer); ok {
+		if p, ok := task.(previewer); ok && !w.watch.Of(task.Info().Kind).Stop() {
 			if text, err := p.Preview(ctx); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", task.Info().Kind, err))
 			} else {

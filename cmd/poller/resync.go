@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/poll"
 	"github.com/presstime/presstime/pkg/program"
@@ -34,6 +36,9 @@ func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
 		return fmt.Errorf("%s has no sink %q; it has: %s", c.Config, name, strings.Join(cfg.Sinks.names(), ", "))
 	}
 	return flags.WithDatabase(ctx, func(db *database.DB) error {
+		if installation, err := schema.Read(ctx, db); err != nil || !installation.HasArticles() {
+			return cmp.Or(err, errors.New("this installation has nothing to rebuild a sink from, as it was migrated with --no-articles"))
+		}
 		outbox, err := cfg.Sinks.outbox(environment{db: db, poller: c.ID}, name)
 		if err != nil {
 			return cfg.locate(err)

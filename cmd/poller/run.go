@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/presstime/presstime/pkg/database"
@@ -60,8 +61,13 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 		return err
 	}
 	watch := monitor.New(db)
-	loop := poll.New(db, log, watch.WatchPasses(work.tasks), append(work.tasks, work.punctual)...)
-	watch.FailHealthWhen(loop.Stuck)
+	var running atomic.Pointer[poll.Loop] // which tasks there are is known only once the database answers
+	watch.FailHealthWhen(func() error {
+		if loop := running.Load(); loop != nil {
+			return loop.Stuck()
+		}
+		return nil
+	})
 	watch.WatchRole(func() string { return string(elector.Role()) })
 	if c.Listen != "" {
 		stop, err := listen(c.Listen, watch, log)
@@ -76,24 +82,36 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 		ctx, cancel = context.WithTimeout(ctx, c.For)
 		defer cancel()
 	}
-	if err := prepare(ctx, db, flags.Timezone, work, log); err != nil {
+	tasks, err := prepare(ctx, db, flags.Timezone, work, log)
+	if err != nil {
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return nil // stopped while waiting
 		}
 		return err
 	}
+	loop := poll.New(db, log, watch.WatchPasses(work.tasks), work.watch.Guard(tasks)...)
+	running.Store(loop)
+	watch.Register(work.watch)
 	watch.Ready()
 	log.Info("started", "version", program.Version(), "timezone", db.Zone.String())
 	defer log.Info("stopped")
-	return elector.Run(ctx, loop.Run)
+	return elector.Run(ctx, func(ctx context.Context) { work.watch.While(ctx, loop.Run) })
 }
 
-// prepare waits out an outage of the database, and registers the work there.
-func prepare(ctx context.Context, db *database.DB, zone string, work *work, log *slog.Logger) error {
-	return database.Await(ctx, func(err error) { log.Warn("waiting for the database", "error", err) }, func(ctx context.Context) error {
-		if err := db.Verify(ctx, zone); err != nil {
+// prepare waits out an outage of the database, registers the work there, and returns the tasks to run.
+func prepare(ctx context.Context, db *database.DB, zone string, work *work, log *slog.Logger) (tasks []poll.Task, err error) {
+	err = database.Await(ctx, func(err error) { log.Warn("waiting for the database", "error", err) }, func(ctx context.Context) (err error) {
+		if err = db.Verify(ctx, zone); err != nil {
 			return err
 		}
-		return work.register(ctx)
+		if err = work.fit(ctx); err != nil {
+			return err
+		}
+		tasks, err = work.register(ctx)
+		return err
 	})
+	if work.punctual != nil {
+		tasks = append(tasks, work.punctual)
+	}
+	return tasks, err
 }

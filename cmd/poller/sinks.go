@@ -17,7 +17,6 @@ import (
 	"github.com/presstime/presstime/pkg/delivery/webhook"
 	"github.com/presstime/presstime/pkg/poll"
 	"github.com/presstime/presstime/pkg/setting"
-	"github.com/presstime/presstime/pkg/takedown"
 )
 
 var sinkName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`)
@@ -133,9 +132,20 @@ func (c sinkConfig) outbox(env environment, name string) (*delivery.Outbox, erro
 	return delivery.New(env.db, sink, cfg), nil
 }
 
-// sinkTasks returns the takedown task, which needs no configuration, and each sink's outbox.
+// articleSinks returns the kinds of the sinks that are sent articles, and not only events.
+func (c sinkConfig) articleSinks() []string {
+	var kinds []string
+	for name, s := range c.Sinks {
+		if s.pages != nil || s.search != nil || s.rabbitmq != nil && s.rabbitmq.Format == "leadnews" {
+			kinds = append(kinds, "deliver:"+name)
+		}
+	}
+	return kinds
+}
+
+// sinkTasks returns each sink's outbox.
 func (c sinkConfig) sinkTasks(env environment) ([]poll.Task, error) {
-	tasks := []poll.Task{takedown.New(env.db, env.poller, env.retry)}
+	var tasks []poll.Task
 	for _, name := range c.names() {
 		outbox, err := c.outbox(env, name)
 		if err != nil {

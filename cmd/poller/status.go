@@ -62,7 +62,7 @@ func printStatus(out io.Writer, status jobs.Status) error {
 		lines = append(lines, oneLine(p.ID)+"\t"+p.Role+"\t"+oneLine(p.Version))
 	}
 	if !status.AtWork() {
-		lines = append(lines, "", "No poller is at work: nothing goes out until `poller run` or `poller once`.")
+		lines = append(lines, "", "No poller is at work: nothing is done until `poller run` or `poller once`.")
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	if _, err := fmt.Fprintln(table, strings.Join(lines, "\n")); err != nil {

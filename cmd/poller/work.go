@@ -7,13 +7,18 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/precondition"
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
 	"github.com/presstime/presstime/pkg/prune"
 	"github.com/presstime/presstime/pkg/publish"
+	"github.com/presstime/presstime/pkg/takedown"
 )
 
 // workFlags are the settings of the commands that do jobs.
@@ -63,8 +68,12 @@ type environment struct {
 
 // work is all the tasks of one process.
 type work struct {
-	tasks    []poll.Task
-	punctual poll.Task // only a standing poller waits for articles to fall due
+	env          environment
+	tasks        []poll.Task
+	punctual     poll.Task // only a standing poller waits for articles to fall due
+	articleSinks []string  // kinds
+
+	watch *precondition.Watch // set by fit
 }
 
 // newWork reads the configuration. It connects to nothing, so a mistake in it is reported at once.
@@ -77,7 +86,10 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 	publisher := publish.New(db, publish.Config{
 		Poller: f.ID, PollInterval: f.PollInterval, BatchSize: f.BatchSize, Workers: f.Workers, MaxAge: time.Duration(f.MaxAge), Retry: env.retry,
 	})
-	w := &work{tasks: []poll.Task{publisher.Sweep(), publisher.Retries()}, punctual: publisher.Punctual()}
+	w := &work{
+		env: env, punctual: publisher.Punctual(), articleSinks: cfg.Sinks.articleSinks(),
+		tasks: []poll.Task{publisher.Sweep(), publisher.Retries(), takedown.New(db, env.poller, env.retry)},
+	}
 	for _, family := range []func(environment) ([]poll.Task, error){cfg.ruleTasks, cfg.sinkTasks} {
 		tasks, err := family(env)
 		if err != nil {
@@ -91,20 +103,73 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 	return w, nil
 }
 
+// fit suits the work to a database that has been verified, and reads its preconditions.
+func (w *work) fit(ctx context.Context) error {
+	installation, err := schema.Read(ctx, w.env.db)
+	if err != nil {
+		return err
+	}
+	if !installation.HasArticles() {
+		w.punctual = nil
+		w.tasks = slices.DeleteFunc(w.tasks, func(task poll.Task) bool {
+			part := schema.Part(task.Info().Kind)
+			return part == schema.Publish || part == schema.Takedown
+		})
+	}
+	watch := precondition.NewWatch(w.env.db.DB, w.env.log, installation.Settings, w.kinds(), w.articleSinks)
+	if err := watch.Refresh(ctx); err != nil {
+		return err
+	}
+	w.watch = watch
+	return nil
+}
+
+// kinds lists each kind once, in the order of the tasks.
+func (w *work) kinds() []string {
+	var kinds []string
+	for _, task := range w.tasks {
+		kinds = append(kinds, task.Info().Kind)
+	}
+	return slices.Compact(kinds)
+}
+
 // registrar is a task that has to be known in the database before any task works.
 type registrar interface {
 	Register(ctx context.Context) error
 }
 
-func (w *work) register(ctx context.Context) error {
-	for _, task := range w.tasks {
-		if r, ok := task.(registrar); ok {
-			if err := r.Register(ctx); err != nil {
-				return err
-			}
+// register returns the tasks to run. One whose own fault keeps it from registering stops no other.
+func (w *work) register(ctx context.Context) ([]poll.Task, error) {
+	tasks := slices.Clone(w.tasks)
+	for i, task := range tasks {
+		r, ok := task.(registrar)
+		if !ok {
+			continue
+		}
+		if err := r.Register(ctx); dberror.NeedsOperator(err) && len(w.watch.Own(task.Info().Kind)) > 0 {
+			tasks[i] = &unregistered{task, r}
+		} else if err != nil {
+			return nil, errors.Join(w.watch.Shared().OfKind(), err)
 		}
 	}
-	return nil
+	return tasks, nil
+}
+
+// unregistered is a task that has yet to register.
+type unregistered struct {
+	poll.Task
+
+	pending registrar
+}
+
+func (u *unregistered) Pass(ctx context.Context) (poll.Result, error) {
+	if u.pending != nil {
+		if err := u.pending.Register(ctx); err != nil {
+			return poll.Result{}, err
+		}
+		u.pending = nil
+	}
+	return u.Task.Pass(ctx)
 }
 
 // close hangs up on destinations. The process is ending, so a failure to is of no consequence.

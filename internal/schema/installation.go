@@ -31,8 +31,8 @@ type Installation struct {
 	CreatedTables pq.StringArray `db:"created_tables"`
 }
 
-// newer reports whether a later release has migrated the database. Its definitions are not this program's to judge.
-func (in Installation) newer() bool { return in.Version > latestVersion() }
+// Newer reports whether a later release has migrated the database. Its definitions are not this program's to judge.
+func (in Installation) Newer() bool { return in.Version > latestVersion() }
 
 const installationSQL = `
 	SELECT layout, channel_table, timezone, finished_version, created_tables,

@@ -46,7 +46,7 @@ func Migrate(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger
 		return out, err
 	}
 	out.Warnings = out.Plan.Warnings()
-	if out.Stored.newer() {
+	if out.Stored.Newer() {
 		return out, out.leaveAlone(ctx, db)
 	}
 	// Every pod migrates as it starts. With nothing to do, that takes no lock, and no row can stop it.
@@ -96,7 +96,7 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 	}
 	err = withLease(ctx, db, func() error {
 		plan, err := NewPlan(ctx, db, request) // another run may have gone first
-		if err != nil || plan.Stored.newer() {
+		if err != nil || plan.Stored.Newer() {
 			return err
 		}
 		return retryLocked(ctx, log, func() error { return out.apply(ctx, db, &plan, log) })

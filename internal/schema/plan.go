@@ -76,9 +76,8 @@ func NewPlan(ctx context.Context, db *sqlx.DB, request Request) (p Plan, err err
 	return p, nil
 }
 
-// Inspect says, in notes, what Migrate would do with the business tables, and returns all that has
-// to be mended first.
-func (p Plan) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, problems []dberror.Problem, err error) {
+// ServerProblems are the part of Inspect that has nothing to do with the business tables.
+func (p Plan) ServerProblems() (problems []dberror.Problem) {
 	if p.server.Encoding != "UTF8" && p.Stored.Version < baselineVersion {
 		problems = append(problems, dberror.Problem{Cause: p.encodingAdvice()})
 	}
@@ -88,6 +87,13 @@ func (p Plan) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, problem
 			Mend:  []string{fmt.Sprintf("GRANT CREATE ON DATABASE %s TO %s;", p.server.Database, p.server.Role)},
 		})
 	}
+	return problems
+}
+
+// Inspect says, in notes, what Migrate would do with the business tables, and returns all that has
+// to be mended first.
+func (p Plan) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, problems []dberror.Problem, err error) {
+	problems = p.ServerProblems()
 	if p.Stored.HasArticles() && !p.Target.HasArticles() {
 		inUse, err := p.Tables.HasRows(ctx, db)
 		if err != nil {

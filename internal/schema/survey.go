@@ -79,7 +79,7 @@ func TakeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables leadne
 		return survey, err
 	}
 	judge := func(d definition, s state) {
-		if cause, vital := d.judge(s, in.newer()); cause != "" {
+		if cause, vital := d.judge(s, in.Newer()); cause != "" {
 			survey.Damage = append(survey.Damage, Damage{describe(d.name) + " " + cause, d.parts, vital})
 		}
 		survey.otherServer = survey.otherServer || s.OtherServer
@@ -90,7 +90,7 @@ func TakeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables leadne
 		delete(states, d.name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(states)) {
-		if in.newer() {
+		if in.Newer() {
 			judge(definition{name: name}, states[name])
 		} else {
 			survey.Damage = append(survey.Damage, Damage{Cause: describe(name) + " is left over from other settings"})

@@ -56,7 +56,7 @@ func PlanRemoval(ctx context.Context, db *sqlx.DB) (r Removal, err error) {
 	if err != nil {
 		return r, fmt.Errorf("look for an installation: %w", err)
 	}
-	if in.newer() {
+	if in.Newer() {
 		return r, fmt.Errorf("%w: its schema is at version %d, newer than this program's; use the newer `poller uninstall`", dberror.ErrSetup, in.Version)
 	}
 	if err := refuseStrangers(ctx, db); err != nil {

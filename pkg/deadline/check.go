@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/presstime/presstime/internal/precondition"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/sqltext"
 )
@@ -16,7 +17,14 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var notes []string
+	var statements []string
+	for _, part := range p.parts() {
+		statements = append(statements, part.sql)
+	}
+	notes, err := precondition.HiddenFrom(ctx, r.db, statements...)
+	if err != nil {
+		return nil, err
+	}
 	if !p.KeyRequired {
 		notes = append(notes, fmt.Sprintf("%s may be NULL; such a row never expires.", p.KeyColumn))
 	}

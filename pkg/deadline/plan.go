@@ -2,14 +2,21 @@ package deadline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/presstime/presstime/pkg/database"
 )
 
 // explainScript has a statement planned, with the rights that it needs checked, and not run.
 var explainScript = database.NewScript[string](`EXPLAIN {{.}}`)
+
+// obstacleScript finds what planning does not.
+var obstacleScript = database.NewScript[string](`
+	SELECT cause FROM (VALUES (presstime.hidden_rows({{quote .}}, '{SELECT, UPDATE}')), (presstime.missing_replica_identity({{quote .}}))) found (cause)
+	WHERE cause IS NOT NULL`)
 
 var (
 	call   = regexp.MustCompile(`(?i)\bSELECT\b|\(`)
@@ -74,7 +81,23 @@ func (r *Rule) prepare(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{definition: r.def, table: t}
-	parts := [][2]string{
+	for _, part := range p.parts() {
+		if _, err := query[string](ctx, r, explainScript, part.sql); err != nil {
+			return nil, fmt.Errorf("%s: %w", part.setting, err)
+		}
+	}
+	obstacles, err := query[string](ctx, r, obstacleScript, p.Relation)
+	if err == nil && len(obstacles) > 0 {
+		return nil, errors.New(strings.Join(obstacles, "; "))
+	}
+	return p, err
+}
+
+// part is a statement of the rule that can be planned, and the setting that it comes from.
+type part struct{ setting, sql string }
+
+func (p *plan) parts() []part {
+	parts := []part{
 		{"where", fmt.Sprintf("SELECT FROM %s WHERE (%s) FOR NO KEY UPDATE", p.Relation, p.Where)},
 		{"set", p.setSQL("'{}'")},
 	}
@@ -82,12 +105,7 @@ func (r *Rule) prepare(ctx context.Context) (*plan, error) {
 		if !p.Then[i].Plannable() {
 			break // what follows may depend on it
 		}
-		parts = append(parts, [2]string{"then", statement})
+		parts = append(parts, part{"then", statement})
 	}
-	for _, part := range parts {
-		if _, err := query[string](ctx, r, explainScript, part[1]); err != nil {
-			return nil, fmt.Errorf("%s: %w", part[0], err)
-		}
-	}
-	return p, nil
+	return parts
 }

@@ -70,3 +70,4 @@ SELECT now(), presstime.paused({{quote .Kind}}), {{template "troubled" .}}, (SEL
        due, coalesce(first, ''),
        CASE WHEN next < now() + interval '2 days' THEN date_part('epoch', next - clock_timestamp()) END
 FROM presstime_found
+WHERE presstime.require_visible('{SELECT, UPDATE}', {{quote .Relation}}::regclass) -- or a hidden row would lose its failure, and never be due

@@ -37,6 +37,10 @@ var systemClasses = []string{
 // RowFault reports whether the contents of one row could have caused a batch's error.
 func RowFault(err error) bool {
 	code := database.Code(err)
+	// A WITH CHECK policy refuses one row with the code of a missing grant. The routine's name is in no language.
+	if code == "42501" {
+		return pq.As(err).Routine == "ExecWithCheckOptions"
+	}
 	const sequenceExhausted = "2200H"
 	return len(code) == 5 && code != sequenceExhausted && !slices.Contains(systemClasses, code[:2])
 }

@@ -6,7 +6,10 @@ import (
 	"fmt"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/keyset"
 )
 
@@ -26,12 +29,12 @@ type Channel struct {
 
 // Authors returns a page of the authors, by id.
 func (d *Desk) Authors(ctx context.Context, request keyset.Request) (keyset.Page[Author], error) {
-	return byID(ctx, d, request, `SELECT id, wm_user_id, coalesce(name, '') AS name FROM ap_author`, func(a Author) ID { return a.ID })
+	return byID(ctx, d, request, `SELECT id, user_id AS wm_user_id, coalesce(name, '') AS name FROM presstime.byline`, func(a Author) ID { return a.ID })
 }
 
 // Channels returns a page of the channels, by id.
 func (d *Desk) Channels(ctx context.Context, request keyset.Request) (keyset.Page[Channel], error) {
-	return byID(ctx, d, request, `SELECT id, coalesce(name, '') AS name, coalesce(description, '') AS description FROM ap_channel`, func(c Channel) ID { return c.ID })
+	return byID(ctx, d, request, `SELECT id, coalesce(name, '') AS name, coalesce(description, '') AS description FROM presstime.news_channel`, func(c Channel) ID { return c.ID })
 }
 
 func byID[T any](ctx context.Context, d *Desk, request keyset.Request, query string, id func(T) ID) (keyset.Page[T], error) {
@@ -47,6 +50,7 @@ func byID[T any](ctx context.Context, d *Desk, request keyset.Request, query str
 }
 
 // AddAuthor gives a user a byline. A user has one, as publishing would never use a second.
+// It is refused in the layout wm.
 func (d *Desk) AddAuthor(ctx context.Context, actor, userID, name string) (Author, error) {
 	user, err := ParseID("userId", userID)
 	if err = cmp.Or(err, requireText("name", name, 200)); err != nil {
@@ -54,6 +58,9 @@ func (d *Desk) AddAuthor(ctx context.Context, actor, userID, name string) (Autho
 	}
 	author := Author{UserID: &user, Name: name}
 	err = d.transact(ctx, func(tx *sqlx.Tx) (err error) {
+		if installation, err := schema.Read(ctx, tx); err != nil || installation.Name == leadnews.WM {
+			return cmp.Or[error](err, ConflictError("writers are the accounts in wm_user, which only your platform creates"))
+		}
 		cells := []cell{{"userId", "wm_user_id", user.String()}, {"name", "name", name}, {"name", "author_name", name}}
 		if err = checkFit(ctx, tx, cells, "ap_author", "ap_article"); err != nil {
 			return err
@@ -88,14 +95,19 @@ func (d *Desk) AddChannel(ctx context.Context, actor, name, description string) 
 	}
 	channel := Channel{Name: name, Description: description}
 	err := d.transact(ctx, func(tx *sqlx.Tx) (err error) {
+		installation, err := schema.Read(ctx, tx)
+		if err != nil {
+			return err
+		}
+		table := installation.ChannelTable
 		cells := []cell{{"name", "name", name}, {"name", "channel_name", name}, {"description", "description", description}}
-		if err = checkFit(ctx, tx, cells, "ap_channel", "ap_article"); err != nil {
+		if err = checkFit(ctx, tx, cells, table, "ap_article"); err != nil {
 			return err
 		}
-		if channel.ID, err = newID(ctx, tx, "ap_channel"); err != nil {
+		if channel.ID, err = newID(ctx, tx, table); err != nil {
 			return err
 		}
-		if _, err = tx.ExecContext(ctx, `INSERT INTO ap_channel (id, name, description, is_default, status, ord, created_time)
+		if _, err = tx.ExecContext(ctx, `INSERT INTO `+pq.QuoteIdentifier(table)+` (id, name, description, is_default, status, ord, created_time)
 			OVERRIDING SYSTEM VALUE VALUES ($1, $2, $3, 0, 1, 0, now())`, channel.ID, name, description); err != nil {
 			return err
 		}

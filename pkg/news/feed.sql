@@ -18,7 +18,7 @@ WITH RECURSIVE channels (id) AS (
 {{- with .ChannelID}}
   SELECT ({{.}})::bigint
 {{- else}}
-  -- From the index and not from ap_channel, as an article may outlive its channel.
+  -- From the index and not from the table of channels, as an article may outlive its channel.
   SELECT min(coalesce(channel_id, 0)) FROM ap_article
   UNION ALL
   SELECT (SELECT min(coalesce(channel_id, 0)) FROM ap_article WHERE coalesce(channel_id, 0) > channels.id)

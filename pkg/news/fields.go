@@ -80,7 +80,7 @@ func (d *Desk) revise(ctx context.Context, tx *sqlx.Tx, f Fields, stored *News) 
 	}
 	if channel := r.value("channel_id"); channel != nil {
 		var known bool
-		if err := tx.GetContext(ctx, &known, `SELECT EXISTS (SELECT FROM ap_channel WHERE id = $1::bigint)`, *channel); err != nil {
+		if err := tx.GetContext(ctx, &known, `SELECT EXISTS (SELECT FROM presstime.news_channel WHERE id = $1::bigint)`, *channel); err != nil {
 			return r, err
 		}
 		if !known {

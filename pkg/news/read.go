@@ -38,11 +38,19 @@ type News struct {
 	Content       Blocks     `db:"content" json:"content,omitzero" required:"false" doc:"Left out of lists."`
 }
 
+// row is News as it is read.
+type row struct {
+	News
+
+	NeedsBoth bool `db:"needs_both"` // its publish fails without an author or a channel
+}
+
 // complete fills in what follows from the columns.
-func (n *News) complete() {
+func (r row) complete() News {
+	n := r.News
 	n.StatusName = n.Status.Name()
-	if n.Status == Published {
-		return
+	if n.Status == Published || !r.NeedsBoth {
+		return n
 	}
 	orNone := func(id *ID) string {
 		if id == nil {
@@ -56,13 +64,14 @@ func (n *News) complete() {
 	if n.ChannelName == nil {
 		n.Warnings = append(n.Warnings, "no channel has the id "+orNone(n.ChannelID))
 	}
+	return n
 }
 
 var getScript = script[ID]("get.sql")
 
 // Get returns one news, with its content.
 func (d *Desk) Get(ctx context.Context, id ID) (News, error) {
-	return only(database.Select[News](ctx, d.db, limits, getScript, id))
+	return only(database.Select[row](ctx, d.db, limits, getScript, id))
 }
 
 // read is Get inside a transaction.
@@ -71,20 +80,19 @@ func read(ctx context.Context, tx *sqlx.Tx, id ID) (News, error) {
 	if err != nil {
 		return News{}, err
 	}
-	var rows []News
+	var rows []row
 	err = tx.SelectContext(ctx, &rows, query)
 	return only(rows, err)
 }
 
-func only(rows []News, err error) (News, error) {
+func only(rows []row, err error) (News, error) {
 	if err != nil {
 		return News{}, fmt.Errorf("read the news: %w", err)
 	}
 	if len(rows) == 0 {
 		return News{}, ErrNotFound
 	}
-	rows[0].complete()
-	return rows[0], nil
+	return rows[0].complete(), nil
 }
 
 // Filter narrows a list of news. Its zero value lets all through.
@@ -132,14 +140,15 @@ func (d *Desk) List(ctx context.Context, filter Filter, request keyset.Request) 
 	if params.Until, err = d.bound("until", filter.Until); err != nil {
 		return page, err
 	}
-	rows, err := database.Select[News](ctx, d.db, limits, listScript, params)
+	rows, err := database.Select[row](ctx, d.db, limits, listScript, params)
 	if err != nil {
 		return page, fmt.Errorf("list the news: %w", err)
 	}
-	for i := range rows {
-		rows[i].complete()
+	items := make([]News, len(rows))
+	for i, r := range rows {
+		items[i] = r.complete()
 	}
-	return keyset.Cut(rows, from, func(n News) ID { return n.ID })
+	return keyset.Cut(items, from, func(n News) ID { return n.ID })
 }
 
 // bound reads one end of a range of times, as a literal for SQL. A plain date means its start.

@@ -91,7 +91,7 @@ func (d *Desk) Up(ctx context.Context, actor string, id ID) (News, error) {
 // enable sets the one column; a trigger on it does the rest, as it does for any SQL client.
 func (d *Desk) enable(ctx context.Context, actor string, id ID, step Step, enable int) (News, error) {
 	return d.change(ctx, actor, id, step, func(tx *sqlx.Tx, n News) (outcome, error) {
-		const set = `UPDATE wm_news SET enable = $2 WHERE id = $1::bigint`
+		const set = `UPDATE wm_news SET enable = $2 WHERE id = $1::bigint AND presstime.require_takedown_trigger()`
 		if n.Down == (step == Down) {
 			if n.Live == (step == Up) {
 				return outcome{unchanged: true}, nil

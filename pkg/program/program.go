@@ -5,6 +5,7 @@ package program
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"regexp"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/pkg/database"
 )
@@ -88,6 +90,9 @@ func (f *Flags) WithDatabase(ctx context.Context, use func(*database.DB) error) 
 	defer cancel()
 	if err = db.Verify(verifying, f.Timezone); err == nil {
 		err = use(db)
+	}
+	if missing := pq.As(err, "42P01", "42883"); missing != nil && strings.Contains(missing.Message, "presstime.") {
+		err = fmt.Errorf("%w; `poller migrate` restores a view or function that was dropped", err)
 	}
 	return errors.Join(err, db.Close())
 }

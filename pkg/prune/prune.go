@@ -7,8 +7,10 @@ import (
 	_ "embed"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/poll"
 )
@@ -28,7 +30,10 @@ var (
 
 	script = database.NewScript[params](pruneSQL)
 	limits = database.Limits{Lock: 5 * time.Second, Statement: 30 * time.Second}
-	tables = []string{"done", "tally", "event", "failure", "audit", "idempotency"}
+	tables = []string{"done", "tally", "event", "audit"}
+
+	// articleTables have nothing to prune in an installation with no articles.
+	articleTables = []string{"failure", "idempotency"}
 )
 
 type params struct {
@@ -60,7 +65,15 @@ func (t *Task) Pass(ctx context.Context) (poll.Result, error) {
 			t.log.Info("pruned", "rows", total)
 		}
 	}()
-	for start, waiting := time.Now(), tables; len(waiting) > 0; {
+	installation, err := schema.Read(ctx, t.db)
+	if err != nil {
+		return poll.Result{}, err
+	}
+	waiting := tables
+	if installation.HasArticles() {
+		waiting = slices.Concat(tables, articleTables)
+	}
+	for start := time.Now(); len(waiting) > 0; {
 		if time.Since(start) > stint {
 			return poll.Result{Wait: stint}, nil
 		}

@@ -25,6 +25,7 @@ WITH old AS MATERIALIZED (
   -- Records that an edit has voided, or whose job is gone. A release from the age limit outlasts edits.
   SELECT ctid AS place FROM presstime.failure f
   WHERE failed_at < greatest({{$cutoff}}, now() - interval '1 hour')
+    AND (SELECT presstime.hidden_rows('wm_news', '{SELECT}') IS NULL)
     AND CASE f.kind
           WHEN 'publish' THEN NOT EXISTS (
             SELECT FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8) AND (n.xmin = f.row_version OR f.released) OFFSET 0)

@@ -50,6 +50,16 @@ func (s *scan) Preview(ctx context.Context) (string, error) {
 	return text, nil
 }
 
+// Check has the database plan a batch, which tests each right, column and key that one needs.
+func (s *scan) Check(ctx context.Context) ([]string, error) {
+	params := s.batchParams()
+	params.Explain, params.From.Time = true, "infinity"
+	if _, err := database.Select[string](ctx, s.db, database.Limits{}, publishScript, params); err != nil {
+		return nil, fmt.Errorf("plan a batch: %w", err)
+	}
+	return nil, nil
+}
+
 func age(d time.Duration) string {
 	const day = 24 * time.Hour
 	if d >= 2*day {

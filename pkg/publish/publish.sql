@@ -5,7 +5,7 @@ SET LOCAL enable_mergejoin = off; SET LOCAL enable_material = off; SET LOCAL wor
 
 -- MATERIALIZED, or the LIMIT may be applied many times. The body, which is too big to copy from step
 -- to step, comes from the update that marks the news.
-WITH claimed AS MATERIALIZED (
+{{if .Explain}}EXPLAIN {{end}}WITH claimed AS MATERIALIZED (
   SELECT n.id, n.xmin, n.user_id, n.channel_id, n.title, n.type,
          nullif(n.article_id, 0) AS article_id, -- some applications write 0 for none
          n.images, n.labels, n.created_time, n.submited_time, n.publish_time,
@@ -15,16 +15,19 @@ WITH claimed AS MATERIALIZED (
 ),
 
 checked AS MATERIALIZED (
-  SELECT n.*, author.id AS author_id, author.name AS author_name, channel.name AS channel_name, age.too_old,
+  SELECT n.*, CASE WHEN presstime.layout() = 'wm' THEN n.user_id ELSE author.id END AS author_id,
+         author.name AS author_name, channel.name AS channel_name, age.too_old,
          {{template "due_at" .}} AS due_at,
          CASE WHEN age.too_old THEN {{quote .TooOld}}
+              WHEN presstime.layout() = 'wm' THEN NULL
               WHEN author.id IS NULL THEN format('no author: no row of ap_author has wm_user_id %s', coalesce(n.user_id::text, 'NULL'))
-              WHEN channel.id IS NULL THEN format('no channel: no row of ap_channel has id %s', coalesce(n.channel_id::text, 'NULL'))
+              WHEN channel.id IS NULL THEN format('no channel: no row of %s has id %s',
+                                                  (SELECT channel_table FROM presstime.installation), coalesce(n.channel_id::text, 'NULL'))
          END AS problem,
          row_number() OVER () AS place
   FROM claimed n
-  LEFT JOIN LATERAL (SELECT id, name FROM ap_author WHERE wm_user_id = n.user_id ORDER BY id LIMIT 1) author ON true
-  LEFT JOIN LATERAL (SELECT id, name FROM ap_channel WHERE id = n.channel_id LIMIT 1) channel ON true
+  LEFT JOIN LATERAL (SELECT id, name FROM presstime.byline WHERE user_id = n.user_id ORDER BY id LIMIT 1) author ON true
+  LEFT JOIN LATERAL (SELECT id, name FROM presstime.news_channel WHERE id = n.channel_id LIMIT 1) channel ON true
   CROSS JOIN LATERAL (SELECT {{template "too_old" .}} AS too_old) age
 ),
 
@@ -70,7 +73,10 @@ article_{{$name}} AS (
   {{- if not $first}}
   ON CONFLICT (id) DO UPDATE SET
     (title, author_id, author_name, channel_id, channel_name, layout, images, labels, created_time, publish_time) =
-    (excluded.title, excluded.author_id, excluded.author_name, excluded.channel_id, excluded.channel_name,
+    -- In the layout wm, an article keeps the names of a user or channel that is gone.
+    (excluded.title, excluded.author_id,
+     coalesce(excluded.author_name, CASE WHEN presstime.layout() = 'wm' THEN ap_article.author_name END), excluded.channel_id,
+     coalesce(excluded.channel_name, CASE WHEN presstime.layout() = 'wm' THEN ap_article.channel_name END),
      excluded.layout, excluded.images, excluded.labels, excluded.created_time, excluded.publish_time)
   {{- end}}
   RETURNING 1
@@ -80,7 +86,10 @@ config_{{$name}} AS (
   INSERT INTO ap_article_config (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
   SELECT (SELECT config FROM ids)[place], target, 1, 1, 0, down::integer FROM {{$rows}}
   {{- if not $first}}
-  ON CONFLICT (article_id) DO UPDATE SET is_comment = 1, is_forward = 1, is_delete = 0, is_down = excluded.is_down
+  ON CONFLICT (article_id) DO UPDATE SET is_down = excluded.is_down,
+    is_comment = CASE WHEN presstime.layout() = 'wm' THEN ap_article_config.is_comment ELSE 1 END,
+    is_forward = CASE WHEN presstime.layout() = 'wm' THEN ap_article_config.is_forward ELSE 1 END,
+    is_delete  = CASE WHEN presstime.layout() = 'wm' THEN ap_article_config.is_delete ELSE 0 END
   {{- end}}
   RETURNING 1
 ),
@@ -103,7 +112,7 @@ versioned AS (
   RETURNING article_id, version
 ),
 
--- An article that is down is not announced, unless readers could see it until now.
+-- An article that is down is not announced, unless readers could see it until now. Nor is one that stays deleted.
 announced AS (
   INSERT INTO presstime.event (type, article_id, data)
   SELECT CASE WHEN down THEN 'article.down' ELSE 'article.published' END, target,
@@ -115,6 +124,7 @@ announced AS (
     AND CASE WHEN NOT down THEN (SELECT presstime.wanted('article.published'))
              WHEN NOT first THEN (SELECT presstime.wanted('article.down'))
                                  AND (SELECT is_down = 0 FROM ap_article_config WHERE article_id = target) END
+    AND (presstime.layout() <> 'wm' OR first OR (SELECT is_delete <> 0 FROM ap_article_config WHERE article_id = target) IS NOT TRUE)
   RETURNING 1
 ),
 

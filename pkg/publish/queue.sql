@@ -48,8 +48,8 @@ coalesce(CASE WHEN {{template "any_failed"}} THEN
 {{- end}}
 
 {{define "incomplete" -}}
-(NOT EXISTS (SELECT FROM ap_author WHERE wm_user_id = n.user_id OFFSET 0)
-        OR NOT EXISTS (SELECT FROM ap_channel WHERE id = n.channel_id OFFSET 0))
+(presstime.layout() <> 'wm' AND (NOT EXISTS (SELECT FROM presstime.byline WHERE user_id = n.user_id OFFSET 0)
+                                 OR NOT EXISTS (SELECT FROM presstime.news_channel WHERE id = n.channel_id OFFSET 0)))
 {{- end}}
 
 {{/* What the age of a row counts from. A correction of an old article is as old as its submission. */}}

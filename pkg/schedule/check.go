@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/presstime/presstime/internal/precondition"
 	"github.com/presstime/presstime/pkg/database"
 )
 
@@ -61,6 +62,10 @@ func (s *Schedule) Check(ctx context.Context) ([]string, error) {
 		}
 		if _, err := database.Select[string](ctx, s.db, database.Limits{Zone: s.stored.zone}, explainScript, string(statement)); err != nil {
 			return notes, fmt.Errorf("sql: %w", err)
+		}
+		hidden, err := precondition.HiddenFrom(ctx, s.db, string(statement))
+		if notes = append(notes, hidden...); err != nil {
+			return notes, err
 		}
 	}
 	return notes, nil

@@ -35,4 +35,5 @@ recorded AS (
   RETURNING extract(epoch FROM done_at - due_at)::real AS lateness
 )
 
-SELECT ARRAY(TABLE recorded)
+-- Failing here undoes it all: a hidden news would count as deleted, and enable alone takes nothing down.
+SELECT ARRAY(TABLE recorded) WHERE presstime.require_visible('{SELECT, UPDATE}', 'wm_news') AND presstime.require_takedown_trigger()

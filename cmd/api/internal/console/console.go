@@ -35,10 +35,12 @@ func New(desk *news.Desk, board *ops.Board, tokens access.Tokens, log *slog.Logg
 	mux.HandleFunc("POST /signout", signOut)
 	mux.Handle("GET /{$}", c.as(access.Viewer, c.overview))
 	mux.Handle("GET /calendar", c.as(access.Viewer, c.calendar))
-	mux.Handle("GET /news", c.as(access.Viewer, c.articles))
-	mux.Handle("GET /news/{id}", c.as(access.Viewer, c.article))
 	mux.Handle("GET /problems", c.as(access.Viewer, c.problems))
-	mux.Handle("POST /news/{id}", c.as(access.Editor, c.takeStep))
+	if board.Layout.HasArticles() {
+		mux.Handle("GET /news", c.as(access.Viewer, c.articles))
+		mux.Handle("GET /news/{id}", c.as(access.Viewer, c.article))
+		mux.Handle("POST /news/{id}", c.as(access.Editor, c.takeStep))
+	}
 	mux.Handle("POST /jobs/{action}", c.as(access.Operator, c.operate))
 	mux.Handle("/", c.as(access.Viewer, c.notFound))
 

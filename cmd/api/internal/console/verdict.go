@@ -55,12 +55,12 @@ func judgeAll(status jobs.Status) verdict {
 	switch {
 	case !status.AtWork():
 		return verdict{"alarm", "No poller is at work",
-			"Nothing goes out or comes down until one is started. " + plural(due, "job is", "jobs are") + " due."}
+			"No job is done until one is started. " + plural(due, "job is", "jobs are") + " due."}
 	case latest.OldestOverdueSeconds > behindAfter:
 		return verdict{"bad", "Running " + span(latest.OldestOverdueSeconds) + " behind",
 			fmt.Sprintf("%s has %s waiting.", latest.Kind, plural(latest.Due+latest.Retrying, "job", "jobs"))}
 	case len(failing) > 0:
-		return verdict{"bad", "Passes are failing", "The poller cannot do the work of " + strings.Join(failing, ", ") + "."}
+		return verdict{"bad", "The poller reports errors", "Its work on " + strings.Join(failing, ", ") + " is stopped or at risk."}
 	case len(paused) > 0:
 		return verdict{"warn", "Some work is paused", "Jobs of " + strings.Join(paused, ", ") + " wait until an operator resumes them."}
 	case troubled > 0:

@@ -18,6 +18,7 @@ type visit struct {
 
 	User        access.User
 	Zone        *time.Location
+	Articles    bool // the installation has them
 	Page, Title string
 	Error       string // why the form that was sent changed nothing
 
@@ -28,7 +29,7 @@ type visit struct {
 }
 
 func (c *console) visit(w http.ResponseWriter, r *http.Request) *visit {
-	v := &visit{w: w, r: r, status: http.StatusOK, log: c.log, Zone: c.board.Zone()}
+	v := &visit{w: w, r: r, status: http.StatusOK, log: c.log, Zone: c.board.Zone(), Articles: c.board.Layout.HasArticles()}
 	if cookie, err := r.Cookie(cookieName); err == nil {
 		v.User, _ = c.tokens.Session(cookie.Value, time.Now())
 	}

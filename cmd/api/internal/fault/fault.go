@@ -8,11 +8,16 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/lib/pq"
+
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
+
+// noTakedownTrigger is the SQLSTATE of presstime.require_takedown_trigger.
+const noTakedownTrigger = "55PT0"
 
 // Fault is an error as a client may see it.
 type Fault struct {
@@ -40,6 +45,9 @@ func Of(ctx context.Context, log *slog.Logger, err error) Fault {
 	}
 	if !errors.Is(ctx.Err(), context.Canceled) { // or else the client has gone
 		log.Error("request failed", "error", err)
+	}
+	if refusal := pq.As(err, noTakedownTrigger); refusal != nil {
+		return Fault{Status: http.StatusServiceUnavailable, Message: refusal.Message}
 	}
 	if code := database.Code(err); strings.HasPrefix(code, "42") || strings.HasPrefix(code, "2") && code != "25006" {
 		return Fault{Status: http.StatusInternalServerError, Message: "the database refused the request; the api's log has the cause"}

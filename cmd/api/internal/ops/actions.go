@@ -24,17 +24,9 @@ func (b *Board) Retry(ctx context.Context, actor, kind string, keys ...string) (
 		}
 	}
 	// Read first: once released, a job may be done and gone at any moment.
-	var about pq.Int64Array
-	if err := b.db.GetContext(ctx, &about, `
-		SELECT ARRAY(
-		  SELECT n.id FROM presstime.failure f
-		  JOIN wm_news n ON n.id = (CASE WHEN f.kind IN ('publish', 'takedown') THEN f.key END)::bigint AND n.xmin = f.row_version
-		  WHERE f.kind = $1 AND ($2::text[] IS NULL OR f.key = ANY ($2))
-		  UNION
-		  SELECT (e.data ->> 'newsId')::bigint FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
-		  WHERE d.kind = $1 AND d.last_error IS NOT NULL AND e.article_id IS NOT NULL AND e.data ->> 'newsId' IS NOT NULL
-		    AND ($2::text[] IS NULL OR d.event_id::text = ANY ($2)))`, kind, pq.StringArray(keys)); err != nil {
-		return 0, fmt.Errorf("find the news to retry: %w", err)
+	about, err := b.newsInTrouble(ctx, kind, keys)
+	if err != nil {
+		return 0, err
 	}
 	released, err := jobs.Retry(ctx, b.db, kind, keys...)
 	if err != nil || released == 0 {
@@ -45,6 +37,25 @@ func (b *Board) Retry(ctx context.Context, actor, kind string, keys ...string) (
 		detail = fmt.Sprintf("%d in all", released)
 	}
 	return released, b.record(ctx, Action{Actor: actor, Action: "retry", Kind: kind, Detail: detail}, about)
+}
+
+// newsInTrouble returns the news that a retry would be about.
+func (b *Board) newsInTrouble(ctx context.Context, kind string, keys []string) (about pq.Int64Array, err error) {
+	if !b.Layout.HasArticles() {
+		return about, nil
+	}
+	if err := b.db.GetContext(ctx, &about, `
+		SELECT ARRAY(
+		  SELECT n.id FROM presstime.failure f
+		  JOIN wm_news n ON n.id = (CASE WHEN f.kind IN ('publish', 'takedown') THEN f.key END)::bigint AND n.xmin = f.row_version
+		  WHERE f.kind = $1 AND ($2::text[] IS NULL OR f.key = ANY ($2))
+		  UNION
+		  SELECT (e.data ->> 'newsId')::bigint FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
+		  WHERE d.kind = $1 AND d.last_error IS NOT NULL AND e.article_id IS NOT NULL AND e.data ->> 'newsId' IS NOT NULL
+		    AND ($2::text[] IS NULL OR d.event_id::text = ANY ($2)))`, kind, pq.StringArray(keys)); err != nil {
+		return nil, fmt.Errorf("find the news to retry: %w", err)
+	}
+	return about, nil
 }
 
 // SetPaused pauses or resumes a kind.

@@ -50,6 +50,9 @@ var agendaQuery = load[Event, agendaParams]("agenda")
 
 // Agenda returns, in order, the first events of each period between two neighbouring bounds.
 func (b *Board) Agenda(ctx context.Context, selection Selection, bounds ...time.Time) ([]Event, error) {
+	if !b.Layout.HasArticles() {
+		return nil, nil
+	}
 	params := agendaParams{Selection: selection}
 	for i := range len(bounds) - 1 {
 		params.Periods = append(params.Periods, period{literal(bounds[i]), literal(bounds[i+1])})

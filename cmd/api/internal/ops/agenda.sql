@@ -9,13 +9,14 @@ unapproved AS MATERIALIZED (
     AND presstime.instant(publish_time) BETWEEN (SELECT min(starts) FROM period) AND (SELECT max(ends) FROM period)
 )
 {{define "wanted"}}
-  {{- if .OnlyDoomed}} AND (NOT EXISTS (SELECT FROM ap_author WHERE wm_user_id = n.user_id)
-                         OR NOT EXISTS (SELECT FROM ap_channel WHERE id = n.channel_id)){{end}}
+  {{- if .OnlyDoomed}} AND presstime.layout() <> 'wm'
+                     AND (NOT EXISTS (SELECT FROM presstime.byline WHERE user_id = n.user_id)
+                         OR NOT EXISTS (SELECT FROM presstime.news_channel WHERE id = n.channel_id)){{end}}
 {{- end}}
 SELECT presstime.finite(e.at) AS at, e.what, e.id, coalesce(n.title, '') AS title, coalesce(n.enable, 1) = 0 AS down,
-       coalesce((SELECT name FROM ap_channel WHERE id = n.channel_id LIMIT 1), '') AS channel,
-       e.what <> 'takedown' AND NOT EXISTS (SELECT FROM ap_author WHERE wm_user_id = n.user_id) AS no_author,
-       e.what <> 'takedown' AND NOT EXISTS (SELECT FROM ap_channel WHERE id = n.channel_id) AS no_channel
+       coalesce((SELECT name FROM presstime.news_channel WHERE id = n.channel_id LIMIT 1), '') AS channel,
+       e.what <> 'takedown' AND presstime.layout() <> 'wm' AND NOT EXISTS (SELECT FROM presstime.byline WHERE user_id = n.user_id) AS no_author,
+       e.what <> 'takedown' AND presstime.layout() <> 'wm' AND NOT EXISTS (SELECT FROM presstime.news_channel WHERE id = n.channel_id) AS no_channel
 FROM period, LATERAL (
   (SELECT presstime.instant(n.publish_time) AS at, 'publish' AS what, n.id::bigint FROM wm_news n
    WHERE n.status IN (4, 8) {{template "wanted" .}}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/presstime/presstime/internal/leadnews"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -33,11 +34,11 @@ type causeRow struct {
 	Total   int64
 }
 
-var causesQuery = load[causeRow, struct{}]("causes")
+var causesQuery = load[causeRow, leadnews.Layout]("causes")
 
 // Causes returns the commonest causes of trouble of each kind.
 func (b *Board) Causes(ctx context.Context) ([]Cause, error) {
-	rows, err := causesQuery.run(ctx, b, struct{}{})
+	rows, err := causesQuery.run(ctx, b, b.Layout)
 	var causes []Cause
 	for i, row := range rows {
 		if i == 0 || row.Kind != rows[i-1].Kind || row.CauseID != rows[i-1].CauseID {

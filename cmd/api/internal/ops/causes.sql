@@ -13,11 +13,15 @@ SELECT s.kind, s.key, s.state, presstime.finite(s.due_at) AS due_at, s.attempts,
        s.cause AS last_error, md5(s.cause) AS cause_id, s.total, n.id AS news_id, coalesce(n.title, '') AS title
 FROM shown s
 LEFT JOIN LATERAL (
+  {{- if not .HasArticles}}
+  SELECT NULL::bigint AS id, NULL::text AS title
+  {{- else}}
   SELECT id, title FROM wm_news
   WHERE id = CASE WHEN s.kind IN ('publish', 'takedown') THEN s.key::bigint
                   WHEN s.kind LIKE 'deliver:%'
                   THEN (SELECT (data ->> 'newsId')::bigint FROM presstime.event
                         WHERE id = (CASE WHEN s.kind LIKE 'deliver:%' THEN s.key END)::bigint AND article_id IS NOT NULL) END
+  {{- end}}
   LIMIT 1) n ON true
 WHERE s.rank <= 20
 ORDER BY s.kind, s.rank, s.place

@@ -31,11 +31,15 @@ type jobsParams struct {
 	keyset.Position[jobPlace]
 	Match
 
-	State string
+	State    string
+	Articles bool // the installation has them
 }
 
 // Reads reports whether the page can have jobs of a family.
 func (p jobsParams) Reads(family string) bool {
+	if !p.Articles && (family == "publish" || family == "takedown") {
+		return false
+	}
 	return (p.Kind == "" || p.Kind == family || strings.HasPrefix(p.Kind, family+":") && family != "publish" && family != "takedown") &&
 		(p.After == nil || familyOf(p.After.Kind) <= family) &&
 		(p.Key == "" || family == "deadline" || p.Key == strconv.FormatInt(p.KeyID(), 10))
@@ -66,7 +70,7 @@ func (b *Board) Jobs(ctx context.Context, match Match, state string, request key
 	if err = cmp.Or(err, match.check()); err != nil {
 		return page, err
 	}
-	rows, err := jobsQuery.run(ctx, b, jobsParams{from, match, state})
+	rows, err := jobsQuery.run(ctx, b, jobsParams{from, match, state, b.Layout.HasArticles()})
 	if err != nil {
 		return page, err
 	}

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/presstime/presstime/internal/leadnews"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/keyset"
 )
@@ -35,7 +36,7 @@ func TestThePagesOfJobsAddUpToTheView(t *testing.T) {
 				t.Fatal(err)
 			}
 			for request := (keyset.Request{Limit: 3}); len(got) <= len(want); {
-				page, err := NewBoard(db).Jobs(t.Context(), match, state, request)
+				page, err := NewBoard(db, leadnews.Layout{Name: leadnews.AP}).Jobs(t.Context(), match, state, request)
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -13,7 +13,7 @@ import (
 type Job struct {
 	Kind          string     `db:"kind" json:"kind"`
 	Key           string     `db:"key" json:"key"`
-	State         string     `db:"state" json:"state" doc:"scheduled, due, retrying or failed; a delivery of one news may also be done."`
+	State         string     `db:"state" json:"state" doc:"scheduled, due, retrying or failed; where finished deliveries are listed too, done."`
 	DueAt         *time.Time `db:"due_at" json:"dueAt"`
 	Attempts      int        `db:"attempts" json:"attempts"`
 	NextAttemptAt *time.Time `db:"next_attempt_at" json:"nextAttemptAt"`
@@ -33,8 +33,8 @@ type Done struct {
 
 // Match narrows jobs or history. An empty field lets all through.
 type Match struct {
-	Kind string `query:"kind" doc:"publish, takedown, deadline:NAME, schedule:NAME or deliver:SINK."`
-	Key  string `query:"key" doc:"For publish and takedown, the news id."`
+	Kind string `query:"kind" doc:"A kind of job as /v1/status lists it, such as schedule:NAME."`
+	Key  string `query:"key" doc:"Which job of the kind: the id of its row or event, or its slot."`
 }
 
 func (m Match) check() error { return cmp.Or(checkName("kind", m.Kind), checkName("key", m.Key)) }

@@ -7,15 +7,19 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/presstime/presstime/internal/leadnews"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 )
 
 // Board reads and steers the jobs of one installation.
-type Board struct{ db *database.DB }
+type Board struct {
+	db     *database.DB
+	Layout leadnews.Layout
+}
 
 // NewBoard returns a board on a database that has been verified.
-func NewBoard(db *database.DB) *Board { return &Board{db} }
+func NewBoard(db *database.DB, layout leadnews.Layout) *Board { return &Board{db, layout} }
 
 // Status returns the dashboard and the live replicas.
 func (b *Board) Status(ctx context.Context) (jobs.Status, error) { return jobs.ReadStatus(ctx, b.db) }

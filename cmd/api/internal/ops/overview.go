@@ -55,5 +55,8 @@ func (b *Board) LastHour(ctx context.Context) ([]Minute, error) {
 
 // LatestReleases returns the articles that went out last, newest first.
 func (b *Board) LatestReleases(ctx context.Context, count int) ([]Release, error) {
+	if !b.Layout.HasArticles() {
+		return nil, nil
+	}
 	return latestQuery.run(ctx, b, count)
 }

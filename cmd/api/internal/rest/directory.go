@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/internal/leadnews"
 	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
@@ -28,6 +29,9 @@ func (s *server) addDirectory() {
 		func(ctx context.Context, in *struct{ Body newAuthor }) (news.Author, error) {
 			return s.desk.AddAuthor(ctx, actor(ctx), string(in.Body.UserID), in.Body.Name)
 		})
+	if s.board.Layout.Name == leadnews.WM { // the route stays only to say why it refuses
+		s.api.OpenAPI().Paths["/v1/authors"].Post = nil
+	}
 	handle(s, route{"GET /v1/channels", "list-channels", access.Viewer, "List channels", 0},
 		func(ctx context.Context, in *keyset.Request) (keyset.Page[news.Channel], error) {
 			return s.desk.Channels(ctx, *in)

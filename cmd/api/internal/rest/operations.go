@@ -12,7 +12,7 @@ import (
 )
 
 type installationStatus struct {
-	AtWork   bool   `json:"atWork" doc:"Whether any poller is scanning. If none is, nothing goes out."`
+	AtWork   bool   `json:"atWork" doc:"Whether any poller is scanning. If none is, nothing is done."`
 	Timezone string `json:"timezone" doc:"The zone of times written without an offset."`
 	jobs.Status
 }
@@ -29,12 +29,12 @@ type jobsRequest struct {
 }
 
 type kindRequest[B any] struct {
-	Kind string `path:"kind" doc:"publish, takedown, deadline:NAME, schedule:NAME or deliver:SINK."`
+	Kind string `path:"kind" doc:"A kind of job as /v1/status lists it, such as schedule:NAME."`
 	Body *B
 }
 
 type retrySelection struct {
-	Keys optional[[]idText] `json:"keys,omitzero" required:"false" nullable:"false" doc:"Which jobs; for publish, news ids. Leave it out for all."`
+	Keys optional[[]idText] `json:"keys,omitzero" required:"false" nullable:"false" doc:"Which jobs, by their keys in /v1/jobs. Leave it out for all."`
 }
 
 type retried struct {

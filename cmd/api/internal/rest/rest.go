@@ -40,10 +40,12 @@ func New(desk *news.Desk, board *ops.Board, tokens access.Tokens, log *slog.Logg
 	}
 	mux := http.NewServeMux()
 	s := &server{humago.New(mux, config), desk, board, tokens, log}
-	s.addNews()
-	s.addSteps()
-	s.addDirectory()
-	s.addFeed()
+	if board.Layout.HasArticles() {
+		s.addNews()
+		s.addSteps()
+		s.addDirectory()
+		s.addFeed()
+	}
 	s.addOperations()
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -1,0 +1,116 @@
+package precondition
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/internal/schema"
+)
+
+//go:embed access.sql
+var accessSQL string
+
+// need is what a part of the work does with a table or function. sql/grants.sql gives all of it.
+type need struct {
+	Object   string   `json:"object"`
+	Commands []string `json:"commands"`
+	Columns  []string `json:"columns"`  // none is any
+	ByOwner  bool     `json:"by_owner"` // the takedown trigger does it, with its owner's rights
+
+	part schema.Part // "" is all
+	loud bool        // a hidden row fails its own job, and no other
+}
+
+// needs gives a part the commands on each of the objects. Both are lists with spaces between.
+func needs(part schema.Part, commands, objects string, columns ...string) []need {
+	var list []need
+	for object := range strings.FieldsSeq(objects) {
+		list = append(list, need{Object: object, Commands: strings.Fields(commands), Columns: columns, part: part})
+	}
+	return list
+}
+
+func allNeeds(layout leadnews.Layout) []need {
+	const all = "SELECT INSERT UPDATE DELETE"
+	list := slices.Concat(
+		needs("", all, "presstime.heartbeat presstime.failure"),
+		needs("", "SELECT INSERT UPDATE", "presstime.kind"),
+		needs("", "SELECT INSERT", "presstime.done presstime.event"),
+		needs("", "SELECT", "presstime.pollers presstime.dashboard"),
+		needs("", "EXECUTE", "business_path timezone paused wanted fail failure_state require_visible dashboard_rows"),
+		needs(schema.Deadline, "SELECT INSERT UPDATE", "presstime.deadline"),
+		needs(schema.Deadline, "EXECUTE", "probe_deadline expire read_due unreadable_due"),
+		needs(schema.Schedule, "SELECT INSERT UPDATE", "presstime.schedule"),
+		needs(schema.Schedule, all, "presstime.schedule_run"),
+		needs(schema.Schedule, "EXECUTE", "run_slot advance_schedule slot_key"),
+		needs(schema.Deliver, all, "presstime.delivery presstime.doubt"),
+		needs(schema.Prune, "SELECT DELETE", "presstime.done presstime.tally presstime.event presstime.audit presstime.idempotency"),
+		needs(schema.Prune, "SELECT", "presstime.delivery"),
+	)
+	if !layout.HasArticles() {
+		return list
+	}
+	const written = "ap_article ap_article_config ap_article_content"
+	rewritten := needs(schema.Publish, "SELECT UPDATE", written)
+	for i := range rewritten {
+		rewritten[i].loud = true
+	}
+	byTrigger := slices.Concat(
+		needs(schema.Takedown, "SELECT", "wm_news ap_article"),
+		needs(schema.Takedown, "SELECT INSERT UPDATE", "ap_article_config"),
+	)
+	for i := range byTrigger {
+		byTrigger[i].ByOwner = true
+	}
+	return slices.Concat(list, rewritten, byTrigger,
+		needs(schema.Publish, "SELECT UPDATE", "wm_news", "status", "article_id"),
+		needs(schema.Publish, "SELECT", layout.AuthorTable(), "id", "name", layout.UserColumn()),
+		needs(schema.Publish, "SELECT", layout.ChannelTable, "id", "name", "description"),
+		needs(schema.Publish, "SELECT", "presstime.byline presstime.news_channel"),
+		needs(schema.Publish, "INSERT", written),
+		needs(schema.Publish, "SELECT INSERT UPDATE", "presstime.article"),
+		needs(schema.Publish, "EXECUTE", "new_ids instant stored layout assert"),
+		needs(schema.Takedown, "SELECT UPDATE", "wm_news", "enable"),
+		needs(schema.Takedown, "SELECT UPDATE DELETE", "presstime.takedown"),
+		needs(schema.Takedown, "EXECUTE", "require_takedown_trigger"),
+		needs(schema.ArticleSink, "SELECT", written+" presstime.article"),
+		needs(schema.ArticleSink, "SELECT", "wm_news", "article_id", "status", "enable"),
+		needs(schema.ArticleSink, "UPDATE", "ap_article", "static_url"),
+	)
+}
+
+// accessFaults are what the server, the grants, the policies and the publications keep this role from.
+func accessFaults(ctx context.Context, db *sqlx.DB, layout leadnews.Layout) (Faults, error) {
+	list := allNeeds(layout)
+	encoded, err := json.Marshal(list)
+	if err != nil {
+		return nil, err
+	}
+	var rows []struct {
+		Need          *int // its place in the list; none is the whole server
+		Cause, Remedy string
+		Unseen        bool
+	}
+	if err := db.SelectContext(ctx, &rows, accessSQL, string(encoded)); err != nil {
+		return nil, fmt.Errorf("read the role's rights: %w", err)
+	}
+	var faults Faults
+	for _, row := range rows {
+		fault := Fault{Cause: row.Cause, Remedy: row.Remedy, Stops: row.Unseen}
+		if row.Need != nil {
+			n := list[*row.Need]
+			if fault.Stops = row.Unseen && !n.loud; n.part != "" {
+				fault.Parts = []schema.Part{n.part}
+			}
+		}
+		faults = append(faults, fault)
+	}
+	return faults, nil
+}

@@ -1,0 +1,72 @@
+package precondition
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/presstime/presstime/pkg/poll"
+)
+
+// recheck is how often a task that is stopped looks at the watch, which costs no query.
+const recheck = 250 * time.Millisecond
+
+// Guard returns the tasks as they are to be run: each held back while a fault stops its kind, and
+// with one more for each kind that reports its faults.
+func (w *Watch) Guard(tasks []poll.Task) []poll.Task {
+	var all []poll.Task
+	for _, task := range tasks {
+		all = append(all, guarded{task, w, task.Info().Kind})
+	}
+	for kind := range w.parts {
+		all = append(all, &alarm{watch: w, kind: kind})
+	}
+	return all
+}
+
+type guarded struct {
+	poll.Task
+
+	watch *Watch
+	kind  string
+}
+
+func (g guarded) Pass(ctx context.Context) (poll.Result, error) {
+	faults := g.watch.Of(g.kind)
+	if faults.Stop() {
+		return poll.Result{Skipped: true, Wait: recheck}, nil
+	}
+	result, err := g.Task.Pass(ctx)
+	if err != nil && len(faults) > 0 { // the dashboard has room for one error, and the faults have the remedy
+		err = fmt.Errorf("%w; %w", faults, err)
+	}
+	return result, err
+}
+
+// alarm is a task whose passes fail while its kind has a fault.
+type alarm struct {
+	watch  *Watch
+	kind   string
+	raised bool
+}
+
+func (a *alarm) Info() poll.Info { return poll.Info{Kind: a.kind} }
+
+func (a *alarm) Pass(context.Context) (poll.Result, error) {
+	faults, wasRaised := a.watch.Of(a.kind), a.raised
+	if a.raised = len(faults) > 0; a.raised {
+		return poll.Result{}, faults.OfKind()
+	}
+	return poll.Result{Skipped: !wasRaised, Wait: faultyInterval}, nil
+}
+
+// OfKind is the faults as the error of one kind, which says whether that goes on. It is nil if there are none.
+func (faults Faults) OfKind() error {
+	switch {
+	case len(faults) == 0:
+		return nil
+	case faults.Stop():
+		return fmt.Errorf("stopped, as %w", faults)
+	}
+	return faults
+}

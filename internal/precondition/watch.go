@@ -1,0 +1,154 @@
+package precondition
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/schema"
+)
+
+const (
+	// Statements that could lose work between two readings check for themselves.
+	healthyInterval = 5 * time.Second
+	faultyInterval  = time.Second
+
+	readTimeout = 2 * time.Second
+)
+
+// Watch holds the latest faults of the kinds that one process works on.
+type Watch struct {
+	db      *sqlx.DB
+	log     *slog.Logger
+	started schema.Settings
+	parts   map[string][]schema.Part // by kind
+
+	latest  atomic.Pointer[findings]
+	working atomic.Bool
+}
+
+// NewWatch returns a watch that knows of no fault yet. articleSinks are those of the kinds that are sent articles.
+func NewWatch(db *sqlx.DB, log *slog.Logger, started schema.Settings, kinds, articleSinks []string) *Watch {
+	w := &Watch{db: db, log: log, started: started, parts: map[string][]schema.Part{}}
+	for _, kind := range kinds {
+		family, _, _ := strings.Cut(kind, ":")
+		if w.parts[kind] = []schema.Part{schema.Part(family)}; slices.Contains(articleSinks, kind) {
+			w.parts[kind] = append(w.parts[kind], schema.ArticleSink)
+		}
+	}
+	w.latest.Store(&findings{})
+	return w
+}
+
+// Refresh reads the preconditions. It changes nothing.
+func (w *Watch) Refresh(ctx context.Context) error {
+	found, err := find(ctx, w.db, w.started)
+	if err != nil {
+		return err
+	}
+	for i, f := range found.faults {
+		if f.ofSchema && !w.hasKindFor(f) { // it has no row of its own to show in
+			found.faults[i].Parts, found.faults[i].Stops = nil, false
+		}
+	}
+	w.latest.Store(&found)
+	return nil
+}
+
+func (w *Watch) hasKindFor(f Fault) bool {
+	for _, parts := range w.parts {
+		if f.concerns(parts) {
+			return true
+		}
+	}
+	return f.Parts == nil
+}
+
+func (w *Watch) filter(keep func(Fault) bool) Faults {
+	var faults Faults
+	for _, f := range w.latest.Load().faults {
+		if keep(f) {
+			faults = append(faults, f)
+		}
+	}
+	return faults
+}
+
+// Of returns all faults that concern a kind.
+func (w *Watch) Of(kind string) Faults {
+	return w.filter(func(f Fault) bool { return f.concerns(w.parts[kind]) })
+}
+
+// Shared returns the faults that concern every kind.
+func (w *Watch) Shared() Faults { return w.filter(func(f Fault) bool { return f.Parts == nil }) }
+
+// Own is Of without Shared.
+func (w *Watch) Own(kind string) Faults {
+	return w.filter(func(f Fault) bool { return f.Parts != nil && f.concerns(w.parts[kind]) })
+}
+
+// While keeps the faults fresh for as long as work runs. A standby does not call it, and so costs the database nothing.
+func (w *Watch) While(ctx context.Context, work func(context.Context)) {
+	w.poll(ctx)
+	w.working.Store(true)
+	defer w.working.Store(false)
+
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for {
+			interval := healthyInterval
+			if slices.ContainsFunc(w.latest.Load().faults, w.hasKindFor) {
+				interval = faultyInterval
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(interval):
+				w.poll(ctx)
+			}
+		}
+	})
+	work(ctx)
+	watching.Wait()
+}
+
+// poll keeps the faults that it has through an outage, which the passes report.
+func (w *Watch) poll(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	err := w.Refresh(ctx)
+	if dberror.NeedsOperator(err) {
+		const remedy = "run `poller check`"
+		kept := w.filter(func(f Fault) bool { return f.Remedy != remedy })
+		w.latest.Store(&findings{faults: append(kept, Fault{Cause: err.Error(), Remedy: remedy})})
+	} else if err == nil && w.latest.Load().grantsChanged {
+		err = schema.RememberGrants(ctx, w.db)
+	}
+	if err != nil {
+		w.log.Debug("cannot read the preconditions", "error", err)
+	}
+}
+
+var unmet = prometheus.NewDesc("presstime_unmet_preconditions",
+	"Faults of the schema or of this role's rights that concern the kind. Only a replica at work reports it.", []string{"kind"}, nil)
+
+// Describe implements prometheus.Collector.
+func (*Watch) Describe(out chan<- *prometheus.Desc) { out <- unmet }
+
+// Collect implements prometheus.Collector.
+func (w *Watch) Collect(out chan<- prometheus.Metric) {
+	if !w.working.Load() {
+		return
+	}
+	for kind := range w.parts {
+		out <- prometheus.MustNewConstMetric(unmet, prometheus.GaugeValue, float64(len(w.Of(kind))), kind)
+	}
+}
