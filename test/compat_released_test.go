@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/presstime/presstime/pkg/devstack"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
 // buildReleased returns a folder with the source of the last release, and its poller in bin.
@@ -66,20 +65,9 @@ func (in *installation) releasedPoller(args ...string) string {
 	return output
 }
 
-// Roles belong to the server, and two runs of grants.sql would race to create them.
-var releasedGrants sync.Mutex
-
 // grantAsReleased runs the released grants.sql, and returns the URLs of a new user in each program's role.
 func (in *installation) grantAsReleased() (pollerURL, apiURL string) {
 	in.t.Helper()
-	grants := readFile(in.t, releasedPath(in.t, "sql/grants.sql"))
-	releasedGrants.Lock()
-	defer releasedGrants.Unlock()
-	in.exec(grants)
-	member := func(role string) string {
-		user := dbtest.UniqueName()
-		in.exec("CREATE USER " + user + " PASSWORD 'role' IN ROLE " + role)
-		return asRole(in.t, in.url, user)
-	}
-	return member("presstime_poller"), member("presstime_api")
+	urls := in.grantWith(releasedPath(in.t, "sql/grants.sql"))
+	return urls["poller"], urls["api"]
 }

@@ -2,6 +2,7 @@ package test
 
 import (
 	"net/url"
+	"sync"
 	"testing"
 
 	"github.com/presstime/presstime/pkg/database"
@@ -17,9 +18,28 @@ func asRole(t *testing.T, databaseURL, role string) string {
 	return u.String()
 }
 
+func (in *installation) grant() map[string]string { return in.grantWith("../sql/grants.sql") }
+
+// granting keeps two tests from creating the roles, which are the whole server's, at once.
+var granting sync.Mutex
+
+// grantWith runs a grants.sql, and returns the URL of a new user for each of poller, api and reader.
+func (in *installation) grantWith(path string) map[string]string {
+	in.t.Helper()
+	granting.Lock()
+	defer granting.Unlock()
+	in.exec(readFile(in.t, path))
+	urls := map[string]string{}
+	for _, role := range []string{"poller", "api", "reader"} {
+		user := dbtest.UniqueName()
+		in.exec("CREATE USER " + user + " PASSWORD 'role' IN ROLE presstime_" + role)
+		urls[role] = asRole(in.t, in.url, user)
+	}
+	return urls
+}
+
 func TestTheDocumentedGrantsAreEnoughAndNoMore(t *testing.T) {
 	t.Parallel()
-	grants := readFile(t, "../sql/grants.sql")
 
 	// Adopted tables, one of them in a schema of its own, need the most.
 	in := newLeadnews(t)
@@ -27,15 +47,9 @@ func TestTheDocumentedGrantsAreEnoughAndNoMore(t *testing.T) {
 	         ALTER DATABASE ` + in.value("SELECT current_database()") + ` SET search_path = public, wemedia`)
 	in.connect(in.url)
 	in.poller("migrate", "--timezone=Asia/Shanghai")
-	in.exec(grants)
-	in.exec(grants)
+	in.grant()
+	urls := in.grant()
 	in.exec(tourTables + `GRANT SELECT, UPDATE ON offer TO presstime_poller; GRANT INSERT ON report TO presstime_poller`)
-	urls := map[string]string{}
-	for _, role := range []string{"poller", "api", "reader"} {
-		user := dbtest.UniqueName()
-		in.exec("CREATE USER " + user + " PASSWORD 'role' IN ROLE presstime_" + role)
-		urls[role] = asRole(t, in.url, user)
-	}
 
 	in.tour(urls["poller"], urls["api"])
 	in.poller("migrate", "--database-url", urls["poller"]) // with nothing to do, that takes no more

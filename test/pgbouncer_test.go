@@ -68,6 +68,22 @@ server_round_robin = 1
 	return u.String()
 }
 
+func TestARefusalByPgBouncerIsNotWaitedOut(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	pooled := startPgBouncer(t, in.url)
+	for _, c := range []struct{ url, want string }{
+		{asRole(t, pooled, "postgres"), "check the user and password"},
+		{asRole(t, pooled, "nobody"), "check the user and password"},
+		{pooled + "&statement_timeout=5000", "take that parameter out"},
+	} {
+		wantText(t, in.refused("run", "--database-url", c.url), c.want)
+		if output, code := finish(t, in.launchAPI("--database-url", c.url).Process); code == 0 {
+			t.Errorf("the api ended well: %s", output)
+		}
+	}
+}
+
 func TestEverythingWorksThroughPgBouncer(t *testing.T) {
 	t.Parallel()
 	in := newEmptyInstallation(t)

@@ -19,7 +19,8 @@ type column struct {
 	MaxLength     int    `db:"max_length"` // in characters; 0 is no limit
 	NotNull       bool   `db:"not_null"`
 	Identity      bool   `db:"identity"`
-	Default       string `db:"default_value"`
+	HasDefault    bool   `db:"has_default"`
+	Default       string `db:"default_value"`  // read only by Inspect
 	IsKey         bool   `db:"is_key"`         // a valid unique index covers exactly this column
 	DeferrableKey string `db:"deferrable_key"` // the name of a deferrable one
 	Sequence      string `db:"sequence"`
@@ -57,13 +58,17 @@ func (t *table) column(name string) column {
 // finds or else one that it misses.
 type Catalog map[string]*table
 
-// ReadCatalog reads no row of a business table.
+// ReadCatalog reads no row of a business table, and waits for no lock on one.
 func ReadCatalog(ctx context.Context, db *sqlx.DB) (Catalog, error) {
+	return readCatalog(ctx, db, false)
+}
+
+func readCatalog(ctx context.Context, db *sqlx.DB, withDefaults bool) (Catalog, error) {
 	var rows []struct {
 		relation
 		column
 	}
-	if err := db.SelectContext(ctx, &rows, catalogSQL, pq.StringArray(everyTable())); err != nil {
+	if err := db.SelectContext(ctx, &rows, catalogSQL, pq.StringArray(everyTable()), withDefaults); err != nil {
 		return nil, fmt.Errorf("look at the business tables: %w", err)
 	}
 	found := Catalog{}

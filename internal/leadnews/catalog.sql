@@ -13,7 +13,8 @@ SELECT c.relname AS table_name,
        CASE WHEN a.atttypid IN ('varchar'::regtype, 'bpchar'::regtype) THEN greatest(a.atttypmod - 4, 0) ELSE 0 END AS max_length,
        a.attnotnull AS not_null,
        a.attidentity <> '' AS identity,
-       coalesce(pg_get_expr(d.adbin, d.adrelid), '') AS default_value,
+       a.atthasdef AS has_default,
+       coalesce(CASE WHEN $2 THEN pg_get_expr(d.adbin, d.adrelid) END, '') AS default_value, -- which waits for a locked table
        coalesce(k.is_key, false) AS is_key,
        coalesce(k.deferrable_key, '') AS deferrable_key,
        coalesce(q.sequence, '') AS sequence

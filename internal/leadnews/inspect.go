@@ -50,10 +50,13 @@ func (a Adoption) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, pro
 		FROM (SELECT (array_remove(current_schemas(false), 'presstime'))[1] AS home) first`); err != nil {
 		return nil, nil, err
 	}
+	if in.Tables, err = readCatalog(ctx, db, true); err != nil {
+		return nil, nil, err
+	}
 	in.checkPlaces()
 	in.checkZone()
 	for _, want := range a.Layout.shapes() {
-		if t, ok := a.Tables.usable(want.name); ok {
+		if t, ok := in.Tables.usable(want.name); ok {
 			in.checkColumns(want, t)
 			if err := in.checkKeys(ctx, want, t); err != nil {
 				return nil, nil, err

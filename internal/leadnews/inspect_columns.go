@@ -17,7 +17,7 @@ func (in *inspection) checkColumns(want shape, t *table) {
 		}
 	}
 	for _, c := range t.columns {
-		if want.inserted && c.NotNull && c.Default == "" && !c.Identity && !want.fills(c.Name) {
+		if want.inserted && c.NotNull && !c.HasDefault && !c.Identity && !want.fills(c.Name) {
 			name := pq.QuoteIdentifier(c.Name)
 			in.report(fmt.Sprintf("%s.%s is NOT NULL with no default, and publishing has no value for it. Give it a default, or:", t, c.Name),
 				fmt.Sprintf("ALTER TABLE %s ALTER %s DROP NOT NULL;", t, name))

@@ -19,7 +19,7 @@ channel AS NOT MATERIALIZED (
 
 ap_article AS NOT MATERIALIZED (
   {{- with index .Tables "ap_article"}} TABLE {{.}}
-  {{- else}} SELECT 0 AS id, '' AS author_name, '' AS channel_name WHERE false{{end}}
+  {{- else}} SELECT 0 AS id, '' AS author_name, '' AS channel_name, now() AS publish_time WHERE false{{end}}
 ),
 
 ap_article_config AS NOT MATERIALIZED (
@@ -60,7 +60,7 @@ LEFT JOIN ap_article_config ON ap_article_config.article_id = n.article_id
 LEFT JOIN ap_article_content ON ap_article_content.article_id = n.article_id
 CROSS JOIN LATERAL (
   SELECT n.title, n.channel_id, n.type AS layout, n.images, n.labels, n.created_time, n.content,
-         coalesce(n.publish_time, now()) AS publish_time,
+         coalesce(n.publish_time, ap_article.publish_time, now()) AS publish_time, -- with none, there is nothing to compare
          CASE WHEN wm THEN n.user_id ELSE author.id END AS author_id,
          coalesce(author.name, CASE WHEN wm THEN ap_article.author_name END) AS author_name,
          coalesce(channel.name, CASE WHEN wm THEN ap_article.channel_name END) AS channel_name,

@@ -3,6 +3,7 @@ package precondition
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/presstime/presstime/pkg/poll"
@@ -66,7 +67,7 @@ func (faults Faults) OfKind() error {
 	case len(faults) == 0:
 		return nil
 	case faults.Stop():
-		return fmt.Errorf("stopped, as %w", faults)
+		return fmt.Errorf("stopped, as %w", slices.DeleteFunc(slices.Clone(faults), func(f Fault) bool { return !f.Stops }))
 	}
 	return faults
 }

@@ -73,6 +73,11 @@ func (in *definer) refresh(ctx context.Context) (err error) {
 
 // install replaces a definition in place where it can, which keeps whatever depends on it.
 func (in *definer) install(ctx context.Context, d definition) error {
+	if was := in.now[d.name]; d.is("trigger") && was.Present && was.changed() { // it may be on a table that was renamed
+		if err := in.drop(ctx, d.name); err != nil {
+			return err
+		}
+	}
 	_, err := in.tx.ExecContext(ctx, "SAVEPOINT replacing;\n"+d.sql+"\nRELEASE replacing")
 	const otherColumns, otherSignature, extraOverload = "42P16", "42P13", "42725"
 	if code := dberror.Code(err); code == otherColumns || code == otherSignature || code == extraOverload {

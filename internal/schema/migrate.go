@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -108,6 +109,12 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 		return fmt.Errorf("migrate: %w", err)
 	case len(problems) > 0:
 		out.Warnings = append(out.Warnings, "`poller check` fails until this is mended:\n"+dberror.Script(problems))
+	}
+	if slices.Contains(out.Restored, describe("trigger presstime_follow_enable")) {
+		missed, err := missedTakedowns(ctx, db)
+		if out.Warnings = append(out.Warnings, missed...); err != nil {
+			return err
+		}
 	}
 	if out.Adopted {
 		return nil

@@ -4,8 +4,19 @@
 SET LOCAL search_path = pg_catalog; SET LOCAL timezone = 'UTC'; SET LOCAL intervalstyle = postgres;
 SET LOCAL quote_all_identifiers = off; SET LOCAL standard_conforming_strings = on; SET LOCAL jit = off;
 
-WITH object (name, oid, stamp, acl) AS (
-  SELECT 'view ' || c.relname, c.oid, concat(r.oid, ' ', r.xmin, c.reloptions), coalesce(c.relacl, acldefault('r', c.relowner))
+-- A view or trigger follows a table or column that is renamed, and so misses the one that takes its name.
+WITH bound AS NOT MATERIALIZED (
+  SELECT d.classid, d.objid,
+         concat((SELECT concat(relnamespace, relname) FROM pg_class WHERE oid = d.refobjid),
+                (SELECT attname FROM pg_attribute WHERE attrelid = d.refobjid AND attnum = d.refobjsubid)) AS name
+  FROM pg_depend d WHERE d.refclassid = 'pg_class'::regclass
+),
+
+object (name, oid, stamp, acl) AS (
+  SELECT 'view ' || c.relname, c.oid,
+         md5(concat(r.oid, ' ', r.xmin, c.reloptions, ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid ORDER BY attnum),
+                    ARRAY(SELECT name FROM bound WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid ORDER BY 1))),
+         coalesce(c.relacl, acldefault('r', c.relowner))
   FROM pg_class c JOIN pg_rewrite r ON r.ev_class = c.oid AND r.rulename = '_RETURN'
   WHERE c.relnamespace = 'presstime'::regnamespace AND c.relkind = 'v'
   UNION ALL
@@ -15,7 +26,8 @@ WITH object (name, oid, stamp, acl) AS (
   FROM pg_depend d JOIN pg_proc p ON p.oid = d.objid
   WHERE d.refclassid = 'pg_namespace'::regclass AND d.refobjid = 'presstime'::regnamespace AND d.classid = 'pg_proc'::regclass
   UNION ALL
-  SELECT 'trigger ' || t.tgname, t.oid, concat(t.oid, ' ', t.xmin), NULL
+  SELECT 'trigger ' || t.tgname, t.oid,
+         md5(concat(t.oid, ' ', t.xmin, ARRAY(SELECT name FROM bound WHERE classid = 'pg_trigger'::regclass AND objid = t.oid ORDER BY 1))), NULL
   FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
   WHERE p.pronamespace = 'presstime'::regnamespace AND NOT t.tgisinternal
   UNION ALL

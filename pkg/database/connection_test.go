@@ -31,6 +31,9 @@ func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
 		"postgres://u:sesame@127.0.0.1:port/db":                      "cannot be read",
 		"postgres://u:sesame@127.0.0.1:1,127.0.0.1:2/db":             "several hosts",
 		"postgres://u:sesame@127.0.0.1/db?keepalives=1":              "keepalives",
+		"postgres://u:sesame@127.0.0.1/db?channel_binding=require":   `"channel_binding", which the driver does not know: remove it, and write sslmode=verify-full`,
+		"postgres://u:sesame@127.0.0.1/db?pgbouncer=true&schema=app": `a pooler needs no setting); and "schema", which the driver does not know: write search_path=app`,
+		"postgres://u:sesame@127.0.0.1/db?currentSchema=app":         "search_path=app",
 		"postgres://u:sesame@127.0.0.1/db?sslmode=sometimes":         "sslmode",
 		"postgres://u:sesame@127.0.0.1/db?connect_timeout=a%20while": "connect_timeout",
 	} {

@@ -116,6 +116,18 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 	}
 }
 
+func TestACodeThatBecameBooleanIsNotConvertedUnread(t *testing.T) {
+	t.Parallel()
+	db, _ := leadnews(t)
+	dbtest.Exec(t, db, "ALTER TABLE wm_news ALTER type TYPE boolean USING type <> 0; ALTER TABLE ap_article ALTER layout TYPE boolean USING true")
+	for range 2 {
+		_, err := database.Inspect(t.Context(), db, shanghai)
+		wantError(t, err, "wm_news.type is boolean, so it has lost values", "ap_article.layout is boolean, so it has lost values")
+		_, mend, _ := strings.Cut(err.Error(), "\n")
+		dbtest.Exec(t, db, mend)
+	}
+}
+
 func TestTimesWithNoZoneNeedOneNamed(t *testing.T) {
 	t.Parallel()
 	db, _ := leadnews(t)

@@ -21,6 +21,8 @@ func TestAWrongSchemaOrZoneIsRefusedAndNotWaitedFor(t *testing.T) {
 	}
 	wantError(t, await(dbtest.Open(t, dbtest.EmptyURL(t)), ""), "no Presstime schema", "poller migrate")
 	wantError(t, await(dbtest.Open(t, dbtest.Server(t).URL("nowhere")), ""), "nowhere", "create it")
+	wantError(t, await(dbtest.Open(t, dbtest.EmptyURL(t)+"&fetch_size=9"), ""), `"fetch_size"`, "take that parameter out")
+	wantError(t, await(dbtest.Open(t, dbtest.EmptyURL(t)+"&work_mem=lots"), ""), `"work_mem"`, "correct that parameter")
 
 	db, _ := dbtest.New(t)
 	must(t, await(db, "UTC"))

@@ -13,7 +13,7 @@ import (
 // explainScript has a statement planned, with the rights that it needs checked, and not run.
 var explainScript = database.NewScript[string](`EXPLAIN {{.}}`)
 
-// obstacleScript finds what planning does not.
+// obstacleScript finds what planning would miss, or report with no remedy.
 var obstacleScript = database.NewScript[string](`
 	SELECT cause FROM (VALUES (presstime.hidden_rows({{quote .}}, '{SELECT, UPDATE}')), (presstime.missing_replica_identity({{quote .}}))) found (cause)
 	WHERE cause IS NOT NULL`)
@@ -81,16 +81,19 @@ func (r *Rule) prepare(ctx context.Context) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{definition: r.def, table: t}
+	obstacles, err := query[string](ctx, r, obstacleScript, p.Relation)
+	if err != nil {
+		return nil, fmt.Errorf("look at the policies of %s: %w", p.Relation, err)
+	}
+	if len(obstacles) > 0 {
+		return nil, errors.New(strings.Join(obstacles, "; "))
+	}
 	for _, part := range p.parts() {
 		if _, err := query[string](ctx, r, explainScript, part.sql); err != nil {
 			return nil, fmt.Errorf("%s: %w", part.setting, err)
 		}
 	}
-	obstacles, err := query[string](ctx, r, obstacleScript, p.Relation)
-	if err == nil && len(obstacles) > 0 {
-		return nil, errors.New(strings.Join(obstacles, "; "))
-	}
-	return p, err
+	return p, nil
 }
 
 // part is a statement of the rule that can be planned, and the setting that it comes from.

@@ -1,6 +1,7 @@
 package takedown
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -118,4 +119,31 @@ func TestABadOrLockedRowDelaysNoOther(t *testing.T) {
 	pass(t, db, 3, 0)
 	dbtest.Want(t, db, "11 12 13 14", down)
 	dbtest.Want(t, db, 0, `SELECT count(*) FROM presstime.failure`)
+}
+
+func TestATakedownThatWouldHaveNoEffectIsNeitherDoneNorDropped(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ spoil, want string }{
+		"no trigger":                   {`DROP TRIGGER presstime_follow_enable ON wm_news`, "poller migrate"},
+		"a disabled trigger":           {`ALTER TABLE wm_news DISABLE TRIGGER USER`, "poller migrate"},
+		"another column took its name": {`ALTER TABLE wm_news RENAME enable TO old; ALTER TABLE wm_news ADD enable int DEFAULT 1`, "poller migrate"},
+		"hidden news":                  {`ALTER TABLE wm_news ENABLE ROW LEVEL SECURITY; CREATE POLICY odd ON wm_news USING (id % 2 = 1)`, "hide rows of public.wm_news"},
+		"articles hidden from the trigger": {
+			`ALTER FUNCTION presstime.follow_enable OWNER TO ROLE_NAME; ALTER TABLE ap_article ENABLE ROW LEVEL SECURITY`, "hide rows of public.ap_article",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db, role := newsroom(t), dbtest.UniqueName()
+			dbtest.Exec(t, db, strings.ReplaceAll(`CREATE ROLE ROLE_NAME; GRANT USAGE ON SCHEMA presstime TO ROLE_NAME;
+				GRANT ALL ON ALL TABLES IN SCHEMA public, presstime TO ROLE_NAME;
+				SELECT presstime.schedule_takedown(id, now()) FROM wm_news WHERE id <= 2;`+c.spoil, "ROLE_NAME", role))
+			poller := dbtest.Open(t, dbtest.Server(t).URL(dbtest.Get[string](t, db, "SELECT current_database()"))+"&role="+role)
+			_, err := New(poller, "test", jobs.Policy{MaxAttempts: 1, Backoff: time.Hour}).Pass(t.Context())
+			if err == nil || !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+			dbtest.Want(t, db, "1 due, 2 due", left)
+			dbtest.Want(t, db, 0, `SELECT count(*) FROM wm_news WHERE enable = 0`)
+		})
+	}
 }

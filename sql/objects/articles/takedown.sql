@@ -74,10 +74,21 @@ CREATE OR REPLACE TRIGGER presstime_keep_path AFTER UPDATE OF publish_time ON ap
 CREATE OR REPLACE TRIGGER presstime_keep_path_of_deleted AFTER DELETE ON ap_article FOR EACH ROW EXECUTE FUNCTION presstime.keep_path();
 
 CREATE OR REPLACE FUNCTION presstime.require_takedown_trigger() RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  owner name;
+  cause text := 'the trigger presstime_follow_enable on wm_news.enable is missing or disabled: run `poller migrate`';
 BEGIN
-  IF NOT EXISTS (SELECT FROM pg_catalog.pg_trigger
-                 WHERE tgrelid = to_regclass('wm_news') AND tgname = 'presstime_follow_enable' AND tgenabled IN ('O', 'A')) THEN
-    RAISE SQLSTATE '55PT0' USING MESSAGE = 'the trigger presstime_follow_enable on wm_news is missing or disabled, so no article can be taken down or put back up; run `poller migrate`';
+  SELECT pg_get_userbyid(p.proowner) INTO owner
+  FROM pg_catalog.pg_trigger t JOIN pg_catalog.pg_proc p ON p.oid = t.tgfoid
+  WHERE t.tgrelid = to_regclass('wm_news') AND t.tgname = 'presstime_follow_enable'
+    AND t.tgattr[0] = (SELECT attnum FROM pg_catalog.pg_attribute WHERE attrelid = t.tgrelid AND attname = 'enable')
+    AND t.tgenabled IN ('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END::"char");
+  IF FOUND THEN
+    cause := coalesce(presstime.hidden_rows(to_regclass('ap_article'), '{SELECT}', owner),
+                      presstime.hidden_rows(to_regclass('ap_article_config'), '{SELECT, UPDATE}', owner));
+  END IF;
+  IF cause IS NOT NULL THEN
+    RAISE SQLSTATE '55PT0' USING MESSAGE = 'no article can be taken down or put back up, as ' || cause;
   END IF;
   RETURN true;
 END

@@ -18,7 +18,8 @@ FROM presstime.event e, LATERAL (
          last_error, NULL::timestamptz AS done_at
   FROM presstime.delivery WHERE event_id = e.id
   UNION ALL
-  SELECT kind, 'done', 0, NULL, NULL, done_at
+  -- Columns with no name would be printed differently after a dump and restore, and so count as changed.
+  SELECT kind, 'done' AS state, 0 AS attempts, NULL AS next_attempt_at, NULL AS last_error, done_at
   FROM (SELECT kind, done_at FROM presstime.done WHERE key = e.id::text OFFSET 0) same_key WHERE kind LIKE 'deliver:%'
 ) d;
 COMMENT ON VIEW presstime.deliveries IS 'Each delivery, pending or finished, with its event. Look up by article_id or event_id.';

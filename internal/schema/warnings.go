@@ -3,8 +3,10 @@ package schema
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
 )
 
 // InheritedGrants warns of other roles that have tables of Presstime's making by the database's
@@ -33,4 +35,20 @@ func InheritedGrants(ctx context.Context, db *sqlx.DB) ([]string, error) {
 			"REVOKE ALL ON %[1]s FROM %[2]s;", f.Tables, f.Roles))
 	}
 	return warnings, nil
+}
+
+// missedTakedowns warns of articles that were taken down to no effect, while the trigger was away.
+func missedTakedowns(ctx context.Context, db *sqlx.DB) ([]string, error) {
+	var ids pq.StringArray
+	if err := db.GetContext(ctx, &ids, `
+		SELECT ARRAY(SELECT n.id FROM wm_news n JOIN ap_article_config c USING (article_id)
+		             WHERE n.enable = 0 AND coalesce(c.is_down, 0) = 0 ORDER BY n.id)`); err != nil {
+		return nil, fmt.Errorf("look for takedowns that the trigger missed: %w", err)
+	}
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	return []string{fmt.Sprintf("News with enable 0 whose article is still up: %d. This takes them down:\n"+
+		"BEGIN; UPDATE wm_news SET enable = 1 WHERE id IN (%s); UPDATE wm_news SET enable = 0 WHERE id IN (%[2]s); COMMIT;",
+		len(ids), strings.Join(ids, ", "))}, nil
 }

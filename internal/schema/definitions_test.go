@@ -1,0 +1,166 @@
+package schema_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/presstime/presstime/internal/schema"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	presstimesql "github.com/presstime/presstime/sql"
+)
+
+// A program leaves alone the definitions of a later schema version, and of no other. So once a
+// version is released, a change to sql/objects needs a new migration, if only an empty one.
+func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
+	const pinned = "12 b75c52ced70e"
+	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
+	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
+		t.Fatalf("the subjects are not the files %v: %v", files, err)
+	}
+	digest := sha256.New()
+	for _, file := range files {
+		text, err := presstimesql.Schema.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		digest.Write(text)
+	}
+	if got := fmt.Sprintf("%d %.6x", schema.LatestVersion(), digest.Sum(nil)); got != pinned {
+		t.Errorf("the version and its definitions are %q, not %q: if that version is released, add a migration; then pin the new pair", got, pinned)
+	}
+}
+
+func TestEachDefinitionIsRestoredWithItsGrants(t *testing.T) {
+	f := newInstalled(t)
+	role := f.newRole()
+	f.exec(`GRANT SELECT ON ALL TABLES IN SCHEMA presstime TO ` + role + `; GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA presstime TO ` + role + `;
+	        REVOKE EXECUTE ON FUNCTION presstime.dashboard_rows FROM PUBLIC; GRANT SELECT ON presstime.history TO PUBLIC`)
+	f.migrate(schema.Request{Zone: "Asia/Tokyo"})
+	f.want(strings.Join(slices.Sorted(slices.Values(schema.EveryDefinition())), ","), `
+		SELECT string_agg(DISTINCT name COLLATE "C", ',' ORDER BY name COLLATE "C") FROM (
+		  SELECT 'view ' || viewname FROM pg_views WHERE schemaname = 'presstime'
+		  UNION ALL SELECT 'function ' || proname FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace
+		  UNION ALL SELECT 'trigger ' || tgname FROM pg_trigger WHERE NOT tgisinternal
+		  UNION ALL SELECT 'index delivery_trouble') found (name)`)
+
+	for _, name := range schema.EveryDefinition() {
+		objectType, bare, _ := strings.Cut(name, " ")
+		target := "presstime." + bare
+		switch objectType {
+		case "function":
+			target = f.get(`SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace AND proname = '` + bare + `'`)
+		case "trigger":
+			target = bare + " ON " + f.get(`SELECT tgrelid::regclass::text FROM pg_trigger WHERE tgname = '`+bare+`'`)
+		}
+		f.restores("DROP "+objectType+" "+target+" CASCADE", bare+" is missing")
+	}
+	f.want("Asia/Tokyo", "SELECT presstime.timezone()")
+}
+
+func TestAChangedDefinitionIsRestored(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`GRANT SELECT ON presstime.jobs, presstime.pollers TO ` + f.newRole())
+	f.migrate(schema.Request{})
+	for sql, cause := range map[string]string{
+		`CREATE OR REPLACE FUNCTION presstime.follow_enable() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'`: "follow_enable has been changed",
+
+		`ALTER FUNCTION presstime.new_ids SECURITY INVOKER`:                                                                            "new_ids has been changed",
+		`ALTER TABLE wm_news DISABLE TRIGGER presstime_follow_enable`:                                                                  "has been disabled",
+		`ALTER VIEW presstime.byline RESET (security_invoker)`:                                                                         "byline has been changed",
+		`ALTER VIEW presstime.publish_jobs RENAME attempts TO tries`:                                                                   "publish_jobs has been changed",
+		`DROP VIEW presstime.pollers; CREATE VIEW presstime.pollers AS SELECT 1 AS other`:                                              "pollers has been changed",
+		`CREATE FUNCTION presstime.pause(a int) RETURNS int RETURN a`:                                                                  "pause has been changed",
+		`DROP FUNCTION presstime.slot; CREATE FUNCTION presstime.slot() RETURNS int RETURN 1`:                                          "slot has been changed",
+		`ALTER TABLE wm_news RENAME enable TO old; ALTER TABLE wm_news ADD enable smallint`:                                            "presstime_follow_enable has been disabled or changed",
+		`ALTER TABLE ap_article RENAME TO old; CREATE TABLE ap_article (LIKE old INCLUDING ALL); DROP INDEX ap_article_presstime_feed`: "presstime_keep_path has been disabled or changed",
+		`GRANT EXECUTE ON FUNCTION presstime.pause TO PUBLIC`:                                                                          "may be called by every role",
+		`UPDATE presstime.definition SET source_digest = 'another' WHERE name = 'view history'`:                                        "history is not what this version installs",
+	} {
+		f.restores(sql, cause)
+	}
+}
+
+func TestAColumnChangesItsTypeByDropAlterAndMigrate(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11), (2, 9, 12), (3, 4, NULL);
+	        INSERT INTO ap_article (id) VALUES (11), (12); INSERT INTO ap_article_config (article_id) VALUES (11), (12);
+	        DROP VIEW presstime.publish_jobs, presstime.publish_counts CASCADE; DROP TRIGGER presstime_follow_enable ON wm_news;
+	        ALTER TABLE wm_news ALTER status TYPE integer, ALTER enable DROP DEFAULT, ALTER enable TYPE boolean USING enable = 1`)
+	f.refuses(schema.Request{}, "wm_news.enable is boolean")
+
+	f.exec(`ALTER TABLE wm_news ALTER enable TYPE integer USING enable::integer; UPDATE wm_news SET enable = 0 WHERE id = 1`)
+	warning := strings.Join(f.migrate(schema.Request{}).Warnings, "\n")
+	f.says(warning, "still up: 1")
+	_, remedy, _ := strings.Cut(warning, "\n")
+	f.exec(remedy + `UPDATE wm_news SET enable = 0 WHERE id = 2`)
+	f.want("1 1", `SELECT string_agg(is_down::text, ' ') FROM ap_article_config`)
+	f.want("3", `SELECT key FROM presstime.jobs`)
+}
+
+func TestRestoringDropsNothingOfTheApplications(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`CREATE VIEW late AS SELECT key FROM presstime.jobs`)
+	f.restores(`CREATE OR REPLACE FUNCTION presstime.failure_state(next_attempt_at timestamptz) RETURNS text IMMUTABLE RETURN ''`, "failure_state")
+
+	f.exec(`ALTER VIEW presstime.publish_jobs RENAME attempts TO tries`)
+	f.refuses(schema.Request{}, "would take along view late")
+	f.exec(`TABLE late`)
+}
+
+func TestATableThatMovesIsFoundAgain(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`CREATE SCHEMA bodies; ALTER TABLE ap_article_content SET SCHEMA bodies;
+	        ALTER DATABASE ` + f.get("SELECT current_database()") + ` SET search_path = public, bodies`)
+	f.db.SetMaxIdleConns(0) // so that each statement has the new path
+	f.says(f.damage(), "new_ids is not what this version installs")
+	f.migrate(schema.Request{})
+	f.want("1", `SELECT cardinality(presstime.new_ids('ap_article_content', 1))`)
+}
+
+func TestALaterReleasesDefinitionsAreNeverUndone(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`INSERT INTO presstime.schema_version (version_id, is_applied) VALUES (99999, true);
+	        UPDATE presstime.definition SET source_digest = 'later';
+	        DROP FUNCTION presstime.slot; DELETE FROM presstime.definition WHERE name = 'function slot';
+	        DROP INDEX wm_news_presstime_open`)
+	if found := f.damage(); found != "" {
+		t.Errorf("it finds fault with a later release: %s", found)
+	}
+	f.exec(`DROP VIEW presstime.history`)
+	before := f.get(installed) + f.get(outside)
+	f.says(strings.Join(f.migrate(schema.Request{}).Warnings, "\n"), "history is missing", "only the newer")
+	f.refuses(schema.Request{Layout: "wm"}, "newer than this program's")
+	if f.get(installed)+f.get(outside) != before {
+		t.Error("it changed the schema of a later release")
+	}
+	if _, err := schema.PlanRemoval(t.Context(), f.db.DB); err == nil {
+		t.Error("it would uninstall a later release")
+	}
+}
+
+func TestAnUpgradeOfPostgreSQLStopsNothing(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`UPDATE presstime.definition SET server_version = 14, catalog_stamp = '', catalog_digest = 'printed another way'`)
+	if found := f.damage(); found != "" {
+		t.Errorf("got %s", found)
+	}
+	f.migrate(schema.Request{})
+	f.want("0", `SELECT count(*) FROM presstime.definition WHERE server_version = 14`)
+}
+
+func TestASoundSchemaIsSurveyedWithoutALock(t *testing.T) {
+	f := newInstalled(t)
+	tx := f.db.MustBeginTx(t.Context(), nil)
+	tx.MustExec(`LOCK presstime.kind, presstime.failure, presstime.done, presstime.event`)
+	impatient := fixture{t, dbtest.Open(t, dbtest.Server(t).URL(f.get("SELECT current_database()"))+"&lock_timeout=1s")}
+	impatient.migrate(schema.Request{})
+	tx.MustExec(`LOCK wm_news, ap_article`) // which holds up no poller's start
+	if found := impatient.damage(); found != "" {
+		t.Errorf("got %s", found)
+	}
+	f.must(tx.Rollback())
+}

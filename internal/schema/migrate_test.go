@@ -1,0 +1,124 @@
+package schema_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/presstime/presstime/internal/schema"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+const (
+	tables = `SELECT coalesce(string_agg(tablename, ' ' ORDER BY tablename COLLATE "C"), '') FROM pg_tables WHERE schemaname = 'public'`
+	stored = `SELECT concat_ws(' ', layout, channel_table) FROM presstime.installation`
+
+	channelColumns = ` (id int PRIMARY KEY, name text, description text, is_default int, status int, ord int, created_time timestamptz);`
+)
+
+func TestAFirstMigrationChoosesTheLayoutByTheTables(t *testing.T) {
+	t.Parallel()
+	const articles = "ap_article ap_article_config ap_article_content "
+	for name, c := range map[string]struct{ has, flag, layout, tables string }{
+		"nothing":              {"", "", "ap ap_channel", articles + "ap_author ap_channel wm_news"},
+		"wm_channel":           {"wm_channel", "", "wm wm_channel", articles + "wm_channel wm_news wm_user"},
+		"both":                 {"wm_channel ap_channel", "", "ap ap_channel", articles + "ap_author ap_channel wm_channel wm_news"},
+		"ad_channel":           {"ad_channel", "", "ap ad_channel", "ad_channel " + articles + "ap_author wm_news"},
+		"wm on nothing":        {"", "wm", "wm wm_channel", articles + "wm_channel wm_news wm_user"},
+		"ap beside wm_channel": {"wm_channel", "ap", "ap ap_channel", articles + "ap_author ap_channel wm_channel wm_news"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newEmpty(t)
+			for table := range strings.FieldsSeq(c.has) {
+				f.exec("CREATE TABLE " + table + channelColumns)
+			}
+			f.migrate(schema.Request{Layout: c.flag})
+			f.want(c.layout, stored)
+			f.want(c.tables, tables)
+		})
+	}
+}
+
+func TestALayoutIsKeptUntilAnotherIsNamed(t *testing.T) {
+	f := newEmpty(t)
+	f.exec("CREATE TABLE ad_channel" + channelColumns + "INSERT INTO ad_channel (id, name) VALUES (1, 'ad')")
+	f.migrate(schema.Request{})
+	f.exec("CREATE TABLE ap_channel" + channelColumns + "CREATE TABLE wm_channel" + channelColumns +
+		"INSERT INTO wm_channel (id, name) VALUES (1, 'wm'); CREATE TABLE wm_user (id int, name varchar(20))")
+	f.migrate(schema.Request{Zone: "Asia/Tokyo"})
+	f.want("ap ad", `SELECT presstime.layout() || ' ' || name FROM presstime.news_channel`)
+
+	f.migrate(schema.Request{Layout: "wm"})
+	f.migrate(schema.Request{})
+	f.want("wm wm", `SELECT presstime.layout() || ' ' || name FROM presstime.news_channel`)
+	f.exec("DROP TABLE ap_author, ap_channel, ad_channel") // nothing depends on them now
+
+	f.exec("DROP TABLE wm_channel CASCADE")
+	f.refuses(schema.Request{}, "wm_channel is gone")
+}
+
+func TestArticlesCanBeLeftOutAddedAndTakenOut(t *testing.T) {
+	f := newEmpty(t)
+	f.refuses(schema.Request{NoArticles: true, Layout: "wm"}, "neither")
+	f.migrate(schema.Request{NoArticles: true})
+	bare := f.get(installed)
+	f.migrate(schema.Request{})
+	f.want("", outside)
+	f.want("0", `SELECT count(*) FROM presstime.dashboard`)
+
+	f.exec(`CREATE VIEW late AS TABLE presstime.dashboard; CREATE TABLE wm_news (publish_time timestamp)`)
+	f.refuses(schema.Request{Articles: true}, "publish_time has no time zone")
+	f.exec(`DROP TABLE wm_news`)
+	f.migrate(schema.Request{Articles: true})
+	plain, _ := dbtest.New(t)
+	f.want(dbtest.Get[string](t, plain, installed), installed)
+	f.want("publish takedown", `SELECT string_agg(kind, ' ' ORDER BY kind) FROM late`)
+
+	f.exec(`INSERT INTO wm_news DEFAULT VALUES`)
+	f.refuses(schema.Request{NoArticles: true}, "has rows")
+	f.exec(`DELETE FROM wm_news`)
+	f.migrate(schema.Request{NoArticles: true})
+	f.want(bare, installed)
+	f.exec(`DROP TABLE wm_news, ap_author, ap_channel, ap_article, ap_article_config, ap_article_content`)
+	f.want("0", `SELECT count(*) FROM late`)
+}
+
+func TestAnInstallationAtWorkUpgradesPastAProblemWithItsRows(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`INSERT INTO wm_news (article_id) VALUES (0); DROP VIEW presstime.history`)
+	f.says(strings.Join(f.migrate(schema.Request{}).Warnings, "\n"), "article_id must be NULL")
+	f.exec(`TABLE presstime.history`)
+}
+
+func TestAFirstMigrationNeedsUTF8(t *testing.T) {
+	admin := newEmpty(t)
+	open := func(encoding string) fixture {
+		name := dbtest.UniqueName()
+		admin.exec("CREATE DATABASE " + name + " TEMPLATE template0 LOCALE 'C' ENCODING " + encoding)
+		return fixture{t, dbtest.Open(t, dbtest.Server(t).URL(name))}
+	}
+	for _, encoding := range []string{"SQL_ASCII", "LATIN1"} {
+		f := open(encoding)
+		f.refuses(schema.Request{}, encoding, "UTF-8")
+		f.want("", outside)
+		f.want("0", `SELECT count(*) FROM pg_namespace WHERE nspname = 'presstime'`)
+	}
+}
+
+func TestInheritedGrantsAreNamedWithTheirRemedy(t *testing.T) {
+	f := newEmpty(t)
+	anon, everywhere := f.newRole(), f.newRole()
+	f.exec(`ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO ` + anon + `;
+	        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO ` + everywhere + `;
+	        ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC; CREATE TABLE ap_channel` + channelColumns)
+	warnings := f.migrate(schema.Request{}).Warnings
+	f.says(strings.Join(warnings, "\n"), "public.wm_news", "presstime.event", anon, everywhere)
+	for _, warning := range warnings {
+		_, remedy, _ := strings.Cut(warning, "\n")
+		f.exec(remedy)
+	}
+	f.want("ap_channel", `SELECT string_agg(DISTINCT table_name, ' ') FROM information_schema.table_privileges WHERE grantee IN ('`+anon+`', '`+everywhere+`')`)
+	if left, err := schema.InheritedGrants(t.Context(), f.db.DB); err != nil || len(left) > 0 {
+		t.Errorf("after the remedy: %v, %v", left, err)
+	}
+	f.want("t f", `SELECT concat_ws(' ', has_function_privilege('`+anon+`', 'presstime.paused(text)', 'EXECUTE'), has_function_privilege('`+anon+`', 'presstime.pause(text)', 'EXECUTE'))`)
+}
