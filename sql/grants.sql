@@ -16,7 +16,7 @@ $$;
 -- All three read the views. The reader does nothing else.
 GRANT USAGE ON SCHEMA presstime TO presstime_poller, presstime_api, presstime_reader;
 GRANT SELECT ON presstime.dashboard, presstime.jobs, presstime.history, presstime.pollers, presstime.deliveries,
-  presstime.schema_version TO presstime_poller, presstime_api, presstime_reader;
+  presstime.schema_version, presstime.installation, presstime.definition TO presstime_poller, presstime_api, presstime_reader;
 
 -- Both programs take an operator's actions.
 GRANT SELECT ON presstime.kind, presstime.failure TO presstime_poller, presstime_api;
@@ -55,7 +55,8 @@ BEGIN
     EXECUTE format('GRANT USAGE ON SCHEMA %s TO presstime_poller, presstime_api', name);
   END LOOP;
   EXECUTE format('GRANT SELECT ON %I TO presstime_poller; GRANT SELECT, INSERT ON %1$I TO presstime_api', installed.channel_table);
-  GRANT SELECT ON wm_news, ap_article, ap_article_config, ap_article_content, presstime.takedown TO presstime_poller, presstime_api;
+  GRANT SELECT ON wm_news, ap_article, ap_article_config, ap_article_content,
+    presstime.takedown, presstime.byline, presstime.news_channel TO presstime_poller, presstime_api;
   GRANT EXECUTE ON FUNCTION presstime.new_ids TO presstime_poller, presstime_api;
 
   GRANT UPDATE (status, article_id, enable) ON wm_news TO presstime_poller;

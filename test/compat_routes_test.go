@@ -109,3 +109,12 @@ func TestAnInstallationOfTheReleaseOnTheOtherGenerationIsToldAndCanSwitch(t *tes
 	in.exec(`DROP TABLE ap_author, ap_channel`)
 	in.poller("check")
 }
+
+func TestAnUpgradeRestoresWhatWasDroppedUnderTheRelease(t *testing.T) {
+	t.Parallel()
+	in := newLeadnews(t)
+	in.releasedPoller("migrate", "--timezone=UTC")
+	in.exec(`DROP TRIGGER presstime_follow_enable ON wm_news; DROP VIEW presstime.history; UPDATE wm_news SET enable = 0 WHERE id = 2`)
+	wantText(t, in.poller("migrate"), "Restored the view presstime.history, the trigger presstime_follow_enable.", "still up: 1", "sql/grants.sql")
+	wantText(t, in.poller("check"), "warn  takedown", "id IN (2)")
+}

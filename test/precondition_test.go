@@ -135,7 +135,8 @@ func TestARunningPollerNoticesDamageAndRemembersGrants(t *testing.T) {
 	in.await("deadline:offers takedown", `SELECT string_agg(kind, ' ' ORDER BY kind) FROM presstime.dashboard WHERE last_error ~ 'row-level|stopped, as'`)
 	in.await("deadline:offers takedown", undone)
 
-	in.exec(`DROP VIEW presstime.history; ALTER TABLE offer DISABLE ROW LEVEL SECURITY`)
+	in.exec(`DROP VIEW presstime.history; CREATE VIEW presstime.history AS SELECT 1 AS stopgap; ALTER TABLE offer DISABLE ROW LEVEL SECURITY`)
+	awaitSeries(t, poller.listen, `presstime_unmet_preconditions{kind="publish"} 1`)
 	wantText(t, in.poller("migrate", "--database-url", in.url), "Restored the view presstime.history, the trigger presstime_follow_enable.")
 	in.await("", undone)
 	in.expect("true", `SELECT has_table_privilege('`+grafana+`', 'presstime.history', 'SELECT')`)
@@ -187,10 +188,11 @@ func TestEachGrantThatTheWorkNeedsIsAPrecondition(t *testing.T) {
 	kinds := []string{"publish", "takedown", "deadline:offers", "schedule:report", "deliver:site", "prune"}
 	watch := precondition.NewWatch(poller.DB, nil, installation.Settings, kinds, []string{"deliver:site"})
 
+	in.exec(`REVOKE ALL ON ALL TABLES IN SCHEMA presstime FROM PUBLIC`) // as a restore without privileges would
 	var grants, unnoticed []string
 	must(t, in.db.Select(&grants, `
 		SELECT format('%s ON %s', privilege_type, c.oid::regclass) FROM pg_class c, aclexplode(relacl)
-		WHERE grantee = 'presstime_poller'::regrole AND relname NOT IN ('offer', 'report', 'schema_version')
+		WHERE grantee = 'presstime_poller'::regrole AND relname NOT IN ('offer', 'report', 'schema_version', 'installation', 'definition')
 		UNION ALL SELECT format('%s (%s) ON %s', privilege_type, attname, attrelid::regclass) FROM pg_attribute, aclexplode(attacl)
 		WHERE grantee = 'presstime_poller'::regrole
 		UNION ALL SELECT format('EXECUTE ON FUNCTION %s', p.oid::regproc) FROM pg_proc p, aclexplode(proacl) WHERE grantee = 'presstime_poller'::regrole

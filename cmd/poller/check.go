@@ -126,14 +126,14 @@ func checkSchema(ctx context.Context, db *database.DB, plan schema.Plan, zone st
 	if !plan.Adopted {
 		return nil, errors.New("it was installed with another layout; run `poller migrate`, with the flags of this check")
 	}
-	if err := work.fit(ctx); err != nil {
+	if err := work.adapt(ctx); err != nil {
 		return nil, err
 	}
 	if faults := work.watch.Shared(); len(faults) > 0 {
 		return nil, faults
 	}
 	inherited, err := schema.InheritedGrants(ctx, db.DB)
-	return warnings(inherited), err
+	return warnings(append(work.watch.Warnings(), inherited...)), err
 }
 
 func warnings(texts []string) []string {
@@ -148,6 +148,10 @@ func warnings(texts []string) []string {
 func (w *work) check(ctx context.Context, kind string) ([]string, error) {
 	if faults := w.watch.Own(kind); len(faults) > 0 {
 		return nil, faults
+	}
+	if schema.Part(kind) == schema.Takedown {
+		missed, err := schema.MissedTakedowns(ctx, w.env.db.DB)
+		return warnings(missed), err
 	}
 	for _, task := range w.tasks {
 		if t, ok := task.(checker); ok && task.Info().Kind == kind {

@@ -37,7 +37,7 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 		defer work.close()
 		preparing, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()
-		if err := work.fit(preparing); err != nil {
+		if err := work.adapt(preparing); err != nil {
 			return err
 		}
 		if c.DryRun {

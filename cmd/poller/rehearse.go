@@ -22,7 +22,7 @@ func rehearse(ctx context.Context, db *database.DB, plan schema.Plan) ([]string,
 	}
 	summary := fmt.Sprintf("If the latest %d published were published again, %d would fail, %d would differ and %d would stay the same.",
 		r.Sampled, r.Failing, r.Differing, r.Sampled-r.Failing-r.Differing)
-	mostFail := 2*r.Failing > r.Sampled
+	mostFail := r.Failing > 1 && 2*r.Failing > r.Sampled
 	if r.Failing+r.Differing > 0 && !mostFail {
 		summary = precondition.Warning + summary
 	}

@@ -104,7 +104,7 @@ func prepare(ctx context.Context, db *database.DB, zone string, work *work, log 
 		if err = db.Verify(ctx, zone); err != nil {
 			return err
 		}
-		if err = work.fit(ctx); err != nil {
+		if err = work.adapt(ctx); err != nil {
 			return err
 		}
 		tasks, err = work.register(ctx)

@@ -73,7 +73,7 @@ type work struct {
 	punctual     poll.Task // only a standing poller waits for articles to fall due
 	articleSinks []string  // kinds
 
-	watch *precondition.Watch // set by fit
+	watch *precondition.Watch // set by adapt
 }
 
 // newWork reads the configuration. It connects to nothing, so a mistake in it is reported at once.
@@ -103,8 +103,8 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 	return w, nil
 }
 
-// fit suits the work to a database that has been verified, and reads its preconditions.
-func (w *work) fit(ctx context.Context) error {
+// adapt suits the work to a database that has been verified, and reads its preconditions.
+func (w *work) adapt(ctx context.Context) error {
 	installation, err := schema.Read(ctx, w.env.db)
 	if err != nil {
 		return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
@@ -89,15 +91,16 @@ func (c Catalog) usable(name string) (*table, bool) {
 	return t, t != nil && t.OnPath && t.Plain
 }
 
-// Places returns the qualified name of each table of the layout that exists.
-func (c Catalog) Places(layout Layout) []string {
-	var places []string
+// SchemasOf returns the schemas of the layout's tables that some SQL names.
+func (c Catalog) SchemasOf(layout Layout, sql string) []string {
+	var schemas []string
 	for _, want := range layout.shapes() {
-		if t := c[want.name]; t != nil {
-			places = append(places, t.String())
+		if t := c[want.name]; t != nil && strings.Contains(sql, want.name) {
+			schemas = append(schemas, t.Schema)
 		}
 	}
-	return places
+	slices.Sort(schemas)
+	return slices.Compact(schemas)
 }
 
 // HasRows reports whether there is any news or article, a hidden one too.

@@ -24,8 +24,8 @@ type need struct {
 	Columns  []string `json:"columns"`  // none is any
 	ByOwner  bool     `json:"by_owner"` // the takedown trigger does it, with its owner's rights
 
-	part schema.Part // "" is all
-	loud bool        // a hidden row fails its own job, and no other
+	part       schema.Part // "" is all
+	failsByRow bool        // a hidden row fails its own job, and no other
 }
 
 // needs gives a part the commands on each of the objects. Both are lists with spaces between.
@@ -60,7 +60,7 @@ func allNeeds(layout leadnews.Layout) []need {
 	const written = "ap_article ap_article_config ap_article_content"
 	rewritten := needs(schema.Publish, "SELECT UPDATE", written)
 	for i := range rewritten {
-		rewritten[i].loud = true
+		rewritten[i].failsByRow = true
 	}
 	byTrigger := slices.Concat(
 		needs(schema.Takedown, "SELECT", "wm_news ap_article"),
@@ -96,17 +96,17 @@ func accessFaults(ctx context.Context, db *sqlx.DB, layout leadnews.Layout) (Fau
 	var rows []struct {
 		Need          *int // its place in the list; none is the whole server
 		Cause, Remedy string
-		Unseen        bool
+		Silent        bool
 	}
 	if err := db.SelectContext(ctx, &rows, accessSQL, string(encoded)); err != nil {
 		return nil, fmt.Errorf("read the role's rights: %w", err)
 	}
 	var faults Faults
 	for _, row := range rows {
-		fault := Fault{Cause: row.Cause, Remedy: row.Remedy, Stops: row.Unseen}
+		fault := Fault{Cause: row.Cause, Remedy: row.Remedy, Stops: row.Silent}
 		if row.Need != nil {
 			n := list[*row.Need]
-			if fault.Stops = row.Unseen && !n.loud; n.part != "" {
+			if fault.Stops = row.Silent && !n.failsByRow; n.part != "" {
 				fault.Parts = []schema.Part{n.part}
 			}
 		}

@@ -1,10 +1,10 @@
--- What keeps this session from the needs in $1. "unseen" marks what would raise no error by itself.
+-- What keeps this session from the needs in $1. "silent" marks what would raise no error by itself.
 WITH need AS MATERIALIZED (
-  SELECT place - 1 AS id, object, commands, columns, c.oid AS relation, c.relrowsecurity,
+  SELECT row_number - 1 AS id, object, commands, columns, c.oid AS relation, c.relrowsecurity,
          CASE WHEN NOT by_owner THEN current_user
               ELSE (SELECT pg_get_userbyid(proowner) FROM pg_proc WHERE oid = to_regprocedure('presstime.follow_enable()')) END AS who
   FROM ROWS FROM (json_to_recordset($1::json) AS (object text, commands text[], columns text[], by_owner boolean))
-       WITH ORDINALITY AS n (object, commands, columns, by_owner, place)
+       WITH ORDINALITY AS n (object, commands, columns, by_owner, row_number)
   LEFT JOIN pg_class c ON c.oid = to_regclass(object) AND commands <> '{EXECUTE}'
 ),
 
@@ -23,7 +23,7 @@ refused AS (
     SELECT FROM pg_proc WHERE proname = object::name AND pronamespace = 'presstime'::regnamespace AND NOT has_function_privilege(oid, 'EXECUTE'))
 ),
 
-fault (need, cause, remedy, unseen) AS (
+fault (need, cause, remedy, silent) AS (
   SELECT NULL::bigint, 'the database is read-only', 'connect to the primary', false
   WHERE current_setting('transaction_read_only')::boolean
   UNION ALL

@@ -25,7 +25,7 @@ type Fault struct {
 	Parts         []schema.Part // that it concerns; nil is all
 	Stops         bool
 
-	ofSchema bool // it is to be mended whether or not this poller has those parts
+	needsMigrate bool // it is to be mended whether or not this poller has those parts
 }
 
 func (f Fault) concerns(parts []schema.Part) bool {
@@ -66,14 +66,15 @@ func (faults Faults) Stop() bool {
 	return slices.ContainsFunc(faults, func(f Fault) bool { return f.Stops })
 }
 
-// findings are the faults of a database, and whether its grants are worth noting again.
+// findings are the faults of a database, and what else its schema.Survey has to say.
 type findings struct {
 	faults        Faults
 	grantsChanged bool
+	otherServer   bool
 }
 
-// find reads only the catalogs. started is the settings that this process was set up for.
-func find(ctx context.Context, db *sqlx.DB, started schema.Settings) (findings, error) {
+// readFaults reads only the catalogs. started is the settings that this process was set up for.
+func readFaults(ctx context.Context, db *sqlx.DB, started schema.Settings) (findings, error) {
 	in, err := schema.Read(ctx, db)
 	if err != nil {
 		return findings{}, err
@@ -90,14 +91,14 @@ func find(ctx context.Context, db *sqlx.DB, started schema.Settings) (findings, 
 	}
 	var faults Faults
 	for _, d := range survey.Damage {
-		faults = append(faults, Fault{Cause: d.Cause, Remedy: migrateRemedy, Parts: d.Parts, Stops: d.Vital, ofSchema: true})
+		faults = append(faults, Fault{Cause: d.Cause, Remedy: migrateRemedy, Parts: d.Parts, Stops: d.Vital, needsMigrate: true})
 	}
 	faults = slices.Concat(faults, settingsFaults(in.Settings, started), tableFaults(in, tables))
 	if slices.ContainsFunc(faults, func(f Fault) bool { return f.Stops && f.Parts == nil }) {
 		return findings{faults: faults}, nil // the functions that judge access may be among them
 	}
 	access, err := accessFaults(ctx, db, in.Layout)
-	return findings{append(faults, access...), survey.GrantsChanged}, err
+	return findings{append(faults, access...), survey.GrantsChanged, survey.OtherServer}, err
 }
 
 func settingsFaults(now, started schema.Settings) Faults {
@@ -125,7 +126,7 @@ func tableFaults(in schema.Installation, tables leadnews.Catalog) Faults {
 		faults = append(faults, Fault{Cause: cause, Remedy: "`poller check` says how to mend that", Parts: parts})
 	}
 	for _, index := range tables.MissingIndexes(in.Layout) {
-		faults = append(faults, Fault{Cause: "the index " + index + " is missing", Remedy: migrateRemedy, Parts: parts, ofSchema: true})
+		faults = append(faults, Fault{Cause: "the index " + index + " is missing", Remedy: migrateRemedy, Parts: parts, needsMigrate: true})
 	}
 	return faults
 }

@@ -21,7 +21,8 @@ const (
 	healthyInterval = 5 * time.Second
 	faultyInterval  = time.Second
 
-	readTimeout = 2 * time.Second
+	readTimeout  = 2 * time.Second
+	missesToWarn = 3
 )
 
 // Watch holds the latest faults of the kinds that one process works on.
@@ -33,6 +34,7 @@ type Watch struct {
 
 	latest  atomic.Pointer[findings]
 	working atomic.Bool
+	misses  int // readings in a row that failed
 }
 
 // NewWatch returns a watch that knows of no fault yet. articleSinks are those of the kinds that are sent articles.
@@ -50,12 +52,12 @@ func NewWatch(db *sqlx.DB, log *slog.Logger, started schema.Settings, kinds, art
 
 // Refresh reads the preconditions. It changes nothing.
 func (w *Watch) Refresh(ctx context.Context) error {
-	found, err := find(ctx, w.db, w.started)
+	found, err := readFaults(ctx, w.db, w.started)
 	if err != nil {
 		return err
 	}
 	for i, f := range found.faults {
-		if f.ofSchema && !w.hasKindFor(f) { // it has no row of its own to show in
+		if f.needsMigrate && !w.hasKindFor(f) { // it has no row of its own to show in
 			found.faults[i].Parts, found.faults[i].Stops = nil, false
 		}
 	}
@@ -95,6 +97,14 @@ func (w *Watch) Own(kind string) Faults {
 	return w.filter(func(f Fault) bool { return f.Parts != nil && f.concerns(w.parts[kind]) })
 }
 
+// Warnings say what could not be judged.
+func (w *Watch) Warnings() []string {
+	if !w.latest.Load().otherServer {
+		return nil
+	}
+	return []string{"PostgreSQL has been upgraded, so a definition that was changed cannot be told from a sound one until you " + migrateRemedy + "."}
+}
+
 // While keeps the faults fresh for as long as work runs. A standby does not call it, and so costs the database nothing.
 func (w *Watch) While(ctx context.Context, work func(context.Context)) {
 	w.poll(ctx)
@@ -132,8 +142,10 @@ func (w *Watch) poll(ctx context.Context) {
 	} else if err == nil && w.latest.Load().grantsChanged {
 		err = schema.RememberGrants(ctx, w.db)
 	}
-	if err != nil {
-		w.log.Debug("cannot read the preconditions", "error", err)
+	if err == nil {
+		w.misses = 0
+	} else if w.misses++; w.misses == missesToWarn {
+		w.log.Warn("cannot read the preconditions, so the last reading stands", "error", err)
 	}
 }
 

@@ -21,6 +21,7 @@ CREATE TABLE IF NOT EXISTS presstime.definition (
   catalog_digest text NOT NULL,
   catalog_stamp  text NOT NULL,
   server_version integer NOT NULL,
+  owner          text NOT NULL,
   grantees       text[] COLLATE "C" NOT NULL
 );
 COMMENT ON TABLE presstime.definition IS 'Each view, function and trigger as migrate installed it.';
@@ -29,6 +30,7 @@ COMMENT ON COLUMN presstime.definition.source_digest IS 'A hash of the SQL that 
 COMMENT ON COLUMN presstime.definition.catalog_digest IS 'A hash of the SQL that PostgreSQL printed for it then.';
 COMMENT ON COLUMN presstime.definition.catalog_stamp IS 'While its catalog row still has this, it need not be printed again.';
 COMMENT ON COLUMN presstime.definition.server_version IS 'The major version of PostgreSQL then. Another may print it differently.';
+COMMENT ON COLUMN presstime.definition.owner IS 'The role that owns it; empty for a trigger or index.';
 COMMENT ON COLUMN presstime.definition.grantees IS 'The roles that may read or call it.';
 
 -- Every program reads both, with whatever grants it has had since before an upgrade.

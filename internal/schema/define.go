@@ -2,6 +2,8 @@ package schema
 
 import (
 	"context"
+	_ "embed"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +14,9 @@ import (
 
 	"github.com/presstime/presstime/internal/dberror"
 )
+
+//go:embed regrant.sql
+var regrantSQL string
 
 // definer brings the definitions up to date, in one transaction.
 type definer struct {
@@ -31,13 +36,15 @@ func (p Plan) define(ctx context.Context, tx *sqlx.Tx) (restored []string, err e
 	var installed []definition
 	unwanted := maps.Clone(in.now)
 	pathSet := false
+	// Version 11 kept no record, but had all that its migrations create.
+	unrecorded := p.Stored.Version >= baselineVersion && p.Stored.Finished == 0 && len(in.before) > 0
 	for _, d := range definitions(p.Target, p.Tables) {
 		delete(unwanted, d.name)
 		was := in.before[d.name]
 		if cause, _ := d.judge(in.now[d.name], false); cause == "" && !was.OtherServer {
 			continue
 		}
-		if d.places != nil && !pathSet { // functions keep the path that they were created under
+		if d.ofArticles() && !pathSet { // functions keep the path that they were created under
 			if _, err := tx.ExecContext(ctx, `SELECT set_config('search_path', presstime.business_path() || ', pg_temp', true)`); err != nil {
 				return nil, err
 			}
@@ -47,7 +54,8 @@ func (p Plan) define(ctx context.Context, tx *sqlx.Tx) (restored []string, err e
 			return nil, fmt.Errorf("create %s: %w", describe(d.name), err)
 		}
 		installed = append(installed, d)
-		if was.Recorded && (!was.Present || was.changed() || d.private() && was.opened()) {
+		had := was.Recorded || unrecorded && slices.Contains(createdByMigrations(), d.name)
+		if had && (!was.Present || was.changed() || d.private() && was.opened()) {
 			restored = append(restored, describe(d.name))
 		}
 	}
@@ -89,7 +97,7 @@ func (in *definer) install(ctx context.Context, d definition) error {
 		}
 		_, err = in.tx.ExecContext(ctx, d.sql)
 	}
-	if err != nil {
+	if err != nil || d.is("trigger") {
 		return err
 	}
 	return in.grant(ctx, d)
@@ -98,7 +106,8 @@ func (in *definer) install(ctx context.Context, d definition) error {
 // drop takes along the definitions that depend on this one, which come later and so are created
 // again. It refuses to take along anything of the application's.
 func (in *definer) drop(ctx context.Context, name string) error {
-	before, err := strangers(ctx, in.tx)
+	recorded := slices.Collect(maps.Keys(in.before))
+	before, err := foreignDependents(ctx, in.tx, recorded...)
 	if err != nil {
 		return err
 	}
@@ -117,7 +126,7 @@ func (in *definer) drop(ctx context.Context, name string) error {
 	if _, err := in.tx.ExecContext(ctx, strings.Join(statements, ";")+";"); err != nil {
 		return err
 	}
-	after, err := strangers(ctx, in.tx)
+	after, err := foreignDependents(ctx, in.tx, recorded...)
 	if err != nil {
 		return err
 	}
@@ -137,7 +146,7 @@ func (d definition) grantees(was state) []string {
 	}
 	roles := slices.Clone(was.Grantees)
 	if d.private() && was.opened() {
-		roles = slices.DeleteFunc(roles, func(role string) bool { return role == public })
+		roles = withoutPublic(roles)
 	}
 	if !was.Present || was.changed() {
 		roles = append(roles, was.RecordedGrantees...)
@@ -145,27 +154,24 @@ func (d definition) grantees(was state) []string {
 	return roles
 }
 
+// grant gives a definition the owner and the grants that it had, whoever repairs it.
 func (in *definer) grant(ctx context.Context, d definition) error {
 	objectType, bare, _ := strings.Cut(d.name, " ")
+	was := in.before[d.name]
+	owner := was.Owner
+	if !was.Present || was.changed() {
+		owner = was.RecordedOwner
+	}
 	var statements []string
-	if err := in.tx.SelectContext(ctx, &statements, `
-		WITH object (privilege, name) AS (
-		  SELECT 'SELECT', format('presstime.%I', $2::text) WHERE $1 = 'view'
-		  UNION ALL
-		  SELECT 'EXECUTE', 'FUNCTION ' || oid::regprocedure FROM pg_proc
-		  WHERE $1 = 'function' AND proname = $2 AND pronamespace = 'presstime'::regnamespace
-		)
-		SELECT format('REVOKE EXECUTE ON %s FROM PUBLIC', name) FROM object WHERE privilege = 'EXECUTE' AND 'public' <> ALL ($3::text[])
-		UNION ALL
-		SELECT format('GRANT %s ON %s TO %I', privilege, name, role) FROM object, unnest($3::text[]) role
-		WHERE role = 'public' OR role IN (SELECT rolname FROM pg_roles)`,
-		objectType, bare, append(pq.StringArray{}, d.grantees(in.before[d.name])...)); err != nil || len(statements) == 0 {
+	if err := in.tx.SelectContext(ctx, &statements, regrantSQL, objectType, bare, append(pq.StringArray{}, d.grantees(was)...),
+		was.Recorded || was.Present, owner); err != nil || len(statements) == 0 {
 		return err
 	}
 	_, err := in.tx.ExecContext(ctx, strings.Join(statements, ";"))
 	return err
 }
 
+// record takes few statements, as the triggers' locks are held meanwhile.
 func (in *definer) record(ctx context.Context, installed []definition, dropped pq.StringArray) error {
 	for _, d := range installed { // or an old stamp would stand in for printing it
 		dropped = append(dropped, d.name)
@@ -176,15 +182,25 @@ func (in *definer) record(ctx context.Context, installed []definition, dropped p
 	if err := in.refresh(ctx); err != nil {
 		return err
 	}
-	for _, d := range installed {
-		s := in.now[d.name]
-		if _, err := in.tx.ExecContext(ctx, `
-			INSERT INTO presstime.definition (name, source_digest, catalog_digest, catalog_stamp, server_version, grantees)
-			VALUES ($1, $2, $3, $4, current_setting('server_version_num')::integer / 10000, $5)`,
-			d.name, d.digest(), s.Digest, s.Stamp, s.Grantees); err != nil {
-			return fmt.Errorf("record %s: %w", describe(d.name), err)
-		}
+	type row struct {
+		State  state
+		Source string
 	}
-	_, err := in.tx.ExecContext(ctx, `SELECT presstime.remember_grants()`)
+	rows := make([]row, len(installed))
+	for i, d := range installed {
+		rows[i] = row{in.now[d.name], d.digest()}
+	}
+	encoded, err := json.Marshal(rows)
+	if err != nil {
+		return err
+	}
+	if _, err := in.tx.ExecContext(ctx, `
+		INSERT INTO presstime.definition (name, source_digest, catalog_digest, catalog_stamp, server_version, owner, grantees)
+		SELECT "Name", "Source", "Digest", "Stamp", current_setting('server_version_num')::integer / 10000, "Owner", "Grantees"
+		FROM json_to_recordset($1::json) AS r ("State" json, "Source" text),
+		     json_to_record("State") AS s ("Name" text, "Digest" text, "Stamp" text, "Owner" text, "Grantees" text[])`, string(encoded)); err != nil {
+		return fmt.Errorf("record the definitions: %w", err)
+	}
+	_, err = in.tx.ExecContext(ctx, `SELECT presstime.remember_grants()`)
 	return err
 }

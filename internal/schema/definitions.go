@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"iter"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,6 +38,8 @@ type subject struct {
 	vital bool   // their work could go wrong unseen without it
 }
 
+func (s subject) ofArticles() bool { return path.Dir(s.file) == "articles" }
+
 // subjects are in the order in which they can be created.
 var subjects = []subject{
 	{"core/settings", nil, true},
@@ -51,7 +54,7 @@ var subjects = []subject{
 	{"core/schedules", []Part{Schedule}, true},
 	{"articles/times", []Part{Publish, Takedown, ArticleSink}, true},
 	{"articles/layout", []Part{Publish}, true},
-	{"articles/ids", []Part{Publish, Takedown}, true},
+	{"articles/ids", []Part{Publish}, true},
 	{"articles/takedown", []Part{Takedown}, true},
 	{"articles/takedown_actions", []Part{Takedown}, false},
 	{"articles/publish_views", []Part{Publish}, false},
@@ -77,8 +80,9 @@ type definition struct {
 	name string // its type and its name, such as "view jobs"
 	sql  string
 
-	// places are the business tables that it is bound to, so that it is created again if one moves.
-	places []string
+	// schemas are those of the tables that a function finds by a search path of its own. If a table
+	// moves to another, the function has to be created again.
+	schemas []string
 }
 
 func (d definition) is(objectType string) bool { return strings.HasPrefix(d.name, objectType+" ") }
@@ -87,27 +91,26 @@ func (d definition) is(objectType string) bool { return strings.HasPrefix(d.name
 func (d definition) private() bool { return strings.Contains(d.sql, "\nREVOKE EXECUTE") }
 
 func (d definition) digest() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s", d.places, d.sql)))
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s", d.schemas, d.sql)))
 }
 
 // definitions returns what an installation has. Triggers come last, so that their locks on tables in use are brief.
 func definitions(settings Settings, tables leadnews.Catalog) []definition {
 	var all, triggers []definition
 	for _, s := range subjects {
-		folder, file, _ := strings.Cut(s.file, "/")
-		var places []string
-		if folder == "articles" {
-			if !settings.HasArticles() {
-				continue
-			}
-			places = tables.Places(settings.Layout)
+		if s.ofArticles() && !settings.HasArticles() {
+			continue
 		}
 		var rendered strings.Builder
-		if err := objectFiles.ExecuteTemplate(&rendered, file+".sql", settings); err != nil {
+		if err := objectFiles.ExecuteTemplate(&rendered, path.Base(s.file)+".sql", settings); err != nil {
 			panic(err) // the files are part of the program
 		}
 		for name, sql := range splitDefinitions(rendered.String()) {
-			switch d := (definition{s, name, sql, places}); {
+			d := definition{subject: s, name: name, sql: sql}
+			if strings.Contains(sql, "search_path FROM CURRENT") {
+				d.schemas = tables.SchemasOf(settings.Layout, sql)
+			}
+			switch {
 			case d.is("trigger"):
 				triggers = append(triggers, d)
 			case len(all) > 0 && all[len(all)-1].name == name:

@@ -16,7 +16,7 @@ import (
 // A program leaves alone the definitions of a later schema version, and of no other. So once a
 // version is released, a change to sql/objects needs a new migration, if only an empty one.
 func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
-	const pinned = "12 b75c52ced70e"
+	const pinned = "12 2f0ec2db4024"
 	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
 	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
 		t.Fatalf("the subjects are not the files %v: %v", files, err)
@@ -111,6 +111,40 @@ func TestRestoringDropsNothingOfTheApplications(t *testing.T) {
 	f.exec(`TABLE late`)
 }
 
+func TestAMigrationThatFailsLeavesTheSettingsAsTheyWere(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`CREATE VIEW queue AS TABLE presstime.publish_jobs`)
+	f.refuses(schema.Request{NoArticles: true, Zone: "Asia/Tokyo"}, "would take along view queue")
+	f.refuses(schema.Request{Zone: "Mars/Olympus"}, "try the time zone in PostgreSQL")
+	f.want("ap UTC", `SELECT layout || ' ' || timezone FROM presstime.installation`)
+	if found := f.damage(); found != "" {
+		t.Errorf("got %s", found)
+	}
+}
+
+func TestARepairKeepsTheOwnerAndInheritsNothing(t *testing.T) {
+	f := newInstalled(t)
+	owner := f.newRole()
+	f.exec(`GRANT ALL ON SCHEMA presstime TO ` + owner + `; ALTER FUNCTION presstime.follow_enable OWNER TO ` + owner + `; ALTER VIEW presstime.history OWNER TO ` + owner)
+	f.migrate(schema.Request{})
+	f.exec(`ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO ` + f.newRole() + `; ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO ` + f.newRole())
+	f.restores(`DROP FUNCTION presstime.follow_enable CASCADE; DROP VIEW presstime.history`, "history is missing")
+	f.want(owner+" "+owner, `SELECT viewowner || ' ' || proowner::regrole FROM pg_views, pg_proc WHERE viewname = 'history' AND proname = 'follow_enable'`)
+}
+
+func TestADefinitionThatThisVersionNoLongerHasIsDropped(t *testing.T) {
+	f := newInstalled(t)
+	f.restores(`CREATE VIEW presstime.retired AS TABLE presstime.jobs; INSERT INTO presstime.definition VALUES ('view retired', '', '', '', 15, '', '{}')`, "retired is left over")
+}
+
+func TestLosingTheAuthorsDamagesNothingOfTakedowns(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`ALTER TABLE ap_author RENAME TO writer`)
+	if found, want := f.damage(), "the view presstime.byline has been changed"; found != want {
+		t.Errorf("got %q, want %q", found, want)
+	}
+}
+
 func TestATableThatMovesIsFoundAgain(t *testing.T) {
 	f := newInstalled(t)
 	f.exec(`CREATE SCHEMA bodies; ALTER TABLE ap_article_content SET SCHEMA bodies;
@@ -154,6 +188,8 @@ func TestAnUpgradeOfPostgreSQLStopsNothing(t *testing.T) {
 
 func TestASoundSchemaIsSurveyedWithoutALock(t *testing.T) {
 	f := newInstalled(t)
+	f.exec(`UPDATE presstime.definition SET catalog_stamp = 'of the database that was dumped'`)
+	f.migrate(schema.Request{})
 	tx := f.db.MustBeginTx(t.Context(), nil)
 	tx.MustExec(`LOCK presstime.kind, presstime.failure, presstime.done, presstime.event`)
 	impatient := fixture{t, dbtest.Open(t, dbtest.Server(t).URL(f.get("SELECT current_database()"))+"&lock_timeout=1s")}

@@ -48,8 +48,8 @@ func Read(ctx context.Context, db sqlx.QueryerContext) (Installation, error) {
 	return in, nil
 }
 
-// find is Read for a database in any state: empty, of an older release, or left by an interrupted migration.
-func find(ctx context.Context, db *sqlx.DB) (in Installation, err error) {
+// readAnyVersion is Read for a database in any state: empty, of an older release, or left by an interrupted migration.
+func readAnyVersion(ctx context.Context, db *sqlx.DB) (in Installation, err error) {
 	var has struct{ Versions, Installation, Timezone bool }
 	const probe = `
 		SELECT to_regclass('presstime.schema_version') IS NOT NULL AS versions,
@@ -78,7 +78,7 @@ func find(ctx context.Context, db *sqlx.DB) (in Installation, err error) {
 
 // Verify refuses a schema older than this program's, and a zone other than the stored one (empty accepts that).
 func Verify(ctx context.Context, db *sqlx.DB, zone string) (Installation, error) {
-	in, err := find(ctx, db)
+	in, err := readAnyVersion(ctx, db)
 	switch needed := latestVersion(); {
 	case dberror.Code(err) == "42501":
 		return in, fmt.Errorf("%w: %w; give the role the grants in sql/grants.sql", dberror.ErrSetup, err)

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -51,8 +52,8 @@ func Migrate(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger
 		return out, out.leaveAlone(ctx, db)
 	}
 	// Every pod migrates as it starts. With nothing to do, that takes no lock, and no row can stop it.
-	if out.upToDate(ctx, db) {
-		err = RememberGrants(ctx, db)
+	if survey, ok := out.upToDate(ctx, db); ok {
+		err = survey.refreshRecord(ctx, db)
 	} else {
 		err = out.upgrade(ctx, db, request, log)
 	}
@@ -75,12 +76,12 @@ func (out *Outcome) leaveAlone(ctx context.Context, db *sqlx.DB) error {
 }
 
 // upToDate leaves it to upgrade to meet any error again, and to report it.
-func (p Plan) upToDate(ctx context.Context, db *sqlx.DB) bool {
+func (p Plan) upToDate(ctx context.Context, db *sqlx.DB) (Survey, bool) {
 	if p.Stored.Finished != latestVersion() || p.Stored.Settings != p.Target || !p.Tables.Ready(p.Layout) {
-		return false
+		return Survey{}, false
 	}
 	survey, err := TakeSurvey(ctx, db, p.Stored, p.Tables)
-	return err == nil && len(survey.Damage) == 0 && !survey.otherServer
+	return survey, err == nil && len(survey.Damage) == 0 && !survey.OtherServer
 }
 
 func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger) error {
@@ -111,13 +112,13 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 		out.Warnings = append(out.Warnings, "`poller check` fails until this is mended:\n"+dberror.Script(problems))
 	}
 	if slices.Contains(out.Restored, describe("trigger presstime_follow_enable")) {
-		missed, err := missedTakedowns(ctx, db)
+		missed, err := MissedTakedowns(ctx, db)
 		if out.Warnings = append(out.Warnings, missed...); err != nil {
 			return err
 		}
 	}
-	if out.Adopted {
-		return nil
+	if len(out.Restored) > 0 && out.Stored.Finished == 0 {
+		out.Warnings = append(out.Warnings, "What was dropped before this upgrade has lost its grants. Run sql/grants.sql again, and any grants of your own.")
 	}
 	inherited, err := InheritedGrants(ctx, db)
 	out.Warnings = append(out.Warnings, inherited...)
@@ -158,7 +159,7 @@ func (out *Outcome) apply(ctx context.Context, db *sqlx.DB, plan *Plan, log *slo
 	return dropAddedIndexes(ctx, db)
 }
 
-// begin makes the tables that no migration does, and stores the settings with them.
+// begin makes the tables that no migration does. A new installation gets its settings with them.
 func (p Plan) begin(ctx context.Context, tx *sqlx.Tx, version int64) error {
 	script := bookkeepingSQL
 	if version == 0 {
@@ -179,21 +180,26 @@ func (p Plan) begin(ctx context.Context, tx *sqlx.Tx, version int64) error {
 	if err := leadnews.CreateTables(ctx, tx, p.Layout, created); err != nil {
 		return err
 	}
+	settings := p.Target
+	if p.Stored.Version > 0 { // it works on as it is until finish, which may never come
+		settings = Settings{p.Stored.Layout, cmp.Or(p.Stored.Zone, p.Target.Zone)}
+	}
 	_, err := tx.ExecContext(ctx, `
 		INSERT INTO presstime.installation AS i (layout, channel_table, timezone, created_tables) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (only_row) DO UPDATE SET layout = $1, channel_table = $2, timezone = $3, created_tables = i.created_tables || excluded.created_tables`,
-		p.Target.Name, p.Target.ChannelTable, p.Target.Zone, created)
+		ON CONFLICT (only_row) DO UPDATE SET created_tables = i.created_tables || excluded.created_tables`,
+		settings.Name, settings.ChannelTable, settings.Zone, created)
 	return err
 }
 
-// finish gives the dashboard its built-in kinds, or takes them away, and lets programs start.
+// finish stores the settings, gives the dashboard its built-in kinds or takes them away, and lets programs start.
 func (p Plan) finish(ctx context.Context, tx *sqlx.Tx) error {
 	kinds := `DELETE FROM presstime.kind WHERE kind IN ('publish', 'takedown');
 	          DELETE FROM presstime.failure WHERE kind IN ('publish', 'takedown'); DELETE FROM presstime.takedown;`
 	if p.Target.HasArticles() {
 		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown') ON CONFLICT DO NOTHING;`
 	}
-	_, err := tx.ExecContext(ctx, kinds+fmt.Sprintf("UPDATE presstime.installation SET finished_version = %d", latestVersion()))
+	_, err := tx.ExecContext(ctx, kinds+fmt.Sprintf("UPDATE presstime.installation SET (layout, channel_table, timezone, finished_version) = (%s, %s, %s, %d)",
+		pq.QuoteLiteral(p.Target.Name), pq.QuoteLiteral(p.Target.ChannelTable), pq.QuoteLiteral(p.Target.Zone), latestVersion()))
 	return err
 }
 

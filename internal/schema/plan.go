@@ -53,7 +53,12 @@ func NewPlan(ctx context.Context, db *sqlx.DB, request Request) (p Plan, err err
 	if p.server.Version < oldestServer {
 		return p, fmt.Errorf("%w: it runs PostgreSQL %d, and Presstime needs %d or later", dberror.ErrSetup, p.server.Version, oldestServer)
 	}
-	if p.Stored, err = find(ctx, db); err != nil {
+	if request.Zone != "" { // the server's list of zones may be shorter than this program's
+		if _, err = db.ExecContext(ctx, `SELECT now() AT TIME ZONE $1`, request.Zone); err != nil {
+			return p, fmt.Errorf("try the time zone in PostgreSQL: %w", err)
+		}
+	}
+	if p.Stored, err = readAnyVersion(ctx, db); err != nil {
 		return p, fmt.Errorf("look for an installation: %w", err)
 	}
 	if p.Tables, err = leadnews.ReadCatalog(ctx, db); err != nil {

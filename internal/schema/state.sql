@@ -12,31 +12,32 @@ WITH bound AS NOT MATERIALIZED (
   FROM pg_depend d WHERE d.refclassid = 'pg_class'::regclass
 ),
 
-object (name, oid, stamp, acl) AS (
+object (name, oid, stamp, owner, acl) AS (
   SELECT 'view ' || c.relname, c.oid,
          md5(concat(r.oid, ' ', r.xmin, c.reloptions, ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid ORDER BY attnum),
                     ARRAY(SELECT name FROM bound WHERE classid = 'pg_rewrite'::regclass AND objid = r.oid ORDER BY 1))),
-         coalesce(c.relacl, acldefault('r', c.relowner))
+         c.relowner, coalesce(c.relacl, acldefault('r', c.relowner))
   FROM pg_class c JOIN pg_rewrite r ON r.ev_class = c.oid AND r.rulename = '_RETURN'
   WHERE c.relnamespace = 'presstime'::regnamespace AND c.relkind = 'v'
   UNION ALL
   SELECT 'function ' || p.proname, p.oid,
          md5(concat(p.oid, p.prosrc, p.prosqlbody, p.proargdefaults, p.proconfig, p.prosecdef, p.provolatile, p.proparallel, p.proisstrict)),
-         coalesce(p.proacl, acldefault('f', p.proowner))
+         p.proowner, coalesce(p.proacl, acldefault('f', p.proowner))
   FROM pg_depend d JOIN pg_proc p ON p.oid = d.objid
   WHERE d.refclassid = 'pg_namespace'::regclass AND d.refobjid = 'presstime'::regnamespace AND d.classid = 'pg_proc'::regclass
   UNION ALL
   SELECT 'trigger ' || t.tgname, t.oid,
-         md5(concat(t.oid, ' ', t.xmin, ARRAY(SELECT name FROM bound WHERE classid = 'pg_trigger'::regclass AND objid = t.oid ORDER BY 1))), NULL
+         md5(concat(t.oid, ' ', t.xmin, ARRAY(SELECT name FROM bound WHERE classid = 'pg_trigger'::regclass AND objid = t.oid ORDER BY 1))), NULL, NULL
   FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
   WHERE p.pronamespace = 'presstime'::regnamespace AND NOT t.tgisinternal
   UNION ALL
-  SELECT 'index ' || c.relname, c.oid, c.oid::text, NULL
+  SELECT 'index ' || c.relname, c.oid, c.oid::text, NULL, NULL
   FROM pg_class c WHERE c.relnamespace = 'presstime'::regnamespace AND c.relkind = 'i'
 ),
 
 live AS (
-  SELECT name COLLATE "C", array_agg(oid) AS oids, string_agg(stamp, ' ' ORDER BY oid) AS stamp, min(acl::text)::aclitem[] AS acl
+  SELECT name COLLATE "C", array_agg(oid) AS oids, string_agg(stamp, ' ' ORDER BY oid) AS stamp,
+         pg_get_userbyid(min(owner))::text AS owner, min(acl::text)::aclitem[] AS acl
   FROM object
   WHERE name = ANY ({{names}}::text[]) OR name IN (SELECT name FROM presstime.definition)
   GROUP BY 1
@@ -51,11 +52,14 @@ SELECT name, live.stamp IS NOT NULL AS present, coalesce(live.stamp, '') AS stam
              WHEN 'function' THEN pg_get_functiondef(o)
              WHEN 'trigger' THEN (SELECT concat(pg_get_triggerdef(o), tgenabled IN ('O', 'A')) FROM pg_trigger WHERE oid = o)
              ELSE '' END AS printed) p), '') END AS digest,
+       coalesce(live.owner, '') AS owner,
        ARRAY(SELECT DISTINCT CASE WHEN a.grantee = 0 THEN 'public' ELSE pg_get_userbyid(a.grantee)::text END COLLATE "C"
              FROM aclexplode(live.acl) a WHERE a.privilege_type IN ('SELECT', 'EXECUTE') ORDER BY 1) AS grantees,
        d.name IS NOT NULL AS recorded,
        coalesce(d.source_digest, '') AS recorded_source,
        coalesce(d.catalog_digest, '') AS recorded_digest,
+       coalesce(d.catalog_stamp, '') AS recorded_stamp,
+       coalesce(d.owner, '') AS recorded_owner,
        coalesce(d.grantees, '{}') AS recorded_grantees,
        (d.server_version <> current_setting('server_version_num')::integer / 10000) IS TRUE AS other_server
 FROM live FULL JOIN presstime.definition d USING (name)

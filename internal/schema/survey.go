@@ -11,6 +11,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/leadnews"
 )
 
@@ -25,11 +26,14 @@ type state struct {
 	Present  bool           `db:"present"`
 	Stamp    string         `db:"stamp"`
 	Digest   string         `db:"digest"`
+	Owner    string         `db:"owner"`
 	Grantees pq.StringArray `db:"grantees"`
 
 	Recorded         bool           `db:"recorded"`
 	RecordedSource   string         `db:"recorded_source"`
 	RecordedDigest   string         `db:"recorded_digest"`
+	RecordedStamp    string         `db:"recorded_stamp"`
+	RecordedOwner    string         `db:"recorded_owner"`
 	RecordedGrantees pq.StringArray `db:"recorded_grantees"`
 	OtherServer      bool           `db:"other_server"` // so the two digests cannot be compared
 }
@@ -40,6 +44,18 @@ func (s state) changed() bool { return s.Recorded && !s.OtherServer && s.Digest 
 // opened reports whether PUBLIC has been given it since migrate.
 func (s state) opened() bool {
 	return s.Recorded && slices.Contains(s.Grantees, public) && !slices.Contains(s.RecordedGrantees, public)
+}
+
+// notableGrantees are those that presstime.remember_grants would note.
+func (s state) notableGrantees() []string {
+	if strings.HasPrefix(s.Name, "function ") && s.opened() {
+		return withoutPublic(s.Grantees)
+	}
+	return s.Grantees
+}
+
+func withoutPublic(roles []string) []string {
+	return slices.DeleteFunc(slices.Clone(roles), func(role string) bool { return role == public })
 }
 
 // readStates leaves settings behind for the rest of its transaction.
@@ -66,9 +82,10 @@ type Damage struct {
 // Survey is the definitions of an installation, held against this program's.
 type Survey struct {
 	Damage        []Damage
-	GrantsChanged bool // since RememberGrants
+	GrantsChanged bool // since RememberGrants, and all is sound, so they are worth noting
+	OtherServer   bool // PostgreSQL has been upgraded since migrate, so a changed definition cannot be told
 
-	otherServer bool
+	restamped []state // sound, but with new catalog rows, as after a restore
 }
 
 // TakeSurvey changes nothing. A later release's definitions are held only against its own record of them.
@@ -82,8 +99,11 @@ func TakeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables leadne
 		if cause, vital := d.judge(s, in.Newer()); cause != "" {
 			survey.Damage = append(survey.Damage, Damage{describe(d.name) + " " + cause, d.parts, vital})
 		}
-		survey.otherServer = survey.otherServer || s.OtherServer
-		survey.GrantsChanged = survey.GrantsChanged || s.Present && !slices.Equal(s.Grantees, s.RecordedGrantees)
+		survey.OtherServer = survey.OtherServer || s.OtherServer
+		survey.GrantsChanged = survey.GrantsChanged || s.Present && (s.Owner != s.RecordedOwner || !slices.Equal(s.notableGrantees(), s.RecordedGrantees))
+		if s.Digest == s.RecordedDigest && s.Stamp != s.RecordedStamp {
+			survey.restamped = append(survey.restamped, s)
+		}
 	}
 	for _, d := range definitions(in.Settings, tables) {
 		judge(d, states[d.name])
@@ -96,7 +116,26 @@ func TakeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables leadne
 			survey.Damage = append(survey.Damage, Damage{Cause: describe(name) + " is left over from other settings"})
 		}
 	}
+	survey.GrantsChanged = survey.GrantsChanged && len(survey.Damage) == 0
 	return survey, nil
+}
+
+// refreshRecord brings the record of a sound schema up to date, as far as the role is allowed to.
+func (survey Survey) refreshRecord(ctx context.Context, db *sqlx.DB) error {
+	if survey.GrantsChanged {
+		if err := RememberGrants(ctx, db); err != nil {
+			return err
+		}
+	}
+	for _, s := range survey.restamped {
+		_, err := db.ExecContext(ctx, `UPDATE presstime.definition SET catalog_stamp = $2 WHERE name = $1 AND catalog_digest = $3`, s.Name, s.Stamp, s.Digest)
+		if code := dberror.Code(err); code == "42501" || code == "25006" {
+			break
+		} else if err != nil {
+			return fmt.Errorf("record %s: %w", describe(s.Name), err)
+		}
+	}
+	return nil
 }
 
 // judge says what is wrong with a definition, if anything.

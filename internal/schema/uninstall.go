@@ -4,9 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,26 +13,17 @@ import (
 
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/leadnews"
-	presstimesql "github.com/presstime/presstime/sql"
 )
 
-//go:embed strangers.sql
-var strangersSQL string
+//go:embed dependents.sql
+var dependentsSQL string
 
-var ownObject = regexp.MustCompile(`(?m)^CREATE (TABLE|TYPE|SEQUENCE) (?:IF NOT EXISTS )?presstime\.(\w+)`)
-
-// strangers names what is the application's, and would go if the schema presstime did.
-func strangers(ctx context.Context, db sqlx.QueryerContext) ([]string, error) {
-	ours := append(pq.StringArray{"table schema_version", "table migration_lease"}, everyDefinition()...)
-	sql := bookkeepingSQL
-	for _, file := range migrationFiles() {
-		sql += string(must(fs.ReadFile(presstimesql.Migrations, file)))
-	}
-	for _, match := range ownObject.FindAllStringSubmatch(sql, -1) {
-		ours = append(ours, strings.ToLower(match[1])+" "+match[2])
-	}
+// foreignDependents names what is the application's, and would go if the schema presstime did.
+// recorded are definitions that an earlier release installed.
+func foreignDependents(ctx context.Context, db sqlx.QueryerContext, recorded ...string) ([]string, error) {
+	ours := pq.StringArray(slices.Concat([]string{"table schema_version", "table migration_lease"}, everyDefinition(), recorded, createdByMigrations()))
 	var found []string
-	if err := sqlx.SelectContext(ctx, db, &found, strangersSQL, ours); err != nil {
+	if err := sqlx.SelectContext(ctx, db, &found, dependentsSQL, ours); err != nil {
 		return nil, fmt.Errorf("look for what depends on the schema presstime: %w", err)
 	}
 	return found, nil
@@ -52,14 +41,14 @@ type Removal struct {
 
 // PlanRemoval changes nothing. It refuses to plan the removal of anything that is not Presstime's.
 func PlanRemoval(ctx context.Context, db *sqlx.DB) (r Removal, err error) {
-	in, err := find(ctx, db)
+	in, err := readAnyVersion(ctx, db)
 	if err != nil {
 		return r, fmt.Errorf("look for an installation: %w", err)
 	}
 	if in.Newer() {
 		return r, fmt.Errorf("%w: its schema is at version %d, newer than this program's; use the newer `poller uninstall`", dberror.ErrSetup, in.Version)
 	}
-	if err := refuseStrangers(ctx, db); err != nil {
+	if err := refuseDependents(ctx, db); err != nil {
 		return r, err
 	}
 	if err := db.GetContext(ctx, &r.Schema, `SELECT to_regnamespace('presstime') IS NOT NULL`); err != nil {
@@ -82,8 +71,8 @@ func PlanRemoval(ctx context.Context, db *sqlx.DB) (r Removal, err error) {
 	return r, err
 }
 
-func refuseStrangers(ctx context.Context, db sqlx.QueryerContext) error {
-	found, err := strangers(ctx, db)
+func refuseDependents(ctx context.Context, db sqlx.QueryerContext) error {
+	found, err := foreignDependents(ctx, db)
 	if err != nil || len(found) == 0 {
 		return err
 	}
@@ -94,7 +83,7 @@ func refuseStrangers(ctx context.Context, db sqlx.QueryerContext) error {
 func Uninstall(ctx context.Context, db *sqlx.DB, log *slog.Logger) error {
 	if err := retryLocked(ctx, log, func() error {
 		return transact(ctx, db, func(tx *sqlx.Tx) error {
-			if err := refuseStrangers(ctx, tx); err != nil {
+			if err := refuseDependents(ctx, tx); err != nil {
 				return err
 			}
 			_, err := tx.ExecContext(ctx, `DROP SCHEMA IF EXISTS presstime CASCADE`)

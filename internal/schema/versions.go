@@ -4,6 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"io/fs"
+	"regexp"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -32,6 +35,20 @@ func latestVersion() int64 {
 	files := migrationFiles()
 	return must(goose.NumericComponent(files[len(files)-1]))
 }
+
+var created = regexp.MustCompile(`(?m)^CREATE (TABLE|TYPE|SEQUENCE|FUNCTION|VIEW|TRIGGER) (?:IF NOT EXISTS )?(?:presstime\.)?(\w+)`)
+
+// createdByMigrations names Presstime's own tables and types, and the definitions of version 11, each as in "view jobs".
+var createdByMigrations = sync.OnceValue(func() (names []string) {
+	sql := bookkeepingSQL
+	for _, file := range migrationFiles() {
+		sql += string(must(fs.ReadFile(presstimesql.Migrations, file)))
+	}
+	for _, match := range created.FindAllStringSubmatch(sql, -1) {
+		names = append(names, strings.ToLower(match[1])+" "+match[2])
+	}
+	return names
+})
 
 func newMigrations(db *sqlx.DB) (*goose.Provider, error) {
 	// Version 2 stood for the indexes on the business tables, which every run now builds if they are missing.

@@ -37,8 +37,9 @@ func InheritedGrants(ctx context.Context, db *sqlx.DB) ([]string, error) {
 	return warnings, nil
 }
 
-// missedTakedowns warns of articles that were taken down to no effect, while the trigger was away.
-func missedTakedowns(ctx context.Context, db *sqlx.DB) ([]string, error) {
+// MissedTakedowns warns of articles that were taken down to no effect, as before the trigger was
+// installed or while it was away. It reads all of wm_news.
+func MissedTakedowns(ctx context.Context, db *sqlx.DB) ([]string, error) {
 	var ids pq.StringArray
 	if err := db.GetContext(ctx, &ids, `
 		SELECT ARRAY(SELECT n.id FROM wm_news n JOIN ap_article_config c USING (article_id)

@@ -4,22 +4,23 @@
 CREATE OR REPLACE FUNCTION presstime.remember_grants() RETURNS void
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-  UPDATE presstime.definition d SET grantees = found.grantees
+  UPDATE presstime.definition d SET owner = found.owner, grantees = found.grantees
   FROM (
-    SELECT d.name, ARRAY(SELECT DISTINCT CASE WHEN a.grantee = 0 THEN 'public' ELSE pg_get_userbyid(a.grantee)::text END COLLATE "C"
-                         FROM aclexplode(o.acl) a
-                         WHERE a.privilege_type IN ('SELECT', 'EXECUTE')
-                           AND (a.grantee <> 0 OR o.name LIKE 'view %' OR 'public' = ANY (d.grantees))
-                         ORDER BY 1) AS grantees
-    FROM (SELECT 'view ' || relname AS name, coalesce(relacl, acldefault('r', relowner)) AS acl
+    SELECT d.name, pg_get_userbyid(o.owner)::text AS owner,
+           ARRAY(SELECT DISTINCT CASE WHEN a.grantee = 0 THEN 'public' ELSE pg_get_userbyid(a.grantee)::text END COLLATE "C"
+                 FROM aclexplode(o.acl) a
+                 WHERE a.privilege_type IN ('SELECT', 'EXECUTE')
+                   AND (a.grantee <> 0 OR o.name LIKE 'view %' OR 'public' = ANY (d.grantees))
+                 ORDER BY 1) AS grantees
+    FROM (SELECT 'view ' || relname AS name, relowner AS owner, coalesce(relacl, acldefault('r', relowner)) AS acl
           FROM pg_class WHERE relnamespace = 'presstime'::regnamespace AND relkind = 'v'
           UNION ALL
-          SELECT 'function ' || proname, coalesce(proacl, acldefault('f', proowner))
+          SELECT 'function ' || proname, proowner, coalesce(proacl, acldefault('f', proowner))
           FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace) o
     JOIN presstime.definition d USING (name)
   ) found
-  WHERE d.name = found.name AND d.grantees <> found.grantees;
+  WHERE d.name = found.name AND (d.owner, d.grantees) <> (found.owner, found.grantees);
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.remember_grants FROM PUBLIC;
-COMMENT ON FUNCTION presstime.remember_grants IS 'Notes who may use each view and function, for migrate to restore if one is dropped.';
+COMMENT ON FUNCTION presstime.remember_grants IS 'Notes who owns and who may use each view and function, for migrate to restore if one is dropped.';
