@@ -18,6 +18,19 @@ GRANT USAGE ON SCHEMA presstime TO presstime_poller, presstime_api, presstime_re
 GRANT SELECT ON presstime.dashboard, presstime.jobs, presstime.history, presstime.pollers, presstime.deliveries,
   presstime.schema_version, presstime.installation, presstime.definition TO presstime_poller, presstime_api, presstime_reader;
 
+-- Functions with only their caller's rights are open to PUBLIC, unless your database has taken that away.
+DO $$
+DECLARE
+  name text;
+BEGIN
+  FOR name IN SELECT oid::regprocedure FROM pg_proc
+              WHERE pronamespace = 'presstime'::regnamespace AND (NOT prosecdef OR proname = 'dashboard_rows')
+                AND proname NOT IN ('retry_rows', 'retry_deliveries') AND NOT has_function_privilege('public', oid, 'EXECUTE') LOOP
+    EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO presstime_poller, presstime_api, presstime_reader', name);
+  END LOOP;
+END
+$$;
+
 -- Both programs take an operator's actions.
 GRANT SELECT ON presstime.kind, presstime.failure TO presstime_poller, presstime_api;
 GRANT EXECUTE ON FUNCTION presstime.retry, presstime.pause, presstime.resume, presstime.trigger TO presstime_poller, presstime_api;

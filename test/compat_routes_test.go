@@ -118,3 +118,14 @@ func TestAnUpgradeRestoresWhatWasDroppedUnderTheRelease(t *testing.T) {
 	wantText(t, in.poller("migrate"), "Restored the view presstime.history, the trigger presstime_follow_enable.", "still up: 1", "sql/grants.sql")
 	wantText(t, in.poller("check"), "warn  takedown", "id IN (2)")
 }
+
+func TestAnUpgradeByASuperuserLeavesAllToTheOwner(t *testing.T) {
+	t.Parallel()
+	in, owner := newEmptyInstallation(t), dbtest.UniqueName()
+	in.exec("CREATE USER " + owner + " PASSWORD 'role'; ALTER DATABASE " + in.value("SELECT current_database()") + " OWNER TO " + owner)
+	in.releasedPoller("migrate", "--database-url", asRole(t, in.url, owner))
+	in.poller("migrate")
+	in.expect(owner, `SELECT string_agg(DISTINCT owner::regrole::text, ' ') FROM (
+		SELECT relowner FROM pg_class WHERE relnamespace = 'presstime'::regnamespace
+		UNION ALL SELECT proowner FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace) objects (owner)`)
+}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -75,6 +76,7 @@ func TestARefusalByPgBouncerIsNotWaitedOut(t *testing.T) {
 	for _, c := range []struct{ url, want string }{
 		{asRole(t, pooled, "postgres"), "check the user and password"},
 		{asRole(t, pooled, "nobody"), "check the user and password"},
+		{strings.Replace(pooled, "/test_", "/none_", 1), "create it"},
 		{pooled + "&statement_timeout=5000", "take that parameter out"},
 	} {
 		wantText(t, in.refused("run", "--database-url", c.url), c.want)

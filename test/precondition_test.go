@@ -153,12 +153,53 @@ func TestASinkDoesNotTakeAHiddenArticleForOneThatIsGone(t *testing.T) {
 func TestCheckWarnsOfRowsHiddenFromConfiguredSQL(t *testing.T) {
 	in, _ := newGuest(t)
 	in.exec(`CREATE TABLE payment (offer int); GRANT SELECT, DELETE ON payment TO presstime_poller; ALTER TABLE payment ENABLE ROW LEVEL SECURITY`)
+	in.exec(`CREATE TABLE session (id int); ALTER TABLE session ENABLE ROW LEVEL SECURITY; CREATE POLICY reading ON session FOR SELECT USING (true);
+	         CREATE TABLE note (id int); ALTER TABLE note ENABLE ROW LEVEL SECURITY; CREATE POLICY adding ON note FOR INSERT WITH CHECK (true);
+	         GRANT ALL ON session, note TO presstime_poller`)
 	in.configure(`
 deadlines:
   unpaid: {table: offer, where: "open AND id NOT IN (SELECT offer FROM payment)", due: ends, set: open = false}
 schedules:
-  purge: {cron: "@daily", sql: DELETE FROM payment}`)
-	wantText(t, in.poller("check"), "warn  deadline:unpaid", "warn  schedule:purge", "hide rows of public.payment")
+  purge: {cron: "@daily", sql: DELETE FROM session}
+  add: {cron: "@daily", sql: INSERT INTO note VALUES (1)}`)
+	wantText(t, in.poller("check"), "warn  deadline:unpaid", "warn  schedule:purge", "ok    schedule:add", "hide rows of public.payment", "hide rows of public.session")
+}
+
+func TestCheckFindsTheRightsThatPlanningDoesNotTest(t *testing.T) {
+	in, _ := newGuest(t)
+	in.exec(`ALTER TABLE report ADD id serial; ALTER TABLE ap_article ADD number bigserial, ADD other int GENERATED ALWAYS AS IDENTITY;
+	         CREATE TABLE trail (id bigint);
+	         CREATE FUNCTION trace() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO trail VALUES (NEW.id); RETURN NULL; END';
+	         CREATE TRIGGER trace AFTER UPDATE ON offer FOR EACH ROW EXECUTE FUNCTION trace()`)
+	in.addJobs()
+	checked := in.refused("check")
+	wantText(t, checked, "FAIL  publish", "FAIL  schedule:report", "warn  deadline:offers", "the trigger trace on offer")
+	for _, remedy := range remedySQL.FindAllStringSubmatch(checked, -1) {
+		in.exec(remedy[1])
+	}
+	if checked = in.poller("check"); strings.Contains(checked, "warn  ") {
+		t.Errorf("after the remedies:\n%s", checked)
+	}
+	in.poller("once")
+	in.expect("", undone)
+}
+
+func TestTheGrantsMendARestoreThatHadNoPrivileges(t *testing.T) {
+	in, urls := newGuest(t)
+	in.exec(`REVOKE ALL ON ALL TABLES IN SCHEMA presstime FROM PUBLIC; REVOKE ALL ON ALL FUNCTIONS IN SCHEMA presstime FROM PUBLIC`)
+	in.poller("migrate", "--database-url", in.url)
+	in.grant()
+	in.addJobs()
+	in.poller("check")
+	in.poller("once")
+	in.expect("", undone)
+	in.poller("status", "--database-url", urls["reader"])
+}
+
+func TestTheAPIWarnsOfRowsThatItCannotSee(t *testing.T) {
+	in, urls := newGuest(t)
+	in.exec(`ALTER TABLE wm_news ENABLE ROW LEVEL SECURITY`)
+	awaitOutput(t, in.launchAPI("--database-url", urls["api"]).Process, "hide rows of public.wm_news")
 }
 
 func TestAKindThatCannotRegisterStopsNoOther(t *testing.T) {
@@ -213,4 +254,15 @@ func TestEachGrantThatTheWorkNeedsIsAPrecondition(t *testing.T) {
 	if got, want := strings.Join(unnoticed, " "), "forget pause remember_grants resume retry trigger deliveries history jobs takedown_jobs"; got != want {
 		t.Errorf("unnoticed: %s\nwant: %s", got, want)
 	}
+}
+
+func TestAPollerWhosePathFindsACopyDoesNotWorkOnIt(t *testing.T) {
+	in, urls := newGuest(t)
+	in.exec(`CREATE SCHEMA backup; CREATE TABLE backup.ap_article_content (LIKE ap_article_content INCLUDING ALL);
+	         GRANT USAGE ON SCHEMA backup TO PUBLIC; GRANT ALL ON backup.ap_article_content TO PUBLIC`)
+	in.addJobs()
+	for _, command := range []string{"check", "once"} {
+		wantText(t, in.refused(command, "--database-url", urls["poller"]+"&search_path=backup,public"), "the installation is on public.ap_article_content")
+	}
+	in.expect("publish takedown", undone)
 }

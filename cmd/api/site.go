@@ -13,6 +13,7 @@ import (
 	"github.com/presstime/presstime/cmd/api/internal/console"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/cmd/api/internal/rest"
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/monitor"
@@ -50,6 +51,15 @@ func (s *site) open(ctx context.Context, db *database.DB, tokens access.Tokens, 
 	installation, err := schema.Read(ctx, db)
 	if err != nil {
 		return err
+	}
+	var hidden []string
+	if err := db.SelectContext(ctx, &hidden, `
+		SELECT cause FROM unnest($1::text[]) name, presstime.hidden_rows(to_regclass(name), '{SELECT}') cause WHERE cause IS NOT NULL`,
+		installation.Tables); err != nil && !dberror.NeedsOperator(err) {
+		return err
+	}
+	for _, cause := range hidden {
+		log.Warn("rows that this role cannot see will be reported as not existing", "cause", cause)
 	}
 	desk, board := news.NewDesk(db), ops.NewBoard(db, installation.Layout)
 	s.api.Store(new(rest.New(desk, board, tokens, log)))

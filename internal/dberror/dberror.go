@@ -33,9 +33,9 @@ func ConnectRemedy(err error) string {
 		return "turn on TLS there, or add sslmode=disable to the database URL"
 	case poolerSays(err, "SSL required"):
 		return "take sslmode=disable out of the database URL"
-	case strings.HasPrefix(code, "28"), poolerSays(err, "authentication failed", "no such user", "login rejected"):
+	case strings.HasPrefix(code, "28"), poolerSays(err, "authentication failed", "no such user", "login rejected"), poolerPassesOn(err, "role"):
 		return "check the user and password in the database URL"
-	case code == "3D000", poolerSays(err, "no such database"):
+	case code == "3D000", poolerSays(err, "no such database"), poolerPassesOn(err, "database"):
 		return "create it, or correct its name in the database URL"
 	case poolerSays(err, "unsupported startup parameter"):
 		return "take that parameter out of the database URL; PgBouncer passes on a setting only from ALTER ROLE or ALTER DATABASE"
@@ -51,4 +51,9 @@ func ConnectRemedy(err error) string {
 func poolerSays(err error, phrases ...string) bool {
 	refusal := pq.As(err, "08P01")
 	return refusal != nil && slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(refusal.Message, phrase) })
+}
+
+// poolerPassesOn recognizes PostgreSQL's own refusal of a role or database, which loses its code on the way.
+func poolerPassesOn(err error, object string) bool {
+	return poolerSays(err, object+` "`) && poolerSays(err, `" does not exist`)
 }

@@ -13,21 +13,22 @@ import (
 
 var tableDefinitions = template.Must(template.ParseFS(presstimesql.Schema, "tables/*.sql"))
 
-// Missing names the tables of the layout that no schema has.
-func (c Catalog) Missing(layout Layout) []string {
-	var names []string
-	for _, want := range layout.shapes() {
-		if c[want.name] == nil {
-			names = append(names, want.name)
-		}
-	}
-	return names
-}
+// homeSQL selects the schema in which missing tables are created. For a role named presstime,
+// "$user" would otherwise put them into the schema presstime.
+const homeSQL = `SELECT name FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, row_number)
+                 WHERE name <> 'presstime' AND name !~ '^pg_' ORDER BY row_number LIMIT 1`
 
-// CreateTables creates them in the first schema of the transaction's search path. Their ids start
-// at a billion: above imported auto-increment ids, and far below snowflake ids.
-func CreateTables(ctx context.Context, tx *sqlx.Tx, layout Layout, names []string) error {
-	for _, name := range names {
+// CreateMissing creates the tables of the layout that no schema has, and changes the transaction's
+// search path to do so. Their ids start at a billion: above imported auto-increment ids, and far below snowflake ids.
+func (c Catalog) CreateMissing(ctx context.Context, tx *sqlx.Tx, layout Layout) error {
+	if _, err := tx.ExecContext(ctx, `SELECT set_config('search_path', quote_ident(name), true) FROM (`+homeSQL+`) home`); err != nil {
+		return err
+	}
+	for _, want := range layout.shapes() {
+		name := want.name
+		if c[name] != nil {
+			continue
+		}
 		file := name + ".sql"
 		if name == layout.ChannelTable {
 			file = "channel.sql"

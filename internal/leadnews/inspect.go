@@ -47,7 +47,7 @@ func (a Adoption) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, pro
 		SELECT quote_ident(current_database()) AS database, quote_ident(current_user) AS role,
 		       current_setting('search_path') AS path,
 		       coalesce(quote_ident(home), '') AS home, coalesce(has_schema_privilege(home, 'CREATE'), false) AS may_create
-		FROM (SELECT (array_remove(current_schemas(false), 'presstime'))[1] AS home) first`); err != nil {
+		FROM (SELECT (`+homeSQL+`) AS home) first`); err != nil {
 		return nil, nil, err
 	}
 	if in.Tables, err = readCatalog(ctx, db, true); err != nil {

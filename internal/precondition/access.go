@@ -22,10 +22,10 @@ type need struct {
 	Object   string   `json:"object"`
 	Commands []string `json:"commands"`
 	Columns  []string `json:"columns"`  // none is any
-	ByOwner  bool     `json:"by_owner"` // the takedown trigger does it, with its owner's rights
+	ByOwner  bool     `json:"by_owner"` // a trigger or view does it, with its owner's rights
 
 	part       schema.Part // "" is all
-	failsByRow bool        // a hidden row fails its own job, and no other
+	keepsGoing bool        // a hidden row fails its own job, or is only missing from a view
 }
 
 // needs gives a part the commands on each of the objects. Both are lists with spaces between.
@@ -60,7 +60,7 @@ func allNeeds(layout leadnews.Layout) []need {
 	const written = "ap_article ap_article_config ap_article_content"
 	rewritten := needs(schema.Publish, "SELECT UPDATE", written)
 	for i := range rewritten {
-		rewritten[i].failsByRow = true
+		rewritten[i].keepsGoing = true
 	}
 	byTrigger := slices.Concat(
 		needs(schema.Takedown, "SELECT", "wm_news ap_article"),
@@ -69,7 +69,8 @@ func allNeeds(layout leadnews.Layout) []need {
 	for i := range byTrigger {
 		byTrigger[i].ByOwner = true
 	}
-	return slices.Concat(list, rewritten, byTrigger,
+	byViews := need{Object: "wm_news", Commands: []string{"SELECT"}, ByOwner: true, part: schema.Publish, keepsGoing: true}
+	return slices.Concat(list, rewritten, byTrigger, []need{byViews},
 		needs(schema.Publish, "SELECT UPDATE", "wm_news", "status", "article_id"),
 		needs(schema.Publish, "SELECT", layout.AuthorTable(), "id", "name", layout.UserColumn()),
 		needs(schema.Publish, "SELECT", layout.ChannelTable, "id", "name", "description"),
@@ -106,7 +107,7 @@ func accessFaults(ctx context.Context, db *sqlx.DB, layout leadnews.Layout) (Fau
 		fault := Fault{Cause: row.Cause, Remedy: row.Remedy, Stops: row.Silent}
 		if row.Need != nil {
 			n := list[*row.Need]
-			if fault.Stops = row.Silent && !n.failsByRow; n.part != "" {
+			if fault.Stops = row.Silent && !n.keepsGoing; n.part != "" {
 				fault.Parts = []schema.Part{n.part}
 			}
 		}

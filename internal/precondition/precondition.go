@@ -19,6 +19,8 @@ import (
 
 const migrateRemedy = "run `poller migrate`"
 
+var articleParts = []schema.Part{schema.Publish, schema.Takedown, schema.ArticleSink}
+
 // Fault is a precondition that does not hold.
 type Fault struct {
 	Cause, Remedy string        // the cause may have the remedy in it
@@ -90,6 +92,9 @@ func readFaults(ctx context.Context, db *sqlx.DB, started schema.Settings) (find
 		return findings{}, err
 	}
 	var faults Faults
+	for _, problem := range tables.Shadowed(in.Tables) {
+		faults = append(faults, Fault{Cause: problem.Cause, Parts: articleParts, Stops: true})
+	}
 	for _, d := range survey.Damage {
 		faults = append(faults, Fault{Cause: d.Cause, Remedy: migrateRemedy, Parts: d.Parts, Stops: d.Vital, needsMigrate: true})
 	}
@@ -109,7 +114,7 @@ func settingsFaults(now, started schema.Settings) Faults {
 	if !now.HasArticles() {
 		faults = append(faults, Fault{
 			Cause: "this needs articles, and the installation has none", Remedy: "take it out of the configuration, or run `poller migrate --articles`",
-			Parts: []schema.Part{schema.Publish, schema.Takedown, schema.ArticleSink}, Stops: true,
+			Parts: articleParts, Stops: true,
 		})
 	}
 	return faults

@@ -2,7 +2,9 @@ package precondition
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/presstime/presstime/pkg/database"
 )
@@ -10,20 +12,25 @@ import (
 // Warning starts a note of `poller check` that keeps its subject from being called ok.
 const Warning = "Warning: "
 
-var hiddenScript = database.NewScript[string](`SELECT presstime.hidden_from({{quote .}})`)
+var obstaclesScript = database.NewScript[string](`SELECT * FROM presstime.obstacles({{quote .}})`)
 
-// HiddenFrom warns of each table whose rows can be hidden from configured statements, which have
-// been planned before. That is no fault, as their author may mean it.
-func HiddenFrom(ctx context.Context, db *database.DB, statements ...string) ([]string, error) {
-	var notes []string
+// Plan has the database plan statements, and runs none. It fails for what is sure to stop one, and
+// warns of the rest: the author of a statement may mean some rows to be hidden from it.
+func Plan(ctx context.Context, db *database.DB, zone *time.Location, statements ...string) (notes []string, err error) {
 	for _, statement := range statements {
-		causes, err := database.Select[string](ctx, db, database.Limits{}, hiddenScript, statement)
+		obstacles, err := database.Select[struct {
+			Cause   string
+			Certain bool
+		}](ctx, db, database.Limits{Zone: zone}, obstaclesScript, statement)
 		if err != nil {
-			return nil, err
+			return notes, err
 		}
-		for _, cause := range causes {
-			if !slices.Contains(notes, Warning+cause) {
-				notes = append(notes, Warning+cause)
+		for _, o := range obstacles {
+			if o.Certain {
+				return notes, errors.New(o.Cause)
+			}
+			if !slices.Contains(notes, Warning+o.Cause) {
+				notes = append(notes, Warning+o.Cause)
 			}
 		}
 	}

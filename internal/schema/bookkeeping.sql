@@ -4,7 +4,7 @@ CREATE TABLE IF NOT EXISTS presstime.installation (
   layout           text NOT NULL,
   channel_table    text NOT NULL,
   timezone         text NOT NULL,
-  created_tables   text[] NOT NULL DEFAULT '{}',
+  tables           text[] NOT NULL DEFAULT '{}',
   finished_version bigint NOT NULL DEFAULT 0
 );
 COMMENT ON TABLE presstime.installation IS 'The settings of poller migrate. Change them with its flags.';
@@ -12,7 +12,7 @@ COMMENT ON COLUMN presstime.installation.only_row IS 'Keeps the table to one row
 COMMENT ON COLUMN presstime.installation.layout IS 'ap or wm; empty under --no-articles.';
 COMMENT ON COLUMN presstime.installation.channel_table IS 'ap_channel, ad_channel or wm_channel; empty under --no-articles.';
 COMMENT ON COLUMN presstime.installation.timezone IS 'A copy of timezone(), to restore that from.';
-COMMENT ON COLUMN presstime.installation.created_tables IS 'The business tables that migrate created.';
+COMMENT ON COLUMN presstime.installation.tables IS 'The business tables, each with its schema.';
 COMMENT ON COLUMN presstime.installation.finished_version IS 'The schema version whose definitions were installed last.';
 
 CREATE TABLE IF NOT EXISTS presstime.definition (
@@ -35,3 +35,14 @@ COMMENT ON COLUMN presstime.definition.grantees IS 'The roles that may read or c
 
 -- Every program reads both, with whatever grants it has had since before an upgrade.
 GRANT SELECT ON presstime.installation, presstime.definition TO PUBLIC;
+
+-- They go to the owner of the installation, whoever upgrades it.
+DO $$
+DECLARE
+  owner regrole := (SELECT relowner FROM pg_class WHERE oid = 'presstime.schema_version'::regclass);
+BEGIN
+  IF pg_has_role(owner, 'USAGE') AND has_schema_privilege(owner, 'presstime', 'CREATE') THEN
+    EXECUTE format('ALTER TABLE presstime.installation OWNER TO %s; ALTER TABLE presstime.definition OWNER TO %1$s', owner);
+  END IF;
+END
+$$;

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -22,6 +23,7 @@ var regrantSQL string
 type definer struct {
 	tx     *sqlx.Tx
 	before map[string]state // when it began
+	owner  string           // of the installation, who also gets what is new in it
 	now    map[string]state // after the latest drop
 }
 
@@ -32,6 +34,11 @@ func (p Plan) define(ctx context.Context, tx *sqlx.Tx) (restored []string, err e
 		return nil, err
 	}
 	in.before = maps.Clone(in.now)
+	if p.Stored.HasArticles() || !p.Target.HasArticles() { // or else only this role may have rights on the business tables
+		if err := tx.GetContext(ctx, &in.owner, `SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = 'presstime.definition'::regclass`); err != nil {
+			return nil, err
+		}
+	}
 
 	var installed []definition
 	unwanted := maps.Clone(in.now)
@@ -160,7 +167,7 @@ func (in *definer) grant(ctx context.Context, d definition) error {
 	was := in.before[d.name]
 	owner := was.Owner
 	if !was.Present || was.changed() {
-		owner = was.RecordedOwner
+		owner = cmp.Or(was.RecordedOwner, in.owner)
 	}
 	var statements []string
 	if err := in.tx.SelectContext(ctx, &statements, regrantSQL, objectType, bare, append(pq.StringArray{}, d.grantees(was)...),

@@ -45,6 +45,7 @@ var subjects = []subject{
 	{"core/settings", nil, true},
 	{"core/grants", nil, false},
 	{"core/access", nil, true},
+	{"core/statements", nil, false},
 	{"core/kinds", nil, true},
 	{"core/failures", nil, true},
 	{"core/history", nil, false},

@@ -16,7 +16,7 @@ import (
 // A program leaves alone the definitions of a later schema version, and of no other. So once a
 // version is released, a change to sql/objects needs a new migration, if only an empty one.
 func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
-	const pinned = "12 2f0ec2db4024"
+	const pinned = "12 3049303d5a3d"
 	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
 	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
 		t.Fatalf("the subjects are not the files %v: %v", files, err)
@@ -135,6 +135,22 @@ func TestARepairKeepsTheOwnerAndInheritsNothing(t *testing.T) {
 func TestADefinitionThatThisVersionNoLongerHasIsDropped(t *testing.T) {
 	f := newInstalled(t)
 	f.restores(`CREATE VIEW presstime.retired AS TABLE presstime.jobs; INSERT INTO presstime.definition VALUES ('view retired', '', '', '', 15, '', '{}')`, "retired is left over")
+}
+
+func TestACopyAheadOnTheSearchPathIsNotAdopted(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`CREATE SCHEMA postgres; CREATE TABLE postgres.wm_news AS TABLE public.wm_news`)
+	f.refuses(schema.Request{}, "finds postgres.wm_news, and the installation is on public.wm_news")
+}
+
+func TestPublishTimeChangesItsTypeAsDocumented(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`DROP VIEW presstime.publish_jobs, presstime.publish_counts CASCADE; DROP TRIGGER presstime_keep_path ON ap_article;
+	        DROP INDEX wm_news_presstime_due, ap_article_presstime_feed;
+	        ALTER TABLE wm_news ALTER publish_time TYPE timestamp; ALTER TABLE ap_article ALTER publish_time TYPE timestamp;
+	        INSERT INTO wm_news (status, publish_time) VALUES (4, '2030-01-01 09:00')`)
+	f.migrate(schema.Request{Zone: "Asia/Tokyo"})
+	f.want("true", `SELECT due_at = '2030-01-01 00:00Z' AND to_regclass('ap_article_presstime_feed') IS NOT NULL FROM presstime.jobs`)
 }
 
 func TestLosingTheAuthorsDamagesNothingOfTakedowns(t *testing.T) {

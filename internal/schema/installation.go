@@ -26,16 +26,16 @@ type Settings struct {
 type Installation struct {
 	Settings
 
-	Version       int64          `db:"version"`          // of the latest migration; 0 if there is no installation
-	Finished      int64          `db:"finished_version"` // the version whose definitions were installed last
-	CreatedTables pq.StringArray `db:"created_tables"`
+	Version  int64          `db:"version"`          // of the latest migration; 0 if there is no installation
+	Finished int64          `db:"finished_version"` // the version whose definitions were installed last
+	Tables   pq.StringArray `db:"tables"`           // the business tables, each with its schema
 }
 
 // Newer reports whether a later release has migrated the database. Its definitions are not this program's to judge.
 func (in Installation) Newer() bool { return in.Version > latestVersion() }
 
 const installationSQL = `
-	SELECT layout, channel_table, timezone, finished_version, created_tables,
+	SELECT layout, channel_table, timezone, finished_version, tables,
 	       (SELECT max(version_id) FROM presstime.schema_version) AS version
 	FROM presstime.installation`
 

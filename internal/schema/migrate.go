@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/leadnews"
@@ -50,6 +49,9 @@ func Migrate(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger
 	out.Warnings = out.Plan.Warnings()
 	if out.Stored.Newer() {
 		return out, out.leaveAlone(ctx, db)
+	}
+	if err := dberror.Refuse(out.Tables.Shadowed(out.Stored.Tables)); err != nil {
+		return out, err
 	}
 	// Every pod migrates as it starts. With nothing to do, that takes no lock, and no row can stop it.
 	if survey, ok := out.upToDate(ctx, db); ok {
@@ -169,25 +171,18 @@ func (p Plan) begin(ctx context.Context, tx *sqlx.Tx, version int64) error {
 	if _, err := tx.ExecContext(ctx, script); err != nil {
 		return fmt.Errorf("create Presstime's tables: %w", err)
 	}
-	created := pq.StringArray{}
 	if !p.Adopted {
-		created = append(created, p.Tables.Missing(p.Layout)...)
-	}
-	// For a role named presstime, "$user" would put the business tables into the schema presstime.
-	if _, err := tx.ExecContext(ctx, `SELECT set_config('search_path', quote_ident((array_remove(current_schemas(false), 'presstime'))[1]), true)`); err != nil {
-		return err
-	}
-	if err := leadnews.CreateTables(ctx, tx, p.Layout, created); err != nil {
-		return err
+		if err := p.Tables.CreateMissing(ctx, tx, p.Layout); err != nil {
+			return err
+		}
 	}
 	settings := p.Target
 	if p.Stored.Version > 0 { // it works on as it is until finish, which may never come
 		settings = Settings{p.Stored.Layout, cmp.Or(p.Stored.Zone, p.Target.Zone)}
 	}
 	_, err := tx.ExecContext(ctx, `
-		INSERT INTO presstime.installation AS i (layout, channel_table, timezone, created_tables) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (only_row) DO UPDATE SET created_tables = i.created_tables || excluded.created_tables`,
-		settings.Name, settings.ChannelTable, settings.Zone, created)
+		INSERT INTO presstime.installation (layout, channel_table, timezone) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+		settings.Name, settings.ChannelTable, settings.Zone)
 	return err
 }
 
@@ -198,8 +193,11 @@ func (p Plan) finish(ctx context.Context, tx *sqlx.Tx) error {
 	if p.Target.HasArticles() {
 		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown') ON CONFLICT DO NOTHING;`
 	}
-	_, err := tx.ExecContext(ctx, kinds+fmt.Sprintf("UPDATE presstime.installation SET (layout, channel_table, timezone, finished_version) = (%s, %s, %s, %d)",
-		pq.QuoteLiteral(p.Target.Name), pq.QuoteLiteral(p.Target.ChannelTable), pq.QuoteLiteral(p.Target.Zone), latestVersion()))
+	if _, err := tx.ExecContext(ctx, kinds); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `UPDATE presstime.installation SET (layout, channel_table, timezone, tables, finished_version) = ($1, $2, $3, $4, $5)`,
+		p.Target.Name, p.Target.ChannelTable, p.Target.Zone, p.Tables.Qualified(p.Layout), latestVersion())
 	return err
 }
 

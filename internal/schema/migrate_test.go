@@ -109,6 +109,7 @@ func TestInheritedGrantsAreNamedWithTheirRemedy(t *testing.T) {
 	anon, everywhere := f.newRole(), f.newRole()
 	f.exec(`ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO ` + anon + `;
 	        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO ` + everywhere + `;
+	        ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO ` + anon + `;
 	        ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC; CREATE TABLE ap_channel` + channelColumns)
 	warnings := f.migrate(schema.Request{}).Warnings
 	f.says(strings.Join(warnings, "\n"), "public.wm_news", "presstime.event", anon, everywhere)
@@ -120,5 +121,5 @@ func TestInheritedGrantsAreNamedWithTheirRemedy(t *testing.T) {
 	if left, err := schema.InheritedGrants(t.Context(), f.db.DB); err != nil || len(left) > 0 {
 		t.Errorf("after the remedy: %v, %v", left, err)
 	}
-	f.want("t f", `SELECT concat_ws(' ', has_function_privilege('`+anon+`', 'presstime.paused(text)', 'EXECUTE'), has_function_privilege('`+anon+`', 'presstime.pause(text)', 'EXECUTE'))`)
+	f.want("t f", `SELECT concat_ws(' ', has_function_privilege('`+everywhere+`', 'presstime.paused(text)', 'EXECUTE'), has_function_privilege('`+anon+`', 'presstime.pause(text)', 'EXECUTE'))`)
 }

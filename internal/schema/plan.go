@@ -98,7 +98,7 @@ func (p Plan) ServerProblems() (problems []dberror.Problem) {
 // Inspect says, in notes, what Migrate would do with the business tables, and returns all that has
 // to be mended first.
 func (p Plan) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, problems []dberror.Problem, err error) {
-	problems = p.ServerProblems()
+	problems = append(p.ServerProblems(), p.Tables.Shadowed(p.Stored.Tables)...)
 	if p.Stored.HasArticles() && !p.Target.HasArticles() {
 		inUse, err := p.Tables.HasRows(ctx, db)
 		if err != nil {

@@ -1,5 +1,5 @@
--- The statements that give the view or function ($1) named $2 to the roles in $3. If it existed
--- before ($4), they also take back what default privileges have just given it, and return it to its owner ($5).
+-- The statements that give the view or function ($1) named $2 to the roles in $3. They make $5 its owner
+-- and, if it existed before ($4), take back what default privileges have just given it.
 WITH object (name, privilege, target, owner, acl) AS (
   SELECT 'VIEW ' || oid::regclass, 'SELECT', oid::regclass::text, relowner, relacl FROM pg_class
   WHERE $1 = 'view' AND relname = $2::text AND relnamespace = 'presstime'::regnamespace

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"context"
+	_ "embed"
 	"fmt"
 	"strings"
 
@@ -9,30 +10,21 @@ import (
 	"github.com/lib/pq"
 )
 
-// InheritedGrants warns of other roles that have tables of Presstime's making by the database's
-// default privileges. Some hosts serve the schema public over HTTP, as such a role.
+//go:embed inherited.sql
+var inheritedSQL string
+
+// InheritedGrants warns of other roles that have tables or functions of Presstime's making by the
+// database's default privileges. Some hosts serve the schema public over HTTP, as such a role.
 func InheritedGrants(ctx context.Context, db *sqlx.DB) ([]string, error) {
-	var found []struct{ Tables, Roles string }
-	if err := db.SelectContext(ctx, &found, `
-		WITH inherited AS (
-		  SELECT DISTINCT format('%s.%I', c.relnamespace::regnamespace, c.relname) AS name, c.relnamespace = 'presstime'::regnamespace AS own,
-		         CASE WHEN has.grantee = 0 THEN 'PUBLIC' ELSE has.grantee::regrole::text END AS role
-		  FROM pg_default_acl d
-		  JOIN pg_class c ON c.relowner = d.defaclrole AND d.defaclnamespace IN (0, c.relnamespace),
-		  aclexplode(d.defaclacl) gets JOIN aclexplode(c.relacl) has USING (grantee, privilege_type)
-		  WHERE d.defaclobjtype = 'r' AND has.grantee <> c.relowner
-		    AND (c.relnamespace = 'presstime'::regnamespace AND c.relkind IN ('r', 'v')
-		         AND (has.grantee <> 0 OR c.relname NOT IN ('installation', 'definition', 'byline', 'news_channel')) -- meant for PUBLIC
-		         OR c.oid IN (SELECT to_regclass(unnest(created_tables)) FROM presstime.installation))
-		)
-		SELECT string_agg(DISTINCT name, ', ') AS tables, string_agg(DISTINCT role, ', ') AS roles FROM inherited GROUP BY own ORDER BY own`); err != nil {
+	var found []struct{ Type, Names, Roles string }
+	if err := db.SelectContext(ctx, &found, inheritedSQL); err != nil {
 		return nil, fmt.Errorf("look for inherited grants: %w", err)
 	}
 	var warnings []string
 	for _, f := range found {
-		warnings = append(warnings, fmt.Sprintf("Tables that migrate created have inherited grants to %[2]s from the database's default privileges. "+
-			"If your host serves them over HTTP, anyone may be able to read and write them. Unless you mean those roles to have them, run:\n"+
-			"REVOKE ALL ON %[1]s FROM %[2]s;", f.Tables, f.Roles))
+		warnings = append(warnings, fmt.Sprintf("The %[4]ss below, which migrate created, have inherited grants to %[3]s from the database's default privileges. "+
+			"If your host serves them over HTTP, anyone may be able to use them. Unless you mean those roles to have them, run:\n"+
+			"REVOKE ALL ON %[1]s %[2]s FROM %[3]s;", f.Type, f.Names, f.Roles, strings.ToLower(f.Type)))
 	}
 	return warnings, nil
 }

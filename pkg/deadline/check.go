@@ -21,9 +21,9 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	for _, part := range p.parts() {
 		statements = append(statements, part.sql)
 	}
-	notes, err := precondition.HiddenFrom(ctx, r.db, statements...)
+	notes, err := precondition.Plan(ctx, r.db, r.def.Zone, statements...)
 	if err != nil {
-		return nil, err
+		return notes, err
 	}
 	if !p.KeyRequired {
 		notes = append(notes, fmt.Sprintf("%s may be NULL; such a row never expires.", p.KeyColumn))

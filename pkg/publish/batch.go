@@ -30,7 +30,7 @@ type batchParams struct {
 	Only    []string // news ids, in place of From
 	Retries bool     // rows that have failed may be claimed too
 	Drained string
-	Explain bool // plan it, and do not run it
+	Bare    bool // the one statement, without its settings
 }
 
 // FirstAndAgain has publish.sql write each app-side table twice: for first publishes, and for the others.

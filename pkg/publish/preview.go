@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/presstime/presstime/internal/precondition"
 	"github.com/presstime/presstime/pkg/database"
 )
 
@@ -53,11 +54,12 @@ func (s *scan) Preview(ctx context.Context) (string, error) {
 // Check has the database plan a batch, which tests each right, column and key that one needs.
 func (s *scan) Check(ctx context.Context) ([]string, error) {
 	params := s.batchParams()
-	params.Explain, params.From.Time = true, "infinity"
-	if _, err := database.Select[string](ctx, s.db, database.Limits{}, publishScript, params); err != nil {
-		return nil, fmt.Errorf("plan a batch: %w", err)
+	params.Bare, params.From.Time = true, "infinity"
+	statement, err := publishScript.Render(params)
+	if err != nil {
+		return nil, err
 	}
-	return nil, nil
+	return precondition.Plan(ctx, s.db, nil, statement)
 }
 
 func age(d time.Duration) string {

@@ -1,11 +1,13 @@
 -- Publishes one batch. Every lookup here is by key: the settings keep the planner from choosing
 -- otherwise on the statistics of tables that have only just filled.
+{{- if not .Bare}}
 SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off;
 SET LOCAL enable_mergejoin = off; SET LOCAL enable_material = off; SET LOCAL work_mem = '32MB';
+{{- end}}
 
 -- MATERIALIZED, or the LIMIT may be applied many times. The body, which is too big to copy from step
 -- to step, comes from the update that marks the news.
-{{if .Explain}}EXPLAIN {{end}}WITH claimed AS MATERIALIZED (
+WITH claimed AS MATERIALIZED (
   SELECT n.id, n.xmin, n.user_id, n.channel_id, n.title, n.type,
          nullif(n.article_id, 0) AS article_id, -- some applications write 0 for none
          n.images, n.labels, n.created_time, n.submited_time, n.publish_time,

@@ -7,17 +7,12 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/pkg/database"
 )
 
 const slotLayout = "Mon 2006-01-02 15:04:05 -07:00"
 
-var (
-	explainScript = database.NewScript[string](`EXPLAIN {{.}}`)
-
-	// quartzWeekday is a spec that may come from Quartz, where the weekdays have other numbers.
-	quartzWeekday = regexp.MustCompile(`^(\S+ ){3}\? \S+ \d\S*$`)
-)
+// quartzWeekday is a spec that may come from Quartz, where the weekdays have other numbers.
+var quartzWeekday = regexp.MustCompile(`^(\S+ ){3}\? \S+ \d\S*$`)
 
 // outlook is the schedule's state as it would be once this poller had registered it.
 func (s *Schedule) outlook(ctx context.Context) (state, error) {
@@ -60,12 +55,9 @@ func (s *Schedule) Check(ctx context.Context) ([]string, error) {
 		if !statement.Plannable() {
 			return append(notes, "Its sql is planned only up to the first statement that is not a query or a change of rows."), nil
 		}
-		if _, err := database.Select[string](ctx, s.db, database.Limits{Zone: s.stored.zone}, explainScript, string(statement)); err != nil {
+		warnings, err := precondition.Plan(ctx, s.db, s.stored.zone, string(statement))
+		if notes = append(notes, warnings...); err != nil {
 			return notes, fmt.Errorf("sql: %w", err)
-		}
-		hidden, err := precondition.HiddenFrom(ctx, s.db, string(statement))
-		if notes = append(notes, hidden...); err != nil {
-			return notes, err
 		}
 	}
 	return notes, nil

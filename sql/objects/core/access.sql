@@ -52,18 +52,6 @@ END
 $$;
 COMMENT ON FUNCTION presstime.require_visible IS 'Fails a statement that would take a row that is hidden from it for one that is gone.';
 
--- Planning locks each table that the statement uses, which lists them.
-CREATE OR REPLACE FUNCTION presstime.hidden_from(statement text) RETURNS SETOF text LANGUAGE plpgsql AS $$
-BEGIN
-  EXECUTE 'EXPLAIN ' || statement;
-  RETURN QUERY
-    SELECT DISTINCT cause
-    FROM pg_catalog.pg_locks l, presstime.hidden_rows(l.relation, '{SELECT}') cause
-    WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND cause IS NOT NULL ORDER BY cause;
-END
-$$;
-COMMENT ON FUNCTION presstime.hidden_from IS 'Plans a statement without running it, and returns hidden_rows() of each table that it uses.';
-
 CREATE OR REPLACE FUNCTION presstime.missing_replica_identity(relation regclass) RETURNS text
   LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
