@@ -129,3 +129,14 @@ func TestAnUpgradeByASuperuserLeavesAllToTheOwner(t *testing.T) {
 		SELECT relowner FROM pg_class WHERE relnamespace = 'presstime'::regnamespace
 		UNION ALL SELECT proowner FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace) objects (owner)`)
 }
+
+func TestAnUpgradeDoesNotMoveToACopyThatOnlyItsRoleFinds(t *testing.T) {
+	t.Parallel()
+	in := newEmptyInstallation(t)
+	in.releasedPoller("migrate")
+	in.exec(`CREATE SCHEMA postgres; CREATE TABLE postgres.ap_channel (LIKE public.ap_channel INCLUDING ALL)`)
+	wantText(t, in.refused("migrate"), "finds postgres.ap_channel, and the installation is on public.ap_channel")
+	in.expect("11", `SELECT max(version_id) FROM presstime.schema_version`)
+	in.exec(`ALTER TABLE postgres.ap_channel RENAME TO old_channels`)
+	in.poller("migrate")
+}

@@ -154,20 +154,21 @@ func TestCheckWarnsOfRowsHiddenFromConfiguredSQL(t *testing.T) {
 	in, _ := newGuest(t)
 	in.exec(`CREATE TABLE payment (offer int); GRANT SELECT, DELETE ON payment TO presstime_poller; ALTER TABLE payment ENABLE ROW LEVEL SECURITY`)
 	in.exec(`CREATE TABLE session (id int); ALTER TABLE session ENABLE ROW LEVEL SECURITY; CREATE POLICY reading ON session FOR SELECT USING (true);
-	         CREATE TABLE note (id int); ALTER TABLE note ENABLE ROW LEVEL SECURITY; CREATE POLICY adding ON note FOR INSERT WITH CHECK (true);
+	         CREATE TABLE note (id int UNIQUE); ALTER TABLE note ENABLE ROW LEVEL SECURITY; CREATE POLICY adding ON note FOR INSERT WITH CHECK (true);
 	         GRANT ALL ON session, note TO presstime_poller`)
 	in.configure(`
 deadlines:
   unpaid: {table: offer, where: "open AND id NOT IN (SELECT offer FROM payment)", due: ends, set: open = false}
 schedules:
   purge: {cron: "@daily", sql: DELETE FROM session}
-  add: {cron: "@daily", sql: INSERT INTO note VALUES (1)}`)
-	wantText(t, in.poller("check"), "warn  deadline:unpaid", "warn  schedule:purge", "ok    schedule:add", "hide rows of public.payment", "hide rows of public.session")
+  add: {cron: "@daily", sql: INSERT INTO note VALUES (1)}
+  upsert: {cron: "@daily", sql: INSERT INTO note VALUES (1) ON CONFLICT (id) DO UPDATE SET id = 2}`)
+	wantText(t, in.poller("check"), "warn  schedule:upsert", "warn  deadline:unpaid", "warn  schedule:purge", "ok    schedule:add", "hide rows of public.payment", "hide rows of public.session")
 }
 
 func TestCheckFindsTheRightsThatPlanningDoesNotTest(t *testing.T) {
 	in, _ := newGuest(t)
-	in.exec(`ALTER TABLE report ADD id serial; ALTER TABLE ap_article ADD number bigserial, ADD other int GENERATED ALWAYS AS IDENTITY;
+	in.exec(`ALTER TABLE report ADD "Zoë's" serial; ALTER TABLE ap_article ADD number bigserial, ADD other int GENERATED ALWAYS AS IDENTITY;
 	         CREATE TABLE trail (id bigint);
 	         CREATE FUNCTION trace() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO trail VALUES (NEW.id); RETURN NULL; END';
 	         CREATE TRIGGER trace AFTER UPDATE ON offer FOR EACH ROW EXECUTE FUNCTION trace()`)
@@ -265,4 +266,18 @@ func TestAPollerWhosePathFindsACopyDoesNotWorkOnIt(t *testing.T) {
 		wantText(t, in.refused(command, "--database-url", urls["poller"]+"&search_path=backup,public"), "the installation is on public.ap_article_content")
 	}
 	in.expect("publish takedown", undone)
+}
+
+func TestArticlesThatAnotherRoleAddsShowInTheOwnersViews(t *testing.T) {
+	t.Parallel()
+	in, owner := newEmptyInstallation(t), dbtest.UniqueName()
+	in.exec("CREATE USER " + owner + " PASSWORD 'role'; ALTER DATABASE " + in.value("SELECT current_database()") + " OWNER TO " + owner)
+	in.poller("migrate", "--no-articles", "--database-url", asRole(t, in.url, owner))
+	in.poller("migrate", "--articles")
+	in.exec(`INSERT INTO wm_news (status) VALUES (4); SELECT presstime.retry('publish')`)
+	in.expect("due", `SELECT state FROM presstime.jobs`)
+	in.poller("check")
+
+	in.exec(`REVOKE SELECT ON presstime.publish_counts FROM ` + owner)
+	wantText(t, in.refused("check"), "permission denied for view publish_counts")
 }

@@ -132,6 +132,10 @@ func checkSchema(ctx context.Context, db *database.DB, plan schema.Plan, zone st
 	if faults := work.watch.Shared(); len(faults) > 0 {
 		return nil, faults
 	}
+	// Only reading it tests the rights of its owner, and of the owners of the views under it.
+	if _, err := db.ExecContext(ctx, `SELECT FROM presstime.dashboard`); err != nil {
+		return nil, fmt.Errorf("read presstime.dashboard: %w", err)
+	}
 	inherited, err := schema.InheritedGrants(ctx, db.DB)
 	return warnings(append(work.watch.Warnings(), inherited...)), err
 }

@@ -4,13 +4,9 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
-
-	"github.com/presstime/presstime/internal/dberror"
 )
 
 //go:embed catalog.sql
@@ -41,13 +37,13 @@ type relation struct {
 	Indexes  pq.StringArray `db:"indexes"` // the valid ones
 }
 
+func (r relation) String() string { return r.Schema + "." + r.Table }
+
 type table struct {
 	relation
 	columns   []column
-	namesakes []string // the tables of this name in other schemas
+	namesakes []relation // the plain tables of this name in other schemas
 }
-
-func (t *table) String() string { return t.Schema + "." + t.Table }
 
 // column returns the column of that name, whose Type is empty if there is none.
 func (t *table) column(name string) column {
@@ -83,8 +79,8 @@ func readCatalog(ctx context.Context, db *sqlx.DB, withDefaults bool) (Catalog, 
 		}
 		if t := found[row.Table]; t.Schema == row.Schema {
 			t.columns = append(t.columns, row.column)
-		} else {
-			t.namesakes = append(t.namesakes, row.Schema+"."+row.Table)
+		} else if row.Plain {
+			t.namesakes = append(t.namesakes, row.relation)
 		}
 	}
 	return found, nil
@@ -94,42 +90,6 @@ func readCatalog(ctx context.Context, db *sqlx.DB, withDefaults bool) (Catalog, 
 func (c Catalog) usable(name string) (*table, bool) {
 	t := c[name]
 	return t, t != nil && t.OnPath && t.Plain
-}
-
-// Qualified names the layout's tables, each with its schema.
-func (c Catalog) Qualified(layout Layout) pq.StringArray {
-	names := pq.StringArray{}
-	for _, want := range layout.shapes() {
-		if t := c[want.name]; t != nil {
-			names = append(names, t.String())
-		}
-	}
-	return names
-}
-
-// Shadowed finds the tables of an installation in whose place the search path finds another, such as a backup copy.
-func (c Catalog) Shadowed(installed []string) (problems []dberror.Problem) {
-	for _, name := range installed {
-		for _, t := range c {
-			if t.OnPath && slices.Contains(t.namesakes, name) {
-				problems = append(problems, dberror.Problem{Cause: fmt.Sprintf(
-					"This role's search path finds %s, and the installation is on %s. Correct the path, or rename the one that is not meant.", t, name)})
-			}
-		}
-	}
-	return problems
-}
-
-// SchemasOf returns the schemas of the layout's tables that some SQL names.
-func (c Catalog) SchemasOf(layout Layout, sql string) []string {
-	var schemas []string
-	for _, want := range layout.shapes() {
-		if t := c[want.name]; t != nil && strings.Contains(sql, want.name) {
-			schemas = append(schemas, t.Schema)
-		}
-	}
-	slices.Sort(schemas)
-	return slices.Compact(schemas)
 }
 
 // HasRows reports whether there is any news or article, a hidden one too.

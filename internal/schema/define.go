@@ -23,21 +23,23 @@ var regrantSQL string
 type definer struct {
 	tx     *sqlx.Tx
 	before map[string]state // when it began
-	owner  string           // of the installation, who also gets what is new in it
 	now    map[string]state // after the latest drop
+
+	// The installation's owner gets what is new in it. While articles are added it only gets to use that, as
+	// the role that adds them may be the only one with rights on their tables.
+	owner        string
+	addsArticles bool
 }
 
 // define returns the definitions that had been dropped or changed since the last migration.
 func (p Plan) define(ctx context.Context, tx *sqlx.Tx) (restored []string, err error) {
-	in := &definer{tx: tx}
+	in := &definer{tx: tx, addsArticles: p.Target.HasArticles() && !p.Stored.HasArticles()}
 	if err := in.refresh(ctx); err != nil {
 		return nil, err
 	}
 	in.before = maps.Clone(in.now)
-	if p.Stored.HasArticles() || !p.Target.HasArticles() { // or else only this role may have rights on the business tables
-		if err := tx.GetContext(ctx, &in.owner, `SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = 'presstime.definition'::regclass`); err != nil {
-			return nil, err
-		}
+	if err := tx.GetContext(ctx, &in.owner, `SELECT pg_get_userbyid(relowner) FROM pg_class WHERE oid = 'presstime.definition'::regclass`); err != nil {
+		return nil, err
 	}
 
 	var installed []definition
@@ -165,13 +167,15 @@ func (d definition) grantees(was state) []string {
 func (in *definer) grant(ctx context.Context, d definition) error {
 	objectType, bare, _ := strings.Cut(d.name, " ")
 	was := in.before[d.name]
-	owner := was.Owner
-	if !was.Present || was.changed() {
+	owner, grantees := was.Owner, append(pq.StringArray{}, d.grantees(was)...)
+	switch {
+	case !was.Present && !was.Recorded && in.addsArticles:
+		grantees = append(grantees, in.owner)
+	case !was.Present || was.changed():
 		owner = cmp.Or(was.RecordedOwner, in.owner)
 	}
 	var statements []string
-	if err := in.tx.SelectContext(ctx, &statements, regrantSQL, objectType, bare, append(pq.StringArray{}, d.grantees(was)...),
-		was.Recorded || was.Present, owner); err != nil || len(statements) == 0 {
+	if err := in.tx.SelectContext(ctx, &statements, regrantSQL, objectType, bare, grantees, was.Recorded || was.Present, owner); err != nil || len(statements) == 0 {
 		return err
 	}
 	_, err := in.tx.ExecContext(ctx, strings.Join(statements, ";"))

@@ -81,9 +81,7 @@ type definition struct {
 	name string // its type and its name, such as "view jobs"
 	sql  string
 
-	// schemas are those of the tables that a function finds by a search path of its own. If a table
-	// moves to another, the function has to be created again.
-	schemas []string
+	tables leadnews.Catalog // those that a function has to find by a search path of its own
 }
 
 func (d definition) is(objectType string) bool { return strings.HasPrefix(d.name, objectType+" ") }
@@ -92,7 +90,7 @@ func (d definition) is(objectType string) bool { return strings.HasPrefix(d.name
 func (d definition) private() bool { return strings.Contains(d.sql, "\nREVOKE EXECUTE") }
 
 func (d definition) digest() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %s", d.schemas, d.sql)))
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(d.sql)))
 }
 
 // definitions returns what an installation has. Triggers come last, so that their locks on tables in use are brief.
@@ -109,7 +107,7 @@ func definitions(settings Settings, tables leadnews.Catalog) []definition {
 		for name, sql := range splitDefinitions(rendered.String()) {
 			d := definition{subject: s, name: name, sql: sql}
 			if strings.Contains(sql, "search_path FROM CURRENT") {
-				d.schemas = tables.SchemasOf(settings.Layout, sql)
+				d.tables = tables.NamedIn(sql, settings.Layout)
 			}
 			switch {
 			case d.is("trigger"):

@@ -16,7 +16,7 @@ import (
 // A program leaves alone the definitions of a later schema version, and of no other. So once a
 // version is released, a change to sql/objects needs a new migration, if only an empty one.
 func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
-	const pinned = "12 3049303d5a3d"
+	const pinned = "12 c541e5f18dbe"
 	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
 	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
 		t.Fatalf("the subjects are not the files %v: %v", files, err)
@@ -86,18 +86,18 @@ func TestAChangedDefinitionIsRestored(t *testing.T) {
 
 func TestAColumnChangesItsTypeByDropAlterAndMigrate(t *testing.T) {
 	f := newInstalled(t)
-	f.exec(`INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11), (2, 9, 12), (3, 4, NULL);
-	        INSERT INTO ap_article (id) VALUES (11), (12); INSERT INTO ap_article_config (article_id) VALUES (11), (12);
+	f.exec(`INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11), (2, 9, 12), (3, 4, NULL), (4, 9, 14);
+	        INSERT INTO ap_article (id) VALUES (11), (12); INSERT INTO ap_article_config (article_id) VALUES (11), (12), (14);
 	        DROP VIEW presstime.publish_jobs, presstime.publish_counts CASCADE; DROP TRIGGER presstime_follow_enable ON wm_news;
 	        ALTER TABLE wm_news ALTER status TYPE integer, ALTER enable DROP DEFAULT, ALTER enable TYPE boolean USING enable = 1`)
 	f.refuses(schema.Request{}, "wm_news.enable is boolean")
 
-	f.exec(`ALTER TABLE wm_news ALTER enable TYPE integer USING enable::integer; UPDATE wm_news SET enable = 0 WHERE id = 1`)
+	f.exec(`ALTER TABLE wm_news ALTER enable TYPE integer USING enable::integer; UPDATE wm_news SET enable = 0 WHERE id IN (1, 4)`)
 	warning := strings.Join(f.migrate(schema.Request{}).Warnings, "\n")
 	f.says(warning, "still up: 1")
 	_, remedy, _ := strings.Cut(warning, "\n")
 	f.exec(remedy + `UPDATE wm_news SET enable = 0 WHERE id = 2`)
-	f.want("1 1", `SELECT string_agg(is_down::text, ' ') FROM ap_article_config`)
+	f.want("1 1 0", `SELECT string_agg(is_down::text, ' ' ORDER BY article_id) FROM ap_article_config`) // the last has no article
 	f.want("3", `SELECT key FROM presstime.jobs`)
 }
 
@@ -166,9 +166,37 @@ func TestATableThatMovesIsFoundAgain(t *testing.T) {
 	f.exec(`CREATE SCHEMA bodies; ALTER TABLE ap_article_content SET SCHEMA bodies;
 	        ALTER DATABASE ` + f.get("SELECT current_database()") + ` SET search_path = public, bodies`)
 	f.db.SetMaxIdleConns(0) // so that each statement has the new path
-	f.says(f.damage(), "new_ids is not what this version installs")
+	f.says(f.damage(), "new_ids has a search path that does not lead to bodies.ap_article_content")
 	f.migrate(schema.Request{})
 	f.want("1", `SELECT cardinality(presstime.new_ids('ap_article_content', 1))`)
+}
+
+func TestATakedownDoesNotGoToACopyOnThePathThatItsTriggerKept(t *testing.T) {
+	f := newEmpty(t)
+	setPath := "ALTER DATABASE " + f.get("SELECT current_database()") + " SET search_path = "
+	f.exec(`CREATE SCHEMA "News, live";` + setPath + `"News, live", public`)
+	f.db.SetMaxIdleConns(0) // so that each statement has the new path
+	f.migrate(schema.Request{})
+	f.exec(`INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11); INSERT INTO ap_article (id) VALUES (11);
+	        INSERT INTO ap_article_config (article_id) VALUES (11); ALTER TABLE ap_article_config SET SCHEMA public`)
+	f.migrate(schema.Request{})
+
+	f.exec(`CREATE TABLE "News, live".ap_article_config AS TABLE public.ap_article_config`)
+	f.refuses(schema.Request{}, "the installation is on public.ap_article_config")
+	f.exec(setPath + `public, "News, live"`)
+	f.says(f.damage(), "follow_enable has a search path that does not lead to public.ap_article_config")
+	f.migrate(schema.Request{})
+	f.exec(`UPDATE wm_news SET enable = 0`)
+	f.want("1", `SELECT is_down FROM public.ap_article_config`)
+}
+
+func TestAViewThatAMovedTableLeavesBehindIsNoCopy(t *testing.T) {
+	f := newInstalled(t)
+	f.exec(`CREATE SCHEMA admin; ALTER TABLE ap_channel SET SCHEMA admin; CREATE VIEW public.ap_channel AS TABLE admin.ap_channel;
+	        ALTER DATABASE ` + f.get("SELECT current_database()") + ` SET search_path = admin, public`)
+	f.db.SetMaxIdleConns(0)
+	f.migrate(schema.Request{})
+	f.want("true", `SELECT 'admin.ap_channel' = ANY (tables) FROM presstime.installation`)
 }
 
 func TestALaterReleasesDefinitionsAreNeverUndone(t *testing.T) {

@@ -79,7 +79,8 @@ func (out *Outcome) leaveAlone(ctx context.Context, db *sqlx.DB) error {
 
 // upToDate leaves it to upgrade to meet any error again, and to report it.
 func (p Plan) upToDate(ctx context.Context, db *sqlx.DB) (Survey, bool) {
-	if p.Stored.Finished != latestVersion() || p.Stored.Settings != p.Target || !p.Tables.Ready(p.Layout) {
+	if p.Stored.Finished != latestVersion() || p.Stored.Settings != p.Target || !p.Tables.Ready(p.Layout) ||
+		!slices.Equal(p.Stored.Tables, p.Tables.Qualified(p.Layout)) {
 		return Survey{}, false
 	}
 	survey, err := TakeSurvey(ctx, db, p.Stored, p.Tables)

@@ -64,6 +64,14 @@ func NewPlan(ctx context.Context, db *sqlx.DB, request Request) (p Plan, err err
 	if p.Tables, err = leadnews.ReadCatalog(ctx, db); err != nil {
 		return p, err
 	}
+	if p.Stored.Version > 0 && p.Stored.Finished == 0 { // version 11 stored no tables, but its trigger kept the path to them
+		var path leadnews.SearchPath
+		if err = db.GetContext(ctx, &path, `
+			SELECT coalesce((SELECT substring(proconfig[1] FROM '^search_path=(.*)') FROM pg_proc WHERE oid = to_regprocedure('presstime.follow_enable()')), '')`); err != nil {
+			return p, err
+		}
+		p.Stored.Tables = p.Tables.QualifiedOn(path, p.Stored.Layout)
+	}
 
 	layout := cmp.Or(request.Layout, p.Stored.Name)
 	if request.NoArticles {

@@ -53,6 +53,8 @@ SELECT name, live.stamp IS NOT NULL AS present, coalesce(live.stamp, '') AS stam
              WHEN 'trigger' THEN (SELECT concat(pg_get_triggerdef(o), tgenabled IN ('O', 'A')) FROM pg_trigger WHERE oid = o)
              ELSE '' END AS printed) p), '') END AS digest,
        coalesce(live.owner, '') AS owner,
+       coalesce((SELECT substring(setting FROM '^search_path=(.*)') FROM pg_proc, unnest(proconfig) setting
+                 WHERE oid = live.oids[1] AND name LIKE 'function %' AND setting LIKE 'search_path=%'), '') AS search_path,
        ARRAY(SELECT DISTINCT CASE WHEN a.grantee = 0 THEN 'public' ELSE pg_get_userbyid(a.grantee)::text END COLLATE "C"
              FROM aclexplode(live.acl) a WHERE a.privilege_type IN ('SELECT', 'EXECUTE') ORDER BY 1) AS grantees,
        d.name IS NOT NULL AS recorded,

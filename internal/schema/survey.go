@@ -29,6 +29,8 @@ type state struct {
 	Owner    string         `db:"owner"`
 	Grantees pq.StringArray `db:"grantees"`
 
+	SearchPath leadnews.SearchPath `db:"search_path"` // of a function
+
 	Recorded         bool           `db:"recorded"`
 	RecordedSource   string         `db:"recorded_source"`
 	RecordedDigest   string         `db:"recorded_digest"`
@@ -151,6 +153,8 @@ func (d definition) judge(s state, newer bool) (cause string, vital bool) {
 		return "has been changed", d.vital
 	case !newer && s.RecordedSource != d.digest():
 		return "is not what this version installs", d.vital
+	case len(d.tables.MissedBy(s.SearchPath)) > 0:
+		return "has a search path that does not lead to " + strings.Join(d.tables.MissedBy(s.SearchPath), " or "), d.vital
 	case d.private() && s.opened():
 		return "may be called by every role", false
 	}

@@ -34,7 +34,7 @@ func InheritedGrants(ctx context.Context, db *sqlx.DB) ([]string, error) {
 func MissedTakedowns(ctx context.Context, db *sqlx.DB) ([]string, error) {
 	var ids pq.StringArray
 	if err := db.GetContext(ctx, &ids, `
-		SELECT ARRAY(SELECT n.id FROM wm_news n JOIN ap_article_config c USING (article_id)
+		SELECT ARRAY(SELECT n.id FROM wm_news n JOIN ap_article a ON a.id = n.article_id JOIN ap_article_config c ON c.article_id = a.id
 		             WHERE n.enable = 0 AND coalesce(c.is_down, 0) = 0 ORDER BY n.id)`); err != nil {
 		return nil, fmt.Errorf("look for takedowns that the trigger missed: %w", err)
 	}

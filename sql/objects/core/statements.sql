@@ -7,10 +7,11 @@ BEGIN
   EXECUTE 'EXPLAIN (VERBOSE, FORMAT JSON) ' || statement INTO plan;
   RETURN QUERY
   WITH written AS (
-    SELECT c.oid, upper(node ->> 'Operation') AS command
+    SELECT c.oid, command
     FROM jsonb_path_query(plan::jsonb, 'strict $.** ? (@."Node Type" == "ModifyTable")') node
     JOIN pg_catalog.pg_namespace s ON s.nspname = node ->> 'Schema'
     JOIN pg_catalog.pg_class c ON c.relnamespace = s.oid AND c.relname = node ->> 'Relation Name'
+    CROSS JOIN LATERAL (SELECT upper(node ->> 'Operation') UNION SELECT 'UPDATE' WHERE node ->> 'Conflict Resolution' = 'UPDATE') commands (command)
   ),
   -- A table whose rows are all hidden is not in the plan, but planning has locked it.
   locked AS (SELECT relation AS oid FROM pg_catalog.pg_locks WHERE pid = pg_backend_pid() AND locktype = 'relation'),
@@ -34,9 +35,9 @@ BEGIN
   )
   SELECT hidden, false FROM used, presstime.hidden_rows(oid, ARRAY[command]) hidden WHERE hidden IS NOT NULL
   UNION
-  SELECT format('%I may not use the sequence %s; run: GRANT USAGE ON SEQUENCE %2$s TO %1$I', current_user, part[1]), true
-  FROM jsonb_path_query(plan::jsonb, 'strict $.**.Output[*]') output, regexp_matches(output #>> '{}', '^\(*nextval\(''([^'']+)''::regclass\)') part
-  JOIN pg_catalog.pg_class c ON c.relkind = 'S' AND c.oid::regclass::text = part[1]
+  SELECT format('%I may not use the sequence %s; run: GRANT USAGE ON SEQUENCE %2$s TO %1$I', current_user, c.oid::regclass), true
+  FROM jsonb_path_query(plan::jsonb, 'strict $.**.Output[*]') output, regexp_matches(output #>> '{}', '^\(*nextval\(''(.+)''::regclass\)') part
+  JOIN pg_catalog.pg_class c ON c.relkind = 'S' AND c.oid::regclass::text = replace(part[1], '''''', '''')
   WHERE CASE WHEN c.relkind = 'S' THEN NOT has_sequence_privilege(c.oid, 'USAGE, UPDATE') END
   UNION
   SELECT format('the trigger %I on %s has this role''s rights, and seems to need more; run: GRANT %s ON %s TO %I',
