@@ -45,7 +45,7 @@ GRANT EXECUTE ON FUNCTION presstime.forget, presstime.remember_grants TO pressti
 
 -- The api.
 GRANT SELECT ON presstime.event, presstime.delivery, presstime.schedule, presstime.tally,
-  presstime.deadline_jobs, presstime.schedule_jobs TO presstime_api;
+  presstime.deadline_jobs, presstime.schedule_jobs, presstime.delivery_jobs TO presstime_api;
 GRANT SELECT, INSERT ON presstime.audit TO presstime_api;
 
 -- Articles, if the installation has them. Neither program deletes a business row.
@@ -69,7 +69,7 @@ BEGIN
   END LOOP;
   EXECUTE format('GRANT SELECT ON %I TO presstime_poller; GRANT SELECT, INSERT ON %1$I TO presstime_api', installed.channel_table);
   GRANT SELECT ON wm_news, ap_article, ap_article_config, ap_article_content,
-    presstime.takedown, presstime.byline, presstime.news_channel TO presstime_poller, presstime_api;
+    presstime.takedown, presstime.due_news, presstime.due_takedowns, presstime.byline, presstime.news_channel TO presstime_poller, presstime_api;
   GRANT EXECUTE ON FUNCTION presstime.new_ids TO presstime_poller, presstime_api;
 
   GRANT UPDATE (status, article_id, enable) ON wm_news TO presstime_poller;
@@ -79,6 +79,7 @@ BEGIN
 
   -- The api cannot write what readers see: that is left to the poller and the takedown trigger.
   GRANT INSERT, UPDATE ON wm_news TO presstime_api;
+  GRANT SELECT ON presstime.publish_jobs, presstime.takedown_jobs TO presstime_api;
   GRANT SELECT, INSERT, UPDATE ON presstime.idempotency TO presstime_api;
   GRANT EXECUTE ON FUNCTION presstime.schedule_takedown, presstime.cancel_takedown TO presstime_api;
 END

@@ -100,7 +100,7 @@ func TestMistakesNameTheirCauseAndRemedy(t *testing.T) {
 		"unknown kind":   {[]string{"pause", "publsh"}, "there are: publish"},
 		"no workers":     {[]string{"once", "--workers=0"}, "--workers must be between"},
 		"stray URL":      {[]string{"status", "postgres://u:" + password + "@" + addr + "/d"}, "unexpected argument"},
-		"fixed offset":   {[]string{"migrate", "--timezone=CET"}, "Europe/Berlin"},
+		"unknown zone":   {[]string{"migrate", "--timezone=Shanghai"}, "unknown time zone"},
 		"no unit":        {[]string{"run", "--poll-interval=250"}, "--poll-interval"},
 	} {
 		output, code := finish(t, start(t, "poller", in.env, c.args...))

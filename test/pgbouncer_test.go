@@ -86,6 +86,18 @@ func TestARefusalByPgBouncerIsNotWaitedOut(t *testing.T) {
 	}
 }
 
+func TestConfiguredSQLLeavesNothingToPgBouncersOtherClients(t *testing.T) {
+	t.Parallel()
+	in := newLitterers(t)
+	pooled := startPgBouncer(t, in.url)
+	in.awaitLitterers(in.startReplica("a", "--database-url", pooled))
+
+	db := dbtest.Open(t, pooled)
+	for range 8 { // each of its server connections
+		dbtest.Want(t, db, "", `SELECT litter()`)
+	}
+}
+
 func TestEverythingWorksThroughPgBouncer(t *testing.T) {
 	t.Parallel()
 	in := newEmptyInstallation(t)

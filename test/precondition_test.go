@@ -67,7 +67,7 @@ func TestAFaultFailsCheckAndStopsOnlyItsKind(t *testing.T) {
 			"takedown", "presstime_follow_enable is missing: run `poller migrate`", "takedown",
 		},
 		"the views are dropped": {
-			`DROP VIEW presstime.publish_jobs, presstime.publish_counts CASCADE; ALTER TABLE wm_news ALTER status TYPE integer`,
+			`DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news CASCADE; ALTER TABLE wm_news ALTER status TYPE integer`,
 			"publish", "publish_jobs is missing", "",
 		},
 		"a unique index is dropped": {

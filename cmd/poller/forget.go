@@ -7,6 +7,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/program"
 )
@@ -22,8 +23,8 @@ func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
 		if err := c.refuseConfigured(db, flags); err != nil {
 			return err
 		}
-		var dropped int64
-		if err := db.GetContext(ctx, &dropped, `SELECT presstime.forget($1)`, c.Kind); err != nil {
+		dropped, err := transaction.Get[int64](ctx, db.DB, `SELECT presstime.forget($1)`, c.Kind)
+		if err != nil {
 			if refusal := pq.As(err, "P0002", "22023"); refusal != nil {
 				return errors.New(refusal.Message)
 			}

@@ -27,9 +27,11 @@ func (c ruleConfig) ruleTasks(env environment) ([]poll.Task, error) {
 		if err != nil {
 			return nil, setting.Under(err, "deadlines", name)
 		}
+		rule.RunOn(env.pools.deadlines)
 		tasks = append(tasks, rule)
 	}
 	group := schedule.NewGroup(env.db, env.poller, env.retry)
+	group.RunOn(env.pools.schedules)
 	for _, name := range slices.Sorted(maps.Keys(c.Schedules)) {
 		task, err := group.Add(name, c.Schedules[name])
 		if err != nil {

@@ -56,7 +56,7 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 		return err
 	}
 	defer work.close()
-	elector, err := election.New(db.DB, c.election(c.ID), log)
+	elector, err := election.New(work.env.pools.heartbeat.DB, c.election(c.ID), log)
 	if err != nil {
 		return err
 	}
@@ -68,6 +68,7 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 		}
 		return nil
 	})
+	watch.Register(work.env.pools)
 	watch.WatchRole(func() string { return string(elector.Role()) })
 	if c.Listen != "" {
 		stop, err := listen(c.Listen, watch, log)

@@ -25,14 +25,15 @@ import (
 type workFlags struct {
 	configFlag
 
-	ID           string        `placeholder:"NAME" help:"This replica's name in the views. Default: the host name."`
-	PollInterval time.Duration `default:"250ms" help:"How often to look for newly approved articles. Scheduled ones do not wait for it."`
-	BatchSize    int           `default:"2000" help:"Articles in one statement."`
-	Workers      int           `default:"2" help:"Statements at once while there is a backlog of articles."`
-	MaxAttempts  int           `default:"8" help:"Attempts after which a failing job is parked."`
-	RetryBackoff time.Duration `default:"1s" help:"The wait after a job's first failure. It doubles, up to five minutes."`
-	MaxAge       longDuration  `placeholder:"DURATION" help:"Park articles that are overdue by more than this, say 48h or 7d, until they are retried. Default: no limit."`
-	Retention    longDuration  `default:"30d" help:"How long history, events and finished deliveries are kept. 0 keeps them for ever."`
+	ID             string        `placeholder:"NAME" help:"This replica's name in the views. Default: the host name."`
+	PollInterval   time.Duration `default:"250ms" help:"How often to look for newly approved articles. Scheduled ones do not wait for it."`
+	BatchSize      int           `default:"2000" help:"Articles in one statement."`
+	Workers        int           `default:"2" help:"Statements at once while there is a backlog of articles."`
+	MaxConnections *int          `env:"PRESSTIME_POLLER_MAX_CONNECTIONS" placeholder:"N" help:"The most connections to the database. Default: 20, or more to fit --workers."`
+	MaxAttempts    int           `default:"8" help:"Attempts after which a failing job is parked."`
+	RetryBackoff   time.Duration `default:"1s" help:"The wait after a job's first failure. It doubles, up to five minutes."`
+	MaxAge         longDuration  `placeholder:"DURATION" help:"Park articles that are overdue by more than this, say 48h or 7d, until they are retried. Default: no limit."`
+	Retention      longDuration  `default:"30d" help:"How long history, events and finished deliveries are kept. 0 keeps them for ever."`
 }
 
 // AfterApply is called by the parser.
@@ -44,6 +45,8 @@ func (f *workFlags) AfterApply() error {
 		return errors.New("--batch-size must be between 1 and 10000")
 	case f.Workers < 1 || f.Workers > 64:
 		return errors.New("--workers must be between 1 and 64")
+	case f.MaxConnections != nil && (*f.MaxConnections < 1 || *f.MaxConnections > 10000):
+		return errors.New("--max-connections must be between 1 and 10000")
 	case f.MaxAttempts < 1 || f.MaxAttempts > 1000000:
 		return errors.New("--max-attempts must be between 1 and 1000000")
 	case f.RetryBackoff < 10*time.Millisecond || f.RetryBackoff > 24*time.Hour:
@@ -61,6 +64,7 @@ func (f *workFlags) AfterApply() error {
 // environment is what every task is made with.
 type environment struct {
 	db     *database.DB // not connected yet: its Zone is right only once passes begin
+	pools  pools
 	log    *slog.Logger
 	poller string
 	retry  jobs.Policy
@@ -69,6 +73,7 @@ type environment struct {
 // work is all the tasks of one process.
 type work struct {
 	env          environment
+	demand       demand
 	tasks        []poll.Task
 	punctual     poll.Task // only a standing poller waits for articles to fall due
 	articleSinks []string  // kinds
@@ -82,13 +87,14 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 	if err != nil {
 		return nil, err
 	}
-	env := environment{db: db, log: log, poller: f.ID, retry: jobs.Policy{MaxAttempts: f.MaxAttempts, Backoff: f.RetryBackoff}}
-	publisher := publish.New(db, publish.Config{
+	env := environment{db: db, pools: newPools(db), log: log, poller: f.ID, retry: jobs.Policy{MaxAttempts: f.MaxAttempts, Backoff: f.RetryBackoff}}
+	publisher := publish.New(env.pools.publish, publish.Config{
 		Poller: f.ID, PollInterval: f.PollInterval, BatchSize: f.BatchSize, Workers: f.Workers, MaxAge: time.Duration(f.MaxAge), Retry: env.retry,
 	})
 	w := &work{
 		env: env, punctual: publisher.Punctual(), articleSinks: cfg.Sinks.articleSinks(),
-		tasks: []poll.Task{publisher.Sweep(), publisher.Retries(), takedown.New(db, env.poller, env.retry)},
+		demand: demand{limit: f.MaxConnections, workers: f.Workers, deadlines: len(cfg.Rules.Deadlines) > 0, schedules: len(cfg.Rules.Schedules) > 0},
+		tasks:  []poll.Task{publisher.Sweep(), publisher.Retries(), takedown.New(env.pools.takedown, env.poller, env.retry)},
 	}
 	for _, family := range []func(environment) ([]poll.Task, error){cfg.ruleTasks, cfg.sinkTasks} {
 		tasks, err := family(env)
@@ -103,12 +109,18 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 	return w, nil
 }
 
-// adapt suits the work to a database that has been verified, and reads its preconditions.
+// adapt suits the work and its connections to a database that has been verified, and reads its preconditions.
 func (w *work) adapt(ctx context.Context) error {
 	installation, err := schema.Read(ctx, w.env.db)
 	if err != nil {
 		return err
 	}
+	w.demand.articles = installation.HasArticles()
+	shares, err := w.demand.divide()
+	if err != nil {
+		return err
+	}
+	w.env.pools.resize(shares)
 	if !installation.HasArticles() {
 		w.punctual = nil
 		w.tasks = slices.DeleteFunc(w.tasks, func(task poll.Task) bool {

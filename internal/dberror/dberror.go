@@ -1,4 +1,4 @@
-// Package dberror tells errors of the database that waiting can cure from those that need an operator.
+// Package dberror sorts the errors of the database: by what is to blame, and by whether they need an operator.
 package dberror
 
 import (

@@ -1,5 +1,5 @@
 -- For each of the latest published news: why publishing it again would fail, and which columns would
--- change. The values are those of pkg/publish/publish.sql. A table that migrate has yet to create counts as empty.
+-- change. The values are those of presstime.update_articles. A table that migrate has yet to create counts as empty.
 SET LOCAL timezone = {{quote .Zone}};
 
 WITH news AS MATERIALIZED (

@@ -39,6 +39,7 @@ func needs(part schema.Part, commands, objects string, columns ...string) []need
 
 func allNeeds(layout leadnews.Layout) []need {
 	const all = "SELECT INSERT UPDATE DELETE"
+	const sessions = "save_session restore_session release_session run_as_guest"
 	list := slices.Concat(
 		needs("", all, "presstime.heartbeat presstime.failure"),
 		needs("", "SELECT INSERT UPDATE", "presstime.kind"),
@@ -46,10 +47,10 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs("", "SELECT", "presstime.pollers presstime.dashboard"),
 		needs("", "EXECUTE", "business_path timezone paused wanted fail failure_state require_visible dashboard_rows"),
 		needs(schema.Deadline, "SELECT INSERT UPDATE", "presstime.deadline"),
-		needs(schema.Deadline, "EXECUTE", "probe_deadline expire read_due unreadable_due"),
+		needs(schema.Deadline, "EXECUTE", "probe_deadline expire read_due unreadable_due "+sessions),
 		needs(schema.Schedule, "SELECT INSERT UPDATE", "presstime.schedule"),
 		needs(schema.Schedule, all, "presstime.schedule_run"),
-		needs(schema.Schedule, "EXECUTE", "run_slot advance_schedule slot_key"),
+		needs(schema.Schedule, "EXECUTE", "run_slot advance_schedule slot_key "+sessions),
 		needs(schema.Deliver, all, "presstime.delivery presstime.doubt"),
 		needs(schema.Prune, "SELECT DELETE", "presstime.done presstime.tally presstime.event presstime.audit presstime.idempotency"),
 		needs(schema.Prune, "SELECT", "presstime.delivery"),
@@ -74,15 +75,17 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs(schema.Publish, "SELECT UPDATE", "wm_news", "status", "article_id"),
 		needs(schema.Publish, "SELECT", layout.AuthorTable(), "id", "name", layout.UserColumn()),
 		needs(schema.Publish, "SELECT", layout.ChannelTable, "id", "name", "description"),
-		needs(schema.Publish, "SELECT", "presstime.byline presstime.news_channel"),
+		needs(schema.Publish, "SELECT", "presstime.byline presstime.news_channel presstime.due_news"),
 		needs(schema.Publish, "INSERT", written),
 		needs(schema.Publish, "SELECT INSERT UPDATE", "presstime.article"),
-		needs(schema.Publish, "EXECUTE", "new_ids instant stored layout assert"),
+		needs(schema.Publish, "EXECUTE", "publish claim_news check_news insert_articles update_articles require_articles_written new_ids instant stored layout assert"),
 		needs(schema.Takedown, "SELECT UPDATE", "wm_news", "enable"),
 		needs(schema.Takedown, "SELECT UPDATE DELETE", "presstime.takedown"),
-		needs(schema.Takedown, "EXECUTE", "require_takedown_trigger"),
+		needs(schema.Takedown, "EXECUTE", "run_takedowns claim_takedowns require_takedown_trigger assert"),
+		needs(schema.Takedown, "SELECT", "presstime.due_takedowns"),
 		needs(schema.ArticleSink, "SELECT", written+" presstime.article"),
 		needs(schema.ArticleSink, "SELECT", "wm_news", "article_id", "status", "enable"),
+		needs(schema.ArticleSink, "EXECUTE", "assert"),
 		needs(schema.ArticleSink, "UPDATE", "ap_article", "static_url"),
 	)
 }

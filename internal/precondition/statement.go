@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/presstime/presstime/internal/guest"
 	"github.com/presstime/presstime/pkg/database"
 )
 
@@ -18,7 +19,7 @@ var obstaclesScript = database.NewScript[string](`SELECT * FROM presstime.obstac
 // warns of the rest: the author of a statement may mean some rows to be hidden from it.
 func Plan(ctx context.Context, db *database.DB, zone *time.Location, statements ...string) (notes []string, err error) {
 	for _, statement := range statements {
-		obstacles, err := database.Select[struct {
+		obstacles, err := guest.Select[struct {
 			Cause   string
 			Certain bool
 		}](ctx, db, database.Limits{Zone: zone}, obstaclesScript, statement)

@@ -16,7 +16,7 @@ import (
 // A program leaves alone the definitions of a later schema version, and of no other. So once a
 // version is released, a change to sql/objects needs a new migration, if only an empty one.
 func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
-	const pinned = "12 c541e5f18dbe"
+	const pinned = "13 10529ddfc5e7"
 	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
 	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
 		t.Fatalf("the subjects are not the files %v: %v", files, err)
@@ -88,7 +88,7 @@ func TestAColumnChangesItsTypeByDropAlterAndMigrate(t *testing.T) {
 	f := newInstalled(t)
 	f.exec(`INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11), (2, 9, 12), (3, 4, NULL), (4, 9, 14);
 	        INSERT INTO ap_article (id) VALUES (11), (12); INSERT INTO ap_article_config (article_id) VALUES (11), (12), (14);
-	        DROP VIEW presstime.publish_jobs, presstime.publish_counts CASCADE; DROP TRIGGER presstime_follow_enable ON wm_news;
+	        DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news CASCADE; DROP TRIGGER presstime_follow_enable ON wm_news;
 	        ALTER TABLE wm_news ALTER status TYPE integer, ALTER enable DROP DEFAULT, ALTER enable TYPE boolean USING enable = 1`)
 	f.refuses(schema.Request{}, "wm_news.enable is boolean")
 
@@ -145,7 +145,7 @@ func TestACopyAheadOnTheSearchPathIsNotAdopted(t *testing.T) {
 
 func TestPublishTimeChangesItsTypeAsDocumented(t *testing.T) {
 	f := newInstalled(t)
-	f.exec(`DROP VIEW presstime.publish_jobs, presstime.publish_counts CASCADE; DROP TRIGGER presstime_keep_path ON ap_article;
+	f.exec(`DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news CASCADE; DROP TRIGGER presstime_keep_path ON ap_article;
 	        DROP INDEX wm_news_presstime_due, ap_article_presstime_feed;
 	        ALTER TABLE wm_news ALTER publish_time TYPE timestamp; ALTER TABLE ap_article ALTER publish_time TYPE timestamp;
 	        INSERT INTO wm_news (status, publish_time) VALUES (4, '2030-01-01 09:00')`)

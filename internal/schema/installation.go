@@ -13,6 +13,7 @@ import (
 
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/internal/zone"
 )
 
 // Settings are what an operator chooses with `poller migrate`.
@@ -77,7 +78,7 @@ func readAnyVersion(ctx context.Context, db *sqlx.DB) (in Installation, err erro
 }
 
 // Verify refuses a schema older than this program's, and a zone other than the stored one (empty accepts that).
-func Verify(ctx context.Context, db *sqlx.DB, zone string) (Installation, error) {
+func Verify(ctx context.Context, db *sqlx.DB, zoneName string) (Installation, error) {
 	in, err := readAnyVersion(ctx, db)
 	switch needed := latestVersion(); {
 	case dberror.Code(err) == "42501":
@@ -90,8 +91,8 @@ func Verify(ctx context.Context, db *sqlx.DB, zone string) (Installation, error)
 		return in, fmt.Errorf("%w: its schema is at version %d and this program needs %d; run `poller migrate`", dberror.ErrSetup, in.Version, needed)
 	case in.Finished < needed:
 		return in, fmt.Errorf("%w: its migration has not finished; run `poller migrate`", dberror.ErrSetup)
-	case zone != "" && zone != in.Zone:
-		return in, fmt.Errorf("%w: its time zone is %s, not %s; drop --timezone, or store the new zone with `poller migrate --timezone`", dberror.ErrSetup, in.Zone, zone)
+	case zoneName != "" && zone.Unambiguous(zoneName) != in.Zone:
+		return in, fmt.Errorf("%w: its time zone is %s, not %s; drop --timezone, or store the new zone with `poller migrate --timezone`", dberror.ErrSetup, in.Zone, zoneName)
 	}
 	return in, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/internal/transaction"
 	presstimesql "github.com/presstime/presstime/sql"
 )
 
@@ -204,25 +205,19 @@ func (p Plan) finish(ctx context.Context, tx *sqlx.Tx) error {
 
 // transact gives up quickly on a lock, so that writers do not queue behind it.
 func transact(ctx context.Context, db *sqlx.DB, change func(*sqlx.Tx) error) error {
-	tx, err := db.BeginTxx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.ExecContext(ctx, `SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '5s'`); err != nil {
-		return err
-	}
-	if err := change(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
+	return transaction.Run(ctx, db, func(tx *sqlx.Tx) error {
+		if _, err := tx.ExecContext(ctx, `SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '5s'`); err != nil {
+			return err
+		}
+		return change(tx)
+	})
 }
 
 // retryLocked calls try again while a lock is in its way, for five minutes.
 func retryLocked(ctx context.Context, log *slog.Logger, try func() error) error {
 	for patience := time.Now().Add(5 * time.Minute); ; {
 		err := try()
-		if code := dberror.Code(err); (code != "55P03" && code != "40P01") || time.Now().After(patience) {
+		if dberror.Classify(err) != dberror.Contention || time.Now().After(patience) {
 			return err
 		}
 		log.Info("a table is in use; trying again", "error", err)

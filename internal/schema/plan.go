@@ -10,6 +10,7 @@ import (
 
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/internal/zone"
 )
 
 const oldestServer = 15
@@ -53,7 +54,7 @@ func NewPlan(ctx context.Context, db *sqlx.DB, request Request) (p Plan, err err
 	if p.server.Version < oldestServer {
 		return p, fmt.Errorf("%w: it runs PostgreSQL %d, and Presstime needs %d or later", dberror.ErrSetup, p.server.Version, oldestServer)
 	}
-	if request.Zone != "" { // the server's list of zones may be shorter than this program's
+	if request.Zone = zone.Unambiguous(request.Zone); request.Zone != "" { // the server's list of zones may be shorter than this program's
 		if _, err = db.ExecContext(ctx, `SELECT now() AT TIME ZONE $1`, request.Zone); err != nil {
 			return p, fmt.Errorf("try the time zone in PostgreSQL: %w", err)
 		}

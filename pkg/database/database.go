@@ -8,13 +8,11 @@ package database
 
 import (
 	"cmp"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
 	"strings"
 	"time"
-	_ "time/tzdata" // The image has no zone files.
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
@@ -30,6 +28,7 @@ type DB struct {
 	Zone *time.Location
 
 	searchPath string // set by Verify
+	pool       *pool  // nil in a DB that did not come from Open
 }
 
 // Open checks the URL and returns a pool that connects when it is first used.
@@ -41,11 +40,7 @@ func Open(databaseURL string) (*DB, error) {
 	// Without this a query takes two round trips, which PgBouncer may send to different servers.
 	cfg.BinaryParameters = true
 	cfg.ApplicationName = cmp.Or(cfg.ApplicationName, "presstime")
-
-	pool := sqlx.NewDb(sql.OpenDB(newConnector(cfg)), "postgres")
-	pool.SetMaxIdleConns(16)
-	pool.SetConnMaxIdleTime(10 * time.Minute)
-	return &DB{DB: pool, Zone: time.UTC}, nil
+	return open(cfg), nil
 }
 
 // parseURL never quotes the URL in an error, as the parsers below it do: it holds a password.

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/timeout"
 )
 
 // Limits bound one script. They last for its transaction only.
@@ -51,12 +53,8 @@ func Select[R, P any](ctx context.Context, db *DB, limits Limits, script Script[
 	if err != nil {
 		return nil, err
 	}
-	if limits.Statement > 0 {
-		// The server enforces the limit. This is for a connection that has gone silent.
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, limits.Statement+2*time.Second)
-		defer cancel()
-	}
+	ctx, cancel := timeout.Statement(ctx, limits.Statement)
+	defer cancel()
 	var rows []R
 	if err := db.SelectContext(ctx, &rows, db.Prelude(limits)+sql); err != nil {
 		return nil, err

@@ -4,25 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/schema"
+	"github.com/presstime/presstime/internal/zone"
 )
 
 // LoadZone returns the zone with an IANA name.
-func LoadZone(name string) (*time.Location, error) {
-	zone, err := time.LoadLocation(name)
-	if err != nil || name == "" || name == "Local" {
-		return nil, fmt.Errorf("unknown time zone %q: use a name such as Asia/Shanghai or UTC", name)
-	}
-	if slices.Contains([]string{"CET", "EET", "MET", "WET"}, strings.ToUpper(name)) {
-		return nil, fmt.Errorf("PostgreSQL reads %s as a fixed offset, with no summer time: use a city, such as Europe/Berlin", name)
-	}
-	return zone, nil
-}
+func LoadZone(name string) (*time.Location, error) { return zone.Load(name) }
 
 // Verify refuses a schema older than this program's, and a zone other than the stored one (empty
 // accepts that). It sets db.Zone, so it must return before db is shared.
@@ -37,6 +27,9 @@ func (db *DB) Verify(ctx context.Context, zone string) error {
 	err = db.GetContext(ctx, &db.searchPath, `SELECT CASE WHEN 'presstime' = ANY (current_schemas(false)) THEN presstime.business_path() ELSE '' END`)
 	if Code(err) == "42883" {
 		return fmt.Errorf("%w: %w; run `poller migrate`", dberror.ErrSetup, err)
+	}
+	for _, child := range db.children() {
+		child.Zone, child.searchPath = db.Zone, db.searchPath
 	}
 	return err
 }

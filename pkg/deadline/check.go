@@ -21,7 +21,7 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	for _, part := range p.parts() {
 		statements = append(statements, part.sql)
 	}
-	notes, err := precondition.Plan(ctx, r.db, r.def.Zone, statements...)
+	notes, err := precondition.Plan(ctx, r.guests, r.def.Zone, statements...)
 	if err != nil {
 		return notes, err
 	}

@@ -1,9 +1,9 @@
 -- Finds a rule's table and columns, each under the first of its spellings that exists.
 WITH found AS (
   SELECT c.oid, c.relname, c.relnamespace, c.relkind
-  FROM unnest({{quoteAll .Table}}::text[]) WITH ORDINALITY AS spelling (name, place)
+  FROM unnest({{quoteAll .Table}}::text[]) WITH ORDINALITY AS spelling (name, ordinal)
   JOIN pg_class c ON c.oid = to_regclass(spelling.name)
-  ORDER BY place LIMIT 1
+  ORDER BY ordinal LIMIT 1
 ),
 
 columns AS (

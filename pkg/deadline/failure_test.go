@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/pkg/devstack"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
@@ -85,34 +84,12 @@ func TestABrokenRuleCostsNoAttemptAndRecovers(t *testing.T) {
 	f.want("true", `SELECT (lateness_seconds < 3600)::text FROM presstime.history`) // it was inserted overdue
 }
 
-func TestABatchWhoseReplyIsLostHappensOnce(t *testing.T) {
-	f := newFixture(t, "timestamptz")
-	f.cfg.Then = `INSERT INTO log SELECT id FROM expired`
-	proxy, err := devstack.NewProxy(dbtest.Server(t).Addr())
-	f.must(err)
-	defer proxy.Close()
-	rule := f.rule()
-	rule.db = dbtest.Open(t, proxy.Reroute(dbtest.Server(t).URL(dbtest.Get[string](t, f.db, `SELECT current_database()`))))
-	_, err = f.rest(rule)
-	f.must(err)
-
-	f.overdue(3)
-	rule.backlog = &backlog{}
-	proxy.LoseReplies()
-	if _, err := rule.Pass(t.Context()); err == nil {
-		t.Fatal("the pass got a reply")
-	}
-	proxy.Restore()
-	f.awaitClosed(rule, "1 2 3")
-	f.want("3", `SELECT count(*) FROM log`)
-}
-
 func TestASlowSweepRestsWhileNewRowsAreStillSeen(t *testing.T) {
 	start := time.Date(2026, 3, 5, 0, 0, 0, 0, time.UTC)
 	p := pace{interval: time.Second, ordered: true}
 	var sweeps, scans int
 	for now := start; now.Sub(start) < time.Minute; now = now.Add(p.wait(now)) {
-		l, began := p.look(now), now
+		l, began := p.options(now), now
 		if now = now.Add(time.Millisecond); l.Scan && l.Since == nil {
 			sweeps++
 			now = now.Add(500 * time.Millisecond)
@@ -120,28 +97,9 @@ func TestASlowSweepRestsWhileNewRowsAreStillSeen(t *testing.T) {
 		if l.Scan {
 			scans++
 		}
-		p.note(l, probe{Troubled: true}, began, now)
+		p.note(l, probe{HasFailures: true}, began, now)
 	}
 	if sweeps < 9 || sweeps > 12 || scans < 55 || scans > 72 {
 		t.Errorf("a minute had %d sweeps among %d scans", sweeps, scans)
-	}
-}
-
-func TestBatchesShrinkOnlyIfThatMakesThemQuicker(t *testing.T) {
-	for _, c := range []struct {
-		fixed, perRow time.Duration
-		least, most   int
-	}{
-		{1200 * time.Millisecond, time.Microsecond, maxBatch, maxBatch},
-		{5 * time.Second, 10 * time.Microsecond, maxBatch, maxBatch},
-		{0, 10 * time.Millisecond, 25, 200},
-	} {
-		s := sizer{rows: maxBatch}
-		for range 20 {
-			s.note(s.rows, c.fixed+time.Duration(s.rows)*c.perRow)
-		}
-		if s.rows < c.least || s.rows > c.most {
-			t.Errorf("at %s and %s a row, a batch ends up with %d rows", c.fixed, c.perRow, s.rows)
-		}
 	}
 }

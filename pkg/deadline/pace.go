@@ -6,75 +6,75 @@ const (
 	// watchInterval is the pace while an operator may act: on a pause, or on rows in trouble.
 	watchInterval = time.Second
 
-	// After a look that costs more as the table or its troubles grow, the next one of its sort waits
+	// After a probe that costs more as the table or its failures grow, the next one of its sort waits
 	// this many times as long as it took. Counting rests longest, as nothing waits for it.
 	restFactor      = 10
 	countRestFactor = 200
 
 	// Passing over parked rows earns a longer rest, for as long as an edit is still seen within seconds.
-	troubledRestFactor = 50
-	maxTroubledRest    = 3 * time.Second
+	parkedRestFactor = 50
+	maxParkedRest    = 3 * time.Second
 )
 
-// look is what one probe does, beyond asking for a pause and for retries.
-type look struct {
-	Scan  bool       // find due rows
-	Since *time.Time // only those that fell due after this, so that parked rows cost nothing
-	Count bool       // count the rows that are not due yet
-	Tidy  bool       // drop the failures of rows that were edited or have left the rule
+// probeOptions is what one probe does, beyond asking for a pause and for retries.
+type probeOptions struct {
+	Scan              bool       // find due rows
+	Since             *time.Time // only those that fell due after this, so that parked rows cost nothing
+	Count             bool       // count the rows that are not due yet
+	DropStaleFailures bool       // drop the failures of rows that were edited or have left the rule
 }
 
-// pace decides when to look, and how far. It only saves work: what is due, the database decides.
+// pace decides when to probe, and how far. It only saves work: what is due, the database decides.
 type pace struct {
 	interval time.Duration
 	ordered  bool // the due column sorts by time, so a part of it can be scanned
 
 	pollAt, dueAt, watchAt   time.Time // reasons to wake; a zero dueAt or watchAt is none
-	sweepAt, countAt, tidyAt time.Time // the ends of rests
+	sweepAt, countAt, dropAt time.Time // the ends of rests
 	swept                    time.Time // the last whole scan, by the database's clock
 	paused                   bool
 }
 
-func (p *pace) look(now time.Time) look {
+func (p *pace) options(now time.Time) probeOptions {
 	polling := !now.Before(p.pollAt)
 	wanted := polling || (!p.dueAt.IsZero() && !now.Before(p.dueAt))
-	l := look{Tidy: !p.watchAt.IsZero() && !now.Before(p.tidyAt)}
+	o := probeOptions{DropStaleFailures: !p.watchAt.IsZero() && !now.Before(p.dropAt)}
 	switch {
 	case wanted && !now.Before(p.sweepAt) && (polling || !p.ordered):
-		l = look{Scan: true, Tidy: true, Count: !p.ordered || !now.Before(p.countAt)}
+		o = probeOptions{Scan: true, DropStaleFailures: true, Count: !p.ordered || !now.Before(p.countAt)}
 	case wanted && p.ordered:
-		l.Scan, l.Since = true, new(p.swept)
+		o.Scan, o.Since = true, new(p.swept)
 	}
-	return l
+	return o
 }
 
 // note takes in what a probe found.
-func (p *pace) note(l look, found probe, start, end time.Time) {
+func (p *pace) note(o probeOptions, found probe, start, end time.Time) {
 	took := end.Sub(start)
 	rest := restFactor * took
-	troubledRest := max(rest, min(troubledRestFactor*took, maxTroubledRest))
-	if found.Troubled && p.ordered {
-		rest = troubledRest
+	parkedRest := max(rest, min(parkedRestFactor*took, maxParkedRest))
+	if found.HasFailures && p.ordered {
+		rest = parkedRest
 	}
-	if l.Tidy {
-		p.tidyAt = later(start.Add(watchInterval), end.Add(troubledRest))
+	if o.DropStaleFailures {
+		p.dropAt = later(start.Add(watchInterval), end.Add(parkedRest))
 	}
-	if l.Count {
+	if o.Count {
 		p.countAt = end.Add(countRestFactor * took)
 	}
-	if l.Scan {
+	if o.Scan {
 		p.dueAt = in(end, found.NextIn)
-		if l.Since == nil {
+		if o.Since == nil {
 			p.swept, p.pollAt, p.sweepAt = found.Now, start.Add(p.interval), end.Add(rest)
 		} else if !start.Before(p.pollAt) { // the sweep is resting, and still owed
 			p.pollAt = earlier(start.Add(p.interval), p.sweepAt)
 		}
 	}
 	p.watchAt = time.Time{}
-	if found.Troubled || found.Paused {
+	if found.HasFailures || found.Paused {
 		p.watchAt = earlier(start.Add(watchInterval), in(end, found.RetryIn))
 	}
-	if found.Voided > 0 || (p.paused && !found.Paused) {
+	if found.Dropped > 0 || (p.paused && !found.Paused) {
 		p.pollAt = end
 	}
 	p.paused = found.Paused

@@ -88,12 +88,16 @@ func (r *Rule) prepare(ctx context.Context) (*plan, error) {
 	if len(obstacles) > 0 {
 		return nil, errors.New(strings.Join(obstacles, "; "))
 	}
+	return p, r.explain(ctx, p)
+}
+
+func (r *Rule) explain(ctx context.Context, p *plan) error {
 	for _, part := range p.parts() {
 		if _, err := query[string](ctx, r, explainScript, part.sql); err != nil {
-			return nil, fmt.Errorf("%s: %w", part.setting, err)
+			return fmt.Errorf("%s: %w", part.setting, err)
 		}
 	}
-	return p, nil
+	return nil
 }
 
 // part is a statement of the rule that can be planned, and the setting that it comes from.

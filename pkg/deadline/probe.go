@@ -2,40 +2,48 @@ package deadline
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/timeout"
 )
 
-const probeColumns = `(now timestamptz, paused boolean, troubled boolean, voided bigint, retries text[],
+const probeColumns = `(now timestamptz, paused boolean, has_failures boolean, dropped bigint, retries text[],
 	retry_in float8, due bigint, first text, next_in float8)`
 
 type probe struct {
-	Now      time.Time      `db:"now"`
-	Paused   bool           `db:"paused"`
-	Troubled bool           `db:"troubled"` // the rule has failures
-	Voided   int            `db:"voided"`
-	Retries  pq.StringArray `db:"retries"`  // keys whose next attempt is due
-	RetryIn  *float64       `db:"retry_in"` // seconds until the next one is
-	Due      int            `db:"due"`
-	First    string         `db:"first"`   // where the due rows start; blank is the beginning
-	NextIn   *float64       `db:"next_in"` // seconds until the next row is due
+	Now         time.Time      `db:"now"`
+	Paused      bool           `db:"paused"`
+	HasFailures bool           `db:"has_failures"`
+	Dropped     int            `db:"dropped"`  // stale failures
+	Retries     pq.StringArray `db:"retries"`  // keys whose next attempt is due
+	RetryIn     *float64       `db:"retry_in"` // seconds until the next one is
+	Due         int            `db:"due"`
+	First       string         `db:"first"`   // where the due rows start; blank is the beginning
+	NextIn      *float64       `db:"next_in"` // seconds until the next row is due
 
 	whole bool // it scanned all of the rule's rows
 }
 
 // probe is all that an idle pass costs: one statement, which also refreshes the dashboard.
 func (r *Rule) probe(ctx context.Context) (found probe, err error) {
-	start := time.Now()
-	l := r.pace.look(start)
-	query, err := probeScript.Render(params{plan: r.plan, look: l, Limit: r.size.rows})
+	options := r.pace.options(time.Now())
+	query, err := probeScript.Render(params{plan: r.plan, probeOptions: options, Selection: batch.Selection{Limit: r.retries.Size()}})
 	if err != nil {
 		return found, err
 	}
-	if err := r.db.GetContext(ctx, &found, `SELECT * FROM presstime.probe_deadline($1, $2) AS `+probeColumns, r.zone(), query); err != nil {
-		return found, err
+	// Only a function can change the session, and saving that costs as much as the rest of an idle probe.
+	restoreSession := r.plan.LooksElsewhere()
+	ctx, elapsed := timeout.Stopwatch(ctx) // waiting for a connection earns no rest
+	err = r.guests.GetContext(ctx, &found, `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS `+probeColumns, r.zone(), query, restoreSession)
+	took, end := elapsed(), time.Now()
+	if err != nil {
+		return found, fmt.Errorf("look for due rows: %w", err)
 	}
-	found.whole = l.Scan && l.Since == nil
-	r.pace.note(l, found, start, time.Now())
+	found.whole = options.Scan && options.Since == nil
+	r.pace.note(options, found, end.Add(-took), end)
 	return found, nil
 }

@@ -1,6 +1,6 @@
--- What is due, and when will more be? The parts that this look leaves out cost nothing.
-WITH presstime_voided AS (
-  {{- if .Tidy}}
+-- What is due, and when will more be? The parts that this probe leaves out cost nothing.
+WITH presstime_dropped AS (
+  {{- if .DropStaleFailures}}
   DELETE FROM presstime.failure
   WHERE kind = {{quote .Kind}} AND key = ANY (ARRAY(
     SELECT presstime_key
@@ -21,7 +21,7 @@ presstime_found (due, first, oldest, next, scheduled) AS (
   SELECT count(*) FILTER (WHERE (at <= now()) IS NOT FALSE), NULL::text, min(at) FILTER (WHERE at <= now()),
          min(at) FILTER (WHERE at > now()), count(*) FILTER (WHERE at > now())
   FROM (SELECT {{template "instant" .}} AS at, {{template "due" .}}::text AS typed FROM {{.Relation}}
-        WHERE {{template "matches" .}} AND {{template "unhindered" .}} OFFSET 0) matching
+        WHERE {{template "matches" .}} AND {{template "no_pending_failure" .}} OFFSET 0) matching
   WHERE CASE WHEN at IS NULL THEN presstime.unreadable_due('', typed) IS NOT NULL ELSE true END
   {{- else}}
   SELECT count(*), min({{template "due" .}})::text, min({{template "instant" .}}),
@@ -64,7 +64,7 @@ presstime_retries AS NOT MATERIALIZED (
   SELECT key, next_attempt_at FROM presstime.failure WHERE kind = {{quote .Kind}} AND next_attempt_at IS NOT NULL
 )
 
-SELECT now(), presstime.paused({{quote .Kind}}), {{template "troubled" .}}, (SELECT count(*) FROM presstime_voided),
+SELECT now(), presstime.paused({{quote .Kind}}), {{template "has_failures" .}}, (SELECT count(*) FROM presstime_dropped),
        ARRAY(SELECT key COLLATE "default" FROM presstime_retries WHERE next_attempt_at <= now() ORDER BY next_attempt_at LIMIT {{.Limit}}),
        (SELECT date_part('epoch', min(next_attempt_at) - clock_timestamp()) FROM presstime_retries WHERE next_attempt_at > now()),
        due, coalesce(first, ''),

@@ -16,9 +16,9 @@ so that the rule's SQL may use it, and names of ours that could hide one of the 
 
 {{- define "unreadable"}}presstime.unreadable_due({{quote .Due}}, {{template "due" .}}::text){{end}}
 
-{{- define "troubled"}}(SELECT EXISTS (SELECT FROM presstime.failure WHERE kind = {{quote .Kind}})){{end}}
+{{- define "has_failures"}}(SELECT EXISTS (SELECT FROM presstime.failure WHERE kind = {{quote .Kind}})){{end}}
 
-{{- /* The row's failure, as presstime_f, unless an edit has made it void. */}}
+{{- /* The row's failure, as presstime_f, unless the row has been edited since. */}}
 {{- define "failure"}}
   FROM presstime.failure presstime_f
   WHERE presstime_f.kind = {{quote .Kind}} AND presstime_f.key = {{template "key" .}}::text COLLATE "C"
@@ -31,13 +31,13 @@ so that the rule's SQL may use it, and names of ours that could hide one of the 
   {{- end}}
 {{- end}}
 
-{{- /* Not in trouble. A row that is comes back by its key, once its next attempt is due. */}}
-{{- define "unhindered"}}
-  (NOT {{template "troubled" .}} OR
+{{- /* A row that has failed comes back by its key, once its next attempt is due. */}}
+{{- define "no_pending_failure"}}
+  (NOT {{template "has_failures" .}} OR
    (SELECT {{if .Retrying}}(presstime_f.next_attempt_at <= now()) IS NOT TRUE{{else}}true{{end}} {{template "failure" .}}) IS NOT TRUE)
 {{- end}}
 
-{{- define "claimable"}}{{template "matches" .}} AND {{template "overdue" .}} AND {{template "unhindered" .}}{{end}}
+{{- define "claimable"}}{{template "matches" .}} AND {{template "overdue" .}} AND {{template "no_pending_failure" .}}{{end}}
 
 {{- define "upcoming"}}
   FROM {{.Relation}}
@@ -50,18 +50,18 @@ so that the rule's SQL may use it, and names of ours that could hide one of the 
   SELECT {{template "key" .}}::text AS presstime_key,
          {{.Relation}}.xmin AS presstime_version,
          {{template "instant" .}} AS presstime_due_at,
-         coalesce(CASE WHEN {{template "troubled" .}} THEN (SELECT presstime_f.due_at {{template "failure" .}}) END,
+         coalesce(CASE WHEN {{template "has_failures" .}} THEN (SELECT presstime_f.due_at {{template "failure" .}}) END,
                   greatest(nullif(coalesce({{template "instant" .}}, now()), '-infinity'),
                            (SELECT least(drained_at, now()) FROM presstime.kind WHERE kind = {{quote .Kind}} AND drained_at IS NOT NULL)),
                   now()) AS presstime_late_from,
          {{if .IsText}}CASE WHEN {{template "instant" .}} IS NULL THEN {{template "unreadable" .}} END{{else}}NULL::text{{end}} AS presstime_problem,
-         {{.Relation}}.{{$order}}::text AS presstime_place
+         {{.Relation}}.{{$order}}::text AS presstime_cursor
   FROM {{.Relation}}
   WHERE {{template "claimable" .}} AND (SELECT NOT presstime.paused({{quote .Kind}}))
-  {{- if .Only}}
-    AND {{.HasKeyIn (quoteAll .Only)}}
+  {{- if .Keys}}
+    AND {{.HasKeyIn (quoteAll .Keys)}}
   {{- else}}
-    {{- if .From}} AND {{.Relation}}.{{$order}} >= {{quote .From}}::{{$type}}{{end}}
+    {{- if .From.Value}} AND {{.Relation}}.{{$order}} >= {{quote .From.Value}}::{{$type}}{{end}}
   {{- /* To find a few rows by the key's index, the whole table would be read. coalesce rules that index out. */}}
   ORDER BY {{if and .IsText .Few}}coalesce({{template "key" .}}){{else}}{{.Relation}}.{{$order}}{{end}}
   LIMIT {{.Limit}}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/guest"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
@@ -44,6 +46,7 @@ type definition struct {
 // Rule is the task of one deadline rule.
 type Rule struct {
 	db       *database.DB
+	guests   *database.DB // for statements that have the rule's SQL in them
 	poller   string
 	retry    jobs.Policy
 	def      definition
@@ -52,7 +55,8 @@ type Rule struct {
 	plan    *plan // nil until the table has been looked up
 	pace    pace
 	backlog *backlog // what a pass that ran out of time left
-	size    sizer
+
+	fresh, retries *batch.Driver
 }
 
 // New checks a rule as far as that needs no database.
@@ -84,8 +88,14 @@ func New(db *database.DB, name string, cfg Config, poller string, retry jobs.Pol
 		return nil, setting.Errorf("poll_interval", "must be between 10ms and 24h")
 	}
 	def.Where = cmp.Or(def.Where, "true")
-	return &Rule{db: db, poller: poller, retry: retry, def: def, interval: interval, size: sizer{rows: maxBatch}}, nil
+	r := &Rule{db: db, guests: db, poller: poller, retry: retry, def: def, interval: interval}
+	r.fresh = batch.NewDriver(queue{Rule: r, firstAttempts: true}, maxBatch, batchTimeout)
+	r.retries = batch.NewDriver(queue{Rule: r}, maxBatch, batchTimeout)
+	return r, nil
 }
+
+// RunOn gives the rule's own SQL a pool apart from Presstime's statements. Call it before the first pass.
+func (r *Rule) RunOn(pool *database.DB) { r.guests = pool }
 
 func (d definition) Kind() string { return "deadline:" + d.Name }
 
@@ -114,41 +124,14 @@ func (r *Rule) Register(ctx context.Context) error {
 
 func (r *Rule) zone() string { return cmp.Or(r.def.Zone, r.db.Zone).String() }
 
-// Pass implements poll.Task.
-func (r *Rule) Pass(ctx context.Context) (poll.Result, error) {
-	result, err := r.pass(ctx)
-	if err != nil { // the table may have been altered
-		r.plan, r.pace, r.backlog = nil, pace{}, nil
-	}
-	return result, err
+// limits have a statement run in the rule's zone.
+func (r *Rule) limits(s batch.Selection) database.Limits {
+	limits := s.Limits()
+	limits.Zone = r.def.Zone
+	return limits
 }
 
-func (r *Rule) pass(ctx context.Context) (result poll.Result, err error) {
-	if r.plan == nil {
-		if r.plan, err = r.prepare(ctx); err != nil {
-			return result, err
-		}
-		r.pace = pace{interval: cmp.Or(r.interval, r.plan.defaultInterval()), ordered: !r.plan.IsText()}
-	}
-	if r.backlog == nil {
-		found, err := r.probe(ctx)
-		if err != nil {
-			return result, fmt.Errorf("look for due rows: %w", err)
-		}
-		if len(found.Retries) > 0 && !found.Paused {
-			if _, err := r.batch(ctx, selection{Only: found.Retries}, &result); err != nil {
-				return result, err
-			}
-		}
-		if found.Due > 0 && !found.Paused {
-			r.backlog = &backlog{seen: found, from: found.First, expected: found.Due}
-		}
-	}
-	if r.backlog != nil {
-		err = r.drain(ctx, &result)
-	}
-	if result.Done+result.Failed == 0 && r.backlog == nil {
-		result.Wait = r.pace.wait(time.Now())
-	}
-	return result, err
+// query runs a script that may have the rule's SQL in it.
+func query[R, P any](ctx context.Context, r *Rule, script database.Script[P], p P) ([]R, error) {
+	return guest.Select[R](ctx, r.guests, r.limits(batch.Selection{Timeout: batchTimeout}), script, p)
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/jobs"
 )
@@ -40,7 +41,7 @@ func TestRacingPollersCommitEverythingOnceAndTogether(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 3 {
 		rule := f.rule()
-		rule.size.rows = 7
+		rule.fresh = batch.NewDriver(queue{Rule: rule}, 7, batchTimeout)
 		wg.Go(func() {
 			if _, err := f.rest(rule); err != nil {
 				t.Error(err)
@@ -172,20 +173,20 @@ func TestCheckPrintsAnIndexThatSatisfiesIt(t *testing.T) {
 func TestMistakesNameTheirKey(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	for want, change := range map[string]func(*Config){
-		"table: tusk does not exist":     func(c *Config) { c.Table = "tusk" },
-		"has no column ddl; it has id":   func(c *Config) { c.Due = "ddl" },
-		"key: note is not unique":        func(c *Config) { c.Key = "note" },
-		"due: id has the type integer":   func(c *Config) { c.Due = "id" },
-		`where: pq: column "shut"`:       func(c *Config) { c.Where = "shut" },
-		`set: pq: column "shut"`:         func(c *Config) { c.Set = "shut = true" },
-		`then: pq: relation "logs"`:      func(c *Config) { c.Then = "SELECT 1; INSERT INTO logs TABLE expired" },
-		"then: cannot use COMMIT":        func(c *Config) { c.Then = "SELECT 1; commit" },
-		"where: has a bracket":           func(c *Config) { c.Where = "open) OR (true" },
-		"where: has a -- comment":        func(c *Config) { c.Where = "open -- waiting AND note IS NULL\n" },
-		"set: is missing":                func(c *Config) { c.Set = " " },
-		`after: "24" is not a duration`:  func(c *Config) { c.After = "24" },
-		`after: "1M" is not a duration`:  func(c *Config) { c.After = "1M" },
-		`timezone: "+8" is not a time z`: func(c *Config) { c.Timezone = "+8" },
+		"table: tusk does not exist":       func(c *Config) { c.Table = "tusk" },
+		"has no column ddl; it has id":     func(c *Config) { c.Due = "ddl" },
+		"key: note is not unique":          func(c *Config) { c.Key = "note" },
+		"due: id has the type integer":     func(c *Config) { c.Due = "id" },
+		`where: pq: column "shut"`:         func(c *Config) { c.Where = "shut" },
+		`set: pq: column "shut"`:           func(c *Config) { c.Set = "shut = true" },
+		`then: pq: relation "logs"`:        func(c *Config) { c.Then = "SELECT 1; INSERT INTO logs TABLE expired" },
+		"then: cannot use COMMIT":          func(c *Config) { c.Then = "SELECT 1; commit" },
+		"where: has a bracket":             func(c *Config) { c.Where = "open) OR (true" },
+		"where: has a -- comment":          func(c *Config) { c.Where = "open -- waiting AND note IS NULL\n" },
+		"set: is missing":                  func(c *Config) { c.Set = " " },
+		`after: "24" is not a duration`:    func(c *Config) { c.After = "24" },
+		`after: "1M" is not a duration`:    func(c *Config) { c.After = "1M" },
+		`timezone: unknown time zone "+8"`: func(c *Config) { c.Timezone = "+8" },
 	} {
 		cfg := f.cfg
 		change(&cfg)
@@ -208,7 +209,7 @@ func TestAChangeToAnotherTableThatCommitsDuringTheClaimWins(t *testing.T) {
 	var err error
 	rule.plan, err = rule.prepare(t.Context())
 	f.must(err)
-	claim, err := claimScript.Render(params{plan: rule.plan, Limit: 2})
+	claim, err := claimScript.Render(params{plan: rule.plan, Selection: batch.Selection{Limit: 2}})
 	f.must(err)
 	expire, err := expireScript.Render(params{plan: rule.plan, Claim: claim})
 	f.must(err)
@@ -233,7 +234,7 @@ func TestAFewDueTextRowsAreFoundWithoutReadingTheClosedOnes(t *testing.T) {
 	rule := f.rule()
 	p, err := rule.prepare(t.Context())
 	f.must(err)
-	claim, err := claimScript.Render(params{plan: p, selection: selection{Few: true}, Limit: maxBatch})
+	claim, err := claimScript.Render(params{plan: p, Few: true, Selection: batch.Selection{Limit: maxBatch}})
 	f.must(err)
 	var lines []string
 	f.must(f.db.SelectContext(t.Context(), &lines, "SET LOCAL enable_sort = off; EXPLAIN "+claim))
@@ -248,7 +249,7 @@ func TestThenMayUseATemporaryTableInEachBatch(t *testing.T) {
 	f.overdue(3)
 	f.cfg.Then = `CREATE TEMP TABLE ids (id int); INSERT INTO ids SELECT id FROM expired; INSERT INTO log TABLE ids`
 	rule := f.rule()
-	rule.size.rows = 1
+	rule.fresh = batch.NewDriver(queue{Rule: rule}, 1, batchTimeout)
 	_, err := f.rest(rule)
 	f.must(err)
 	f.want("3", `SELECT count(*) FROM log`)

@@ -3,6 +3,7 @@ package deadline
 import (
 	_ "embed"
 
+	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/pkg/database"
 )
 
@@ -16,10 +17,10 @@ var (
 
 	describeScript = database.NewScript[spellings](describeSQL)
 
-	probeScript      = newScript(probeSQL)
-	claimScript      = newScript(`{{template "batch" .}} FOR NO KEY UPDATE SKIP LOCKED`)
-	candidatesScript = newScript(`
-		SELECT presstime_key AS key, presstime_version AS row_version, presstime_late_from AS due_at, presstime_place AS place
+	probeScript = newScript(probeSQL)
+	claimScript = newScript(`{{template "batch" .}} FOR NO KEY UPDATE SKIP LOCKED`)
+	listScript  = newScript(`
+		SELECT presstime_key AS key, presstime_version AS row_version, presstime_late_from AS due_at, presstime_cursor AS cursor
 		FROM ({{template "batch" .}}) batch`)
 	expireScript = newScript(`
 		SELECT * FROM presstime.expire({{quote .Name}}, {{quote .Poller}}, {{quote .Claim}}, {{quote .SetSQL}},
@@ -45,15 +46,15 @@ var (
 // params is what the scripts are written over. A rule's SQL is only ever their data, never their text.
 type params struct {
 	*plan
-	look
-	selection
-	Limit         int
+	probeOptions
+	batch.Selection
+	Few           bool // one batch will take all that is due
 	Claim, Poller string
 	previewing    bool
 }
 
 // Retrying has rows whose next attempt is due count as claimable.
-func (p params) Retrying() bool { return p.Only != nil || p.previewing }
+func (p params) Retrying() bool { return p.Keys != nil || p.previewing }
 
 func newScript(text string) database.Script[params] {
 	return database.NewScript[params](rowsSQL + text)

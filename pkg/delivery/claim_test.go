@@ -21,9 +21,9 @@ func publishedThenDown(t *testing.T, feed Feed) *Outbox {
 func TestAClaimThatIsSentTwiceKeepsItsRows(t *testing.T) {
 	t.Parallel()
 	o := publishedThenDown(t, Copies)
-	first, other := o.newBatch(), o.newBatch()
+	first, other := o.newLease(), o.newLease()
 	for i, claim := range []struct {
-		batch *batch
+		batch *lease
 		want  int
 	}{{first, 2}, {first, 2}, {other, 0}} {
 		leased, err := database.Select[pq.StringArray](t.Context(), o.db, limits, claimScript, claim.batch)

@@ -1,8 +1,9 @@
 package delivery
 
 import (
-	"encoding/json"
 	"strings"
+
+	"github.com/presstime/presstime/internal/leadnews"
 )
 
 // Block is a paragraph or an image. Exactly one of its fields is set.
@@ -14,29 +15,12 @@ type Block struct {
 // Blocks reads the content: a JSON array of text and image blocks, or else plain text. Each line
 // of text is a paragraph. Blank blocks, and those of other types, are left out.
 func (a Article) Blocks() []Block {
-	var written []struct {
-		Type  string          `json:"type"`
-		Value json.RawMessage `json:"value"`
-	}
-	content := strings.TrimSpace(strings.TrimPrefix(a.Content, "\uFEFF"))
-	if json.Unmarshal([]byte(content), &written) != nil {
-		return paragraphs(content)
-	}
 	var blocks []Block
-	for _, block := range written {
-		var value string
-		if json.Unmarshal(block.Value, &value) != nil {
-			var number json.Number
-			_ = json.Unmarshal(block.Value, &number) // anything else is blank
-			value = number.String()
-		}
-		switch value = strings.TrimSpace(value); strings.ToLower(block.Type) {
-		case "text", "":
-			blocks = append(blocks, paragraphs(value)...)
-		case "image":
-			if value != "" {
-				blocks = append(blocks, Block{Image: value})
-			}
+	for _, block := range leadnews.ParseContent(a.Content) {
+		if block.IsImage {
+			blocks = append(blocks, Block{Image: block.Value})
+		} else {
+			blocks = append(blocks, paragraphs(block.Value)...)
 		}
 	}
 	return blocks

@@ -61,14 +61,14 @@ func isOutage(outcome error) bool {
 // byArticle groups the indexes of items. An item with no article is a group of its own.
 func byArticle(items []Item) [][]int {
 	var groups [][]int
-	place := map[int64]int{}
+	groupOf := map[int64]int{}
 	for i, item := range items {
 		if item.ArticleID != nil {
-			if g, seen := place[*item.ArticleID]; seen {
+			if g, seen := groupOf[*item.ArticleID]; seen {
 				groups[g] = append(groups[g], i)
 				continue
 			}
-			place[*item.ArticleID] = len(groups)
+			groupOf[*item.ArticleID] = len(groups)
 		}
 		groups = append(groups, []int{i})
 	}

@@ -45,7 +45,7 @@ type Article struct {
 
 	// Visible is whether readers may see it: it exists, and is neither down nor deleted.
 	Visible bool `db:"visible"`
-	// Up is Visible by the editors' last word, whatever a consumer has since written to is_down.
+	// Up is Visible, but ignores an is_down that a lagging consumer may have set on a published article.
 	Up bool `db:"up"`
 
 	Title            string    `db:"title"`

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/poll"
 )
@@ -26,6 +29,16 @@ const (
 	longestBackoff = 8 * time.Second
 	longestHold    = 25 * time.Second // of a Retry-After
 )
+
+//go:embed probe.sql
+var probeSQL string
+
+// probe is what the latest poll saw.
+type probe struct {
+	Pending     bool `db:"pending"` // false during a pause
+	Due         bool `db:"due"`
+	RewritesDue bool `db:"rewrites_due"`
+}
 
 // Config has the settings of one sink's outbox.
 type Config struct {
@@ -44,9 +57,10 @@ type Outbox struct {
 	cfg    Config
 	kind   string
 
+	found     probe
 	outage    error         // the latest, until something is delivered or nothing is left
 	backoff   time.Duration // between batches that all fail
-	unsettled *batch        // sent, but the database has not heard of it yet
+	unsettled *lease        // sent, but the database has not heard of it yet
 }
 
 // New returns the outbox of a sink.
@@ -80,43 +94,45 @@ func (o *Outbox) Pass(ctx context.Context) (poll.Result, error) {
 	if o.unsettled != nil {
 		return o.settle(ctx, o.unsettled)
 	}
-	// This is all that an idle poll costs.
-	var found struct {
-		Due     *bool `db:"due"` // NULL if nothing is queued, or during a pause
-		Doubted bool  `db:"doubted"`
+	result, err := batch.Steps{Probe: o.probe, Work: o.work, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
+	result.Outage = o.outage
+	return result, err
+}
+
+// probe is all that an idle poll costs.
+func (o *Outbox) probe(ctx context.Context) (batch.Found, error) {
+	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
+	defer cancel()
+	if err := o.db.GetContext(ctx, &o.found, probeSQL, o.kind); err != nil {
+		return batch.Found{}, fmt.Errorf("look for deliveries: %w", err)
 	}
-	err := o.db.GetContext(ctx, &found, `
-		SELECT CASE WHEN NOT presstime.paused($1) THEN now() >= least(
-		  (SELECT next_attempt_at FROM presstime.delivery
-		   WHERE kind = $1 AND last_error IS NULL ORDER BY next_attempt_at LIMIT 1),
-		  (SELECT next_attempt_at FROM presstime.delivery
-		   WHERE kind = $1 AND last_error IS NOT NULL AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at LIMIT 1)) END AS due,
-		  coalesce(now() >= (SELECT look_at FROM presstime.doubt WHERE kind = $1 ORDER BY look_at LIMIT 1)
-		           AND NOT presstime.paused($1), false) AS doubted`, o.kind)
-	if err != nil {
-		return poll.Result{}, fmt.Errorf("look for deliveries: %w", err)
-	}
-	if found.Due == nil {
+	if !o.found.Pending {
 		o.outage = nil
-	} else if *found.Due {
+	}
+	o.found.RewritesDue = o.found.RewritesDue && o.traits.Feed == Copies
+	return batch.Found{Due: o.found.Due || o.found.RewritesDue}, nil
+}
+
+func (o *Outbox) work(ctx context.Context) (batch.Outcome, error) {
+	if o.found.Due {
 		b, err := o.claim(ctx)
 		if err != nil {
-			return poll.Result{}, err
+			return batch.Outcome{}, err
 		}
 		if len(b.Leased) > 0 {
-			return o.deliver(ctx, b)
+			result, err := o.deliver(ctx, b)
+			return batch.Outcome{Result: result, More: true}, err
 		}
 	}
-	if found.Doubted && o.traits.Feed == Copies {
-		if looked, err := o.queueDoubted(ctx); err != nil || looked > 0 {
-			return poll.Result{Outage: o.outage}, err
-		}
+	if !o.found.RewritesDue {
+		return batch.Outcome{}, nil
 	}
-	return poll.Result{Wait: pollInterval, Outage: o.outage}, nil
+	checked, err := o.queueRewrites(ctx)
+	return batch.Outcome{More: checked > 0}, err
 }
 
 // deliver sends a leased batch and records the outcomes.
-func (o *Outbox) deliver(ctx context.Context, b *batch) (poll.Result, error) {
+func (o *Outbox) deliver(ctx context.Context, b *lease) (poll.Result, error) {
 	sending, cancel := context.WithDeadline(ctx, b.began.Add(sendTimeout))
 	defer cancel()
 	err := o.load(sending, b)
@@ -125,7 +141,7 @@ func (o *Outbox) deliver(ctx context.Context, b *batch) (poll.Result, error) {
 	}
 	if err == nil {
 		o.send(sending, b)
-		err = o.link(ctx, b)
+		err = o.setStaticURLs(ctx, b)
 	}
 	b.stopped = ctx.Err() != nil
 	result, settleErr := o.settle(ctx, b)
@@ -134,7 +150,7 @@ func (o *Outbox) deliver(ctx context.Context, b *batch) (poll.Result, error) {
 }
 
 // send gives the batch to the sink.
-func (o *Outbox) send(ctx context.Context, b *batch) {
+func (o *Outbox) send(ctx context.Context, b *lease) {
 	var items []Item
 	var shares [][]int // for each of items, the entries of the batch that take its outcome
 	for _, group := range byArticle(b.items) {
@@ -162,11 +178,11 @@ func (o *Outbox) send(ctx context.Context, b *batch) {
 
 // pace holds the sink back while its destination is out. An item that fails among others that
 // do not, or alone, has only its own back-off, so that it slows no other.
-func (o *Outbox) pace(b *batch, result *poll.Result) {
+func (o *Outbox) pace(b *lease, result *poll.Result) {
 	var outage error
 	var hold time.Duration
 	for _, outcome := range b.outcomes {
-		if isOutage(outcome) && !errors.Is(outcome, errLocked) {
+		if _, isDeferred := errors.AsType[deferred](outcome); isOutage(outcome) && !isDeferred {
 			outage = outcome
 		}
 		if told, ok := errors.AsType[slowDown](outcome); ok {

@@ -20,7 +20,7 @@ var (
 )
 
 type resyncParams struct {
-	Batch *batch
+	Batch *lease
 	From  int64 // the least article id
 }
 
@@ -35,7 +35,7 @@ func (o *Outbox) Resync(ctx context.Context, report func(poll.Result)) error {
 		return err
 	}
 	for from, more := int64(math.MinInt64), true; more; {
-		b := o.newBatch()
+		b := o.newLease()
 		rows, err := database.Select[struct {
 			Leased pq.StringArray `db:"leased"`
 			Last   *int64         `db:"last"`
@@ -73,7 +73,7 @@ func (o *Outbox) stillRetrying(ctx context.Context) error {
 }
 
 // resyncBatch also sends what the batch leaves over, such as the bodies beyond its size.
-func (o *Outbox) resyncBatch(ctx context.Context, b *batch, report func(poll.Result)) error {
+func (o *Outbox) resyncBatch(ctx context.Context, b *lease, report func(poll.Result)) error {
 	result, err := o.deliver(ctx, b)
 	for left := len(b.Leased); ; result, err = o.Pass(ctx) {
 		report(result)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 )
 
@@ -23,8 +24,7 @@ func Register(ctx context.Context, db *database.DB, kind string) error {
 // Retry has the failed and retrying jobs with these keys, or with no keys all of the kind, tried
 // again at once. It returns how many there were.
 func Retry(ctx context.Context, db *database.DB, kind string, keys ...string) (int64, error) {
-	var released int64
-	err := db.GetContext(ctx, &released, `SELECT presstime.retry($1, VARIADIC $2::text[])`, kind, append(pq.StringArray{}, keys...))
+	released, err := transaction.Get[int64](ctx, db.DB, `SELECT presstime.retry($1, VARIADIC $2::text[])`, kind, append(pq.StringArray{}, keys...))
 	return released, actionError("retry", kind, err)
 }
 

@@ -1,18 +1,15 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"slices"
+	"errors"
 	"time"
 
-	"github.com/lib/pq"
-
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/pkg/database"
 )
-
-// deferral is how long a row waits after someone else's lock was in its way.
-const deferral = time.Second
 
 // Policy says how a failing row is retried.
 type Policy struct {
@@ -27,89 +24,49 @@ type Row struct {
 	DueAt   time.Time `db:"due_at"`
 }
 
-// systemClasses are the SQLSTATE classes that no row can cause. Triggers raise codes of their own
-// making, so it is the rest that count as a row's fault.
-var systemClasses = []string{
-	"03", "08", "0A", "0B", "0F", "0L", "0P", "0Z", "24", "25", "26", "28", "2B", "2D", "34",
-	"3B", "3D", "3F", "40", "42", "53", "55", "57", "58", "72", "F0", "HV", "XX",
-}
-
 // RowFault reports whether the contents of one row could have caused a batch's error.
-func RowFault(err error) bool {
-	code := database.Code(err)
-	// A WITH CHECK policy refuses one row with the code of a missing grant. The routine's name is in no language.
-	if code == "42501" {
-		return pq.As(err).Routine == "ExecWithCheckOptions"
-	}
-	const sequenceExhausted = "2200H"
-	return len(code) == 5 && code != sequenceExhausted && !slices.Contains(systemClasses, code[:2])
-}
+func RowFault(err error) bool { return dberror.Classify(err) == dberror.BadRow }
 
 // Contention reports whether a batch failed because of someone else's transaction.
-func Contention(err error) bool {
-	code := database.Code(err)
-	return code == "55P03" || code == "40P01" || code == "40001"
-}
+func Contention(err error) bool { return dberror.Classify(err) == dberror.Contention }
 
 // Isolate goes on with a batch that failed with a RowFault or Contention. It has try do ever
 // smaller parts, until each row is either done or fails alone. Such a row is charged an attempt,
 // or only deferred if a lock was in its way. Any other error ends the work. It returns the
 // attempts charged.
 func (p Policy) Isolate(ctx context.Context, db *database.DB, kind string, rows []Row, try func(keys []string) error) (int, error) {
-	failed := 0
-	for part := range slices.Chunk(rows, max((len(rows)+1)/2, 1)) {
-		keys := make([]string, len(part))
-		for i, row := range part {
-			keys[i] = row.Key
-		}
-		err := try(keys)
-		charged := 0
-		switch {
-		case !RowFault(err) && !Contention(err):
-		case len(part) > 1:
-			charged, err = p.Isolate(ctx, db, kind, part, try)
-		default:
-			charged, err = p.Record(ctx, db, kind, part[0], err)
-		}
-		failed += charged
-		if err != nil {
-			return failed, err
-		}
+	converted := make([]batch.Row, len(rows))
+	for i, row := range rows {
+		converted[i] = batch.Row(row)
 	}
-	return failed, nil
+	queue := &callerQueue{Failures: batch.Failures{DB: db, Kind: kind, Policy: batch.Policy(p)}, try: try}
+	result, err := batch.Isolate(ctx, queue, converted)
+	return result.Failed, cmp.Or(queue.timedOut, err)
 }
 
-type failure struct {
-	Row
-	Kind, Cause string
-	Policy
-	Cost int
+// callerQueue is the batches of someone who calls Isolate, and who deals with timeouts.
+type callerQueue struct {
+	batch.Failures
+
+	try      func(keys []string) error
+	timedOut error
 }
 
-var failScript = database.NewScript[failure](`
-	SELECT presstime.fail({{quote .Kind}}, {{quote .Key}}, {{quote .Version}}, to_timestamp({{.DueAt.UnixMicro}} / 1e6),
-	                      {{quote .Cause}}, {{.MaxAttempts}}, {{interval .Backoff}}, {{.Cost}})`)
+func (q *callerQueue) Try(_ context.Context, s batch.Selection) (batch.Outcome, error) {
+	err := q.try(s.Keys)
+	if dberror.Classify(err) == dberror.Timeout {
+		q.timedOut, err = err, errors.New("timed out")
+	}
+	return batch.Outcome{}, err
+}
 
 // Record notes an error of the server that one row met alone. A RowFault costs it an attempt, and
 // anything else only defers it. It returns the attempts charged.
 func (p Policy) Record(ctx context.Context, db *database.DB, kind string, row Row, cause error) (int, error) {
-	server := pq.As(cause)
-	f := failure{Row: row, Kind: kind, Policy: p, Cost: 1, Cause: database.Text(fmt.Sprintf("%s (SQLSTATE %s)", server.Message, server.Code))}
-	if !RowFault(cause) {
-		f.Backoff, f.Cost = deferral, 0
+	failure := batch.Judge(cause)
+	recorded, err := batch.Failures{DB: db, Kind: kind, Policy: batch.Policy(p)}.Record(ctx, batch.Row(row), failure)
+	if recorded && failure.Charged() {
+		return 1, nil
 	}
-	if Contention(cause) {
-		f.Cause = "waiting for a lock that another transaction holds: " + f.Cause
-	}
-	recorded, err := database.Select[bool](ctx, db, database.Limits{Lock: 50 * time.Millisecond, Statement: 10 * time.Second}, failScript, f)
-	switch {
-	case Contention(err): // someone holds its record, say by an uncommitted retry
-		return 0, nil
-	case err != nil:
-		return 0, fmt.Errorf("record the failure of %s: %w", row.Key, err)
-	case !recorded[0]:
-		return 0, nil
-	default:
-		return f.Cost, nil
-	}
+	return 0, err
 }

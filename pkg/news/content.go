@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/presstime/presstime/internal/leadnews"
 )
 
 // Block is a paragraph or a picture.
@@ -19,23 +21,19 @@ type Block struct {
 // Blocks is the body of an article.
 type Blocks []Block
 
-// Scan reads a body as real rows have it: blocks that may be blank or have extra keys, or plain text.
+// Scan reads a body as pages and search do, and leaves out any image whose address could carry script.
 func (b *Blocks) Scan(value any) error {
 	var text sql.NullString
 	if err := text.Scan(value); err != nil {
 		return err
 	}
 	*b = Blocks{}
-	var stored []Block
-	if json.Unmarshal([]byte(text.String), &stored) != nil && text.String != "" {
-		stored = []Block{{"text", text.String}}
-	}
-	for _, block := range stored {
+	for _, block := range leadnews.ParseContent(text.String) {
 		switch {
-		case block.Type != "image":
+		case !block.IsImage:
 			*b = append(*b, Block{"text", block.Value})
 		case safeAddress(block.Value):
-			*b = append(*b, block)
+			*b = append(*b, Block{"image", block.Value})
 		}
 	}
 	return nil

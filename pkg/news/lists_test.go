@@ -104,3 +104,18 @@ func TestAnAddressMayHaveAPercentSign(t *testing.T) {
 		t.Errorf("got %q", n.Images)
 	}
 }
+
+func TestContentReadsAsOnThePage(t *testing.T) {
+	for content, want := range map[string]Blocks{
+		`[{"type":"text","value":42}]`:                                         {{"text", "42"}},
+		`[{"type":"IMAGE","value":" a.jpg"},{"type":"video","value":"v.mp4"}]`: {{"image", "a.jpg"}},
+		"\uFEFF" + `[{"value":"One\n\nTwo "},{"type":"text","value":""},null]`: {{"text", "One\n\nTwo "}, {"text", ""}},
+		`[Update] The bridge opens`:                                            {{"text", "[Update] The bridge opens"}},
+		``:                                                                     {},
+	} {
+		var got Blocks
+		if err := got.Scan(content); err != nil || got == nil || !slices.Equal(got, want) {
+			t.Errorf("%q gives %q, %v; want %q", content, got, err, want)
+		}
+	}
+}

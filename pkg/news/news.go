@@ -16,6 +16,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 )
 
@@ -66,19 +67,13 @@ var limits = database.Limits{Lock: 8 * time.Second, Statement: 15 * time.Second}
 // transact commits what change does, or nothing. Should this process freeze, the server ends the
 // transaction, so that its row lock does not hold an article back.
 func (d *Desk) transact(ctx context.Context, change func(*sqlx.Tx) error) error {
-	tx, err := d.db.BeginTxx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "+d.db.Prelude(limits)+
-		"SET LOCAL idle_in_transaction_session_timeout = '5s'"); err != nil {
-		return err
-	}
-	if err := change(tx); err != nil {
-		return explain(err)
-	}
-	return explain(tx.Commit())
+	return explain(transaction.Run(ctx, d.db.DB, func(tx *sqlx.Tx) error {
+		if _, err := tx.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "+d.db.Prelude(limits)+
+			"SET LOCAL idle_in_transaction_session_timeout = '5s'"); err != nil {
+			return err
+		}
+		return change(tx)
+	}))
 }
 
 //go:embed *.sql

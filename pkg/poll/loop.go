@@ -56,6 +56,7 @@ func (l *Loop) Run(ctx context.Context) {
 
 func (l *Loop) repeat(ctx context.Context, r *runner) {
 	r.report.reset()
+	defer r.report.settle()
 	backoff := minBackoff
 	for ctx.Err() == nil {
 		result, err := r.pass(ctx)
@@ -109,8 +110,12 @@ func (l *Loop) Drain(ctx context.Context) error {
 // Stuck returns an error if a pass has long outlived its timeout. An outage never causes that.
 func (l *Loop) Stuck() error {
 	for _, r := range l.runners {
-		if deadline := r.deadline.Load(); deadline != nil && time.Since(*deadline) > stuckAfter {
-			return fmt.Errorf("a pass of %s is %s past its timeout", r.info.Kind, time.Since(*deadline).Round(time.Second))
+		pass := r.underWay.Load()
+		if pass == nil {
+			continue
+		}
+		if deadline, _ := (*pass).Deadline(); time.Since(deadline) > stuckAfter {
+			return fmt.Errorf("a pass of %s is %s past its timeout", r.info.Kind, time.Since(deadline).Round(time.Second))
 		}
 	}
 	return nil

@@ -177,7 +177,9 @@ func TestDrainFinishesEveryTaskThenDelivers(t *testing.T) {
 func TestOnlyAPassLongPastItsTimeoutIsStuck(t *testing.T) {
 	loop := New(nil, slog.New(slog.DiscardHandler), ignore, &scripted{info: Info{Kind: "publish"}})
 	for overdue, stuck := range map[time.Duration]bool{-time.Hour: false, 0: false, time.Hour: true} {
-		loop.runners[0].deadline.Store(new(time.Now().Add(-overdue)))
+		pass, cancel := context.WithTimeout(t.Context(), -overdue)
+		defer cancel()
+		loop.runners[0].underWay.Store(&pass)
 		if err := loop.Stuck(); (err != nil) != stuck {
 			t.Errorf("%s past its timeout: got %v", overdue, err)
 		}

@@ -53,9 +53,8 @@ func (r *report) health(ctx context.Context, task *runner, fault error) {
 	if fault != nil {
 		r.mu.Lock()
 	} else if !r.mu.TryLock() {
-		return // a healthy task does not wait for another's slow write; its next pass reports
+		return // a healthy task does not wait for a slow write; its next pass reports
 	}
-	defer r.mu.Unlock()
 	r.failing = slices.DeleteFunc(r.failing, func(other *runner) bool { return other == task })
 	if fault != nil {
 		r.failing = append(r.failing, task)
@@ -65,10 +64,25 @@ func (r *report) health(ctx context.Context, task *runner, fault error) {
 			r.log.Info("working again", "after", time.Since(r.failingSince).Round(time.Millisecond).String())
 			r.failingSince, r.loggedAt = time.Time{}, time.Time{}
 		}
-		if time.Since(r.clearedAt) >= repeatEvery && r.store(ctx, "") {
-			r.clearedAt = time.Now()
+		if time.Since(r.clearedAt) >= repeatEvery {
+			go r.clearAndUnlock(ctx) // it shares its connections with every other kind, so no job waits for it
+			return
 		}
 	}
+	r.mu.Unlock()
+}
+
+func (r *report) clearAndUnlock(ctx context.Context) {
+	defer r.mu.Unlock()
+	if r.store(ctx, "") {
+		r.clearedAt = time.Now()
+	}
+}
+
+// settle waits for a write that is under way.
+func (r *report) settle() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 }
 
 func (r *report) fail(ctx context.Context, fault error) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	"github.com/presstime/presstime/internal/timeout"
 )
 
 // runner makes the passes of one task.
@@ -15,16 +17,15 @@ type runner struct {
 	observe  Observer
 	report   *report
 	wake     chan struct{}
-	deadline atomic.Pointer[time.Time] // of the pass under way
+	underWay atomic.Pointer[context.Context] // of the pass, if there is one
 }
 
 func (r *runner) pass(ctx context.Context) (Result, error) {
 	start := time.Now()
-	deadline := start.Add(r.info.timeout())
-	r.deadline.Store(&deadline)
-	defer r.deadline.Store(nil)
+	bounded, cancel := timeout.After(ctx, r.info.timeout())
+	r.underWay.Store(&bounded)
+	defer r.underWay.Store(nil)
 
-	bounded, cancel := context.WithDeadline(ctx, deadline)
 	result, err := r.task.Pass(bounded)
 	if err != nil && bounded.Err() != nil {
 		err = fmt.Errorf("the pass took over %s: %w", r.info.timeout(), err)
@@ -46,6 +47,7 @@ func (r *runner) pass(ctx context.Context) (Result, error) {
 }
 
 func (r *runner) drain(ctx context.Context) error {
+	defer r.report.settle()
 	for {
 		result, err := r.pass(ctx)
 		if err != nil {

@@ -22,7 +22,7 @@ type Info struct {
 	// Kind is the task's row in the dashboard. Tasks may share one.
 	Kind string
 
-	// Timeout bounds a pass. Zero is a minute.
+	// Timeout bounds a pass, not counting its waits for a connection. Zero is a minute.
 	Timeout time.Duration
 
 	// FollowsEvents has the task woken whenever another kind has done or failed something.

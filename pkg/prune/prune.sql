@@ -9,21 +9,21 @@ WITH old AS MATERIALIZED (
     UNION ALL
     SELECT (SELECT min(kind) FROM presstime.{{.Table}} WHERE kind > kinds.kind) FROM kinds WHERE kind IS NOT NULL
   )
-  SELECT place FROM kinds, LATERAL (
-    SELECT ctid AS place FROM presstime.{{.Table}}
+  SELECT oldest.ctid FROM kinds, LATERAL (
+    SELECT ctid FROM presstime.{{.Table}}
     WHERE kind = kinds.kind AND done_at < {{$cutoff}} ORDER BY done_at LIMIT {{.BatchSize}}
   ) oldest
   LIMIT {{.BatchSize}}
 
 {{- else if eq .Table "event"}}
   -- Every row of delivery is pending, a parked one too, and needs its event.
-  SELECT ctid AS place FROM presstime.event e
+  SELECT ctid FROM presstime.event e
   WHERE at < {{$cutoff}} AND NOT EXISTS (SELECT FROM presstime.delivery WHERE event_id = e.id)
   ORDER BY at LIMIT {{.BatchSize}}
 
 {{- else if eq .Table "failure"}}
-  -- Records that an edit has voided, or whose job is gone. A release from the age limit outlasts edits.
-  SELECT ctid AS place FROM presstime.failure f
+  -- Records of rows that were edited since, or whose job is gone. A release from the age limit outlasts edits.
+  SELECT ctid FROM presstime.failure f
   WHERE failed_at < greatest({{$cutoff}}, now() - interval '1 hour')
     AND (SELECT presstime.hidden_rows('wm_news', '{SELECT}') IS NULL)
     AND CASE f.kind
@@ -36,16 +36,16 @@ WITH old AS MATERIALIZED (
   LIMIT {{.BatchSize}} FOR UPDATE SKIP LOCKED
 
 {{- else if eq .Table "audit"}}
-  SELECT ctid AS place FROM presstime.audit WHERE at < {{$cutoff}} ORDER BY at LIMIT {{.BatchSize}}
+  SELECT ctid FROM presstime.audit WHERE at < {{$cutoff}} ORDER BY at LIMIT {{.BatchSize}}
 
 {{- else if eq .Table "idempotency"}}
   -- Clients are promised a day, whatever the retention.
-  SELECT ctid AS place FROM presstime.idempotency WHERE at < now() - interval '24 hours' ORDER BY at LIMIT {{.BatchSize}}
+  SELECT ctid FROM presstime.idempotency WHERE at < now() - interval '24 hours' ORDER BY at LIMIT {{.BatchSize}}
 {{- end}}
 ),
 
 gone AS (
-  DELETE FROM presstime.{{.Table}} WHERE ctid = ANY (ARRAY(SELECT place FROM old)) RETURNING 1
+  DELETE FROM presstime.{{.Table}} WHERE ctid = ANY (ARRAY(SELECT old.ctid FROM old)) RETURNING 1
 )
 
 SELECT count(*) FROM gone

@@ -169,15 +169,8 @@ func TestBatchesShrinkUntilASlowRowStandsAlone(t *testing.T) {
 	f.approve(1, 30)
 	f.exec(stallNews4)
 	f.cfg.Workers = 1
-	sweep := &scan{batcher: New(f.db, f.cfg).newBatcher()}
-	dbtest.Eventually(t, "the others go out", func() bool {
-		_, _ = sweep.Pass(t.Context()) // each shrinking is reported as an error
-		return dbtest.Get[int](t, f.db, `SELECT count(*) FROM ap_article`) == 29
-	})
+	f.sweep(29, 0)
 	f.want("4 retrying 0", `SELECT concat_ws(' ', key, state, attempts) FROM presstime.jobs`)
-	if size := sweep.batchSize.Load(); size != 10 {
-		t.Errorf("the batch size has come back to %d, want 10", size)
-	}
 }
 
 func TestASlowRowIsFoundWhileScheduledArticlesGoOut(t *testing.T) {
@@ -188,7 +181,9 @@ func TestASlowRowIsFoundWhileScheduledArticlesGoOut(t *testing.T) {
 	publisher := New(f.db, f.cfg)
 	sweep, punctual := publisher.Sweep(), publisher.Punctual()
 	for id := 100; id < 110; id++ {
-		_, _ = sweep.Pass(t.Context()) // each shrinking is reported as an error
+		if _, err := sweep.Pass(t.Context()); err != nil {
+			t.Fatal(err)
+		}
 		f.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, publish_time) VALUES ($1, 7, 3, 4, now())`, id)
 		if _, err := punctual.Pass(t.Context()); err != nil {
 			t.Fatal(err)

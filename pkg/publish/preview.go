@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/presstime/presstime/internal/precondition"
 	"github.com/presstime/presstime/pkg/database"
 )
 
 //go:embed preview.sql
 var previewSQL string
 
-var previewScript = database.NewScript[batchParams](queueSQL + previewSQL)
+var previewScript = database.NewScript[Config](previewSQL)
 
 type preview struct {
 	Ready      int        `db:"ready"`
@@ -26,8 +25,8 @@ type preview struct {
 }
 
 // Preview says what would go out now and how old it is. It changes nothing.
-func (s *scan) Preview(ctx context.Context) (string, error) {
-	rows, err := database.Select[preview](ctx, s.db, database.Limits{}, previewScript, batchParams{Config: s.cfg, Retries: true})
+func (s *sweep) Preview(ctx context.Context) (string, error) {
+	rows, err := database.Select[preview](ctx, s.db, database.Limits{}, previewScript, s.cfg)
 	if err != nil {
 		return "", fmt.Errorf("count due articles: %w", err)
 	}
@@ -49,17 +48,6 @@ func (s *scan) Preview(ctx context.Context) (string, error) {
 		text += fmt.Sprintf("; %d would fail for lack of an author or channel", p.Incomplete)
 	}
 	return text, nil
-}
-
-// Check has the database plan a batch, which tests each right, column and key that one needs.
-func (s *scan) Check(ctx context.Context) ([]string, error) {
-	params := s.batchParams()
-	params.Bare, params.From.Time = true, "infinity"
-	statement, err := publishScript.Render(params)
-	if err != nil {
-		return nil, err
-	}
-	return precondition.Plan(ctx, s.db, nil, statement)
 }
 
 func age(d time.Duration) string {

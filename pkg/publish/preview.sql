@@ -1,13 +1,10 @@
 -- What a pass would do now.
-SELECT count(*) FILTER (WHERE NOT too_old AND NOT incomplete) AS ready,
-       count(*) FILTER (WHERE NOT too_old AND incomplete) AS incomplete,
+SELECT count(*) FILTER (WHERE problem IS NULL) AS ready,
+       count(*) FILTER (WHERE problem IS NOT NULL AND NOT too_old) AS incomplete,
        count(*) FILTER (WHERE too_old) AS too_old,
-       count(*) FILTER (WHERE NOT too_old AND NOT incomplete AND since < now() - interval '1 day') AS over_a_day,
-       min(since) FILTER (WHERE NOT too_old AND NOT incomplete AND isfinite(since)) AS oldest,
+       count(*) FILTER (WHERE problem IS NULL AND age_from < now() - interval '1 day') AS over_a_day,
+       min(age_from) FILTER (WHERE problem IS NULL AND isfinite(age_from)) AS oldest,
        now() AS now,
        presstime.paused('publish') AS paused
-FROM (SELECT {{template "since"}} AS since,
-             {{template "too_old" .}} AS too_old,
-             {{template "incomplete"}} AS incomplete
-      FROM wm_news n
-      WHERE {{template "claimable" .}}) due
+FROM (SELECT ARRAY(SELECT id::bigint FROM presstime.due_news WHERE coalesce(retry_at, now()) <= now()) AS ids OFFSET 0) due,
+     presstime.check_news(due.ids, nullif({{interval .MaxAge}}, '0'), NULL)

@@ -1,14 +1,14 @@
 // Package publish turns approved rows of wm_news into articles when their time has come.
 //
-// A batch is one statement that claims, writes and commits, so any number of publishers can run
-// at once, and one that dies or freezes leaves nothing behind.
+// A batch is one call of presstime.publish (sql/objects/articles/publish.sql), which claims, writes
+// and commits. So any number of publishers can run at once, and one that dies or freezes leaves nothing behind.
 package publish
 
 import (
-	_ "embed"
 	"sync/atomic"
 	"time"
 
+	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
@@ -17,12 +17,15 @@ import (
 const (
 	kind = "publish"
 
-	// recentWindow is how far back the punctual task looks.
-	recentWindow = 2 * time.Second
+	batchTimeout = 15 * time.Second
+
+	// passLength is about how long one pass works on a backlog. The next starts from the head of the
+	// queue again, and so finds what was approved meanwhile.
+	passLength = 2 * time.Second
 )
 
-//go:embed queue.sql
-var queueSQL string
+// info allows a pass the time to find a slow row.
+var info = poll.Info{Kind: kind, Timeout: 2 * time.Minute}
 
 // Config has the settings of publishing.
 type Config struct {
@@ -39,7 +42,7 @@ type Publisher struct {
 	db  *database.DB
 	cfg Config
 
-	// drained is the latest time, by the database's clock, at which nothing was left due.
+	// drained is the latest time, by the database's clock, at which the sweep saw nothing due.
 	drained atomic.Pointer[time.Time]
 
 	// retryDue is what the latest probe saw, which spares the retry task a poll of its own.
@@ -55,21 +58,21 @@ func New(db *database.DB, cfg Config) *Publisher {
 
 // Sweep returns the task that scans the whole queue. It alone makes every first attempt, but
 // has to pass over parked rows, dead index entries and any backlog to reach what has just fallen due.
-func (p *Publisher) Sweep() poll.Task { return &scan{batcher: p.newBatcher()} }
+func (p *Publisher) Sweep() poll.Task { return &sweep{Publisher: p, driver: p.newDriver()} }
 
 // Punctual returns the task that wakes when an article falls due. It looks only at the last moments
 // of the queue, so nothing older can slow it.
-func (p *Publisher) Punctual() poll.Task { return &scan{batcher: p.newBatcher(), window: recentWindow} }
+func (p *Publisher) Punctual() poll.Task { return &punctual{Publisher: p, driver: p.newDriver()} }
 
 // Retries returns the task that makes the later attempts of rows that have failed, so that
 // however slow those are, they delay no other row.
-func (p *Publisher) Retries() poll.Task { return &retries{batcher: p.newBatcher()} }
+func (p *Publisher) Retries() poll.Task { return &retries{Publisher: p, driver: p.newDriver()} }
 
-// position is a place in the queue. The time is text, in the form of the column that it came from.
-type position struct {
-	Time string `db:"time"`
-	ID   int64  `db:"id"`
+func (p *Publisher) newDriver() *batch.Driver {
+	return batch.NewDriver(p.queue(), p.cfg.BatchSize, batchTimeout)
 }
 
-// next is the place just after p. At the greatest id it stays, which only has that row looked at again.
-func (p position) next() *position { return &position{Time: p.Time, ID: max(p.ID+1, p.ID)} }
+// period is a little under the poll interval, which leaves time to publish within it what a poll finds.
+func (p *Publisher) period() time.Duration {
+	return p.cfg.PollInterval - min(p.cfg.PollInterval/10, 20*time.Millisecond)
+}

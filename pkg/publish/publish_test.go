@@ -100,7 +100,7 @@ func TestAnArticleIdOfZeroIsNone(t *testing.T) {
 	f.cfg.MaxAge = time.Hour
 	f.approve(3, 3)
 	f.exec(`UPDATE wm_news SET article_id = 0, publish_time = now() - interval '30 days', submited_time = now() WHERE id = 3`)
-	if text, err := (&scan{batcher: New(f.db, f.cfg).newBatcher()}).Preview(t.Context()); err != nil || !strings.Contains(text, "1 would be parked") {
+	if text, err := New(f.db, f.cfg).Sweep().(*sweep).Preview(t.Context()); err != nil || !strings.Contains(text, "1 would be parked") {
 		t.Errorf("the preview is %q (%v), but the row will be parked", text, err)
 	}
 	f.sweep(0, 1)
@@ -191,7 +191,7 @@ func TestTheAgeLimitParksUntilRetry(t *testing.T) {
 	f.exec(`UPDATE wm_news SET publish_time = now() - interval '30 days' WHERE id = 1;
 	        UPDATE wm_news SET publish_time = now() - interval '30 hours' WHERE id = 2;
 	        UPDATE wm_news SET channel_id = 9 WHERE id = 3`)
-	text, err := (&scan{batcher: New(f.db, f.cfg).newBatcher()}).Preview(t.Context())
+	text, err := New(f.db, f.cfg).Sweep().(*sweep).Preview(t.Context())
 	for _, part := range []string{"2 would go out", "(30h0m", "1 of them over a day old", "1 would be parked", "1 would fail"} {
 		if err != nil || !strings.Contains(text, part) {
 			t.Errorf("the preview %q (%v) lacks %q", text, err, part)
@@ -210,10 +210,11 @@ func TestTheAgeLimitParksUntilRetry(t *testing.T) {
 }
 
 func TestOneSlowProbeEarnsNoRest(t *testing.T) {
-	var s scan
+	var s sweep
 	for i, step := range [][2]time.Duration{{200, 0}, {1, 9}, {200, 9}, {300, 1800}} {
-		if rest := s.restAfter(step[0]); rest != step[1] {
-			t.Errorf("probe %d: the rest is %d, want %d", i+1, rest, step[1])
+		start := time.Now()
+		if s.noteProbe(start, start.Add(step[0])); s.rest != step[1] {
+			t.Errorf("probe %d: the rest is %d, want %d", i+1, s.rest, step[1])
 		}
 	}
 }

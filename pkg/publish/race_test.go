@@ -3,18 +3,15 @@ package publish
 import (
 	"testing"
 
+	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/poll"
 )
 
 // raceWith runs one batch, in the middle of which the SQL commits.
 func (f *fixture) raceWith(sql string) {
 	f.t.Helper()
-	batcher := New(f.db, f.cfg).newBatcher()
-	params := batcher.batchParams()
-	params.From.Time = "-infinity"
 	dbtest.Race(f.t, f.db, sql, func() error {
-		_, err := batcher.publish(f.t.Context(), params, &poll.Result{})
+		_, err := New(f.db, f.cfg).queue().Try(f.t.Context(), batch.Selection{Limit: 10})
 		return err
 	})
 }

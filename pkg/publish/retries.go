@@ -7,6 +7,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/poll"
 )
@@ -26,24 +27,25 @@ type round struct {
 
 type retriesParams struct {
 	round
-	BatchSize int64
+	BatchSize int
 }
 
 // retries is the task that tries failed rows again.
 type retries struct {
-	*batcher
-	round round // zero between rounds
+	*Publisher
+	driver *batch.Driver
+	round  round // zero between rounds
 }
 
-func (r *retries) Info() poll.Info { return poll.Info{Kind: kind} }
+func (*retries) Info() poll.Info { return info }
 
 func (r *retries) Pass(ctx context.Context) (poll.Result, error) {
 	rest := r.cfg.PollInterval / 5 // looking at the flag is free
 	if r.round.Began == "" && !r.retryDue.Load() {
 		return poll.Result{Wait: rest, Skipped: true}, nil
 	}
-	params := r.batchParams()
-	found, err := database.Select[round](ctx, r.db, batchLimits, retriesScript, retriesParams{r.round, min(int64(params.BatchSize), maxRetries)})
+	limits := batch.Selection{Timeout: batchTimeout}.Limits()
+	found, err := database.Select[round](ctx, r.db, limits, retriesScript, retriesParams{r.round, min(r.driver.Size(), maxRetries)})
 	if err != nil {
 		return poll.Result{}, fmt.Errorf("look for articles to retry: %w", err)
 	}
@@ -52,14 +54,11 @@ func (r *retries) Pass(ctx context.Context) (poll.Result, error) {
 		r.retryDue.Store(false)
 		return poll.Result{Wait: rest}, nil
 	}
-	var result poll.Result
-	if params.Only, params.Retries = found[0].Keys, true; len(params.Only) > 0 {
-		result, _, err = r.attempt(ctx, params)
-	}
+	outcome, err := r.driver.Do(ctx, found[0].Keys)
 	if err == nil {
 		r.round = found[0]
 	}
-	return result, err
+	return outcome.Result, err
 }
 
 // maxRetries keeps the list of keys, which is sent while their records are locked, within a socket's buffer.

@@ -1,8 +1,8 @@
--- The next failed rows whose wait was over when the round began. A record that an edit has
--- voided is dropped here: the row, if still approved, is the scans' again.
+-- The next failed rows whose wait was over when the round began. The record of a row that has
+-- been edited since is dropped here: if the row is still approved, the sweep finds it.
 WITH waited AS MATERIALIZED (
   SELECT f.key, f.next_attempt_at,
-         ((SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)) = f.row_version) IS TRUE AS stands
+         ((SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)) = f.row_version) IS TRUE AS is_current
   FROM presstime.failure f
   WHERE f.kind = 'publish' AND NOT presstime.paused('publish') AND presstime.require_visible('{SELECT}', 'wm_news')
     AND f.next_attempt_at <= {{if .Began}}{{quote .Began}}{{else}}now(){{end}}
@@ -15,9 +15,9 @@ WITH waited AS MATERIALIZED (
 ),
 
 dropped AS (
-  DELETE FROM presstime.failure WHERE kind = 'publish' AND key = ANY (ARRAY(SELECT key FROM waited WHERE NOT stands))
+  DELETE FROM presstime.failure WHERE kind = 'publish' AND key = ANY (ARRAY(SELECT key FROM waited WHERE NOT is_current))
 )
 
 SELECT {{if .Began}}{{quote .Began}}{{else}}now()::text{{end}} AS began, next_attempt_at::text AS after, key AS after_key,
-       ARRAY(SELECT key FROM waited WHERE stands) AS keys
+       ARRAY(SELECT key FROM waited WHERE is_current) AS keys
 FROM waited ORDER BY next_attempt_at DESC, key DESC LIMIT 1

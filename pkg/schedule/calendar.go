@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/robfig/cron/v3"
+
+	"github.com/presstime/presstime/internal/zone"
 )
 
 // everyHour is the hour field of a spec that names all 24.
@@ -36,10 +38,10 @@ func Slots(spec, zone string, nextSlot, from, to time.Time, limit int) ([]time.T
 	return slots, nil
 }
 
-func storedCalendar(spec, zone string) (calendar, error) {
+func storedCalendar(spec, zoneName string) (calendar, error) {
 	c, err := parseSpec(spec)
 	if err == nil {
-		c.zone, err = time.LoadLocation(zone)
+		c.zone, err = zone.Load(zoneName)
 	}
 	return c, err
 }

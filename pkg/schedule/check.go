@@ -14,8 +14,8 @@ const slotLayout = "Mon 2006-01-02 15:04:05 -07:00"
 // quartzWeekday is a spec that may come from Quartz, where the weekdays have other numbers.
 var quartzWeekday = regexp.MustCompile(`^(\S+ ){3}\? \S+ \d\S*$`)
 
-// outlook is the schedule's state as it would be once this poller had registered it.
-func (s *Schedule) outlook(ctx context.Context) (state, error) {
+// registeredState is the schedule's state as it would be once this poller had registered it.
+func (s *Schedule) registeredState(ctx context.Context) (state, error) {
 	s.stored = s.own()
 	r, err := s.read(ctx, s.kind, time.Now())
 	if err != nil || (r.Spec == s.stored.spec && r.Timezone == s.stored.zone.String()) {
@@ -40,7 +40,7 @@ func (s *Schedule) format(slot time.Time) string { return slot.In(s.stored.zone)
 
 // Check has the database plan the schedule's SQL. Its notes have the next three slots.
 func (s *Schedule) Check(ctx context.Context) ([]string, error) {
-	at, err := s.outlook(ctx)
+	at, err := s.registeredState(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (s *Schedule) Check(ctx context.Context) ([]string, error) {
 		if !statement.Plannable() {
 			return append(notes, "Its sql is planned only up to the first statement that is not a query or a change of rows."), nil
 		}
-		warnings, err := precondition.Plan(ctx, s.db, s.stored.zone, string(statement))
+		warnings, err := precondition.Plan(ctx, s.guests, s.stored.zone, string(statement))
 		if notes = append(notes, warnings...); err != nil {
 			return notes, fmt.Errorf("sql: %w", err)
 		}
@@ -65,7 +65,7 @@ func (s *Schedule) Check(ctx context.Context) ([]string, error) {
 
 // Preview says what a pass would do.
 func (s *Schedule) Preview(ctx context.Context) (string, error) {
-	at, err := s.outlook(ctx)
+	at, err := s.registeredState(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -7,15 +7,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 )
 
-const (
-	// pollInterval is how long a trigger, a retry or a resume can go unseen.
-	pollInterval = time.Second
-	readTimeout  = 10 * time.Second
-)
+// pollInterval is how long a trigger, a retry or a resume can go unseen.
+const pollInterval = time.Second
 
 //go:embed state.sql
 var stateSQL string
@@ -24,6 +23,7 @@ var stateSQL string
 // of idle schedules cost one statement a second.
 type Group struct {
 	db     *database.DB
+	guests *database.DB // for runs that have SQL
 	poller string
 	retry  jobs.Policy
 
@@ -34,8 +34,11 @@ type Group struct {
 
 // NewGroup returns a group with no schedule yet.
 func NewGroup(db *database.DB, poller string, retry jobs.Policy) *Group {
-	return &Group{db: db, poller: poller, retry: retry}
+	return &Group{db: db, guests: db, poller: poller, retry: retry}
 }
+
+// RunOn gives the schedules' own SQL a pool apart from Presstime's statements. Call it before the first pass.
+func (g *Group) RunOn(pool *database.DB) { g.guests = pool }
 
 // state is a stored schedule at the database's time Now.
 type state struct {
@@ -53,6 +56,14 @@ type state struct {
 
 func (s state) queuedIsDue() bool { return s.QueuedAt != nil && !s.QueuedAt.After(s.Now) }
 
+// nextRun is when the schedule next has something to run, and whether that is a trigger or retry.
+func (s state) nextRun() (at time.Time, queued bool) {
+	if s.QueuedAt != nil && s.QueuedAt.Before(s.NextSlot) {
+		return *s.QueuedAt, true
+	}
+	return s.NextSlot, false
+}
+
 // reading is a schedule's state, if it is stored, and when that was read by this process's clock.
 type reading struct {
 	state
@@ -65,7 +76,7 @@ func (g *Group) read(ctx context.Context, kind string, staleAt time.Time) (readi
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if now := time.Now(); now.Sub(g.asked) >= pollInterval || (g.asked.Before(staleAt) && !now.Before(staleAt)) {
-		ctx, cancel := context.WithTimeout(ctx, readTimeout)
+		ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
 		defer cancel()
 		var states []state
 		if err := g.db.SelectContext(ctx, &states, stateSQL); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
@@ -19,57 +20,66 @@ func (s *Schedule) Pass(ctx context.Context) (poll.Result, error) {
 			return poll.Result{Wait: pollInterval}, err
 		}
 	}
-	r, err := s.read(ctx, s.kind, s.staleAt)
-	if err != nil {
-		return poll.Result{}, err
-	}
-	idle := poll.Result{Wait: max(time.Until(r.asked.Add(pollInterval)), time.Microsecond)}
-	if !r.stored {
-		idle.Outage = errors.New("the schedule has been forgotten: remove it from the configuration, or restart the poller to have it back")
-		return idle, nil
-	}
-	if s.stored.spec != r.Spec || s.stored.zone.String() != r.Timezone {
-		stored, err := storedCalendar(r.Spec, r.Timezone)
-		if err != nil {
-			return poll.Result{}, fmt.Errorf("read the stored spec: %w", err)
-		}
-		s.stored = stored
-	}
-
-	result, dueAt := idle, r.NextSlot
-	queued := r.QueuedAt != nil && r.QueuedAt.Before(dueAt)
-	if queued {
-		dueAt = *r.QueuedAt
-	}
-	switch {
-	case r.Paused:
-	case dueAt.After(r.Now):
-		s.staleAt = r.replied.Add(min(dueAt.Sub(r.Now), time.Hour))
-		result.Wait = max(min(idle.Wait, time.Until(s.staleAt)), time.Microsecond)
-	case queued:
-		result, err = s.run(ctx, run{Key: *r.QueuedKey})
-	default:
-		result, err = s.catchUp(ctx, r.state)
-	}
-
-	// In a rolling update two versions are at work. Both follow the one that started last, so
-	// neither resets the other's slots.
-	if own := s.own(); own.spec != r.Spec || own.zone.String() != r.Timezone {
-		result.Outage = fmt.Errorf("poller %s has %q in %s, but follows %q in %s, which a poller started later registered: give them the same configuration",
-			s.poller, own.spec, own.zone, r.Spec, r.Timezone)
-	}
+	result, err := batch.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
+	result.Outage = s.mismatch()
 	return result, err
 }
 
+func (s *Schedule) probe(ctx context.Context) (found batch.Found, err error) {
+	if s.seen, err = s.read(ctx, s.kind, s.staleAt); err != nil || !s.seen.stored {
+		return found, err
+	}
+	if s.stored.spec != s.seen.Spec || s.stored.zone.String() != s.seen.Timezone {
+		stored, err := storedCalendar(s.seen.Spec, s.seen.Timezone)
+		if err != nil {
+			return found, fmt.Errorf("read the stored spec: %w", err)
+		}
+		s.stored = stored
+	}
+	switch dueAt, _ := s.seen.nextRun(); {
+	case s.seen.Paused:
+	case dueAt.After(s.seen.Now):
+		s.staleAt = s.seen.replied.Add(min(dueAt.Sub(s.seen.Now), time.Hour))
+		found.NextIn = new(time.Until(s.staleAt).Seconds())
+	default:
+		found.Due = true
+	}
+	return found, nil
+}
+
+func (s *Schedule) work(ctx context.Context) (batch.Outcome, error) {
+	if _, queued := s.seen.nextRun(); queued {
+		return s.run(ctx, run{Key: *s.seen.QueuedKey})
+	}
+	return s.catchUp(ctx, s.seen.state)
+}
+
+// idle has all schedules wake together, so that they share one reading.
+func (s *Schedule) idle() time.Duration { return time.Until(s.seen.asked.Add(pollInterval)) }
+
+// mismatch says how the stored schedule differs from this poller's. In a rolling update two versions are
+// at work. Both follow the one that started last, so neither resets the other's slots.
+func (s *Schedule) mismatch() error {
+	switch own := s.own(); {
+	case s.seen.asked.IsZero(): // it could not be read
+	case !s.seen.stored:
+		return errors.New("the schedule has been forgotten: remove it from the configuration, or restart the poller to have it back")
+	case own.spec != s.seen.Spec || own.zone.String() != s.seen.Timezone:
+		return fmt.Errorf("poller %s has %q in %s, but follows %q in %s, which a poller started later registered: give them the same configuration",
+			s.poller, own.spec, own.zone, s.seen.Spec, s.seen.Timezone)
+	}
+	return nil
+}
+
 // catchUp deals with a next slot that has come, and with any that have come after it.
-func (s *Schedule) catchUp(ctx context.Context, at state) (poll.Result, error) {
+func (s *Schedule) catchUp(ctx context.Context, at state) (batch.Outcome, error) {
 	slot := s.firstToRun(at)
 	if s.missed == missedSkip && slot.After(at.NextSlot) {
 		return s.skip(ctx, at.NextSlot, slot)
 	}
 	next := s.stored.next(slot)
 	if next.IsZero() {
-		return poll.Result{}, fmt.Errorf("%q has no slot in the five years after %s", at.Spec, slot.Format(time.RFC3339))
+		return batch.Outcome{}, fmt.Errorf("%q has no slot in the five years after %s", at.Spec, slot.Format(time.RFC3339))
 	}
 	result, err := s.run(ctx, run{Seen: at.NextSlot, Slot: slot, Next: next})
 	// Having caught up ends `poller once`, even if the SQL takes longer than the time between slots.
@@ -92,11 +102,11 @@ func (s *Schedule) firstToRun(at state) time.Time {
 }
 
 // skip records the slots from first up to, but not including, end.
-func (s *Schedule) skip(ctx context.Context, first, end time.Time) (poll.Result, error) {
+func (s *Schedule) skip(ctx context.Context, first, end time.Time) (batch.Outcome, error) {
 	p := runParams{Kind: s.kind, Poller: s.poller, run: run{Seen: first, Next: first}}
 	for p.Next.Before(end) && len(p.Skipped) < maxSkipped {
 		p.Slot, p.Next = p.Next, s.stored.next(p.Next)
 		p.Skipped = append(p.Skipped, p.Slot.Format(time.RFC3339))
 	}
-	return s.send(ctx, skipScript, p)
+	return s.record(ctx, skipScript, p)
 }

@@ -7,8 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lib/pq"
-
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/guest"
+	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
@@ -60,51 +62,44 @@ type outcome struct {
 	Lateness *float64 `db:"lateness"`
 }
 
-func (s *Schedule) run(ctx context.Context, r run) (poll.Result, error) {
+// run makes a run. It is a batch of one, so any error but an outage is its own, and costs it an attempt.
+func (s *Schedule) run(ctx context.Context, r run) (batch.Outcome, error) {
 	p := runParams{run: r, Kind: s.kind, Poller: s.poller, Statements: s.statements, Retry: s.retry}
-	start := time.Now()
-	result, err := s.send(ctx, runScript, p)
-	cause := pq.As(err)
-	if cause == nil || ctx.Err() != nil || cause.Fatal() || outage(string(cause.Code)) {
+	if len(s.statements) == 0 {
+		return s.record(ctx, runScript, p)
+	}
+	timed, elapsed := timeout.Stopwatch(ctx)
+	result, err := s.outcomeOf(guest.Select[outcome](timed, s.guests, database.Limits{Statement: s.timeout, Zone: s.own().zone}, runScript, p))
+	class, took := dberror.Classify(err), elapsed()
+	switch {
+	case class == dberror.None || class == dberror.Outage || ctx.Err() != nil:
 		return result, err
-	}
-	p.Cause = database.Text(fmt.Sprintf("%s (SQLSTATE %s)", cause.Message, cause.Code))
-	if cause.Code == "57014" && time.Since(start) >= s.timeout {
+	case class == dberror.Timeout && took >= s.timeout:
 		p.Cause = fmt.Sprintf("its sql took longer than the timeout of %s", s.timeout)
+	default:
+		p.Cause = batch.Cause(err)
 	}
-	return s.send(ctx, failScript, p)
+	return s.record(ctx, failScript, p)
 }
 
-// outage is true of errors that are the server's and no fault of a slot: a pooler's refusal (08P), a
-// lack of resources (53), a shutdown (57P), bad storage (58030) or a server that has turned read-only.
-// On a connection that lives on, the rest of 08 is about a foreign server and 58P about a file, both of the slot's choosing.
-func outage(code string) bool {
-	for _, prefix := range []string{"08P", "53", "57P", "58030", "25006"} {
-		if strings.HasPrefix(code, prefix) {
-			return code != "53400" // the statement's own excess, such as temp_file_limit
-		}
-	}
-	return false
+// record sends a script that has none of the schedule's SQL in it.
+func (s *Schedule) record(ctx context.Context, script database.Script[runParams], p runParams) (batch.Outcome, error) {
+	return s.outcomeOf(database.Select[outcome](ctx, s.db, database.Limits{Statement: batch.ProbeTimeout, Zone: s.own().zone}, script, p))
 }
 
-func (s *Schedule) send(ctx context.Context, script database.Script[runParams], p runParams) (poll.Result, error) {
-	limits := s.limits()
-	if p.Statements == nil || p.Cause != "" { // the timeout is for the schedule's own SQL
-		limits.Statement = readTimeout
-	}
-	rows, err := database.Select[outcome](ctx, s.db, limits, script, p)
+func (s *Schedule) outcomeOf(rows []outcome, err error) (batch.Outcome, error) {
 	s.staleAt = time.Now()
 	if err != nil {
-		return poll.Result{}, fmt.Errorf("run a slot: %w", err)
+		return batch.Outcome{}, fmt.Errorf("run a slot: %w", err)
 	}
 	switch rows[0].Outcome {
 	case "done":
-		return poll.Result{Done: 1, Lateness: []float64{*rows[0].Lateness}}, nil
+		return batch.Committed(1, 0, []float64{*rows[0].Lateness}, batch.Cursor{}), nil
 	case "failed":
-		return poll.Result{Failed: 1}, nil
+		return batch.Committed(1, 1, nil, batch.Cursor{}), nil
 	case "busy":
-		return poll.Result{Wait: pollInterval}, nil
+		return batch.Outcome{Result: poll.Result{Wait: pollInterval}}, nil
 	default:
-		return poll.Result{}, nil
+		return batch.Outcome{More: true}, nil
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
 	"github.com/presstime/presstime/pkg/setting"
@@ -48,7 +47,8 @@ type Schedule struct {
 
 	pending bool      // a run under way has kept a changed spec from being stored
 	stored  calendar  // as last read from the database
-	staleAt time.Time // a reading from before this says nothing once it has come
+	seen    reading   // by the latest probe
+	staleAt time.Time // after this time, read the cached state again
 }
 
 // Add checks a schedule as far as that needs no database, and returns its task.
@@ -122,8 +122,4 @@ func (s *Schedule) register(ctx context.Context, replace bool) error {
 	}
 	s.staleAt = time.Now()
 	return nil
-}
-
-func (s *Schedule) limits() database.Limits {
-	return database.Limits{Statement: s.timeout, Zone: s.own().zone}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 )
@@ -27,15 +28,8 @@ type Progress struct {
 
 // Trigger queues a run of the named schedule.
 func Trigger(ctx context.Context, db *database.DB, name string) (Triggered, error) {
-	t := Triggered{db: db, kind: "schedule:" + name}
-	// In a transaction, because after a lost reply a lone statement is sent again.
-	tx, err := db.BeginTxx(ctx, nil)
-	if err == nil {
-		defer func() { _ = tx.Rollback() }()
-		if err = tx.GetContext(ctx, &t.Key, `SELECT presstime.trigger($1)`, name); err == nil {
-			err = tx.Commit()
-		}
-	}
+	key, err := transaction.Get[string](ctx, db.DB, `SELECT presstime.trigger($1)`, name)
+	t := Triggered{db: db, kind: "schedule:" + name, Key: key}
 	if unknown := pq.As(err, "P0002"); unknown != nil {
 		return t, jobs.UnknownKindError(unknown.Message)
 	}

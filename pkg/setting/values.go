@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	_ "time/tzdata" // The image has no zone files.
+
+	"github.com/presstime/presstime/internal/zone"
 )
 
 var (
@@ -40,13 +41,9 @@ func Duration(key, text string, fallback time.Duration) (time.Duration, error) {
 }
 
 // Zone reads the name of a time zone. Blank is nil.
-func Zone(key, text string) (zone *time.Location, err error) {
-	name := strings.TrimSpace(text)
-	if name != "" {
-		zone, err = time.LoadLocation(name)
+func Zone(key, text string) (loaded *time.Location, err error) {
+	if name := strings.TrimSpace(text); name != "" {
+		loaded, err = zone.Load(name)
 	}
-	if err != nil || name == "Local" {
-		return nil, Errorf(key, "%q is not a time zone: write its IANA name, such as Asia/Shanghai or UTC", text)
-	}
-	return zone, nil
+	return loaded, Under(err, key)
 }

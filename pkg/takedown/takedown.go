@@ -1,5 +1,7 @@
 // Package takedown takes articles down at their set time. It only sets wm_news.enable to 0: the
 // trigger on that column does the rest, as it does for any other client.
+//
+// A batch is one call of presstime.run_takedowns (sql/objects/articles/takedown_batch.sql).
 package takedown
 
 import (
@@ -10,6 +12,8 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
@@ -18,87 +22,50 @@ import (
 const (
 	kind         = "takedown"
 	pollInterval = time.Second
+	passLength   = time.Second
+	maxBatch     = 200
+	batchTimeout = 15 * time.Second
 )
 
-var (
-	//go:embed queue.sql
-	queueSQL string
-	//go:embed takedown.sql
-	takedownSQL string
-
-	probeScript      = database.NewScript[params](queueSQL + `{{template "probe"}}`)
-	candidatesScript = database.NewScript[params](queueSQL + `{{template "candidates" .}}`)
-	takedownScript   = database.NewScript[params](queueSQL + takedownSQL)
-
-	limits = database.Limits{Lock: 50 * time.Millisecond, Statement: 15 * time.Second}
-)
-
-type params struct {
-	Poller string
-	Only   []string // news ids; nil is whatever is due
-}
+//go:embed probe.sql
+var probeSQL string
 
 // Task does the takedowns that are due.
 type Task struct {
-	db     *database.DB
-	poller string
-	retry  jobs.Policy
+	db             *database.DB
+	fresh, retries *batch.Driver
 }
 
 // New returns the task. poller is the id written to history.
 func New(db *database.DB, poller string, retry jobs.Policy) *Task {
-	return &Task{db: db, poller: poller, retry: retry}
+	q := queue{batch.Failures{DB: db, Kind: kind, Policy: batch.Policy(retry)}, poller}
+	return &Task{db: db, fresh: batch.NewDriver(q, maxBatch, batchTimeout), retries: batch.NewDriver(q, maxBatch, batchTimeout)}
 }
 
 // Info implements poll.Task.
-func (t *Task) Info() poll.Info { return poll.Info{Kind: kind} }
+func (t *Task) Info() poll.Info { return poll.Info{Kind: kind, Timeout: 3 * time.Minute} }
 
-// Pass does one batch, or says when the next takedown is due.
+// Pass does what is due, or says when the next takedown is.
 func (t *Task) Pass(ctx context.Context) (poll.Result, error) {
-	var found struct {
-		Due    bool     `db:"due"`
-		NextIn *float64 `db:"next_in"`
-	}
-	probe, err := probeScript.Render(params{})
-	if err == nil {
-		err = t.db.GetContext(ctx, &found, probe)
-	}
-	if err != nil {
-		return poll.Result{}, fmt.Errorf("look for due takedowns: %w", err)
-	}
-	if found.Due {
-		// With no progress, the rows are locked by someone else: waiting keeps the loop from spinning.
-		if result, err := t.batch(ctx); err != nil || result.Done+result.Failed > 0 {
-			return result, err
-		}
-	}
-	wait := pollInterval
-	if found.NextIn != nil {
-		wait = min(wait, max(time.Duration(*found.NextIn*float64(time.Second)), 0))
-	}
-	return poll.Result{Wait: wait}, nil
+	return batch.Steps{Probe: t.probe, Work: t.work, Retry: t.retries.Do, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
 }
 
-func (t *Task) batch(ctx context.Context) (poll.Result, error) {
-	var result poll.Result
-	try := func(only []string) error {
-		rows, err := database.Select[pq.Float64Array](ctx, t.db, limits, takedownScript, params{t.poller, only})
-		if err != nil {
-			return fmt.Errorf("take down a batch: %w", err)
-		}
-		result.Add(poll.Result{Done: len(rows[0]), Lateness: rows[0]})
-		return nil
+func (t *Task) probe(ctx context.Context) (batch.Found, error) {
+	var found struct {
+		Due     bool           `db:"due"`
+		Retries pq.StringArray `db:"retries"`
+		NextIn  *float64       `db:"next_in"`
 	}
-	if err := try(nil); !jobs.RowFault(err) && !jobs.Contention(err) {
-		return result, err
+	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
+	defer cancel()
+	if err := t.db.GetContext(ctx, &found, probeSQL, maxBatch); err != nil {
+		return batch.Found{}, fmt.Errorf("look for due takedowns: %w", err)
 	}
-	rows, err := database.Select[jobs.Row](ctx, t.db, limits, candidatesScript, params{})
-	if err != nil {
-		return result, fmt.Errorf("list a batch that failed: %w", err)
-	}
-	failed, err := t.retry.Isolate(ctx, t.db, kind, rows, try)
-	result.Failed = failed
-	return result, err
+	return batch.Found{Due: found.Due, Retries: found.Retries, NextIn: found.NextIn}, nil
+}
+
+func (t *Task) work(ctx context.Context) (batch.Outcome, error) {
+	return t.fresh.Drain(ctx, batch.Cursor{}, 1, passLength)
 }
 
 // Preview says how many takedowns are due.

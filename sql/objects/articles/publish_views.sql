@@ -1,19 +1,21 @@
 -- Publishing, as operators read it.
 
--- One branch for each way to find a state, so that asking for rows in trouble does not read the queue.
+-- The one place that gives a publish job its state. It has a branch for each, so that asking for jobs
+-- that have failed does not read the queue. A failure is joined both ways, so that either side's index serves.
 CREATE OR REPLACE VIEW presstime.publish_jobs AS
 SELECT 'publish' AS kind, f.key, presstime.failure_state(f.next_attempt_at) AS state,
-       coalesce(presstime.instant(n.publish_time), f.due_at) AS due_at, f.attempts, f.next_attempt_at, f.last_error
+       coalesce(presstime.instant(n.publish_time), f.due_at) AS due_at, f.attempts, f.next_attempt_at, f.last_error, n.id::bigint
 FROM presstime.failure f
-JOIN wm_news n ON n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND f.row_version = n.xmin
+JOIN wm_news n ON n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND f.key = n.id::text AND f.row_version = n.xmin
 WHERE f.kind = 'publish' AND n.status IN (4, 8)
 UNION ALL
-SELECT 'publish', n.id::text, 'due', coalesce(presstime.instant(n.publish_time), now()), 0, NULL, NULL
+SELECT 'publish', n.id::text, 'due', coalesce(presstime.instant(n.publish_time), now()), 0, NULL, NULL, n.id::bigint
 FROM wm_news n
 WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
+  AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
   AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin)
 UNION ALL
-SELECT 'publish', n.id::text, 'scheduled', presstime.instant(n.publish_time), 0, NULL, NULL
+SELECT 'publish', n.id::text, 'scheduled', presstime.instant(n.publish_time), 0, NULL, NULL, n.id::bigint
 FROM wm_news n
 WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') > now()
   AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin);
@@ -26,9 +28,9 @@ WITH troubled AS (
   SELECT count(*) FILTER (WHERE next_attempt_at IS NOT NULL) AS retrying,
          count(*) FILTER (WHERE next_attempt_at IS NULL) AS failed,
          min(due_at) FILTER (WHERE next_attempt_at IS NOT NULL) AS oldest_due_at
-  FROM (SELECT key, row_version, due_at, next_attempt_at, row_number() OVER () AS place
+  FROM (SELECT key, row_version, due_at, next_attempt_at, row_number() OVER () AS row_number
         FROM presstime.failure WHERE kind = 'publish') f
-  WHERE place > 100000
+  WHERE row_number > 100000
      OR (SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)) = f.row_version
 ), past AS (
   -- A time with no zone, in the hour that occurs twice, can be past by the wall clock and yet to come.

@@ -9,7 +9,8 @@ SELECT 'takedown' AS kind,
        t.due_at,
        coalesce(f.attempts, 0) AS attempts,
        f.next_attempt_at,
-       f.last_error
+       f.last_error,
+       t.news_id AS id
 FROM presstime.takedown t
 LEFT JOIN presstime.failure f ON f.kind = 'takedown' AND f.key = t.news_id::text
                              AND f.row_version = (SELECT n.xmin FROM wm_news n WHERE n.id = t.news_id);

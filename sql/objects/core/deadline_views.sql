@@ -1,7 +1,7 @@
 -- Deadline rules, as operators read them.
 
 CREATE OR REPLACE VIEW presstime.deadline_jobs AS
-SELECT kind, key, presstime.failure_state(next_attempt_at) AS state, due_at, attempts, next_attempt_at, last_error
+SELECT kind, key, presstime.failure_state(next_attempt_at) AS state, due_at, attempts, next_attempt_at, last_error, 0::bigint AS id
 FROM presstime.failure WHERE kind LIKE 'deadline:%';
 COMMENT ON VIEW presstime.deadline_jobs IS 'The part of jobs that is deadlines: rows in trouble.';
 

@@ -70,15 +70,25 @@ COMMENT ON FUNCTION presstime.unreadable_due IS 'Why read_due gave NULL for this
 
 -- A function, so that an idle rule costs one statement, settings included. What it writes is only
 -- a cache, and not worth waiting for the disk.
-CREATE OR REPLACE FUNCTION presstime.probe_deadline(zone text, query text) RETURNS SETOF record LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION presstime.probe_deadline(zone text, query text, restore_session boolean DEFAULT false) RETURNS SETOF record
+  LANGUAGE plpgsql AS $$
 BEGIN
+  IF restore_session THEN
+    PERFORM presstime.save_session();
+  END IF;
   PERFORM set_config('timezone', zone, true), set_config('search_path', presstime.business_path(), true),
-          set_config('jit', 'off', true), set_config('lock_timeout', '5s', true),
-          set_config('max_parallel_workers_per_gather', '0', true), set_config('synchronous_commit', 'off', true);
+          set_config('jit', 'off', true), set_config('lock_timeout', '5s', true), set_config('max_parallel_workers_per_gather', '0', true);
   RETURN QUERY EXECUTE query;
+  IF restore_session THEN
+    PERFORM presstime.restore_session();
+  END IF;
+  PERFORM set_config('synchronous_commit', 'off', true);
+EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
+  PERFORM presstime.release_session();
+  RAISE;
 END
 $$;
-COMMENT ON FUNCTION presstime.probe_deadline IS 'Runs a poller''s look at a rule''s table, in the rule''s zone.';
+COMMENT ON FUNCTION presstime.probe_deadline IS 'Runs a poller''s probe of a rule''s table, in the rule''s zone.';
 
 -- The last argument only gives the type of the table's rows, which each statement of "then" gets as $1.
 CREATE OR REPLACE FUNCTION presstime.expire(
@@ -91,7 +101,6 @@ DECLARE
   batch     presstime.claim[];
   keys      text[];
   stuck     text[] := '{}';
-  statement text;
   finished  timestamptz;
 BEGIN
   -- On stale statistics the planner would sort the whole backlog for each batch.
@@ -116,11 +125,8 @@ BEGIN
         EXECUTE set_sql USING keys;
       ELSE
         EXECUTE set_sql INTO changed USING keys;
-        FOREACH statement IN ARRAY then_sql LOOP
-          EXECUTE statement USING changed;
-        END LOOP;
-        DISCARD TEMP; -- the connection is shared
       END IF;
+      PERFORM presstime.run_as_guest(then_sql, changed);
       EXECUTE still_due_sql INTO stuck USING keys;
       EXIT WHEN stuck = '{}';
       RAISE SQLSTATE 'PT001';
@@ -131,7 +137,7 @@ BEGIN
       batch := ARRAY(
         SELECT ROW(c.key, c.row_version, c.due_at, c.late_from,
                    CASE WHEN c.key IN (SELECT unnest(stuck))
-                        THEN 'the rule''s "set" leaves the row matching "where" and still due, so it was undone: correct the rule'
+                        THEN 'the rule''s "set" leaves the row matching "where" and still due, so it was undone: correct the rule, or a trigger that keeps the row from changing'
                         ELSE c.problem END, c.place)::presstime.claim
         FROM unnest(batch) c);
     END;
@@ -162,6 +168,9 @@ BEGIN
     RETURNING date_part('epoch', finished - d.due_at)::real
   )
   SELECT ARRAY(TABLE recorded) INTO lateness;
+EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
+  PERFORM presstime.release_session();
+  RAISE;
 END
 $$;
 COMMENT ON FUNCTION presstime.expire IS 'Does one batch of a deadline rule: claims, changes and records its rows.';

@@ -5,7 +5,8 @@ SELECT kind, event_id::text AS key,
        CASE WHEN last_error IS NULL THEN 'due' ELSE presstime.failure_state(next_attempt_at) END AS state,
        due_at, attempts,
        CASE WHEN last_error IS NOT NULL THEN next_attempt_at END AS next_attempt_at,
-       last_error
+       last_error,
+       event_id AS id
 FROM presstime.delivery;
 COMMENT ON VIEW presstime.delivery_jobs IS 'The part of jobs that is deliveries.';
 

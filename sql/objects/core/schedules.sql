@@ -24,7 +24,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION presstime.advance_schedule IS 'Moves a schedule past a slot, unless its next slot is no longer the one seen.';
 
--- It has the rights of its caller. EXECUTE refuses COMMIT, so no SQL can part the work from its record.
+-- It has the rights of its caller.
 CREATE OR REPLACE FUNCTION presstime.run_slot(
   kind text, queued_key text, seen timestamptz, slot timestamptz, next_slot timestamptz, sql text, poller text,
   OUT outcome text, OUT lateness float8
@@ -57,8 +57,7 @@ BEGIN
   PERFORM set_config('presstime.slot', to_json(run.slot) #>> '{}', true),
           set_config('presstime.previous_slot', to_json(run.previous_slot) #>> '{}', true);
   IF sql <> '' THEN
-    EXECUTE sql || E'\n; SELECT'; -- EXECUTE refuses SELECT INTO as the last statement
-    DISCARD TEMP; -- the connection is shared
+    PERFORM presstime.run_as_guest(ARRAY[sql || E'\n; SELECT'], NULL::text); -- EXECUTE refuses SELECT INTO as the last statement
   END IF;
 
   IF queued_key IS NULL THEN

@@ -1,8 +1,8 @@
 -- What statements need to know of the installation.
 
 CREATE OR REPLACE FUNCTION presstime.business_path() RETURNS text STABLE
-  RETURN (SELECT string_agg(quote_ident(name), ', ' ORDER BY name = 'presstime', place)
-          FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, place));
+  RETURN (SELECT string_agg(quote_ident(name), ', ' ORDER BY name = 'presstime', ordinal)
+          FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, ordinal));
 COMMENT ON FUNCTION presstime.business_path IS 'The search path, with presstime last if it is on it, so that it hides no table of the application.';
 
 -- A constant, which the planner folds.

@@ -6,11 +6,10 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strings"
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
@@ -49,7 +48,7 @@ func Of(ctx context.Context, log *slog.Logger, err error) Fault {
 	if refusal := pq.As(err, noTakedownTrigger); refusal != nil {
 		return Fault{Status: http.StatusServiceUnavailable, Message: refusal.Message}
 	}
-	if code := database.Code(err); strings.HasPrefix(code, "42") || strings.HasPrefix(code, "2") && code != "25006" {
+	if class := dberror.Classify(err); class == dberror.BadRow || class == dberror.BadSetup {
 		return Fault{Status: http.StatusInternalServerError, Message: "the database refused the request; the api's log has the cause"}
 	}
 	return Fault{Status: http.StatusServiceUnavailable, Message: "the database is not answering; try again shortly"}

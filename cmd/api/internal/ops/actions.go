@@ -6,10 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/schedule"
 )
 
 // Retry has the failed and retrying jobs with these keys, or with no keys all of the kind, tried
@@ -46,9 +49,8 @@ func (b *Board) newsInTrouble(ctx context.Context, kind string, keys []string) (
 	}
 	if err := b.db.GetContext(ctx, &about, `
 		SELECT ARRAY(
-		  SELECT n.id FROM presstime.failure f
-		  JOIN wm_news n ON n.id = (CASE WHEN f.kind IN ('publish', 'takedown') THEN f.key END)::bigint AND n.xmin = f.row_version
-		  WHERE f.kind = $1 AND ($2::text[] IS NULL OR f.key = ANY ($2))
+		  SELECT id FROM (TABLE presstime.publish_jobs UNION ALL TABLE presstime.takedown_jobs) job
+		  WHERE kind = $1 AND state IN ('retrying', 'failed') AND ($2::text[] IS NULL OR key = ANY ($2))
 		  UNION
 		  SELECT (e.data ->> 'newsId')::bigint FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
 		  WHERE d.kind = $1 AND d.last_error IS NOT NULL AND e.article_id IS NOT NULL AND e.data ->> 'newsId' IS NOT NULL
@@ -78,15 +80,11 @@ func (b *Board) Trigger(ctx context.Context, actor, name string) (string, error)
 	if err := checkName("name", name); err != nil {
 		return "", err
 	}
-	var key string
-	err := b.db.GetContext(ctx, &key, `SELECT presstime.trigger($1)`, name)
-	if unknown := pq.As(err, "P0002"); unknown != nil {
-		return "", jobs.UnknownKindError(unknown.Message)
-	}
+	run, err := schedule.Trigger(ctx, b.db, name)
 	if err != nil {
-		return "", fmt.Errorf("trigger %s: %w", name, err)
+		return "", err
 	}
-	return key, b.record(ctx, Action{Actor: actor, Action: "trigger", Kind: "schedule:" + strings.TrimPrefix(name, "schedule:")}, nil)
+	return run.Key, b.record(ctx, Action{Actor: actor, Action: "trigger", Kind: "schedule:" + strings.TrimPrefix(name, "schedule:")}, nil)
 }
 
 // Action is something that an operator did.
@@ -95,22 +93,18 @@ type Action struct {
 	Actor, Action, Kind, Detail string
 }
 
-// record writes in a transaction, which is never sent twice: one row for operators, and one for the
-// timeline of each news that it was about.
+// record writes one row for operators, and one for the timeline of each news that the action was about.
 func (b *Board) record(ctx context.Context, action Action, about pq.Int64Array) error {
-	tx, err := b.db.BeginTxx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.ExecContext(ctx, `
-		INSERT INTO presstime.audit (actor, action, kind, detail, news_id)
-		SELECT $1::text, $2::text, $3::text, $4::text, NULL::bigint
-		UNION ALL SELECT $1, $2, NULL, $3, unnest($5::bigint[])`,
-		action.Actor, action.Action, action.Kind, database.Text(action.Detail), about); err != nil {
-		return fmt.Errorf("record the %s: %w", action.Action, err)
-	}
-	return tx.Commit()
+	return transaction.Run(ctx, b.db.DB, func(tx *sqlx.Tx) error {
+		if _, err := tx.ExecContext(ctx, `
+			INSERT INTO presstime.audit (actor, action, kind, detail, news_id)
+			SELECT $1::text, $2::text, $3::text, $4::text, NULL::bigint
+			UNION ALL SELECT $1, $2, NULL, $3, unnest($5::bigint[])`,
+			action.Actor, action.Action, action.Kind, database.Text(action.Detail), about); err != nil {
+			return fmt.Errorf("record the %s: %w", action.Action, err)
+		}
+		return nil
+	})
 }
 
 // LatestActions returns what operators last did, newest first.

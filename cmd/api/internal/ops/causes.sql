@@ -3,11 +3,11 @@ WITH troubled AS (
   SELECT kind, key, state, due_at, attempts, next_attempt_at, coalesce(last_error, '') AS cause
   FROM presstime.jobs WHERE state IN ('retrying', 'failed')
 ), counted AS (
-  SELECT *, row_number() OVER (same ORDER BY due_at, key) AS place,
+  SELECT *, row_number() OVER (same ORDER BY due_at, key) AS row_number,
          count(*) OVER same AS total
   FROM troubled WINDOW same AS (PARTITION BY kind, cause)
 ), shown AS (
-  SELECT *, dense_rank() OVER (PARTITION BY kind ORDER BY total DESC, cause) AS rank FROM counted WHERE place <= 5
+  SELECT *, dense_rank() OVER (PARTITION BY kind ORDER BY total DESC, cause) AS rank FROM counted WHERE row_number <= 5
 )
 SELECT s.kind, s.key, s.state, presstime.finite(s.due_at) AS due_at, s.attempts, s.next_attempt_at,
        s.cause AS last_error, md5(s.cause) AS cause_id, s.total, n.id AS news_id, coalesce(n.title, '') AS title
@@ -24,4 +24,4 @@ LEFT JOIN LATERAL (
   {{- end}}
   LIMIT 1) n ON true
 WHERE s.rank <= 20
-ORDER BY s.kind, s.rank, s.place
+ORDER BY s.kind, s.rank, s.row_number

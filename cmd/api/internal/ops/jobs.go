@@ -3,76 +3,83 @@ package ops
 import (
 	"cmp"
 	"context"
+	"math"
 	"strconv"
 	"strings"
 
 	"github.com/presstime/presstime/pkg/keyset"
-	"github.com/presstime/presstime/pkg/news"
 )
 
-// jobPlace is a job's place in the list, which is in order of family, id, kind and key.
-type jobPlace struct {
+// jobCursor is a job's position in the list, which is in order of family, id, kind and key.
+type jobCursor struct {
 	Kind string `json:"kind"`
 	Key  string `json:"key"`
 }
 
-// ID is the key, in a family whose keys are ids.
-func (p jobPlace) ID() int64 {
-	id, _ := strconv.ParseInt(p.Key, 10, 64)
-	return id
+// family is the kinds that one part of the view jobs has.
+type family struct {
+	name, view string
+	query      query[Job, jobsParams]
+	hasIDs     bool // its keys are ids; otherwise the view's id is 0
+	ofArticles bool
 }
 
+var (
+	jobsQuery = load[Job, jobsParams]("jobs")
+
+	families = []family{
+		{name: "deadline", view: "deadline_jobs", query: jobsQuery},
+		{name: "deliver", view: "delivery_jobs", query: jobsQuery, hasIDs: true},
+		{name: "publish", query: load[Job, jobsParams]("publish_jobs"), hasIDs: true, ofArticles: true},
+		{name: "schedule", view: "schedule_jobs", query: jobsQuery},
+		{name: "takedown", view: "takedown_jobs", query: jobsQuery, hasIDs: true, ofArticles: true},
+	}
+)
+
 func familyOf(kind string) string {
-	family, _, _ := strings.Cut(kind, ":")
-	return family
+	name, _, _ := strings.Cut(kind, ":")
+	return name
+}
+
+// id is the view's id for a key, as text.
+func (f family) id(key string) string {
+	var id int64
+	if f.hasIDs {
+		id, _ = strconv.ParseInt(key, 10, 64)
+	}
+	return strconv.FormatInt(id, 10)
 }
 
 type jobsParams struct {
-	keyset.Position[jobPlace]
 	Match
-
-	State    string
-	Articles bool // the installation has them
+	View, State    string
+	After          jobCursor
+	KeyID, AfterID string
+	Limit          int
 }
-
-// Reads reports whether the page can have jobs of a family.
-func (p jobsParams) Reads(family string) bool {
-	if !p.Articles && (family == "publish" || family == "takedown") {
-		return false
-	}
-	return (p.Kind == "" || p.Kind == family || strings.HasPrefix(p.Kind, family+":") && family != "publish" && family != "takedown") &&
-		(p.After == nil || familyOf(p.After.Kind) <= family) &&
-		(p.Key == "" || family == "deadline" || p.Key == strconv.FormatInt(p.KeyID(), 10))
-}
-
-// Within is the cursor, if that lies in the family.
-func (p jobsParams) Within(family string) *jobPlace {
-	if p.After == nil || familyOf(p.After.Kind) != family {
-		return nil
-	}
-	return p.After
-}
-
-// KeyID is the key asked for, as an id.
-func (p jobsParams) KeyID() int64 { return jobPlace{Key: p.Key}.ID() }
-
-// Troubled reports whether the state asked for is that of a job that has failed.
-func (p jobsParams) Troubled() bool { return p.State == "retrying" || p.State == "failed" }
-
-// Queued is the statuses of news that waits to be published.
-func (jobsParams) Queued() []news.Status { return []news.Status{news.Approved, news.AutoApproved} }
-
-var jobsQuery = load[Job, jobsParams]("jobs")
 
 // Jobs returns a page of the work not yet done, in an order that no retry or reschedule changes.
 func (b *Board) Jobs(ctx context.Context, match Match, state string, request keyset.Request) (page keyset.Page[Job], err error) {
-	from, err := keyset.Start[jobPlace](request)
+	from, err := keyset.Start[jobCursor](request)
 	if err = cmp.Or(err, match.check()); err != nil {
 		return page, err
 	}
-	rows, err := jobsQuery.run(ctx, b, jobsParams{from, match, state, b.Layout.HasArticles()})
-	if err != nil {
-		return page, err
+	after := *cmp.Or(from.After, &jobCursor{})
+	rows := []Job{}
+	for _, f := range families {
+		if len(rows) == from.Fetch || f.name < familyOf(after.Kind) ||
+			match.Kind != "" && f.name != familyOf(match.Kind) || f.ofArticles && !b.Layout.HasArticles() {
+			continue
+		}
+		params := jobsParams{Match: match, View: f.view, State: state, KeyID: f.id(match.Key), Limit: from.Fetch - len(rows)}
+		if params.AfterID = strconv.FormatInt(math.MinInt64, 10); f.name == familyOf(after.Kind) {
+			params.After, params.AfterID = after, f.id(after.Key)
+		}
+		found, err := f.query.run(ctx, b, params)
+		if err != nil {
+			return page, err
+		}
+		rows = append(rows, found...)
 	}
-	return keyset.Cut(rows, from, func(j Job) jobPlace { return jobPlace{j.Kind, j.Key} })
+	return keyset.Cut(rows, from, func(j Job) jobCursor { return jobCursor{j.Kind, j.Key} })
 }

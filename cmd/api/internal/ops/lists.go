@@ -39,18 +39,18 @@ type Match struct {
 
 func (m Match) check() error { return cmp.Or(checkName("kind", m.Kind), checkName("key", m.Key)) }
 
-// place is a row's place in history.
-type place struct {
+// historyCursor is a row's position in history.
+type historyCursor struct {
 	At   time.Time `json:"at"`
 	Kind string    `json:"kind"`
 	Key  string    `json:"key"`
 }
 
 // Literal is the time for SQL.
-func (p place) Literal() string { return literal(p.At) }
+func (p historyCursor) Literal() string { return literal(p.At) }
 
 type historyParams struct {
-	keyset.Position[place]
+	keyset.Position[historyCursor]
 	Match
 }
 
@@ -58,7 +58,7 @@ var historyQuery = load[Done, historyParams]("history")
 
 // History returns a page of the work done, newest first.
 func (b *Board) History(ctx context.Context, match Match, request keyset.Request) (page keyset.Page[Done], err error) {
-	from, err := keyset.Start[place](request)
+	from, err := keyset.Start[historyCursor](request)
 	if from.After != nil && from.After.At.UTC().Year() <= 1 {
 		err = keyset.ErrCursor
 	}
@@ -69,7 +69,7 @@ func (b *Board) History(ctx context.Context, match Match, request keyset.Request
 	if err != nil {
 		return page, err
 	}
-	return keyset.Cut(rows, from, func(d Done) place { return place{d.DoneAt.UTC(), d.Kind, d.Key} })
+	return keyset.Cut(rows, from, func(d Done) historyCursor { return historyCursor{d.DoneAt.UTC(), d.Kind, d.Key} })
 }
 
 func checkName(field, name string) error { return news.CheckText(field, name, 2000) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/poll"
 )
@@ -30,15 +31,15 @@ var (
 	//go:embed settle.sql
 	settleSQL string
 
-	claimScript  = database.NewScript[*batch](byKey + claimSQL)
-	loadScript   = database.NewScript[*batch](byKey + loadSQL)
-	settleScript = database.NewScript[*batch](byKey + settleSQL)
+	claimScript  = database.NewScript[*lease](byKey + claimSQL)
+	loadScript   = database.NewScript[*lease](byKey + loadSQL)
+	settleScript = database.NewScript[*lease](byKey + settleSQL)
 
 	limits = database.Limits{Lock: time.Second, Statement: 15 * time.Second}
 )
 
-// batch is the deliveries under one lease. Its exported fields are for the scripts.
-type batch struct {
+// lease is a batch of deliveries that one poller has claimed. Its exported fields are for the scripts.
+type lease struct {
 	Kind, Poller, Lease string
 	LeaseTime           time.Duration
 	LongestBackoff      time.Duration
@@ -52,17 +53,17 @@ type batch struct {
 	stopped  bool // the poller was stopped meanwhile, so a failure is not the destination's
 }
 
-func (o *Outbox) newBatch() *batch {
-	return &batch{
+func (o *Outbox) newLease() *lease {
+	return &lease{
 		Kind: o.kind, Poller: o.cfg.Poller, Lease: rand.Text(), LeaseTime: leaseTime, LongestBackoff: longestBackoff,
 		Size: o.traits.Batch, States: o.traits.Feed != Events, Copies: o.traits.Feed == Copies, began: time.Now(),
 	}
 }
 
-func (o *Outbox) claim(ctx context.Context) (*batch, error) {
-	b := o.newBatch()
+func (o *Outbox) claim(ctx context.Context) (*lease, error) {
+	b := o.newLease()
 	// A claim that a stop cut short would leave its rows waiting for the end of the lease.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+	ctx, cancel := timeout.After(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	leased, err := database.Select[pq.StringArray](ctx, o.db, limits, claimScript, b)
 	if err != nil {
@@ -73,7 +74,7 @@ func (o *Outbox) claim(ctx context.Context) (*batch, error) {
 }
 
 // load is apart from claim, so that no lock is held while bodies travel.
-func (o *Outbox) load(ctx context.Context, b *batch) error {
+func (o *Outbox) load(ctx context.Context, b *lease) error {
 	items, err := database.Select[Item](ctx, o.db, limits, loadScript, b)
 	if err != nil {
 		return fmt.Errorf("read a batch of deliveries: %w", err)
@@ -87,7 +88,7 @@ func (o *Outbox) load(ctx context.Context, b *batch) error {
 }
 
 // Outcomes is the JSON that settle.sql reads. It leaves out what was not tried.
-func (b *batch) Outcomes() (string, error) {
+func (b *lease) Outcomes() (string, error) {
 	type row struct {
 		EventID   int64   `json:"event_id"`
 		ArticleID *int64  `json:"article_id"`
@@ -100,6 +101,7 @@ func (b *batch) Outcomes() (string, error) {
 	for i, err := range b.outcomes {
 		item := b.items[i]
 		r := row{EventID: item.EventID, ArticleID: item.ArticleID, Version: item.Article.Version}
+		later, isDeferred := errors.AsType[deferred](err)
 		switch {
 		case errors.Is(err, ErrNotTried):
 			continue
@@ -109,8 +111,8 @@ func (b *batch) Outcomes() (string, error) {
 			r.Outcome = "refused"
 		case b.stopped:
 			r.Outcome = "interrupted"
-		case errors.Is(err, errLocked):
-			r.Outcome = "deferred"
+		case isDeferred:
+			r.Outcome, r.Wait = "deferred", later.wait.Seconds()
 		default:
 			r.Outcome = "outage"
 		}
@@ -128,8 +130,8 @@ func (b *batch) Outcomes() (string, error) {
 
 // settle records the outcomes and ends the lease. It does so even for a poller that is stopping or
 // no longer leads: only that one knows that it may have written something stale.
-func (o *Outbox) settle(ctx context.Context, b *batch) (poll.Result, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+func (o *Outbox) settle(ctx context.Context, b *lease) (poll.Result, error) {
+	ctx, cancel := timeout.After(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	rows, err := database.Select[struct {
 		Refused  int             `db:"refused"`

@@ -1,5 +1,5 @@
--- Queues articles in doubt to be written again. Nobody can tell when a lost write lands, so this
--- is done each time the doubt has doubled in age.
+-- Queues the articles in presstime.doubt to be written again. Nobody can tell when a write that timed
+-- out will land, so this is repeated at intervals that double, for 30 days.
 WITH due AS MATERIALIZED (
   SELECT article_id, since < now() - interval '30 days' AS last FROM presstime.doubt
   WHERE kind = {{quote .Kind}} AND look_at <= now() ORDER BY look_at LIMIT {{.Size}} FOR UPDATE SKIP LOCKED
@@ -9,7 +9,7 @@ ended AS (
   DELETE FROM presstime.doubt WHERE kind = {{quote .Kind}} AND article_id = ANY (ARRAY(SELECT article_id FROM due WHERE last))
 ),
 
-put_off AS (
+postponed AS (
   UPDATE presstime.doubt SET look_at = now() + greatest(now() - since, interval '15 seconds')
   WHERE kind = {{quote .Kind}} AND article_id = ANY (ARRAY(SELECT article_id FROM due WHERE NOT last))
 ),

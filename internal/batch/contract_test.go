@@ -1,0 +1,237 @@
+package batch_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/poll"
+)
+
+func TestMain(m *testing.M) { dbtest.Main(m) }
+
+const (
+	all       = "1 2 3 4 5"
+	allButBad = "1 2 4 5"
+)
+
+// trial is one kind with five jobs due. Its tasks reach the database through a proxy.
+type trial struct {
+	kind
+	t      *testing.T
+	db     *database.DB
+	proxy  *devstack.Proxy
+	loop   *poll.Loop
+	passes atomic.Int64
+}
+
+func newTrial(t *testing.T, k kind) *trial {
+	t.Parallel()
+	db, url := dbtest.New(t)
+	proxy, err := devstack.NewProxy(dbtest.Server(t).Addr())
+	must(t, err)
+	t.Cleanup(proxy.Close)
+	c := &trial{kind: k, t: t, db: db, proxy: proxy}
+	c.exec(k.tables)
+
+	proxied := dbtest.Open(t, proxy.Reroute(url))
+	tasks, err := k.tasks(proxied)
+	must(t, err)
+	for _, task := range tasks {
+		if r, ok := task.(interface{ Register(context.Context) error }); ok {
+			must(t, r.Register(t.Context()))
+		}
+	}
+	c.exec(k.makeDue)
+	c.loop = poll.New(proxied, slog.New(slog.DiscardHandler), func(string, poll.Result, time.Duration, error) { c.passes.Add(1) }, tasks...)
+	return c
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// onEveryKind runs a test for each kind.
+func onEveryKind(t *testing.T, test func(*trial)) {
+	t.Parallel()
+	for name, k := range kinds {
+		t.Run(name, func(t *testing.T) { test(newTrial(t, k)) })
+	}
+}
+
+func (c *trial) exec(sql string) {
+	c.t.Helper()
+	dbtest.Exec(c.t, c.db, sql)
+}
+
+func (c *trial) start() {
+	var running sync.WaitGroup
+	running.Go(func() { c.loop.Run(c.t.Context()) })
+	c.t.Cleanup(running.Wait)
+}
+
+// befall has a trigger run the statements before a write of the third job, for as long as the table trouble has a row.
+func (c *trial) befall(w write, statements string) {
+	c.exec(fmt.Sprintf(`
+		CREATE TABLE trouble AS SELECT;
+		CREATE FUNCTION befall() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS
+		  $$ BEGIN IF EXISTS (TABLE trouble) THEN %s; END IF; RETURN new; END $$;
+		CREATE TRIGGER befall BEFORE %s FOR EACH ROW WHEN (%s) EXECUTE FUNCTION befall()`, statements, w.on, w.ofThird))
+}
+
+func (c *trial) forEachKind(action string) {
+	c.exec(fmt.Sprintf(`SELECT presstime.%s(kind) FROM presstime.kind WHERE starts_with(kind, '%s')`, action, c.name))
+}
+
+// mend ends the trouble, and expects the third job to be done like the others.
+func (c *trial) mend() {
+	c.t.Helper()
+	c.exec(`DELETE FROM trouble`)
+	c.forEachKind("retry")
+	c.await(all, 5, "")
+}
+
+// await waits for the effects, the number of jobs in history, and the states and attempts of the jobs that have an error.
+func (c *trial) await(effects string, done int, failures string) {
+	c.t.Helper()
+	want, got := fmt.Sprintf("%s | %d | %s", effects, done, failures), ""
+	defer func() {
+		if got != want {
+			c.t.Logf("the last state was: %s", got)
+		}
+	}()
+	dbtest.Eventually(c.t, want, func() bool {
+		got = dbtest.Get[string](c.t, c.db, `SELECT format('%s | %s | %s',
+			(SELECT string_agg(n::text, ' ' ORDER BY n) FROM (`+c.effects+`) effect (n)),
+			(SELECT count(*) FROM presstime.history WHERE starts_with(kind, $1)),
+			(SELECT string_agg(state || ' ' || attempts, ', ') FROM presstime.jobs WHERE starts_with(kind, $1) AND last_error IS NOT NULL))`, c.name)
+		return got == want
+	})
+}
+
+func (c *trial) awaitPasses(n int64) {
+	n += c.passes.Load()
+	dbtest.Eventually(c.t, "more passes", func() bool { return c.passes.Load() >= n })
+}
+
+func TestABadRowIsChargedAndDelaysNoOther(t *testing.T) {
+	onEveryKind(t, func(c *trial) {
+		c.befall(c.writes[0], `RAISE 'not this one'`)
+		c.start()
+		c.await(allButBad, 4, "failed 1")
+		dbtest.Want(c.t, c.db, 1, `SELECT count(*) FROM presstime.jobs WHERE last_error LIKE '%not this one%'`)
+		c.mend()
+	})
+}
+
+func TestASlowRowShowsAndDelaysNoOther(t *testing.T) {
+	onEveryKind(t, func(c *trial) {
+		c.befall(c.writes[0], `RAISE query_canceled`) // as the statement's time limit would
+		c.start()
+		if c.ownsItsWrites { // and its timeout
+			c.await(allButBad, 4, "failed 1")
+		} else {
+			c.await(allButBad, 4, "retrying 0")
+		}
+		c.mend()
+	})
+}
+
+func TestALockedRowCostsNoAttemptAndDelaysNoOther(t *testing.T) {
+	onEveryKind(t, func(c *trial) {
+		holder := c.db.MustBeginTx(c.t.Context(), nil)
+		holder.MustExec(c.lock)
+		c.start()
+		dbtest.Eventually(c.t, "the others", func() bool { return dbtest.Get[int](c.t, c.db, `SELECT count(*) FROM presstime.history`) == 4 })
+		c.awaitPasses(2)
+		dbtest.Want(c.t, c.db, 0, `SELECT coalesce(sum(attempts), 0) FROM presstime.jobs`)
+		must(c.t, holder.Rollback())
+		c.await(all, 5, "")
+	})
+}
+
+func TestAWriteThatATriggerVetoesIsNotDone(t *testing.T) {
+	t.Parallel()
+	for name, k := range kinds {
+		for _, w := range k.writes {
+			t.Run(name+" "+w.on, func(t *testing.T) {
+				c := newTrial(t, k)
+				c.befall(w, `RETURN NULL`)
+				c.start()
+				if c.ownsItsWrites {
+					c.await(allButBad, 5, "")
+					return
+				}
+				c.await(allButBad, 4, "failed 1")
+				dbtest.Want(t, c.db, 1, `SELECT count(*) FROM presstime.jobs WHERE last_error LIKE '%a trigger%'`)
+				c.mend()
+			})
+		}
+	}
+}
+
+func TestAStatusThatATriggerPutsBackIsNotDone(t *testing.T) {
+	t.Parallel()
+	for name, w := range map[string]write{"publish": kinds["publish"].writes[3], "takedown": kinds["takedown"].writes[0], "deadline": kinds["deadline"].writes[0]} {
+		t.Run(name, func(t *testing.T) {
+			c := newTrial(t, kinds[name])
+			c.befall(w, `RETURN old`)
+			c.start()
+			c.await(allButBad, 4, "failed 1")
+		})
+	}
+}
+
+func TestABatchWhoseReplyIsLostHappensOnce(t *testing.T) {
+	onEveryKind(t, func(c *trial) {
+		c.befall(c.writes[0], `PERFORM pg_advisory_xact_lock_shared(1)`)
+		gate := c.db.MustBeginTx(c.t.Context(), nil)
+		gate.MustExec(`SELECT pg_advisory_xact_lock(1)`)
+		c.start()
+		dbtest.Eventually(c.t, "the batch to begin", func() bool {
+			return dbtest.Get[bool](c.t, c.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
+		})
+		c.proxy.LoseReplies()
+		must(c.t, gate.Rollback())
+		dbtest.Eventually(c.t, "its commit", func() bool { return dbtest.Get[bool](c.t, c.db, `SELECT 3 IN (`+c.effects+`)`) })
+		c.awaitPasses(2)
+		c.proxy.Restore()
+		c.await(all, 5, "")
+	})
+}
+
+func TestAPauseHoldsEverythingUntilResume(t *testing.T) {
+	onEveryKind(t, func(c *trial) {
+		c.forEachKind("pause")
+		c.start()
+		c.awaitPasses(2)
+		c.await("", 0, "")
+		c.forEachKind("resume")
+		c.await(all, 5, "")
+	})
+}
+
+func TestAnOutageShowsAndParksNothing(t *testing.T) {
+	onEveryKind(t, func(c *trial) {
+		c.befall(c.writes[0], `RAISE disk_full`)
+		c.start()
+		dbtest.Eventually(c.t, "the dashboard to show it", func() bool {
+			return dbtest.Get[bool](c.t, c.db, `SELECT count(*) > 0 FROM presstime.dashboard WHERE last_error LIKE '%disk_full%'`)
+		})
+		c.proxy.Cut()
+		c.awaitPasses(3)
+		c.exec(`DELETE FROM trouble`)
+		c.proxy.Restore()
+		c.await(all, 5, "") // with no retry, so nothing was parked
+	})
+}

@@ -1,0 +1,88 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/pkg/database"
+)
+
+const (
+	// deferral is how long a row waits after a failure that is not its fault.
+	deferral = time.Second
+
+	// slowRowRest is how many timeouts a row waits that has been too slow more than once.
+	slowRowRest = 4
+)
+
+// Failure is an error of the server that one row met alone.
+type Failure struct {
+	Cause string        // for last_error
+	Wait  time.Duration // if the row is only deferred
+}
+
+// Charged reports whether it costs the row an attempt.
+func (f Failure) Charged() bool { return f.Wait == 0 }
+
+// Judge charges a row for what it could have caused, and defers it for anything else.
+func Judge(err error) Failure {
+	switch dberror.Classify(err) {
+	case dberror.BadRow:
+		return Failure{Cause: Cause(err)}
+	case dberror.Contention:
+		return Failure{"waiting for a lock that another transaction holds: " + Cause(err), deferral}
+	case dberror.Timeout:
+		return Failure{"too slow, so it is tried apart from the others: " + Cause(err), deferral}
+	default:
+		return Failure{Cause(err), deferral}
+	}
+}
+
+// Cause is an error as last_error shows it.
+func Cause(err error) string {
+	if server := pq.As(err); server != nil {
+		return database.Text(fmt.Sprintf("%s (SQLSTATE %s)", server.Message, server.Code))
+	}
+	return database.Text(err.Error())
+}
+
+// Policy says how a failing row is retried.
+type Policy struct {
+	MaxAttempts int           // after which it is parked
+	Backoff     time.Duration // the first wait; it doubles, up to five minutes
+}
+
+// Failures is the Record of a Queue that keeps its failures in presstime.failure.
+type Failures struct {
+	DB     *database.DB
+	Kind   string
+	Policy Policy
+}
+
+type failParams struct {
+	Failures
+	Row
+	Failure
+}
+
+var failScript = database.NewScript[failParams](`
+	SELECT presstime.fail({{quote .Kind}}, {{quote .Key}}, {{quote .Version}}, to_timestamp({{.DueAt.UnixMicro}} / 1e6), {{quote .Cause}},
+	                      {{.Policy.MaxAttempts}}, {{if .Charged}}{{interval .Policy.Backoff}}, 1{{else}}{{interval .Wait}}, 0{{end}})`)
+
+// Record implements Queue.
+func (f Failures) Record(ctx context.Context, row Row, failure Failure) (bool, error) {
+	limits := database.Limits{Lock: lockTimeout, Statement: 10 * time.Second}
+	recorded, err := database.Select[bool](ctx, f.DB, limits, failScript, failParams{f, row, failure})
+	switch dberror.Classify(err) {
+	case dberror.None:
+		return recorded[0], nil
+	case dberror.Contention: // someone holds its record, say by an uncommitted retry
+		return false, nil
+	default:
+		return false, fmt.Errorf("record the failure of %s: %w", row.Key, err)
+	}
+}

@@ -1,0 +1,93 @@
+package batch
+
+import (
+	"context"
+	"time"
+
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/pkg/poll"
+)
+
+// search looks for the rows that made a batch fail, and does the others on the way.
+type search struct {
+	*Driver
+
+	// partTimeout starts well under the driver's, so that a slow row costs the others little. It
+	// doubles with each row that is too slow alone, as it may be that every statement is.
+	partTimeout time.Duration
+
+	deadline   time.Time // after which the rest is left to later batches
+	unfinished bool
+	result     poll.Result
+}
+
+func (d *Driver) newSearch() *search {
+	return &search{Driver: d, partTimeout: d.timeout / 8, deadline: time.Now().Add(d.timeout)}
+}
+
+// Isolate does rows whose batch has failed, until each is done or has failed alone.
+func Isolate(ctx context.Context, trier Trier, rows []Row) (poll.Result, error) {
+	const unbounded = 24 * time.Hour
+	s := NewDriver(listed{trier, rows}, len(rows), unbounded).newSearch()
+	err := s.halve(ctx, rows)
+	return s.result, err
+}
+
+// listed is a queue whose rows are known.
+type listed struct {
+	Trier
+	rows []Row
+}
+
+func (l listed) List(context.Context, Selection) ([]Row, Cursor, error) { return l.rows, Cursor{}, nil }
+
+// halve tries the rows in parts of at most half their number, and halves each part that fails.
+func (s *search) halve(ctx context.Context, rows []Row) error {
+	for half := (len(rows) + 1) / 2; len(rows) > 0; {
+		if s.unfinished = time.Now().After(s.deadline); s.unfinished {
+			return nil
+		}
+		part := rows[:min(half, s.Size(), len(rows))]
+		rows = rows[len(part):]
+
+		outcome, err := s.try(ctx, Selection{Keys: keysOf(part), Limit: len(part), Timeout: s.partTimeout})
+		s.result.Add(outcome.Result)
+		if mayBeOneRow(ctx, err) {
+			err = s.narrow(ctx, part, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *search) narrow(ctx context.Context, part []Row, cause error) error {
+	timedOut := dberror.Classify(cause) == dberror.Timeout
+	if timedOut {
+		s.sizer.shrink(len(part))
+	}
+	if len(part) > 1 {
+		return s.halve(ctx, part)
+	}
+	if timedOut {
+		s.partTimeout = min(2*s.partTimeout, s.timeout)
+	}
+	return s.record(ctx, part[0], Judge(cause))
+}
+
+func (s *search) record(ctx context.Context, row Row, failure Failure) error {
+	recorded, err := s.queue.Record(ctx, row, failure)
+	if recorded && failure.Charged() {
+		s.result.Failed++
+	}
+	return err
+}
+
+func keysOf(rows []Row) []string {
+	keys := make([]string, len(rows))
+	for i, row := range rows {
+		keys[i] = row.Key
+	}
+	return keys
+}

@@ -1,0 +1,25 @@
+// Package zone is the one check of a time zone's name, whether of the installation, a rule or a schedule.
+package zone
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+	_ "time/tzdata" // The image has no zone files.
+)
+
+// cities are the zones that the IANA database links these four names to.
+var cities = map[string]string{"CET": "Europe/Brussels", "MET": "Europe/Brussels", "EET": "Europe/Athens", "WET": "Europe/Lisbon"}
+
+// Load returns the zone with an IANA name.
+func Load(name string) (*time.Location, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "" || name == "Local" {
+		return nil, fmt.Errorf("unknown time zone %q: use a name such as Asia/Shanghai or UTC", name)
+	}
+	return zone, nil
+}
+
+// Unambiguous returns the name to use after AT TIME ZONE. There PostgreSQL reads CET and its like as
+// fixed offsets, while as the zone of a session, and in Go, they have summer time.
+func Unambiguous(name string) string { return cmp.Or(cities[name], name) }

@@ -1,0 +1,131 @@
+package database
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/presstime/presstime/internal/timeout"
+)
+
+// pool is what a DB adds to the pool of database/sql, which serves those who wait in no order, and
+// has the wait count against their time limit.
+type pool struct {
+	cfg   pq.Config
+	queue atomic.Pointer[semaphore.Weighted] // nil while there is no limit
+
+	waits, waited atomic.Int64 // how often, and for how many nanoseconds
+
+	mu       sync.Mutex
+	children []*DB
+}
+
+func open(cfg pq.Config) *DB {
+	db := &DB{DB: sqlx.NewDb(sql.OpenDB(newConnector(cfg)), "postgres"), Zone: time.UTC, pool: &pool{cfg: cfg}}
+	db.SetMaxIdleConns(16)
+	db.SetConnMaxIdleTime(10 * time.Minute)
+	return db
+}
+
+// NewPool returns a pool with connections of its own to a database that came from Open. Verifying
+// or closing db does the same for it.
+func (db *DB) NewPool() *DB {
+	child := open(db.pool.cfg)
+	child.Zone, child.searchPath = db.Zone, db.searchPath
+	db.pool.mu.Lock()
+	defer db.pool.mu.Unlock()
+	db.pool.children = append(db.pool.children, child)
+	return child
+}
+
+func (db *DB) children() []*DB {
+	if db.pool == nil {
+		return nil
+	}
+	db.pool.mu.Lock()
+	defer db.pool.mu.Unlock()
+	return db.pool.children
+}
+
+// Close closes the pool, and those made from it.
+func (db *DB) Close() error {
+	errs := make([]error, len(db.children()))
+	var closing sync.WaitGroup // each may wait a second for a silent server
+	for i, child := range db.children() {
+		closing.Go(func() { errs[i] = child.Close() })
+	}
+	err := db.DB.Close()
+	closing.Wait()
+	return errors.Join(append(errs, err)...)
+}
+
+// SetMaxOpenConns limits the connections; 0 is no limit. Statements then wait for one in order of arrival.
+func (db *DB) SetMaxOpenConns(n int) {
+	db.DB.SetMaxOpenConns(n)
+	switch {
+	case db.pool == nil:
+	case n > 0:
+		db.pool.queue.Store(semaphore.NewWeighted(int64(n)))
+	default:
+		db.pool.queue.Store(nil)
+	}
+}
+
+// Stats counts a wait from when it begins, and its length once it has ended.
+func (db *DB) Stats() sql.DBStats {
+	stats := db.DB.Stats()
+	if db.pool != nil {
+		stats.WaitCount += db.pool.waits.Load()
+		stats.WaitDuration += time.Duration(db.pool.waited.Load())
+	}
+	return stats
+}
+
+// inTurn runs a statement once a connection is free for it.
+func (db *DB) inTurn(ctx context.Context, statement func() error) error {
+	if db.pool == nil {
+		return statement()
+	}
+	queue := db.pool.queue.Load()
+	if queue == nil {
+		return statement()
+	}
+	if !queue.TryAcquire(1) {
+		db.pool.waits.Add(1)
+		start, resume := time.Now(), timeout.Pause(ctx)
+		err := queue.Acquire(ctx, 1)
+		resume()
+		db.pool.waited.Add(int64(time.Since(start)))
+		if err != nil {
+			return err
+		}
+	}
+	defer queue.Release(1)
+	return statement()
+}
+
+// GetContext is that of sqlx, made in turn.
+func (db *DB) GetContext(ctx context.Context, dest any, query string, args ...any) error {
+	return db.inTurn(ctx, func() error { return db.DB.GetContext(ctx, dest, query, args...) })
+}
+
+// SelectContext is that of sqlx, made in turn.
+func (db *DB) SelectContext(ctx context.Context, dest any, query string, args ...any) error {
+	return db.inTurn(ctx, func() error { return db.DB.SelectContext(ctx, dest, query, args...) })
+}
+
+// ExecContext is that of database/sql, made in turn.
+func (db *DB) ExecContext(ctx context.Context, query string, args ...any) (result sql.Result, err error) {
+	err = db.inTurn(ctx, func() error {
+		result, err = db.DB.ExecContext(ctx, query, args...)
+		return err
+	})
+	return result, err
+}

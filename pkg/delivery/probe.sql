@@ -1,0 +1,11 @@
+-- Does the sink $1 have anything to send?
+SELECT next.attempt_at IS NOT NULL AND NOT paused AS pending,
+       (next.attempt_at <= now()) IS TRUE AND NOT paused AS due,
+       (next.rewrite_at <= now()) IS TRUE AND NOT paused AS rewrites_due
+FROM presstime.paused($1) AS paused,
+     (SELECT least((SELECT next_attempt_at FROM presstime.delivery
+                    WHERE kind = $1 AND last_error IS NULL ORDER BY next_attempt_at LIMIT 1),
+                   (SELECT next_attempt_at FROM presstime.delivery
+                    WHERE kind = $1 AND last_error IS NOT NULL AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at LIMIT 1)) AS attempt_at,
+             (SELECT look_at FROM presstime.doubt WHERE kind = $1 ORDER BY look_at LIMIT 1) AS rewrite_at
+      OFFSET 0) next

@@ -1,0 +1,127 @@
+package delivery
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/pkg/database"
+)
+
+// staticURLTimeout leaves a batch that was sent in time within its lease.
+const staticURLTimeout = 4 * time.Second
+
+var (
+	//go:embed static_url.sql
+	staticURLSQL    string
+	staticURLScript = database.NewScript[string](byKey + staticURLSQL)
+)
+
+// deferred is the outcome of a delivery that has to wait, at no cost in attempts and with no blame on the destination.
+type deferred struct {
+	error
+	wait time.Duration
+}
+
+var (
+	errLocked     = deferred{error: errors.New("static_url is waiting for a lock that another transaction holds")}
+	errNotReached = deferred{error: errors.New("static_url is waiting behind slow updates of other articles")}
+)
+
+// setStaticURLs has static_url name each page that was written, and none that was removed. A delivery
+// whose article cannot be updated is not finished.
+func (o *Outbox) setStaticURLs(ctx context.Context, b *lease) error {
+	if o.cfg.StaticBase == nil {
+		return nil
+	}
+	q := &staticURLs{Outbox: o, lease: b, itemsOf: map[string][]int{}}
+	for i, item := range b.items {
+		a := item.Article
+		// A page that is removed may have been named under an earlier base_url.
+		stale := a.Visible && a.StaticURL != a.URL(*o.cfg.StaticBase) || !a.Visible && strings.HasSuffix(a.StaticURL, a.URL(""))
+		if key := strconv.FormatInt(a.ID, 10); b.outcomes[i] == nil && stale {
+			q.itemsOf[key], b.outcomes[i] = append(q.itemsOf[key], i), errNotReached
+		}
+	}
+	_, err := batch.NewDriver(q, len(q.itemsOf), staticURLTimeout).Do(ctx, slices.Sorted(maps.Keys(q.itemsOf)))
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("set static_url: %w", err)
+	for i, outcome := range b.outcomes {
+		if errors.Is(outcome, errNotReached) {
+			b.outcomes[i] = err
+		}
+	}
+	return err
+}
+
+// staticURLs is the articles of a lease whose static_url has to change, as the batch driver sees them.
+type staticURLs struct {
+	*Outbox
+	lease   *lease
+	itemsOf map[string][]int // by article id
+}
+
+func (q *staticURLs) Try(ctx context.Context, s batch.Selection) (batch.Outcome, error) {
+	type page struct {
+		ID      int64  `json:"id"`
+		Version int64  `json:"version"`
+		Visible bool   `json:"visible"`
+		URL     string `json:"url"`
+	}
+	pages := make([]page, len(s.Keys))
+	for i, key := range s.Keys {
+		a := q.lease.items[q.itemsOf[key][0]].Article
+		pages[i] = page{a.ID, a.Version, a.Visible, a.URL(*q.cfg.StaticBase)}
+	}
+	text, err := json.Marshal(pages)
+	if err != nil {
+		return batch.Outcome{}, err
+	}
+	locked, err := database.Select[pq.StringArray](ctx, q.db, s.Limits(), staticURLScript, string(text))
+	if err != nil {
+		return batch.Outcome{}, err
+	}
+	for _, key := range s.Keys {
+		q.setOutcome(key, nil)
+	}
+	for _, key := range locked[0] {
+		q.setOutcome(key, errLocked)
+	}
+	return batch.Outcome{Claimed: len(s.Keys)}, nil
+}
+
+func (*staticURLs) List(_ context.Context, s batch.Selection) (rows []batch.Row, _ batch.Cursor, _ error) {
+	for _, key := range s.Keys {
+		rows = append(rows, batch.Row{Key: key})
+	}
+	return rows, batch.Cursor{}, nil
+}
+
+// Record leaves the writing to settle. A delivery counts no attempts against it, so a bad row is parked at once.
+func (q *staticURLs) Record(_ context.Context, row batch.Row, failure batch.Failure) (bool, error) {
+	cause := errors.New("set static_url: " + failure.Cause)
+	if failure.Charged() {
+		q.setOutcome(row.Key, Refuse(cause))
+	} else {
+		q.setOutcome(row.Key, deferred{cause, failure.Wait})
+	}
+	return true, nil
+}
+
+func (q *staticURLs) setOutcome(key string, outcome error) {
+	for _, i := range q.itemsOf[key] {
+		q.lease.outcomes[i] = outcome
+	}
+}

@@ -1,0 +1,22 @@
+-- Sets or clears static_url, and returns the articles that someone else has locked. An article
+-- that has changed since it was read is left to its next delivery.
+WITH page AS MATERIALIZED (
+  SELECT * FROM json_to_recordset({{quote .}}) AS p (id bigint, version bigint, visible boolean, url text)
+  WHERE p.version = coalesce((SELECT version FROM presstime.article WHERE article_id = p.id), 1)
+),
+
+claimed AS MATERIALIZED (
+  SELECT page.id, CASE WHEN page.visible THEN page.url END AS url, a.static_url AS was
+  FROM page, LATERAL (SELECT static_url FROM ap_article WHERE id = page.id FOR NO KEY UPDATE SKIP LOCKED) a
+),
+
+-- A trigger may rewrite an address, as for a cache in front of the site. It may not drop one, or keep one that has to go.
+written AS (
+  UPDATE ap_article a SET static_url = claimed.url FROM claimed WHERE a.id = claimed.id AND claimed.url IS DISTINCT FROM claimed.was
+  RETURNING (coalesce(a.static_url, '') = '') = (claimed.url IS NULL) AS took_effect
+)
+
+SELECT ARRAY(SELECT id FROM (SELECT id FROM page EXCEPT SELECT id FROM claimed) skipped
+             WHERE EXISTS (SELECT FROM ap_article a WHERE a.id = skipped.id))
+WHERE presstime.assert((SELECT count(*) FROM written WHERE took_effect) = (SELECT count(*) FROM claimed WHERE url IS DISTINCT FROM was),
+                       'a trigger or policy on ap_article kept static_url from changing')

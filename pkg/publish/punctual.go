@@ -1,0 +1,76 @@
+package publish
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"sync"
+
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/timeout"
+	"github.com/presstime/presstime/pkg/poll"
+)
+
+//go:embed punctual.sql
+var punctualSQL string
+
+// punctual sleeps until the next article is due, and publishes it.
+type punctual struct {
+	*Publisher
+	driver *batch.Driver
+
+	warm    bool
+	from    batch.Cursor // where the due news starts
+	awaited string       // the time in the queue of the article that is due before the next poll
+}
+
+func (*punctual) Info() poll.Info { return info }
+
+func (p *punctual) Pass(ctx context.Context) (poll.Result, error) {
+	if !p.warm {
+		p.warm = true
+		p.warmUp(ctx)
+	}
+	return batch.Steps{Probe: p.probe, Work: p.work, Idle: p.period}.Pass(ctx)
+}
+
+func (p *punctual) probe(ctx context.Context) (batch.Found, error) {
+	if p.awaited != "" { // it has woken for that article, and loses no time by asking
+		p.from, p.awaited = batch.Cursor{Value: p.awaited}, ""
+		return batch.Found{Due: true, NextIn: new(0.0)}, nil
+	}
+	var found struct {
+		DueTime  string  `db:"due_time"`
+		NextTime string  `db:"next_time"`
+		NextIn   float64 `db:"next_in"` // seconds; a day at most
+		RetryDue bool    `db:"retry_due"`
+	}
+	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
+	defer cancel()
+	if err := p.db.GetContext(ctx, &found, punctualSQL); err != nil {
+		return batch.Found{}, fmt.Errorf("look for due articles: %w", err)
+	}
+	if found.RetryDue {
+		p.retryDue.Store(true)
+	}
+	p.from = batch.Cursor{Value: found.DueTime}
+	if found.DueTime == "" && found.NextIn < p.period().Seconds() {
+		p.awaited = found.NextTime
+	}
+	return batch.Found{Due: found.DueTime != "", NextIn: &found.NextIn}, nil
+}
+
+func (p *punctual) work(ctx context.Context) (batch.Outcome, error) {
+	return p.driver.Drain(ctx, p.from, p.cfg.Workers, passLength)
+}
+
+// warmUp runs an empty batch on the connections that publishing is likely to use. A connection's first
+// batch has to plan every statement, which no article should wait for.
+func (p *punctual) warmUp(ctx context.Context) {
+	const connections = 4
+	var wg sync.WaitGroup
+	for range connections {
+		wg.Go(func() { _, _ = p.queue().Try(ctx, batch.Selection{Timeout: batchTimeout}) }) // a real batch reports any fault
+	}
+	wg.Wait()
+}

@@ -1,0 +1,104 @@
+package publish
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/pkg/database"
+)
+
+var (
+	publishScript = database.NewScript[params](`
+		SELECT * FROM presstime.publish(
+		  poller => {{quote .Poller}}, batch_size => {{.Limit}},
+		  from_time => {{quote .FromTime}}, from_id => {{quote .FromID}}, only_ids => nullif({{quoteAll .Keys}}::bigint[], '{}'),
+		  max_age => nullif({{interval .MaxAge}}, '0'), max_attempts => {{.Retry.MaxAttempts}}, backoff => {{interval .Retry.Backoff}},
+		  drained_at => nullif({{quote .Drained}}, '')::timestamptz)`)
+
+	//go:embed list.sql
+	listSQL    string
+	listScript = database.NewScript[params](listSQL)
+)
+
+// params are the values of one batch. A cursor is a time in the queue, as text, and a news id.
+type params struct {
+	Config
+	batch.Selection
+	Drained string
+}
+
+func (p params) FromTime() string { return cmp.Or(p.From.Value, "-infinity") }
+func (p params) FromID() string   { return cmp.Or(p.From.Key, strconv.FormatInt(math.MinInt64, 10)) }
+
+// after is the cursor just past a news. At the greatest id it stays, which only has that row looked at again.
+func after(queueTime string, id int64) batch.Cursor {
+	return batch.Cursor{Value: queueTime, Key: strconv.FormatInt(max(id+1, id), 10)}
+}
+
+// queue is the due news, as the batch driver sees it.
+type queue struct {
+	*Publisher
+	batch.Failures
+}
+
+func (p *Publisher) queue() queue {
+	return queue{p, batch.Failures{DB: p.db, Kind: kind, Policy: batch.Policy(p.cfg.Retry)}}
+}
+
+func (q queue) params(s batch.Selection) params {
+	p := params{Config: q.cfg, Selection: s}
+	if drained := q.drained.Load(); drained != nil {
+		p.Drained = drained.UTC().Format(time.RFC3339Nano)
+	}
+	return p
+}
+
+func (q queue) Try(ctx context.Context, s batch.Selection) (batch.Outcome, error) {
+	rows, err := database.Select[batchResult](ctx, q.db, s.Limits(), publishScript, q.params(s))
+	if err != nil {
+		return batch.Outcome{}, fmt.Errorf("publish a batch: %w", err)
+	}
+	r := rows[0]
+	return batch.Committed(r.Claimed, r.Failed, r.Lateness, after(r.LastTime, r.LastID)), nil
+}
+
+// batchResult is the result of presstime.publish.
+type batchResult struct {
+	Claimed  int             `db:"claimed"`
+	Failed   int             `db:"failed"`
+	Lateness pq.Float64Array `db:"lateness"`
+	LastTime string          `db:"last_time"`
+	LastID   int64           `db:"last_id"`
+}
+
+// List puts last the news with no author or channel. They write no article, so together they hardly ever need halving.
+func (q queue) List(ctx context.Context, s batch.Selection) ([]batch.Row, batch.Cursor, error) {
+	listed, err := database.Select[struct {
+		batch.Row
+		ID         int64  `db:"id"`
+		QueueTime  string `db:"queue_time"`
+		HasProblem bool   `db:"has_problem"`
+	}](ctx, q.db, s.Limits(), listScript, q.params(s))
+	if err != nil || len(listed) == 0 {
+		return nil, s.From, err
+	}
+	var sound, others []batch.Row
+	for _, news := range listed {
+		if news.HasProblem {
+			others = append(others, news.Row)
+		} else {
+			sound = append(sound, news.Row)
+		}
+	}
+	last := listed[len(listed)-1]
+	return slices.Concat(sound, others), after(last.QueueTime, last.ID), nil
+}

@@ -1,0 +1,21 @@
+-- Where does the queue start? Nothing is left due before that, which is noted once a second.
+WITH head AS (
+  SELECT queue_time, id FROM presstime.due_news WHERE retry_at IS NULL ORDER BY queue_time, id LIMIT 1
+),
+
+drained AS (
+  SELECT least(now(), (SELECT presstime.instant(queue_time) FROM head)) AS until WHERE NOT presstime.paused('publish')
+),
+
+noted AS (
+  UPDATE presstime.kind SET drained_at = (SELECT until FROM drained)
+  WHERE kind = (SELECT kind FROM presstime.kind, drained
+                WHERE kind = 'publish' AND isfinite(until) AND until > coalesce(drained_at, '-infinity') + interval '1 second'
+                FOR NO KEY UPDATE OF kind SKIP LOCKED)
+)
+
+SELECT coalesce((SELECT queue_time::text FROM head), '') AS due_time,
+       coalesce((SELECT id::text FROM head), '') AS due_id,
+       (SELECT until FROM drained WHERE until > '0001-01-02') AS drained,
+       (SELECT min(next_attempt_at) <= now() FROM presstime.failure WHERE kind = 'publish') IS TRUE
+         AND NOT presstime.paused('publish') AS retry_due

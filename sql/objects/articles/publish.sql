@@ -1,0 +1,166 @@
+-- Publishing a batch. To try it in psql:  BEGIN; SELECT * FROM presstime.publish('me'); ROLLBACK;
+
+-- Each connection keeps the plans of these statements. The settings leave the planner only lookups
+-- by key, so a plan made while a table was empty is still right when it has a million rows.
+CREATE OR REPLACE FUNCTION presstime.publish(
+  poller text, batch_size integer DEFAULT 2000,
+  from_time text DEFAULT '-infinity', from_id bigint DEFAULT -9223372036854775808, only_ids bigint[] DEFAULT NULL,
+  max_age interval DEFAULT NULL, max_attempts integer DEFAULT 8, backoff interval DEFAULT '1s', drained_at timestamptz DEFAULT NULL,
+  OUT claimed integer, OUT failed integer, OUT lateness real[], OUT last_time text, OUT last_id bigint
+) LANGUAGE plpgsql
+  SET plan_cache_mode = force_generic_plan SET jit = off SET work_mem = '32MB'
+  SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_material = off
+AS $$
+DECLARE
+  ids      bigint[];
+  batch    presstime.checked_news[];
+  finished timestamptz;
+BEGIN
+  -- 1. Lock the news, and note where the next batch starts.
+  ids := presstime.claim_news(batch_size, from_time, from_id, only_ids);
+  claimed := cardinality(ids);
+  last_id := coalesce(ids[claimed], from_id);
+  last_time := coalesce((SELECT coalesce(n.publish_time, '-infinity')::text FROM wm_news n WHERE n.id = ids[claimed]), from_time);
+
+  -- 2. Charge an attempt to those that cannot go out, or park them if they are too old.
+  batch := ARRAY(SELECT n FROM presstime.check_news(ids, max_age, drained_at) n);
+  SELECT count(*) INTO failed FROM unnest(batch) n
+  WHERE CASE WHEN n.problem IS NOT NULL THEN
+    presstime.fail('publish', n.id::text, n.row_version, n.due_at, n.problem, CASE WHEN n.too_old THEN 1 ELSE max_attempts END, backoff) END;
+  batch := ARRAY(SELECT n FROM unnest(batch) n WHERE n.problem IS NULL);
+
+  -- 3. Write the articles and their events, and make sure that they are there.
+  PERFORM presstime.insert_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NULL));
+  PERFORM presstime.update_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NOT NULL));
+  PERFORM presstime.require_articles_written(batch);
+
+  -- 4. Record them as done.
+  IF (SELECT min(f.key) IS NOT NULL FROM presstime.failure f WHERE f.kind = 'publish') THEN
+    EXECUTE 'DELETE FROM presstime.failure WHERE kind = $1 AND key = ANY ($2)' USING 'publish', ARRAY(SELECT n.id::text FROM unnest(batch) n);
+  END IF;
+  finished := clock_timestamp();
+  WITH recorded AS (
+    INSERT INTO presstime.done AS d (kind, key, due_at, done_at, poller)
+    SELECT 'publish', n.id::text, n.due_at, finished, publish.poller FROM unnest(batch) n
+    RETURNING date_part('epoch', finished - d.due_at)::real
+  )
+  SELECT ARRAY(TABLE recorded) INTO lateness;
+END
+$$;
+COMMENT ON FUNCTION presstime.publish IS 'Publishes one batch of due news, with the rights of its caller.';
+
+-- A first publish is plain inserts, which cost less than the upserts of a later one.
+CREATE OR REPLACE FUNCTION presstime.insert_articles(batch presstime.checked_news[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  article_ids constant bigint[] := presstime.new_ids('ap_article', cardinality(batch));
+  config_ids  constant bigint[] := presstime.new_ids('ap_article_config', cardinality(batch));
+  content_ids constant bigint[] := presstime.new_ids('ap_article_content', cardinality(batch));
+BEGIN
+  WITH news AS (
+    UPDATE wm_news n SET status = 9, article_id = article_ids[b.ordinality]
+    FROM unnest(batch) WITH ORDINALITY b WHERE n.id = b.id
+    RETURNING b.*, article_ids[b.ordinality] AS new_id, n.title, n.channel_id, n.type, n.images, n.labels, n.created_time, n.content
+  ), new_articles AS (
+    INSERT INTO ap_article (id, title, author_id, author_name, channel_id, channel_name, layout, images, labels,
+                            created_time, publish_time, flag, likes, collection, comment, views, sync_status, origin)
+    OVERRIDING SYSTEM VALUE
+    SELECT new_id, title, author_id, author_name, channel_id, channel_name, type, images, labels,
+           created_time, published_at, 0, 0, 0, 0, 0, 0, 0
+    FROM news
+  ), new_configs AS (
+    INSERT INTO ap_article_config (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
+    SELECT config_ids[ordinality], new_id, 1, 1, 0, down::integer FROM news
+  ), new_contents AS (
+    INSERT INTO ap_article_content (id, article_id, content) OVERRIDING SYSTEM VALUE
+    SELECT content_ids[ordinality], new_id, content FROM news
+  )
+  INSERT INTO presstime.event (type, article_id, data)
+  SELECT 'article.published', new_id, jsonb_build_object('newsId', id::text, 'articleId', new_id::text, 'version', 1)
+  FROM news WHERE NOT down AND (SELECT presstime.wanted('article.published'));
+END
+$$;
+COMMENT ON FUNCTION presstime.insert_articles IS 'The part of publish() for news that has no article yet.';
+
+-- Counters stay as they are, and a row that is gone is made again. In the layout wm, an article also
+-- keeps its switches, and the names of a user or channel that is gone.
+CREATE OR REPLACE FUNCTION presstime.update_articles(batch presstime.checked_news[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  wm          constant boolean := presstime.layout() = 'wm';
+  config_ids  constant bigint[] := presstime.new_ids('ap_article_config', cardinality(batch));
+  content_ids constant bigint[] := presstime.new_ids('ap_article_content', cardinality(batch));
+BEGIN
+  INSERT INTO presstime.article AS a (article_id, version, first_publish_time)
+  SELECT b.article_id, 2, coalesce((SELECT presstime.instant(publish_time) FROM ap_article WHERE id = b.article_id), b.published_at)
+  FROM unnest(batch) b
+  ON CONFLICT (article_id) DO UPDATE SET version = a.version + 1;
+
+  -- An article that is down is not announced, unless readers could see it until now. Nor is one that stays deleted.
+  INSERT INTO presstime.event (type, article_id, data)
+  SELECT CASE WHEN b.down THEN 'article.down' ELSE 'article.published' END, b.article_id,
+         jsonb_build_object('newsId', b.id::text, 'articleId', b.article_id::text,
+                            'version', (SELECT version FROM presstime.article WHERE article_id = b.article_id))
+  FROM unnest(batch) b
+  LEFT JOIN LATERAL (SELECT is_down, is_delete FROM ap_article_config WHERE article_id = b.article_id OFFSET 0) was ON true
+  WHERE CASE WHEN b.down THEN was.is_down = 0 AND (SELECT presstime.wanted('article.down'))
+             ELSE (SELECT presstime.wanted('article.published')) END
+    AND (wm AND was.is_delete <> 0) IS NOT TRUE;
+
+  WITH news AS (
+    UPDATE wm_news n SET status = 9, article_id = b.article_id
+    FROM unnest(batch) WITH ORDINALITY b WHERE n.id = b.id
+    RETURNING b.*, n.title, n.channel_id, n.type, n.images, n.labels, n.created_time, n.content
+  ), new_articles AS (
+    INSERT INTO ap_article AS a (id, title, author_id, author_name, channel_id, channel_name, layout, images, labels,
+                                 created_time, publish_time, flag, likes, collection, comment, views, sync_status, origin)
+    OVERRIDING SYSTEM VALUE
+    SELECT article_id, title, author_id, author_name, channel_id, channel_name, type, images, labels,
+           created_time, published_at, 0, 0, 0, 0, 0, 0, 0
+    FROM news
+    ON CONFLICT (id) DO UPDATE SET
+      (title, author_id, channel_id, layout, images, labels, created_time, publish_time) =
+        (excluded.title, excluded.author_id, excluded.channel_id, excluded.layout, excluded.images, excluded.labels,
+         excluded.created_time, excluded.publish_time),
+      author_name  = coalesce(excluded.author_name, CASE WHEN wm THEN a.author_name END),
+      channel_name = coalesce(excluded.channel_name, CASE WHEN wm THEN a.channel_name END)
+  ), new_configs AS (
+    INSERT INTO ap_article_config AS c (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
+    SELECT config_ids[ordinality], article_id, 1, 1, 0, down::integer FROM news
+    ON CONFLICT (article_id) DO UPDATE SET
+      is_down    = excluded.is_down,
+      is_comment = CASE WHEN wm THEN c.is_comment ELSE 1 END,
+      is_forward = CASE WHEN wm THEN c.is_forward ELSE 1 END,
+      is_delete  = CASE WHEN wm THEN c.is_delete ELSE 0 END
+  )
+  INSERT INTO ap_article_content (id, article_id, content) OVERRIDING SYSTEM VALUE
+  SELECT content_ids[ordinality], article_id, content FROM news
+  ON CONFLICT (article_id) DO UPDATE SET content = excluded.content;
+END
+$$;
+COMMENT ON FUNCTION presstime.update_articles IS 'The part of publish() for news that has been published before.';
+
+-- A trigger can drop a write without an error. A row passes if this transaction wrote it, whatever a
+-- trigger made of its values, or if it had the values already.
+CREATE OR REPLACE FUNCTION presstime.require_articles_written(batch presstime.checked_news[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  written constant oid[] := ARRAY['wm_news', 'ap_article', 'ap_article_config', 'ap_article_content']::regclass[];
+  veto    text;
+BEGIN
+  IF NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = ANY (written) AND NOT tgisinternal AND tgname NOT LIKE 'presstime\_%')
+     AND NOT EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = ANY (written)) THEN
+    RETURN; -- the application has no trigger there, nor a partition that could have one
+  END IF;
+  SELECT min(CASE
+    WHEN n.status IN (4, 8) OR coalesce(n.article_id, 0) = 0 THEN 'wm_news kept its status from changing'
+    WHEN (SELECT age(a.xmin) <= 0 OR (a.title, a.author_id, a.channel_id, a.layout, a.images, a.labels, presstime.instant(a.publish_time))
+                   IS NOT DISTINCT FROM (n.title, b.author_id, n.channel_id, n.type, n.images, n.labels, b.published_at)
+          FROM ap_article a WHERE a.id = n.article_id) IS NOT TRUE THEN 'ap_article kept the article from being written'
+    WHEN (SELECT c.is_down = b.down::integer OR age(c.xmin) <= 0 AND NOT b.down
+          FROM ap_article_config c WHERE c.article_id = n.article_id) IS NOT TRUE THEN 'ap_article_config kept is_down from being written'
+    WHEN (SELECT age(c.xmin) <= 0 OR c.content IS NOT DISTINCT FROM n.content
+          FROM ap_article_content c WHERE c.article_id = n.article_id) IS NOT TRUE THEN 'ap_article_content kept the text from being written'
+    END) INTO veto
+  FROM unnest(batch) b JOIN wm_news n ON n.id = b.id;
+  PERFORM presstime.assert(veto IS NULL, 'a trigger or policy on ' || veto);
+END
+$$;
+COMMENT ON FUNCTION presstime.require_articles_written IS 'Fails a batch of which a write had no effect.';

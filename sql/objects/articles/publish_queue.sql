@@ -1,0 +1,83 @@
+-- Which news can be published now, and with what.
+
+-- The zoneless form of now() serves the index wm_news_presstime_due, and instant() keeps a row whose
+-- wall-clock time occurs twice from going out at the first. A failure is looked up by a subquery,
+-- which is one index probe whatever the statistics say, and only if there is any failure at all.
+CREATE OR REPLACE VIEW presstime.due_news WITH (security_invoker) AS
+SELECT n.id,
+       n.xmin AS row_version,
+       coalesce(n.publish_time, '-infinity') AS queue_time,
+       CASE WHEN (SELECT min(key) IS NOT NULL FROM presstime.failure WHERE kind = 'publish') THEN
+         (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f
+          WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin) END AS retry_at
+FROM wm_news n
+WHERE n.status IN (4, 8)
+  AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
+  AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
+  AND (SELECT NOT presstime.paused('publish'));
+GRANT SELECT ON presstime.due_news TO PUBLIC;
+COMMENT ON VIEW presstime.due_news IS 'Approved news whose time has come. retry_at is NULL unless it has failed and not been edited since.';
+
+-- A row that is locked, or that has changed since the statement began, is left to the next batch.
+CREATE OR REPLACE FUNCTION presstime.claim_news(batch_size integer, from_time text, from_id bigint, only_ids bigint[]) RETURNS bigint[]
+  LANGUAGE plpgsql SET enable_sort = off AS $$
+DECLARE
+  start_time wm_news.publish_time%TYPE := from_time;
+  claimed    bigint[];
+BEGIN
+  IF only_ids IS NULL THEN
+    RETURN ARRAY(
+      SELECT n.id FROM presstime.due_news due JOIN wm_news n ON n.id = due.id AND n.xmin = due.row_version
+      WHERE due.retry_at IS NULL AND (due.queue_time, due.id) >= (start_time, from_id)
+      ORDER BY due.queue_time, due.id
+      LIMIT batch_size
+      FOR UPDATE OF n SKIP LOCKED);
+  END IF;
+  -- Planned each time: a plan kept from when the queue was short would read all of it.
+  EXECUTE 'SELECT ARRAY(
+             SELECT n.id FROM presstime.due_news due JOIN wm_news n ON n.id = due.id AND n.xmin = due.row_version
+             WHERE due.id = ANY ($1) AND coalesce(due.retry_at, now()) <= now()
+             FOR UPDATE OF n SKIP LOCKED)' INTO claimed USING only_ids;
+  RETURN claimed;
+END
+$$;
+COMMENT ON FUNCTION presstime.claim_news IS 'Locks the next due news that have not failed, or those with these ids whose wait is over.';
+
+-- drained_at is the latest time at which the caller saw nothing due. Lateness never counts from before it.
+CREATE OR REPLACE FUNCTION presstime.check_news(ids bigint[], max_age interval, drained_at timestamptz) RETURNS SETOF presstime.checked_news
+  LANGUAGE sql STABLE AS $$
+SELECT n.id::bigint,
+       n.row_version,
+       nullif(n.article_id, 0)::bigint, -- some applications write 0 for none
+       coalesce(n.enable, 1) = 0,
+       CASE WHEN presstime.layout() = 'wm' THEN n.user_id ELSE author.id END::bigint,
+       author.name::text,
+       channel.name::text,
+       coalesce(presstime.instant(n.publish_time), now()),
+       coalesce(CASE WHEN failure.row_version = n.row_version THEN failure.due_at END,
+                greatest(nullif(presstime.instant(n.publish_time), '-infinity'),
+                         CASE WHEN n.publish_time IS NULL THEN least(n.age_from, now()) END,
+                         (SELECT greatest(k.drained_at, check_news.drained_at) FROM presstime.kind k WHERE k.kind = 'publish')),
+                now()),
+       n.age_from,
+       age.too_old,
+       CASE WHEN age.too_old THEN format('older than the age limit of %s: `poller retry publish` releases it', to_char(max_age, 'FMHH24"h"FMMI"m"FMSS"s"'))
+            WHEN presstime.layout() = 'wm' THEN NULL
+            WHEN author.id IS NULL THEN format('no author: no row of ap_author has wm_user_id %s', coalesce(n.user_id::text, 'NULL'))
+            WHEN channel.id IS NULL THEN format('no channel: no row of %s has id %s',
+                                                (SELECT channel_table FROM presstime.installation), coalesce(n.channel_id::text, 'NULL'))
+       END
+FROM unnest(ids) AS wanted (id)
+CROSS JOIN LATERAL (
+  SELECT id, xmin AS row_version, article_id, enable, user_id, channel_id, publish_time,
+         -- A correction of an old article is as old as its submission.
+         coalesce(greatest(publish_time, CASE WHEN article_id <> 0 THEN submited_time END), submited_time, created_time, now()) AS age_from
+  FROM wm_news WHERE id = wanted.id OFFSET 0) n
+LEFT JOIN LATERAL (SELECT id, name FROM presstime.byline WHERE user_id = n.user_id ORDER BY id LIMIT 1) author ON true
+LEFT JOIN LATERAL (SELECT id, name FROM presstime.news_channel WHERE id = n.channel_id LIMIT 1) channel ON true
+LEFT JOIN LATERAL (SELECT row_version, due_at, released FROM presstime.failure
+                   WHERE kind = 'publish' AND key = n.id::text
+                     AND (SELECT min(key) IS NOT NULL FROM presstime.failure WHERE kind = 'publish') OFFSET 0) failure ON true
+CROSS JOIN LATERAL (SELECT (n.age_from < now() - max_age) IS TRUE AND failure.released IS NOT TRUE AS too_old) age
+$$;
+COMMENT ON FUNCTION presstime.check_news IS 'Finds the author and channel of each news, and any reason why it cannot go out.';

@@ -1,0 +1,77 @@
+-- Configured SQL is a guest: nothing that it does to its session outlives its run. Behind PgBouncer the
+-- next transaction may be anyone's, so all is undone before this one ends, and DISCARD ALL is of no use:
+-- it cannot run in a transaction, and would also drop what the pooler has set and prepared.
+
+CREATE OR REPLACE FUNCTION presstime.save_session() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM set_config('presstime.session', jsonb_build_object(
+    'user', current_setting('session_authorization'),
+    'role', current_setting('role'),
+    'settings', (SELECT jsonb_object_agg(name, current_setting(name)) FROM pg_catalog.pg_settings
+                 WHERE source = 'session' AND name NOT LIKE 'transaction\_%'))::text, true);
+END
+$$;
+COMMENT ON FUNCTION presstime.save_session IS 'Notes the session''s settings for restore_session. Call it before any SET LOCAL.';
+
+-- These two outlive even a transaction that fails.
+CREATE OR REPLACE FUNCTION presstime.release_session() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  prepared text;
+BEGIN
+  PERFORM pg_catalog.pg_advisory_unlock_all();
+  FOR prepared IN SELECT name FROM pg_catalog.pg_prepared_statements WHERE from_sql AND prepare_time >= now() LOOP
+    EXECUTE format('DEALLOCATE %I', prepared);
+  END LOOP;
+END
+$$;
+COMMENT ON FUNCTION presstime.release_session IS 'Frees the session''s advisory locks, and the statements that this transaction prepared.';
+
+CREATE OR REPLACE FUNCTION presstime.restore_session(saved text DEFAULT current_setting('presstime.session', true)) RETURNS void
+  LANGUAGE plpgsql AS $$
+DECLARE
+  cursor_name text;
+BEGIN
+  IF saved <> '' THEN -- an older poller saves nothing
+    RESET ALL;
+    PERFORM set_config('session_authorization', saved::jsonb ->> 'user', false);
+    PERFORM set_config('role', saved::jsonb ->> 'role', false);
+    PERFORM set_config(key, value, false) FROM jsonb_each_text(nullif(saved::jsonb -> 'settings', 'null'));
+    PERFORM set_config('presstime.session', saved, true);
+  END IF;
+  FOR cursor_name IN SELECT name FROM pg_catalog.pg_cursors WHERE is_holdable AND creation_time >= now() LOOP
+    EXECUTE format('CLOSE %I', cursor_name);
+  END LOOP;
+  DISCARD TEMP;
+  DISCARD SEQUENCES;
+  UNLISTEN *;
+  PERFORM presstime.release_session();
+END
+$$;
+COMMENT ON FUNCTION presstime.restore_session IS 'Puts the session back as save_session found it.';
+
+-- EXECUTE refuses COMMIT, so no SQL can part the work from its record.
+CREATE OR REPLACE FUNCTION presstime.run_as_guest(statements text[], argument anyelement) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  saved     constant text := current_setting('presstime.session', true);
+  own_user  constant text := current_setting('session_authorization');
+  own_role  constant text := current_setting('role');
+  limits    constant jsonb := (SELECT jsonb_object_agg(name, current_setting(name))
+                               FROM unnest('{lock_timeout, statement_timeout, timezone, jit, search_path}'::text[]) name);
+  statement text;
+BEGIN
+  FOREACH statement IN ARRAY statements LOOP
+    EXECUTE statement USING argument;
+  END LOOP;
+  SET CONSTRAINTS ALL IMMEDIATE; -- deferred triggers are the guest's too
+
+  -- The role that it has taken may have no rights on this schema.
+  PERFORM pg_catalog.set_config('session_authorization', own_user, true);
+  PERFORM pg_catalog.set_config('role', own_role, true);
+  PERFORM presstime.restore_session(saved);
+  PERFORM set_config(key, value, true) FROM jsonb_each_text(limits);
+EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
+  PERFORM presstime.release_session();
+  RAISE;
+END
+$$;
+COMMENT ON FUNCTION presstime.run_as_guest IS 'Runs configured statements, with the argument as $1, and leaves the transaction''s settings as they were.';
