@@ -26,10 +26,12 @@ var scenarios = map[string]func(*bench){
 	"burst":     measureBurst,
 	"deadlines": measureDeadlines,
 	"failover":  measureFailover,
+	"growth":    measureGrowth,
 	"idle":      measureIdle,
 	"lateness":  measureLateness,
 	"obstacles": measureObstacles,
 	"pages":     measurePages,
+	"rules":     measureRules,
 	"scale":     measureScale,
 	"search":    measureSearch,
 }

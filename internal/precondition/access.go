@@ -78,7 +78,7 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs(schema.Publish, "SELECT", "presstime.byline presstime.news_channel presstime.due_news"),
 		needs(schema.Publish, "INSERT", written),
 		needs(schema.Publish, "SELECT INSERT UPDATE", "presstime.article"),
-		needs(schema.Publish, "EXECUTE", "publish claim_news check_news insert_articles update_articles require_articles_written new_ids instant stored layout assert"),
+		needs(schema.Publish, "EXECUTE", "publish outgrew_statistics claim_news check_news insert_articles update_articles require_articles_written new_ids instant stored layout assert"),
 		needs(schema.Takedown, "SELECT UPDATE", "wm_news", "enable"),
 		needs(schema.Takedown, "SELECT UPDATE DELETE", "presstime.takedown"),
 		needs(schema.Takedown, "EXECUTE", "run_takedowns claim_takedowns require_takedown_trigger assert"),

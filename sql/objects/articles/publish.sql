@@ -1,7 +1,6 @@
 -- Publishing a batch. To try it in psql:  BEGIN; SELECT * FROM presstime.publish('me'); ROLLBACK;
 
--- Each connection keeps the plans of these statements. The settings leave the planner only lookups
--- by key, so a plan made while a table was empty is still right when it has a million rows.
+-- Each connection keeps the plans of these statements, and the settings leave the planner only lookups by key.
 CREATE OR REPLACE FUNCTION presstime.publish(
   poller text, batch_size integer DEFAULT 2000,
   from_time text DEFAULT '-infinity', from_id bigint DEFAULT -9223372036854775808, only_ids bigint[] DEFAULT NULL,
@@ -16,6 +15,10 @@ DECLARE
   batch    presstime.checked_news[];
   finished timestamptz;
 BEGIN
+  IF presstime.outgrew_statistics() THEN
+    SET LOCAL plan_cache_mode = force_custom_plan;
+  END IF;
+
   -- 1. Lock the news, and note where the next batch starts.
   ids := presstime.claim_news(batch_size, from_time, from_id, only_ids);
   claimed := cardinality(ids);
@@ -35,7 +38,7 @@ BEGIN
   PERFORM presstime.require_articles_written(batch);
 
   -- 4. Record them as done.
-  IF (SELECT min(f.key) IS NOT NULL FROM presstime.failure f WHERE f.kind = 'publish') THEN
+  IF EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish') THEN
     EXECUTE 'DELETE FROM presstime.failure WHERE kind = $1 AND key = ANY ($2)' USING 'publish', ARRAY(SELECT n.id::text FROM unnest(batch) n);
   END IF;
   finished := clock_timestamp();

@@ -7,7 +7,7 @@ CREATE OR REPLACE VIEW presstime.due_news WITH (security_invoker) AS
 SELECT n.id,
        n.xmin AS row_version,
        coalesce(n.publish_time, '-infinity') AS queue_time,
-       CASE WHEN (SELECT min(key) IS NOT NULL FROM presstime.failure WHERE kind = 'publish') THEN
+       CASE WHEN (SELECT key FROM presstime.failure WHERE kind = 'publish' ORDER BY key LIMIT 1) IS NOT NULL THEN
          (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f
           WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin) END AS retry_at
 FROM wm_news n
@@ -17,6 +17,18 @@ WHERE n.status IN (4, 8)
   AND (SELECT NOT presstime.paused('publish'));
 GRANT SELECT ON presstime.due_news TO PUBLIC;
 COMMENT ON VIEW presstime.due_news IS 'Approved news whose time has come. retry_at is NULL unless it has failed and not been edited since.';
+
+-- While a table is small, any index looks as good as another. ANALYZE has a kept plan made again, but
+-- until it comes, a plan for a table that has just been filled could read all of it for each row.
+CREATE OR REPLACE FUNCTION presstime.outgrew_statistics() RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN EXISTS (
+    SELECT FROM pg_catalog.pg_class
+    WHERE oid = ANY (ARRAY['wm_news', 'ap_article', 'ap_article_config', 'ap_article_content', 'presstime.failure', 'presstime.article']::regclass[])
+      AND pg_relation_size(oid) / current_setting('block_size')::integer > 2::bigint * relpages + 100);
+END
+$$;
+COMMENT ON FUNCTION presstime.outgrew_statistics IS 'Whether a table that publishing reads has more than doubled since it was last analysed.';
 
 -- A row that is locked, or that has changed since the statement began, is left to the next batch.
 CREATE OR REPLACE FUNCTION presstime.claim_news(batch_size integer, from_time text, from_id bigint, only_ids bigint[]) RETURNS bigint[]
@@ -77,7 +89,7 @@ LEFT JOIN LATERAL (SELECT id, name FROM presstime.byline WHERE user_id = n.user_
 LEFT JOIN LATERAL (SELECT id, name FROM presstime.news_channel WHERE id = n.channel_id LIMIT 1) channel ON true
 LEFT JOIN LATERAL (SELECT row_version, due_at, released FROM presstime.failure
                    WHERE kind = 'publish' AND key = n.id::text
-                     AND (SELECT min(key) IS NOT NULL FROM presstime.failure WHERE kind = 'publish') OFFSET 0) failure ON true
+                     AND (SELECT key FROM presstime.failure WHERE kind = 'publish' ORDER BY key LIMIT 1) IS NOT NULL OFFSET 0) failure ON true
 CROSS JOIN LATERAL (SELECT (n.age_from < now() - max_age) IS TRUE AND failure.released IS NOT TRUE AS too_old) age
 $$;
 COMMENT ON FUNCTION presstime.check_news IS 'Finds the author and channel of each news, and any reason why it cannot go out.';
