@@ -45,7 +45,7 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs("", "SELECT INSERT UPDATE", "presstime.kind"),
 		needs("", "SELECT INSERT", "presstime.done presstime.event"),
 		needs("", "SELECT", "presstime.pollers presstime.dashboard"),
-		needs("", "EXECUTE", "business_path timezone paused wanted fail failure_state require_visible dashboard_rows"),
+		needs("", "EXECUTE", "business_path timezone paused wanted fail clear_failures failure_state require_visible dashboard_rows"),
 		needs(schema.Deadline, "SELECT INSERT UPDATE", "presstime.deadline"),
 		needs(schema.Deadline, "EXECUTE", "probe_deadline expire read_due unreadable_due "+sessions),
 		needs(schema.Schedule, "SELECT INSERT UPDATE", "presstime.schedule"),

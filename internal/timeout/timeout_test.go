@@ -28,7 +28,7 @@ func TestAPauseUsesNoneOfAnyLimitAroundIt(t *testing.T) {
 
 		for i, ctx := range []context.Context{inner, outer} {
 			<-ctx.Done()
-			want := 2*time.Minute + []time.Duration{3, 10}[i]*time.Second
+			want := 2*time.Minute + []time.Duration{3 * time.Second, 10 * time.Second}[i]
 			if took := time.Since(start); took != want || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				t.Errorf("limit %d ended after %s with %v, want after %s", i, took, ctx.Err(), want)
 			}

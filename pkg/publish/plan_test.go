@@ -7,7 +7,12 @@ import (
 
 // The measure is blocks read, which no load on the machine changes. `make bench` does the same with a million rows.
 func TestPlansKeptFromEmptyTablesReadLittleOfFullOnes(t *testing.T) {
-	for name, statistics := range map[string]string{"never analysed": "SELECT", "analysed when empty": "VACUUM ANALYZE"} {
+	for name, statistics := range map[string]string{
+		"never analysed":      "SELECT",
+		"analysed when empty": "VACUUM ANALYZE",
+		"analysed with a few rows": `INSERT INTO wm_news (id, user_id, channel_id, status, article_id) VALUES (500, 7, 3, 4, NULL), (501, -1, 3, 4, NULL), (502, 7, 3, 4, 502);
+			SELECT presstime.publish('test'); ANALYZE`,
+	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			f.db.SetMaxOpenConns(1) // one session, which keeps its plans

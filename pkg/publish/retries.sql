@@ -12,12 +12,9 @@ WITH waited AS MATERIALIZED (
   ORDER BY f.next_attempt_at, f.key
   LIMIT {{.BatchSize}}
   FOR UPDATE OF f SKIP LOCKED
-),
-
-dropped AS (
-  DELETE FROM presstime.failure WHERE kind = 'publish' AND key = ANY (ARRAY(SELECT key FROM waited WHERE NOT is_current))
 )
 
 SELECT {{if .Began}}{{quote .Began}}{{else}}now()::text{{end}} AS began, next_attempt_at::text AS after, key AS after_key,
        ARRAY(SELECT key FROM waited WHERE is_current) AS keys
-FROM waited ORDER BY next_attempt_at DESC, key DESC LIMIT 1
+FROM waited, presstime.clear_failures('publish', ARRAY(SELECT key FROM waited WHERE NOT is_current))
+ORDER BY next_attempt_at DESC, key DESC LIMIT 1

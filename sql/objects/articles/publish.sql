@@ -38,9 +38,7 @@ BEGIN
   PERFORM presstime.require_articles_written(batch);
 
   -- 4. Record them as done.
-  IF EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish') THEN
-    EXECUTE 'DELETE FROM presstime.failure WHERE kind = $1 AND key = ANY ($2)' USING 'publish', ARRAY(SELECT n.id::text FROM unnest(batch) n);
-  END IF;
+  PERFORM presstime.clear_failures('publish', ARRAY(SELECT n.id::text FROM unnest(batch) n));
   finished := clock_timestamp();
   WITH recorded AS (
     INSERT INTO presstime.done AS d (kind, key, due_at, done_at, poller)

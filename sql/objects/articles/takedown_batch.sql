@@ -58,7 +58,7 @@ BEGIN
     WHERE t.due_at <= now() AND NOT EXISTS (SELECT FROM wm_news n WHERE n.id = t.news_id)
     FOR UPDATE OF t SKIP LOCKED);
 
-  DELETE FROM presstime.failure WHERE kind = 'takedown' AND key = ANY ((claimed || orphaned)::text[]);
+  PERFORM presstime.clear_failures('takedown', (claimed || orphaned)::text[]);
   finished := clock_timestamp();
   WITH ended AS (
     DELETE FROM presstime.takedown WHERE news_id = ANY (claimed || orphaned)

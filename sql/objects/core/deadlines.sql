@@ -146,9 +146,7 @@ BEGIN
   SELECT count(*) INTO failed FROM unnest(batch) c
   WHERE CASE WHEN c.problem IS NOT NULL THEN presstime.fail(this_kind, c.key, c.row_version, c.late_from, c.problem, 1, '0') END;
 
-  IF EXISTS (SELECT FROM presstime.failure f WHERE f.kind = this_kind) THEN
-    EXECUTE 'DELETE FROM presstime.failure WHERE kind = $1 AND key = ANY ($2)' USING this_kind, keys;
-  END IF;
+  PERFORM presstime.clear_failures(this_kind, keys);
 
   IF presstime.wanted('deadline.' || rule) THEN
     INSERT INTO presstime.event (type, data)

@@ -42,6 +42,25 @@ END
 $$;
 COMMENT ON FUNCTION presstime.fail IS 'Records a failed attempt (cost 1) or a deferral (cost 0), and parks the row after max_attempts. False if it was already waiting.';
 
+-- One lookup for each key. Given them all at once, the planner may read every failure of the kind instead.
+CREATE OR REPLACE FUNCTION presstime.clear_failures(kind text, keys text[]) RETURNS void
+  LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+  failed_key text;
+BEGIN
+  IF (SELECT f.key FROM presstime.failure f WHERE f.kind = clear_failures.kind ORDER BY f.key LIMIT 1) IS NULL THEN
+    RETURN;
+  END IF;
+  FOR failed_key IN
+    SELECT given FROM unnest(keys) given
+    WHERE (SELECT true FROM presstime.failure f WHERE f.kind = clear_failures.kind AND f.key = given)
+  LOOP
+    DELETE FROM presstime.failure f WHERE f.kind = clear_failures.kind AND f.key = failed_key;
+  END LOOP;
+END
+$$;
+COMMENT ON FUNCTION presstime.clear_failures IS 'Drops any record of failure that these jobs have.';
+
 CREATE OR REPLACE FUNCTION presstime.assert(condition boolean, message text) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   IF condition IS NOT TRUE THEN
