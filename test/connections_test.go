@@ -88,3 +88,57 @@ func TestATriggerThroughTheAPIWhoseReplyIsLostIsNotSentAgain(t *testing.T) {
 	api.as("operator", "POST /v1/schedules/report/trigger", "").want(http.StatusAccepted)
 	in.wantRuleValue("2 1", `SELECT last_value || ' ' || (SELECT count(*) FROM presstime.schedule_run) FROM sent`)
 }
+
+func TestATriggerThroughTheAPIWhoseCommitGetsNoReplyIsAccepted(t *testing.T) {
+	t.Parallel()
+	in := newExamples(t, "schedules:\n  report: {cron: '@yearly'}\n")
+	in.poller("once")
+	proxy, url := in.databaseProxy()
+	api := in.launchAPI("--database-url", url)
+	awaitProbe(t, api.listen, "/readyz", http.StatusOK)
+
+	// A deferred trigger holds the commit, so that its reply is the next one.
+	in.exec(`CREATE FUNCTION gate() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN new; END $$;
+		CREATE CONSTRAINT TRIGGER gate AFTER INSERT ON presstime.schedule_run INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION gate()`)
+	gate := in.db.MustBeginTx(t.Context(), nil)
+	gate.MustExec(`SELECT pg_advisory_xact_lock(1)`)
+	answered := make(chan int, 1)
+	go func() { answered <- api.as("operator", "POST /v1/schedules/report/trigger", "").status }()
+	in.await("1", `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
+	proxy.Silence()
+	must(t, gate.Rollback())
+	in.await("1", `SELECT count(*) FROM presstime.schedule_run`)
+	proxy.Cut()
+	proxy.Restore()
+	if status := <-answered; status != http.StatusAccepted {
+		t.Errorf("the answer is %d", status)
+	}
+	in.wantRuleValue("1 1", `SELECT (SELECT count(*) FROM presstime.schedule_run) || ' ' || count(*) FROM presstime.audit WHERE action = 'trigger'`)
+}
+
+func TestSlowRetriesOfRulesLeaveAConnectionToOtherRules(t *testing.T) {
+	t.Parallel()
+	const slowRules = 4
+	config := "deadlines:\n  close: {table: homework, where: status = 'open', due: deadline, set: status = 'closed'}\n"
+	for i := range slowRules {
+		config += fmt.Sprintf("  slow%d: {table: task, where: id = %[1]d, due: due, set: due = NULL, then: SELECT fail_then_hang()}\n", i)
+	}
+	in := newExamples(t, config)
+	in.exec(`CREATE TABLE task (id int PRIMARY KEY, due timestamptz); INSERT INTO task SELECT generate_series(0, 3), now();
+		CREATE FUNCTION fail_then_hang() RETURNS void LANGUAGE plpgsql SET lock_timeout = 0 AS $$ BEGIN
+		  ASSERT EXISTS (SELECT FROM presstime.failure WHERE released); PERFORM pg_advisory_xact_lock_shared(1); END $$`)
+	gate := in.db.MustBeginTx(t.Context(), nil)
+	gate.MustExec(`SELECT pg_advisory_xact_lock(1)`)
+	in.startReplica("a", "--max-connections=10", "--max-attempts=1") // two for all rules
+	in.await("4", `SELECT count(*) FROM presstime.jobs WHERE state = 'failed'`)
+	in.exec(`SELECT presstime.retry(kind) FROM presstime.jobs`)
+	const hanging = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`
+	in.await("1", hanging)
+	in.await("4", `SELECT count(*) FROM presstime.failure WHERE next_attempt_at < now() - interval '2 seconds'`) // every rule has seen its retry
+
+	in.exec(`INSERT INTO homework (title, deadline) VALUES ('Essay', now())`)
+	in.await("deadline:close", `SELECT string_agg(kind, ' ') FROM presstime.history`)
+	in.wantRuleValue("1", hanging)
+	must(t, gate.Rollback())
+	in.await("5", `SELECT count(*) FROM presstime.history`)
+}

@@ -88,13 +88,13 @@ func TestARefusalByPgBouncerIsNotWaitedOut(t *testing.T) {
 
 func TestConfiguredSQLLeavesNothingToPgBouncersOtherClients(t *testing.T) {
 	t.Parallel()
-	in := newLitterers(t)
+	in := newSessionChangers(t)
 	pooled := startPgBouncer(t, in.url)
-	in.awaitLitterers(in.startReplica("a", "--database-url", pooled))
+	in.awaitSessionChangers(in.startReplica("a", "--database-url", pooled))
 
 	db := dbtest.Open(t, pooled)
 	for range 8 { // each of its server connections
-		dbtest.Want(t, db, "", `SELECT litter()`)
+		dbtest.Want(t, db, "", `SELECT session_changes()`)
 	}
 }
 

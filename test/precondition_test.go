@@ -66,9 +66,12 @@ func TestAFaultFailsCheckAndStopsOnlyItsKind(t *testing.T) {
 			`DROP TRIGGER presstime_follow_enable ON wm_news; ALTER TABLE wm_news ALTER enable TYPE integer`,
 			"takedown", "presstime_follow_enable is missing: run `poller migrate`", "takedown",
 		},
-		"the views are dropped": {
+		"the operators' views are dropped": {
+			`DROP VIEW presstime.publish_jobs, presstime.publish_counts CASCADE`, "publish", "publish_jobs is missing", "",
+		},
+		"the queue's view is dropped too": {
 			`DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news CASCADE; ALTER TABLE wm_news ALTER status TYPE integer`,
-			"publish", "publish_jobs is missing", "",
+			"publish", "due_news is missing", "publish",
 		},
 		"a unique index is dropped": {
 			`ALTER TABLE ap_article_config DROP CONSTRAINT ap_article_config_article_id_key`,

@@ -49,18 +49,18 @@ func (d demand) divide() (shares, error) {
 	}
 
 	s := shares{heartbeat: 1, shared: 1}
-	var reserved, elastic []*int
+	var reserved, splitting []*int
 	if d.articles {
 		s.publish, s.takedown = d.workers, 1
 		reserved = []*int{&s.publish, &s.takedown, &s.publish}
 	}
 	if d.schedules {
-		s.schedules, elastic = 1, append(elastic, &s.schedules)
+		s.schedules, splitting = 1, append(splitting, &s.schedules)
 	}
 	if d.deadlines {
-		s.deadlines, elastic = 1, append(elastic, &s.deadlines)
+		s.deadlines, splitting = 1, append(splitting, &s.deadlines)
 	}
-	elastic = append(elastic, &s.shared)
+	splitting = append(splitting, &s.shared)
 
 	spare := limit - s.total()
 	if spare < 0 {
@@ -70,7 +70,7 @@ func (d demand) divide() (shares, error) {
 		if i < len(reserved) {
 			*reserved[i]++
 		} else {
-			*elastic[(i-len(reserved))%len(elastic)]++
+			*splitting[(i-len(reserved))%len(splitting)]++
 		}
 	}
 	return s, nil

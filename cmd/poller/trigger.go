@@ -51,7 +51,8 @@ func (c *triggerCommand) rules(db *database.DB) ([]poll.Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cfg.ruleTasks(environment{db: db, pools: newPools(db), poller: c.ID, retry: jobs.Policy{MaxAttempts: c.MaxAttempts, Backoff: c.RetryBackoff}})
+	one := pools{deadlines: db, schedules: db} // it makes one statement at a time, so one connection does
+	return cfg.ruleTasks(environment{db: db, pools: one, poller: c.ID, retry: jobs.Policy{MaxAttempts: c.MaxAttempts, Backoff: c.RetryBackoff}})
 }
 
 // await makes the run itself if it has the schedule, and otherwise leaves it to a poller.

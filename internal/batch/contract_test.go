@@ -4,10 +4,17 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/devstack"
@@ -80,21 +87,21 @@ func (c *trial) start() {
 	c.t.Cleanup(running.Wait)
 }
 
-// befall has a trigger run the statements before a write of the third job, for as long as the table trouble has a row.
-func (c *trial) befall(w write, statements string) {
+// troubleThird has a trigger run the statements before a write of the third job, for as long as the table trouble has a row.
+func (c *trial) troubleThird(w write, statements string) {
 	c.exec(fmt.Sprintf(`
 		CREATE TABLE trouble AS SELECT;
-		CREATE FUNCTION befall() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS
+		CREATE FUNCTION troubleThird() RETURNS trigger LANGUAGE plpgsql SET lock_timeout = 0 AS
 		  $$ BEGIN IF EXISTS (TABLE trouble) THEN %s; END IF; RETURN new; END $$;
-		CREATE TRIGGER befall BEFORE %s FOR EACH ROW WHEN (%s) EXECUTE FUNCTION befall()`, statements, w.on, w.ofThird))
+		CREATE TRIGGER troubleThird BEFORE %s FOR EACH ROW WHEN (%s) EXECUTE FUNCTION troubleThird()`, statements, w.on, w.ofThird))
 }
 
 func (c *trial) forEachKind(action string) {
 	c.exec(fmt.Sprintf(`SELECT presstime.%s(kind) FROM presstime.kind WHERE starts_with(kind, '%s')`, action, c.name))
 }
 
-// mend ends the trouble, and expects the third job to be done like the others.
-func (c *trial) mend() {
+// endTrouble ends the trouble, and expects the third job to be done like the others.
+func (c *trial) endTrouble() {
 	c.t.Helper()
 	c.exec(`DELETE FROM trouble`)
 	c.forEachKind("retry")
@@ -126,24 +133,24 @@ func (c *trial) awaitPasses(n int64) {
 
 func TestABadRowIsChargedAndDelaysNoOther(t *testing.T) {
 	onEveryKind(t, func(c *trial) {
-		c.befall(c.writes[0], `RAISE 'not this one'`)
+		c.troubleThird(c.writes[0], `RAISE 'not this one'`)
 		c.start()
 		c.await(allButBad, 4, "failed 1")
 		dbtest.Want(c.t, c.db, 1, `SELECT count(*) FROM presstime.jobs WHERE last_error LIKE '%not this one%'`)
-		c.mend()
+		c.endTrouble()
 	})
 }
 
 func TestASlowRowShowsAndDelaysNoOther(t *testing.T) {
 	onEveryKind(t, func(c *trial) {
-		c.befall(c.writes[0], `RAISE query_canceled`) // as the statement's time limit would
+		c.troubleThird(c.writes[0], `RAISE query_canceled`) // as the statement's time limit would
 		c.start()
 		if c.ownsItsWrites { // and its timeout
 			c.await(allButBad, 4, "failed 1")
 		} else {
 			c.await(allButBad, 4, "retrying 0")
 		}
-		c.mend()
+		c.endTrouble()
 	})
 }
 
@@ -166,7 +173,7 @@ func TestAWriteThatATriggerVetoesIsNotDone(t *testing.T) {
 		for _, w := range k.writes {
 			t.Run(name+" "+w.on, func(t *testing.T) {
 				c := newTrial(t, k)
-				c.befall(w, `RETURN NULL`)
+				c.troubleThird(w, `RETURN NULL`)
 				c.start()
 				if c.ownsItsWrites {
 					c.await(allButBad, 5, "")
@@ -174,27 +181,73 @@ func TestAWriteThatATriggerVetoesIsNotDone(t *testing.T) {
 				}
 				c.await(allButBad, 4, "failed 1")
 				dbtest.Want(t, c.db, 1, `SELECT count(*) FROM presstime.jobs WHERE last_error LIKE '%a trigger%'`)
-				c.mend()
+				c.endTrouble()
 			})
 		}
 	}
 }
 
-func TestAStatusThatATriggerPutsBackIsNotDone(t *testing.T) {
+func TestValuesThatATriggerPutsBackAreNotDone(t *testing.T) {
 	t.Parallel()
-	for name, w := range map[string]write{"publish": kinds["publish"].writes[3], "takedown": kinds["takedown"].writes[0], "deadline": kinds["deadline"].writes[0]} {
-		t.Run(name, func(t *testing.T) {
-			c := newTrial(t, kinds[name])
-			c.befall(w, `RETURN old`)
-			c.start()
-			c.await(allButBad, 4, "failed 1")
-		})
+	for _, name := range []string{"publish", "correction", "takedown", "deadline"} {
+		for _, w := range kinds[name].writes {
+			if strings.HasPrefix(w.on, "UPDATE") {
+				t.Run(name+" "+w.on, func(t *testing.T) {
+					c := newTrial(t, kinds[name])
+					c.troubleThird(w, `RETURN old`)
+					c.start()
+					c.await(allButBad, 4, "failed 1")
+					c.endTrouble()
+				})
+			}
+		}
 	}
+}
+
+func TestATriggerRunsWithTheApplicationsPlannerSettings(t *testing.T) {
+	onEveryKind(t, func(c *trial) {
+		c.troubleThird(c.writes[0], `ASSERT NOT EXISTS (
+			SELECT FROM pg_settings WHERE (name LIKE 'enable\_%' OR name = 'plan_cache_mode') AND setting <> reset_val)`)
+		c.start()
+		c.await(all, 5, "")
+	})
+}
+
+// Each table gets a column for every word in Presstime's SQL, of a type that no comparison accepts.
+func TestNoColumnOfTheApplicationsIsTakenForAVariable(t *testing.T) {
+	var words []string
+	for _, pattern := range []string{"../../sql/objects/*/*.sql", "../../pkg/*/*.sql"} {
+		files, err := filepath.Glob(pattern)
+		must(t, err)
+		for _, file := range files {
+			sql, err := os.ReadFile(file)
+			must(t, err)
+			code := regexp.MustCompile(`--.*|COMMENT ON.*`).ReplaceAllString(string(sql), "")
+			words = append(words, regexp.MustCompile(`\b[a-z][a-z_]*\b`).FindAllString(code, -1)...)
+		}
+	}
+	if !slices.Contains(words, "batch_size") {
+		t.Fatal("the SQL was not found")
+	}
+	onEveryKind(t, func(c *trial) {
+		for _, add := range dbtest.Get[pq.StringArray](c.t, c.db, `
+			SELECT ARRAY(SELECT format('ALTER TABLE %s ', t.oid::regclass) || string_agg(DISTINCT format('ADD %I point', word), ', ')
+			             FROM pg_class t, unnest($1::text[]) word
+			             WHERE t.relnamespace = 'public'::regnamespace AND t.relkind = 'r' AND t.relname <> 'note' AND word NOT LIKE 'presstime\_%'
+			               AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = t.oid AND attname = word)
+			             GROUP BY t.oid)`, pq.StringArray(words)) {
+			c.exec(add)
+		}
+		c.troubleThird(c.writes[0], `RAISE 'not this one'`)
+		c.start()
+		c.await(allButBad, 4, "failed 1")
+		c.endTrouble()
+	})
 }
 
 func TestABatchWhoseReplyIsLostHappensOnce(t *testing.T) {
 	onEveryKind(t, func(c *trial) {
-		c.befall(c.writes[0], `PERFORM pg_advisory_xact_lock_shared(1)`)
+		c.troubleThird(c.writes[0], `PERFORM pg_advisory_xact_lock_shared(1)`)
 		gate := c.db.MustBeginTx(c.t.Context(), nil)
 		gate.MustExec(`SELECT pg_advisory_xact_lock(1)`)
 		c.start()
@@ -223,7 +276,7 @@ func TestAPauseHoldsEverythingUntilResume(t *testing.T) {
 
 func TestAnOutageShowsAndParksNothing(t *testing.T) {
 	onEveryKind(t, func(c *trial) {
-		c.befall(c.writes[0], `RAISE disk_full`)
+		c.troubleThird(c.writes[0], `RAISE disk_full`)
 		c.start()
 		dbtest.Eventually(c.t, "the dashboard to show it", func() bool {
 			return dbtest.Get[bool](c.t, c.db, `SELECT count(*) > 0 FROM presstime.dashboard WHERE last_error LIKE '%disk_full%'`)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/priority"
 	"github.com/presstime/presstime/internal/timeout"
 )
 
@@ -72,6 +73,11 @@ func (d *Driver) Drain(ctx context.Context, from Cursor, workers int, length tim
 	return total, firstErr
 }
 
+// Retry is Do for rows that have failed. However many retries are slow, they leave a connection of the pool to first attempts.
+func (d *Driver) Retry(ctx context.Context, keys []string) (Outcome, error) {
+	return d.Do(priority.Low(ctx), keys)
+}
+
 // Do does the rows with these keys. If they are slow, it may leave some untried.
 func (d *Driver) Do(ctx context.Context, keys []string) (total Outcome, err error) {
 	for start := time.Now(); len(keys) > 0 && err == nil && time.Since(start) < d.timeout; {
@@ -89,7 +95,7 @@ func (d *Driver) batch(ctx context.Context, s Selection) (Outcome, error) {
 	s.Timeout = d.timeout
 	outcome, err := d.try(ctx, s)
 	if mayBeOneRow(ctx, err) {
-		return d.salvage(ctx, s, err)
+		return d.afterFailure(ctx, s, err)
 	}
 	outcome.More = outcome.Claimed >= s.Limit && (outcome.progressed() || outcome.Next != s.From)
 	return outcome, err
@@ -105,8 +111,8 @@ func (d *Driver) try(ctx context.Context, s Selection) (Outcome, error) {
 	return outcome, err
 }
 
-// salvage goes on with a batch that failed with the error cause.
-func (d *Driver) salvage(ctx context.Context, s Selection, cause error) (Outcome, error) {
+// afterFailure goes on with a batch that failed with the error cause.
+func (d *Driver) afterFailure(ctx context.Context, s Selection, cause error) (Outcome, error) {
 	class := dberror.Classify(cause)
 	if class == dberror.Contention {
 		if _, err := d.queue.Try(ctx, Selection{From: s.From, Timeout: s.Timeout}); dberror.Classify(err) == dberror.Contention {
@@ -121,23 +127,23 @@ func (d *Driver) salvage(ctx context.Context, s Selection, cause error) (Outcome
 		return Outcome{}, nil
 	}
 
-	search := d.newSearch()
+	bisection := d.newBisection()
 	if class == dberror.Timeout {
 		d.sizer.shrink(len(rows))
 	}
 	if class == dberror.Timeout && len(rows) == 1 {
-		failure := Judge(cause)
+		failure := FailureFor(cause)
 		if s.Keys != nil { // it has been too slow before, and holds its locks for as long as it is tried
 			failure.Wait = slowRowRest * d.timeout
 		}
-		err = search.record(ctx, rows[0], failure)
+		err = bisection.record(ctx, rows[0], failure)
 	} else {
-		err = search.halve(ctx, rows)
+		err = bisection.halve(ctx, rows)
 	}
-	if search.unfinished {
-		return Outcome{Result: search.result, Next: s.From, More: true}, err
+	if bisection.unfinished {
+		return Outcome{Result: bisection.result, Next: s.From, More: true}, err
 	}
-	outcome := Outcome{Result: search.result, Claimed: len(rows), Next: next}
+	outcome := Outcome{Result: bisection.result, Claimed: len(rows), Next: next}
 	outcome.More = len(rows) >= s.Limit && (outcome.progressed() || next != s.From)
 	return outcome, err
 }

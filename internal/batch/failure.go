@@ -28,8 +28,8 @@ type Failure struct {
 // Charged reports whether it costs the row an attempt.
 func (f Failure) Charged() bool { return f.Wait == 0 }
 
-// Judge charges a row for what it could have caused, and defers it for anything else.
-func Judge(err error) Failure {
+// FailureFor charges a row for what it could have caused, and defers it for anything else.
+func FailureFor(err error) Failure {
 	switch dberror.Classify(err) {
 	case dberror.BadRow:
 		return Failure{Cause: Cause(err)}

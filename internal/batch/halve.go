@@ -8,8 +8,8 @@ import (
 	"github.com/presstime/presstime/pkg/poll"
 )
 
-// search looks for the rows that made a batch fail, and does the others on the way.
-type search struct {
+// bisection looks for the rows that made a batch fail, and does the others on the way.
+type bisection struct {
 	*Driver
 
 	// partTimeout starts well under the driver's, so that a slow row costs the others little. It
@@ -21,28 +21,28 @@ type search struct {
 	result     poll.Result
 }
 
-func (d *Driver) newSearch() *search {
-	return &search{Driver: d, partTimeout: d.timeout / 8, deadline: time.Now().Add(d.timeout)}
+func (d *Driver) newBisection() *bisection {
+	return &bisection{Driver: d, partTimeout: d.timeout / 8, deadline: time.Now().Add(d.timeout)}
 }
 
 // Isolate does rows whose batch has failed, until each is done or has failed alone.
-func Isolate(ctx context.Context, trier Trier, rows []Row) (poll.Result, error) {
+func Isolate(ctx context.Context, worker Worker, rows []Row) (poll.Result, error) {
 	const unbounded = 24 * time.Hour
-	s := NewDriver(listed{trier, rows}, len(rows), unbounded).newSearch()
+	s := NewDriver(listed{worker, rows}, len(rows), unbounded).newBisection()
 	err := s.halve(ctx, rows)
 	return s.result, err
 }
 
 // listed is a queue whose rows are known.
 type listed struct {
-	Trier
+	Worker
 	rows []Row
 }
 
 func (l listed) List(context.Context, Selection) ([]Row, Cursor, error) { return l.rows, Cursor{}, nil }
 
 // halve tries the rows in parts of at most half their number, and halves each part that fails.
-func (s *search) halve(ctx context.Context, rows []Row) error {
+func (s *bisection) halve(ctx context.Context, rows []Row) error {
 	for half := (len(rows) + 1) / 2; len(rows) > 0; {
 		if s.unfinished = time.Now().After(s.deadline); s.unfinished {
 			return nil
@@ -53,7 +53,7 @@ func (s *search) halve(ctx context.Context, rows []Row) error {
 		outcome, err := s.try(ctx, Selection{Keys: keysOf(part), Limit: len(part), Timeout: s.partTimeout})
 		s.result.Add(outcome.Result)
 		if mayBeOneRow(ctx, err) {
-			err = s.narrow(ctx, part, err)
+			err = s.halveOrRecord(ctx, part, err)
 		}
 		if err != nil {
 			return err
@@ -62,7 +62,7 @@ func (s *search) halve(ctx context.Context, rows []Row) error {
 	return nil
 }
 
-func (s *search) narrow(ctx context.Context, part []Row, cause error) error {
+func (s *bisection) halveOrRecord(ctx context.Context, part []Row, cause error) error {
 	timedOut := dberror.Classify(cause) == dberror.Timeout
 	if timedOut {
 		s.sizer.shrink(len(part))
@@ -73,10 +73,10 @@ func (s *search) narrow(ctx context.Context, part []Row, cause error) error {
 	if timedOut {
 		s.partTimeout = min(2*s.partTimeout, s.timeout)
 	}
-	return s.record(ctx, part[0], Judge(cause))
+	return s.record(ctx, part[0], FailureFor(cause))
 }
 
-func (s *search) record(ctx context.Context, row Row, failure Failure) error {
+func (s *bisection) record(ctx context.Context, row Row, failure Failure) error {
 	recorded, err := s.queue.Record(ctx, row, failure)
 	if recorded && failure.Charged() {
 		s.result.Failed++

@@ -16,7 +16,7 @@ import (
 	"github.com/presstime/presstime/pkg/takedown"
 )
 
-// kind is how the contract suite drives one kind of job. Each has the jobs 1 to 5, and trouble befalls the third.
+// kind is how the contract suite drives one kind of job. Each has the jobs 1 to 5, and the third meets trouble.
 type kind struct {
 	name    string // the start of its kinds
 	tables  string // SQL, before the tasks register

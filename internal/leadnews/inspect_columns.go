@@ -50,10 +50,10 @@ func (in *inspection) reportMissing(t *table, n need) {
 }
 
 // codes are the columns that hold more values than 0 and 1.
-var codes = []place{{"wm_news", "type"}, {"wm_news", "status"}, {"ap_article", "layout"}, {"ap_article", "flag"}}
+var codes = []columnRef{{"wm_news", "type"}, {"wm_news", "status"}, {"ap_article", "layout"}, {"ap_article", "flag"}}
 
 func (in *inspection) reportType(t *table, c column, to family) {
-	if c.Type == "boolean" && slices.Contains(codes, place{t.Table, c.Name}) {
+	if c.Type == "boolean" && slices.Contains(codes, columnRef{t.Table, c.Name}) {
 		// No statement is offered: one that was run unread would make the loss permanent.
 		in.report(fmt.Sprintf("%s.%s is boolean, so it has lost values: each number but 0 became true, as pgloader makes of tinyint(1) by default. "+
 			"Load the data again with the recipe in docs/adopting.md. If the source is gone, this settles for 1: %s",

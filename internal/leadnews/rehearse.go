@@ -18,7 +18,7 @@ var rehearseSQL string
 var rehearseTemplate = template.Must(template.New("rehearse").Funcs(template.FuncMap{"quote": pq.QuoteLiteral}).Parse(rehearseSQL))
 
 // copied are the columns that a re-publish writes. rehearse.sql has the value for each under the column's name.
-var copied = []place{
+var copied = []columnRef{
 	{"ap_article", "title"}, {"ap_article", "author_id"}, {"ap_article", "author_name"},
 	{"ap_article", "channel_id"}, {"ap_article", "channel_name"}, {"ap_article", "layout"},
 	{"ap_article", "images"}, {"ap_article", "labels"}, {"ap_article", "created_time"}, {"ap_article", "publish_time"},

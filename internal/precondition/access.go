@@ -78,14 +78,15 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs(schema.Publish, "SELECT", "presstime.byline presstime.news_channel presstime.due_news"),
 		needs(schema.Publish, "INSERT", written),
 		needs(schema.Publish, "SELECT INSERT UPDATE", "presstime.article"),
-		needs(schema.Publish, "EXECUTE", "publish outgrew_statistics claim_news check_news insert_articles update_articles require_articles_written new_ids instant stored layout assert"),
+		needs(schema.Publish, "EXECUTE", "publish outgrew_statistics claim_news check_news insert_articles update_articles new_ids instant stored layout"),
+		needs(schema.Publish, "EXECUTE", "has_app_triggers reset_planner article_digests stored_article require_articles_written assert"),
 		needs(schema.Takedown, "SELECT UPDATE", "wm_news", "enable"),
 		needs(schema.Takedown, "SELECT UPDATE DELETE", "presstime.takedown"),
-		needs(schema.Takedown, "EXECUTE", "run_takedowns claim_takedowns require_takedown_trigger assert"),
+		needs(schema.Takedown, "EXECUTE", "run_takedowns claim_takedowns require_takedown_trigger has_app_triggers reset_planner assert"),
 		needs(schema.Takedown, "SELECT", "presstime.due_takedowns"),
 		needs(schema.ArticleSink, "SELECT", written+" presstime.article"),
 		needs(schema.ArticleSink, "SELECT", "wm_news", "article_id", "status", "enable"),
-		needs(schema.ArticleSink, "EXECUTE", "assert"),
+		needs(schema.ArticleSink, "EXECUTE", "has_app_triggers reset_planner assert"),
 		needs(schema.ArticleSink, "UPDATE", "ap_article", "static_url"),
 	)
 }

@@ -58,6 +58,8 @@ var subjects = []subject{
 	{"articles/layout", []Part{Publish}, true},
 	{"articles/ids", []Part{Publish}, true},
 	{"articles/publish_queue", []Part{Publish}, true},
+	{"articles/app_triggers", []Part{Publish, Takedown, ArticleSink}, true},
+	{"articles/publish_vetoes", []Part{Publish}, true},
 	{"articles/publish", []Part{Publish}, true},
 	{"articles/takedown", []Part{Takedown}, true},
 	{"articles/takedown_batch", []Part{Takedown}, true},

@@ -4,9 +4,17 @@ package transaction
 
 import (
 	"context"
+	"database/sql"
+	"errors"
+	"fmt"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/internal/dberror"
 )
+
+// ErrOutcomeUnknown marks a commit that got no answer.
+var ErrOutcomeUnknown = errors.New("the database did not answer the commit, so the change may have been made")
 
 // Run commits what change does, or nothing.
 func Run(ctx context.Context, db *sqlx.DB, change func(*sqlx.Tx) error) error {
@@ -18,7 +26,10 @@ func Run(ctx context.Context, db *sqlx.DB, change func(*sqlx.Tx) error) error {
 	if err := change(tx); err != nil {
 		return err
 	}
-	return tx.Commit()
+	if err = tx.Commit(); dberror.Classify(err) == dberror.Outage && !errors.Is(err, sql.ErrTxDone) {
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+	return err
 }
 
 // Get returns the one value of a statement.

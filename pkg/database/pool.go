@@ -12,20 +12,24 @@ import (
 	"github.com/lib/pq"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/presstime/presstime/internal/priority"
 	"github.com/presstime/presstime/internal/timeout"
 )
 
 // pool is what a DB adds to the pool of database/sql, which serves those who wait in no order, and
 // has the wait count against their time limit.
 type pool struct {
-	cfg   pq.Config
-	queue atomic.Pointer[semaphore.Weighted] // nil while there is no limit
+	cfg    pq.Config
+	queues atomic.Pointer[queues] // nil while there is no limit
 
 	waits, waited atomic.Int64 // how often, and for how many nanoseconds
 
 	mu       sync.Mutex
 	children []*DB
 }
+
+// queues are where statements wait. One of low priority passes through both, and low has one place fewer.
+type queues struct{ low, all *semaphore.Weighted }
 
 func open(cfg pq.Config) *DB {
 	db := &DB{DB: sqlx.NewDb(sql.OpenDB(newConnector(cfg)), "postgres"), Zone: time.UTC, pool: &pool{cfg: cfg}}
@@ -72,9 +76,9 @@ func (db *DB) SetMaxOpenConns(n int) {
 	switch {
 	case db.pool == nil:
 	case n > 0:
-		db.pool.queue.Store(semaphore.NewWeighted(int64(n)))
+		db.pool.queues.Store(&queues{low: semaphore.NewWeighted(int64(max(n-1, 1))), all: semaphore.NewWeighted(int64(n))})
 	default:
-		db.pool.queue.Store(nil)
+		db.pool.queues.Store(nil)
 	}
 }
 
@@ -88,42 +92,54 @@ func (db *DB) Stats() sql.DBStats {
 	return stats
 }
 
-// inTurn runs a statement once a connection is free for it.
-func (db *DB) inTurn(ctx context.Context, statement func() error) error {
+// withConnection runs a statement once a connection is free for it.
+func (db *DB) withConnection(ctx context.Context, statement func() error) error {
 	if db.pool == nil {
 		return statement()
 	}
-	queue := db.pool.queue.Load()
-	if queue == nil {
+	queues := db.pool.queues.Load()
+	if queues == nil {
 		return statement()
 	}
-	if !queue.TryAcquire(1) {
-		db.pool.waits.Add(1)
-		start, resume := time.Now(), timeout.Pause(ctx)
-		err := queue.Acquire(ctx, 1)
-		resume()
-		db.pool.waited.Add(int64(time.Since(start)))
-		if err != nil {
+	if priority.IsLow(ctx) {
+		if err := db.pool.acquire(ctx, queues.low); err != nil {
 			return err
 		}
+		defer queues.low.Release(1)
 	}
-	defer queue.Release(1)
+	if err := db.pool.acquire(ctx, queues.all); err != nil {
+		return err
+	}
+	defer queues.all.Release(1)
 	return statement()
 }
 
-// GetContext is that of sqlx, made in turn.
+// acquire counts any wait, and stops the time limits of ctx meanwhile.
+func (p *pool) acquire(ctx context.Context, queue *semaphore.Weighted) error {
+	if queue.TryAcquire(1) {
+		return nil
+	}
+	p.waits.Add(1)
+	start, resume := time.Now(), timeout.Pause(ctx)
+	defer resume()
+	err := queue.Acquire(ctx, 1)
+	p.waited.Add(int64(time.Since(start)))
+	return err
+}
+
+// GetContext is that of sqlx, once a connection is free.
 func (db *DB) GetContext(ctx context.Context, dest any, query string, args ...any) error {
-	return db.inTurn(ctx, func() error { return db.DB.GetContext(ctx, dest, query, args...) })
+	return db.withConnection(ctx, func() error { return db.DB.GetContext(ctx, dest, query, args...) })
 }
 
-// SelectContext is that of sqlx, made in turn.
+// SelectContext is that of sqlx, once a connection is free.
 func (db *DB) SelectContext(ctx context.Context, dest any, query string, args ...any) error {
-	return db.inTurn(ctx, func() error { return db.DB.SelectContext(ctx, dest, query, args...) })
+	return db.withConnection(ctx, func() error { return db.DB.SelectContext(ctx, dest, query, args...) })
 }
 
-// ExecContext is that of database/sql, made in turn.
+// ExecContext is that of database/sql, once a connection is free.
 func (db *DB) ExecContext(ctx context.Context, query string, args ...any) (result sql.Result, err error) {
-	err = db.inTurn(ctx, func() error {
+	err = db.withConnection(ctx, func() error {
 		result, err = db.DB.ExecContext(ctx, query, args...)
 		return err
 	})

@@ -34,7 +34,7 @@ func (r *Rule) Pass(ctx context.Context) (poll.Result, error) {
 		r.plan, r.pace = p, pace{interval: cmp.Or(r.interval, p.defaultInterval()), ordered: !p.IsText()}
 	}
 	idle := func() time.Duration { return r.pace.wait(time.Now()) }
-	result, err := batch.Steps{Probe: r.find, Work: r.drain, Retry: r.retries.Do, Idle: idle}.Pass(ctx)
+	result, err := batch.Steps{Probe: r.find, Work: r.drain, Retry: r.retries.Retry, Idle: idle}.Pass(ctx)
 	if err != nil { // the table may have been altered
 		r.plan, r.backlog = nil, nil
 	}

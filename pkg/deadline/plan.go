@@ -67,8 +67,8 @@ func (p *plan) thenSQL(rows string) []string {
 	return statements
 }
 
-// LooksElsewhere reports whether "where" may read other rows, by a subquery or a function.
-func (p *plan) LooksElsewhere() bool { return call.MatchString(inList.ReplaceAllString(p.Where, "")) }
+// MayReadOtherRows reports whether "where" may read other rows, by a subquery or a function.
+func (p *plan) MayReadOtherRows() bool { return call.MatchString(inList.ReplaceAllString(p.Where, "")) }
 
 // StillDueSQL lists those of the keys in $1 that the rule would expire again.
 func (p *plan) StillDueSQL() (string, error) { return stillDueScript.Render(params{plan: p}) }

@@ -36,7 +36,7 @@ func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 		return found, err
 	}
 	// Only a function can change the session, and saving that costs as much as the rest of an idle probe.
-	restoreSession := r.plan.LooksElsewhere()
+	restoreSession := r.plan.MayReadOtherRows()
 	ctx, elapsed := timeout.Stopwatch(ctx) // waiting for a connection earns no rest
 	err = r.guests.GetContext(ctx, &found, `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS `+probeColumns, r.zone(), query, restoreSession)
 	took, end := elapsed(), time.Now()

@@ -24,7 +24,7 @@ var (
 		FROM ({{template "batch" .}}) batch`)
 	expireScript = newScript(`
 		SELECT * FROM presstime.expire({{quote .Name}}, {{quote .Poller}}, {{quote .Claim}}, {{quote .SetSQL}},
-		                               {{quoteAll .ThenSQL}}, {{quote .StillDueSQL}}, {{.LooksElsewhere}}, NULL::{{.Relation}}[])`)
+		                               {{quoteAll .ThenSQL}}, {{quote .StillDueSQL}}, {{.MayReadOtherRows}}, NULL::{{.Relation}}[])`)
 	// By the clock and not now(), or a rule that sets the due column to the present would pass.
 	stillDueScript = newScript(`
 		SELECT ARRAY(SELECT {{template "key" .}}::text FROM {{.Relation}}

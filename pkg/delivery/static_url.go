@@ -109,7 +109,8 @@ func (*staticURLs) List(_ context.Context, s batch.Selection) (rows []batch.Row,
 	return rows, batch.Cursor{}, nil
 }
 
-// Record leaves the writing to settle. A delivery counts no attempts against it, so a bad row is parked at once.
+// Record only notes the outcome, which is stored with those of the other deliveries. A bad row is parked at once,
+// as a delivery has no limit on attempts and would be retried for ever.
 func (q *staticURLs) Record(_ context.Context, row batch.Row, failure batch.Failure) (bool, error) {
 	cause := errors.New("set static_url: " + failure.Cause)
 	if failure.Charged() {

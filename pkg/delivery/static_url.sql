@@ -1,5 +1,7 @@
 -- Sets or clears static_url, and returns the articles that someone else has locked. An article
 -- that has changed since it was read is left to its next delivery.
+DO 'BEGIN IF presstime.has_app_triggers() THEN PERFORM presstime.reset_planner(); END IF; END';
+
 WITH page AS MATERIALIZED (
   SELECT * FROM json_to_recordset({{quote .}}) AS p (id bigint, version bigint, visible boolean, url text)
   WHERE p.version = coalesce((SELECT version FROM presstime.article WHERE article_id = p.id), 1)

@@ -63,7 +63,7 @@ func (q *callerQueue) Try(_ context.Context, s batch.Selection) (batch.Outcome, 
 // Record notes an error of the server that one row met alone. A RowFault costs it an attempt, and
 // anything else only defers it. It returns the attempts charged.
 func (p Policy) Record(ctx context.Context, db *database.DB, kind string, row Row, cause error) (int, error) {
-	failure := batch.Judge(cause)
+	failure := batch.FailureFor(cause)
 	recorded, err := batch.Failures{DB: db, Kind: kind, Policy: batch.Policy(p)}.Record(ctx, batch.Row(row), failure)
 	if recorded && failure.Charged() {
 		return 1, nil

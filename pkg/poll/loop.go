@@ -56,7 +56,7 @@ func (l *Loop) Run(ctx context.Context) {
 
 func (l *Loop) repeat(ctx context.Context, r *runner) {
 	r.report.reset()
-	defer r.report.settle()
+	defer r.report.wait()
 	backoff := minBackoff
 	for ctx.Err() == nil {
 		result, err := r.pass(ctx)

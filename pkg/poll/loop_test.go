@@ -66,13 +66,17 @@ func TestAnErrorThatAnotherPollerLeftIsCleared(t *testing.T) {
 	db, _ := dbtest.New(t)
 	const shown = `SELECT coalesce(last_error, '') FROM presstime.dashboard WHERE kind = 'publish'`
 	r := &report{db: db, log: slog.New(slog.DiscardHandler), kind: "publish"}
-	r.health(t.Context(), nil, nil)
+	healthyPass := func() {
+		r.health(t.Context(), nil, nil)
+		r.wait()
+	}
+	healthyPass()
 	dbtest.Exec(t, db, `UPDATE presstime.kind SET last_error = 'left behind'`)
-	r.health(t.Context(), nil, nil)
+	healthyPass()
 	dbtest.Want(t, db, "left behind", shown) // a healthy pass costs no statement
 
 	r.clearedAt = r.clearedAt.Add(-repeatEvery)
-	r.health(t.Context(), nil, nil)
+	healthyPass()
 	dbtest.Want(t, db, "", shown)
 }
 

@@ -79,8 +79,8 @@ func (r *report) clearAndUnlock(ctx context.Context) {
 	}
 }
 
-// settle waits for a write that is under way.
-func (r *report) settle() {
+// wait waits for a write that is under way.
+func (r *report) wait() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 }

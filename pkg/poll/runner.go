@@ -47,7 +47,7 @@ func (r *runner) pass(ctx context.Context) (Result, error) {
 }
 
 func (r *runner) drain(ctx context.Context) error {
-	defer r.report.settle()
+	defer r.report.wait()
 	for {
 		result, err := r.pass(ctx)
 		if err != nil {

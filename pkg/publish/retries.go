@@ -54,7 +54,7 @@ func (r *retries) Pass(ctx context.Context) (poll.Result, error) {
 		r.retryDue.Store(false)
 		return poll.Result{Wait: rest}, nil
 	}
-	outcome, err := r.driver.Do(ctx, found[0].Keys)
+	outcome, err := r.driver.Retry(ctx, found[0].Keys)
 	if err == nil {
 		r.round = found[0]
 	}

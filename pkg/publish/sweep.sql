@@ -1,4 +1,5 @@
--- Where does the queue start? Nothing is left due before that, which is noted once a second.
+-- Finds the oldest due news. Everything before it has been published, so its time is stored, at most once
+-- a second, as kind.drained_at: an article that is approved later does not count as late from before then.
 WITH head AS (
   SELECT queue_time, id FROM presstime.due_news WHERE retry_at IS NULL ORDER BY queue_time, id LIMIT 1
 ),

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/lib/pq"
@@ -32,6 +33,11 @@ func Trigger(ctx context.Context, db *database.DB, name string) (Triggered, erro
 	t := Triggered{db: db, kind: "schedule:" + name, Key: key}
 	if unknown := pq.As(err, "P0002"); unknown != nil {
 		return t, jobs.UnknownKindError(unknown.Message)
+	}
+	if errors.Is(err, transaction.ErrOutcomeUnknown) {
+		if p, lookupErr := t.Progress(ctx); lookupErr == nil && (p.Queued || p.DoneBy != "") {
+			return t, nil
+		}
 	}
 	if err != nil {
 		return t, fmt.Errorf("trigger %s: %w", name, err)

@@ -17,7 +17,7 @@ var (
 	commentMark = regexp.MustCompile(`/\*|\*/`)
 	firstWord   = regexp.MustCompile(`^[(\s]*([A-Za-z]*)`)
 	set         = regexp.MustCompile(`(?i)^SET\s+(?:(SESSION\s+AUTHORIZATION\b)|SESSION\s+)?`)
-	localSet    = regexp.MustCompile(`(?i)^SET\s+(?:LOCAL|CONSTRAINTS|TRANSACTION)\s`)
+	localSet    = regexp.MustCompile(`(?i)^SET\s+(?:LOCAL|CONSTRAINTS|TRANSACTION|SESSION\s+CHARACTERISTICS)\s`)
 	with        = regexp.MustCompile(`(?i)^WITH\b(?:\s+RECURSIVE\b)?`)
 )
 

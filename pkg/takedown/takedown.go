@@ -47,7 +47,7 @@ func (t *Task) Info() poll.Info { return poll.Info{Kind: kind, Timeout: 3 * time
 
 // Pass does what is due, or says when the next takedown is.
 func (t *Task) Pass(ctx context.Context) (poll.Result, error) {
-	return batch.Steps{Probe: t.probe, Work: t.work, Retry: t.retries.Do, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
+	return batch.Steps{Probe: t.probe, Work: t.work, Retry: t.retries.Retry, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
 }
 
 func (t *Task) probe(ctx context.Context) (batch.Found, error) {

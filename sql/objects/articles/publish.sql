@@ -1,6 +1,7 @@
 -- Publishing a batch. To try it in psql:  BEGIN; SELECT * FROM presstime.publish('me'); ROLLBACK;
 
 -- Each connection keeps the plans of these statements, and the settings leave the planner only lookups by key.
+-- use_variable keeps a column of the application's from being taken for a variable of the same name.
 CREATE OR REPLACE FUNCTION presstime.publish(
   poller text, batch_size integer DEFAULT 2000,
   from_time text DEFAULT '-infinity', from_id bigint DEFAULT -9223372036854775808, only_ids bigint[] DEFAULT NULL,
@@ -10,9 +11,11 @@ CREATE OR REPLACE FUNCTION presstime.publish(
   SET plan_cache_mode = force_generic_plan SET jit = off SET work_mem = '32MB'
   SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_material = off
 AS $$
+#variable_conflict use_variable
 DECLARE
   ids      bigint[];
   batch    presstime.checked_news[];
+  earlier  jsonb;
   finished timestamptz;
 BEGIN
   IF presstime.outgrew_statistics() THEN
@@ -32,10 +35,16 @@ BEGIN
     presstime.fail('publish', n.id::text, n.row_version, n.due_at, n.problem, CASE WHEN n.too_old THEN 1 ELSE max_attempts END, backoff) END;
   batch := ARRAY(SELECT n FROM unnest(batch) n WHERE n.problem IS NULL);
 
-  -- 3. Write the articles and their events, and make sure that they are there.
+  -- 3. Write the articles and their events. If the application has triggers, make sure that none undid a write.
+  IF presstime.has_app_triggers() THEN
+    earlier := presstime.article_digests(batch);
+    PERFORM presstime.reset_planner();
+  END IF;
   PERFORM presstime.insert_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NULL));
   PERFORM presstime.update_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NOT NULL));
-  PERFORM presstime.require_articles_written(batch);
+  IF earlier IS NOT NULL THEN
+    PERFORM presstime.require_articles_written(batch, earlier);
+  END IF;
 
   -- 4. Record them as done.
   PERFORM presstime.clear_failures('publish', ARRAY(SELECT n.id::text FROM unnest(batch) n));
@@ -52,6 +61,7 @@ COMMENT ON FUNCTION presstime.publish IS 'Publishes one batch of due news, with 
 
 -- A first publish is plain inserts, which cost less than the upserts of a later one.
 CREATE OR REPLACE FUNCTION presstime.insert_articles(batch presstime.checked_news[]) RETURNS void LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
 DECLARE
   article_ids constant bigint[] := presstime.new_ids('ap_article', cardinality(batch));
   config_ids  constant bigint[] := presstime.new_ids('ap_article_config', cardinality(batch));
@@ -85,6 +95,7 @@ COMMENT ON FUNCTION presstime.insert_articles IS 'The part of publish() for news
 -- Counters stay as they are, and a row that is gone is made again. In the layout wm, an article also
 -- keeps its switches, and the names of a user or channel that is gone.
 CREATE OR REPLACE FUNCTION presstime.update_articles(batch presstime.checked_news[]) RETURNS void LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
 DECLARE
   wm          constant boolean := presstime.layout() = 'wm';
   config_ids  constant bigint[] := presstime.new_ids('ap_article_config', cardinality(batch));
@@ -138,30 +149,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION presstime.update_articles IS 'The part of publish() for news that has been published before.';
-
--- A trigger can drop a write without an error. A row passes if this transaction wrote it, whatever a
--- trigger made of its values, or if it had the values already.
-CREATE OR REPLACE FUNCTION presstime.require_articles_written(batch presstime.checked_news[]) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  written constant oid[] := ARRAY['wm_news', 'ap_article', 'ap_article_config', 'ap_article_content']::regclass[];
-  veto    text;
-BEGIN
-  IF NOT EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = ANY (written) AND NOT tgisinternal AND tgname NOT LIKE 'presstime\_%')
-     AND NOT EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhparent = ANY (written)) THEN
-    RETURN; -- the application has no trigger there, nor a partition that could have one
-  END IF;
-  SELECT min(CASE
-    WHEN n.status IN (4, 8) OR coalesce(n.article_id, 0) = 0 THEN 'wm_news kept its status from changing'
-    WHEN (SELECT age(a.xmin) <= 0 OR (a.title, a.author_id, a.channel_id, a.layout, a.images, a.labels, presstime.instant(a.publish_time))
-                   IS NOT DISTINCT FROM (n.title, b.author_id, n.channel_id, n.type, n.images, n.labels, b.published_at)
-          FROM ap_article a WHERE a.id = n.article_id) IS NOT TRUE THEN 'ap_article kept the article from being written'
-    WHEN (SELECT c.is_down = b.down::integer OR age(c.xmin) <= 0 AND NOT b.down
-          FROM ap_article_config c WHERE c.article_id = n.article_id) IS NOT TRUE THEN 'ap_article_config kept is_down from being written'
-    WHEN (SELECT age(c.xmin) <= 0 OR c.content IS NOT DISTINCT FROM n.content
-          FROM ap_article_content c WHERE c.article_id = n.article_id) IS NOT TRUE THEN 'ap_article_content kept the text from being written'
-    END) INTO veto
-  FROM unnest(batch) b JOIN wm_news n ON n.id = b.id;
-  PERFORM presstime.assert(veto IS NULL, 'a trigger or policy on ' || veto);
-END
-$$;
-COMMENT ON FUNCTION presstime.require_articles_written IS 'Fails a batch of which a write had no effect.';

@@ -33,6 +33,7 @@ COMMENT ON FUNCTION presstime.outgrew_statistics IS 'Whether a table that publis
 -- A row that is locked, or that has changed since the statement began, is left to the next batch.
 CREATE OR REPLACE FUNCTION presstime.claim_news(batch_size integer, from_time text, from_id bigint, only_ids bigint[]) RETURNS bigint[]
   LANGUAGE plpgsql SET enable_sort = off AS $$
+#variable_conflict use_variable
 DECLARE
   start_time wm_news.publish_time%TYPE := from_time;
   claimed    bigint[];

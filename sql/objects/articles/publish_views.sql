@@ -1,7 +1,7 @@
 -- Publishing, as operators read it.
 
--- The one place that gives a publish job its state. It has a branch for each, so that asking for jobs
--- that have failed does not read the queue. A failure is joined both ways, so that either side's index serves.
+-- The state of each publish job, for the view jobs and the api. It has a branch for each state, so that asking for
+-- jobs that have failed does not read the queue. A failure is joined both ways, so that either side's index serves.
 CREATE OR REPLACE VIEW presstime.publish_jobs AS
 SELECT 'publish' AS kind, f.key, presstime.failure_state(f.next_attempt_at) AS state,
        coalesce(presstime.instant(n.publish_time), f.due_at) AS due_at, f.attempts, f.next_attempt_at, f.last_error, n.id::bigint

@@ -19,16 +19,17 @@ SELECT ARRAY(
   FROM presstime.due_takedowns due
   JOIN presstime.takedown t ON t.news_id = due.news_id AND t.due_at <= now()
   JOIN wm_news n ON n.id = t.news_id
-  WHERE CASE WHEN only_ids IS NULL THEN due.retry_at IS NULL
-             ELSE due.news_id = ANY (only_ids) AND coalesce(due.retry_at, now()) <= now() END
+  WHERE CASE WHEN claim_takedowns.only_ids IS NULL THEN due.retry_at IS NULL
+             ELSE due.news_id = ANY (claim_takedowns.only_ids) AND coalesce(due.retry_at, now()) <= now() END
   ORDER BY due.due_at, due.news_id
-  LIMIT batch_size
+  LIMIT claim_takedowns.batch_size
   FOR UPDATE OF t SKIP LOCKED FOR NO KEY UPDATE OF n SKIP LOCKED)
 $$;
 COMMENT ON FUNCTION presstime.claim_takedowns IS 'Locks, with their news, the next due takedowns that have not failed, or those with these ids whose wait is over.';
 
 CREATE OR REPLACE FUNCTION presstime.run_takedowns(poller text, batch_size integer DEFAULT 200, only_ids bigint[] DEFAULT NULL) RETURNS real[]
   LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
+#variable_conflict use_variable
 DECLARE
   claimed  bigint[];
   orphaned bigint[];
@@ -40,6 +41,9 @@ BEGIN
   PERFORM presstime.require_visible('{SELECT, UPDATE}', 'wm_news'), presstime.require_takedown_trigger();
 
   claimed := presstime.claim_takedowns(batch_size, only_ids);
+  IF presstime.has_app_triggers() THEN
+    PERFORM presstime.reset_planner();
+  END IF;
   UPDATE wm_news SET enable = 0 WHERE id = ANY (claimed) AND coalesce(enable, 1) <> 0;
 
   SELECT min(CASE WHEN coalesce(n.enable, 1) <> 0 THEN 'a trigger or policy on wm_news kept enable from becoming 0'

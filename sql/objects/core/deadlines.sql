@@ -69,7 +69,7 @@ CREATE OR REPLACE FUNCTION presstime.unreadable_due(column_name text, typed text
 COMMENT ON FUNCTION presstime.unreadable_due IS 'Why read_due gave NULL for this text. NULL if it is blank, which is no fault.';
 
 -- A function, so that an idle rule costs one statement, settings included. What it writes is only
--- a cache, and not worth waiting for the disk.
+-- a cache, and not worth waiting for the disk. It soon gives up on a locked table, as other rules need its connection.
 CREATE OR REPLACE FUNCTION presstime.probe_deadline(zone text, query text, restore_session boolean DEFAULT false) RETURNS SETOF record
   LANGUAGE plpgsql AS $$
 BEGIN
@@ -77,7 +77,7 @@ BEGIN
     PERFORM presstime.save_session();
   END IF;
   PERFORM set_config('timezone', zone, true), set_config('search_path', presstime.business_path(), true),
-          set_config('jit', 'off', true), set_config('lock_timeout', '5s', true), set_config('max_parallel_workers_per_gather', '0', true);
+          set_config('jit', 'off', true), set_config('lock_timeout', '500ms', true), set_config('max_parallel_workers_per_gather', '0', true);
   RETURN QUERY EXECUTE query;
   IF restore_session THEN
     PERFORM presstime.restore_session();
@@ -121,12 +121,7 @@ BEGIN
     keys := ARRAY(SELECT c.key FROM unnest(batch) c WHERE c.problem IS NULL);
     EXIT WHEN keys = '{}';
     BEGIN
-      IF then_sql = '{}' THEN
-        EXECUTE set_sql USING keys;
-      ELSE
-        EXECUTE set_sql INTO changed USING keys;
-      END IF;
-      PERFORM presstime.run_as_guest(then_sql, changed);
+      PERFORM presstime.run_as_guest(then_sql, changed, set_sql, keys);
       EXECUTE still_due_sql INTO stuck USING keys;
       EXIT WHEN stuck = '{}';
       RAISE SQLSTATE 'PT001';

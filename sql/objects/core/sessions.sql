@@ -13,7 +13,7 @@ END
 $$;
 COMMENT ON FUNCTION presstime.save_session IS 'Notes the session''s settings for restore_session. Call it before any SET LOCAL.';
 
--- These two outlive even a transaction that fails.
+-- A rollback undoes everything else, but not session-level advisory locks or prepared statements.
 CREATE OR REPLACE FUNCTION presstime.release_session() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   prepared text;
@@ -49,8 +49,10 @@ END
 $$;
 COMMENT ON FUNCTION presstime.restore_session IS 'Puts the session back as save_session found it.';
 
--- EXECUTE refuses COMMIT, so no SQL can part the work from its record.
-CREATE OR REPLACE FUNCTION presstime.run_as_guest(statements text[], argument anyelement) RETURNS void LANGUAGE plpgsql AS $$
+-- EXECUTE refuses COMMIT, so no SQL can part the work from its record. A rule's "set" is set_sql: it has
+-- the keys as $1, and its result becomes the argument.
+CREATE OR REPLACE FUNCTION presstime.run_as_guest(statements text[], argument anyelement, set_sql text DEFAULT NULL, keys text[] DEFAULT NULL)
+  RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   saved     constant text := current_setting('presstime.session', true);
   own_user  constant text := current_setting('session_authorization');
@@ -59,6 +61,11 @@ DECLARE
                                FROM unnest('{lock_timeout, statement_timeout, timezone, jit, search_path}'::text[]) name);
   statement text;
 BEGIN
+  IF set_sql IS NOT NULL AND statements = '{}' THEN
+    EXECUTE set_sql USING keys;
+  ELSIF set_sql IS NOT NULL THEN
+    EXECUTE set_sql INTO argument USING keys;
+  END IF;
   FOREACH statement IN ARRAY statements LOOP
     EXECUTE statement USING argument;
   END LOOP;
@@ -71,6 +78,9 @@ BEGIN
   PERFORM set_config(key, value, true) FROM jsonb_each_text(limits);
 EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
   PERFORM presstime.release_session();
+  IF SQLSTATE = '25006' AND NOT current_setting('transaction_read_only')::boolean THEN
+    RAISE invalid_transaction_state USING MESSAGE = SQLERRM; -- the guest made it read-only, so it is no outage
+  END IF;
   RAISE;
 END
 $$;

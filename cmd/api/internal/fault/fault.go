@@ -10,6 +10,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
@@ -47,6 +48,9 @@ func Of(ctx context.Context, log *slog.Logger, err error) Fault {
 	}
 	if refusal := pq.As(err, noTakedownTrigger); refusal != nil {
 		return Fault{Status: http.StatusServiceUnavailable, Message: refusal.Message}
+	}
+	if errors.Is(err, transaction.ErrOutcomeUnknown) {
+		return Fault{Status: http.StatusServiceUnavailable, Message: transaction.ErrOutcomeUnknown.Error() + "; check before you try again"}
 	}
 	if class := dberror.Classify(err); class == dberror.BadRow || class == dberror.BadSetup {
 		return Fault{Status: http.StatusInternalServerError, Message: "the database refused the request; the api's log has the cause"}
