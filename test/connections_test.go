@@ -116,6 +116,37 @@ func TestATriggerThroughTheAPIWhoseCommitGetsNoReplyIsAccepted(t *testing.T) {
 	in.wantRuleValue("1 1", `SELECT (SELECT count(*) FROM presstime.schedule_run) || ' ' || count(*) FROM presstime.audit WHERE action = 'trigger'`)
 }
 
+func TestSlowRetriesOfSchedulesLeaveAConnectionToOtherSchedules(t *testing.T) {
+	t.Parallel()
+	config := "schedules:\n  quick: {cron: '@yearly', sql: SELECT 1}\n"
+	for i := range 2 {
+		config += fmt.Sprintf("  slow%d: {cron: '@yearly', sql: SELECT fail_then_hang()}\n", i)
+	}
+	in := newExamples(t, config)
+	in.exec(failThenHang)
+	gate := in.db.MustBeginTx(t.Context(), nil)
+	gate.MustExec(`SELECT pg_advisory_xact_lock(1)`)
+	poller := in.startReplica("a", "--max-connections=11", "--max-attempts=1") // two for all schedules
+	in.awaitPollers("a leader")
+	in.exec(`SELECT presstime.trigger('slow0'), presstime.trigger('slow1')`)
+	in.await("2", `SELECT count(*) FROM presstime.jobs WHERE state = 'failed'`)
+	in.exec(`SELECT presstime.retry(kind) FROM presstime.jobs`)
+	in.await("1", hanging)
+	awaitSeries(t, poller.listen, `presstime_connection_waits_total{pool="schedules"} 1`)
+
+	in.exec(`SELECT presstime.trigger('quick')`)
+	in.await("schedule:quick", `SELECT string_agg(kind, ' ') FROM presstime.history`)
+	must(t, gate.Rollback())
+	in.await("3", `SELECT count(*) FROM presstime.history`)
+}
+
+const (
+	// failThenHang fails a first attempt, and holds a retry until the advisory lock 1 is free.
+	failThenHang = `CREATE FUNCTION fail_then_hang() RETURNS void LANGUAGE plpgsql SET lock_timeout = 0 AS $$ BEGIN
+		ASSERT EXISTS (SELECT FROM presstime.failure WHERE released); PERFORM pg_advisory_xact_lock_shared(1); END $$`
+	hanging = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`
+)
+
 func TestSlowRetriesOfRulesLeaveAConnectionToOtherRules(t *testing.T) {
 	t.Parallel()
 	const slowRules = 4
@@ -124,15 +155,12 @@ func TestSlowRetriesOfRulesLeaveAConnectionToOtherRules(t *testing.T) {
 		config += fmt.Sprintf("  slow%d: {table: task, where: id = %[1]d, due: due, set: due = NULL, then: SELECT fail_then_hang()}\n", i)
 	}
 	in := newExamples(t, config)
-	in.exec(`CREATE TABLE task (id int PRIMARY KEY, due timestamptz); INSERT INTO task SELECT generate_series(0, 3), now();
-		CREATE FUNCTION fail_then_hang() RETURNS void LANGUAGE plpgsql SET lock_timeout = 0 AS $$ BEGIN
-		  ASSERT EXISTS (SELECT FROM presstime.failure WHERE released); PERFORM pg_advisory_xact_lock_shared(1); END $$`)
+	in.exec(`CREATE TABLE task (id int PRIMARY KEY, due timestamptz); INSERT INTO task SELECT generate_series(0, 3), now();` + failThenHang)
 	gate := in.db.MustBeginTx(t.Context(), nil)
 	gate.MustExec(`SELECT pg_advisory_xact_lock(1)`)
 	in.startReplica("a", "--max-connections=10", "--max-attempts=1") // two for all rules
 	in.await("4", `SELECT count(*) FROM presstime.jobs WHERE state = 'failed'`)
 	in.exec(`SELECT presstime.retry(kind) FROM presstime.jobs`)
-	const hanging = `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`
 	in.await("1", hanging)
 	in.await("4", `SELECT count(*) FROM presstime.failure WHERE next_attempt_at < now() - interval '2 seconds'`) // every rule has seen its retry
 

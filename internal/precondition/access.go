@@ -79,7 +79,7 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs(schema.Publish, "INSERT", written),
 		needs(schema.Publish, "SELECT INSERT UPDATE", "presstime.article"),
 		needs(schema.Publish, "EXECUTE", "publish outgrew_statistics claim_news check_news insert_articles update_articles new_ids instant stored layout"),
-		needs(schema.Publish, "EXECUTE", "has_app_triggers reset_planner article_digests stored_article require_articles_written assert"),
+		needs(schema.Publish, "EXECUTE", "has_app_triggers reset_planner note_conflict require_updates_made require_articles_written assert"),
 		needs(schema.Takedown, "SELECT UPDATE", "wm_news", "enable"),
 		needs(schema.Takedown, "SELECT UPDATE DELETE", "presstime.takedown"),
 		needs(schema.Takedown, "EXECUTE", "run_takedowns claim_takedowns require_takedown_trigger has_app_triggers reset_planner assert"),

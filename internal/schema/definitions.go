@@ -60,6 +60,7 @@ var subjects = []subject{
 	{"articles/publish_queue", []Part{Publish}, true},
 	{"articles/app_triggers", []Part{Publish, Takedown, ArticleSink}, true},
 	{"articles/publish_vetoes", []Part{Publish}, true},
+	{"articles/republish", []Part{Publish}, true},
 	{"articles/publish", []Part{Publish}, true},
 	{"articles/takedown", []Part{Takedown}, true},
 	{"articles/takedown_batch", []Part{Takedown}, true},

@@ -1,10 +1,12 @@
 package deadline
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
@@ -101,5 +103,26 @@ func TestASlowSweepRestsWhileNewRowsAreStillSeen(t *testing.T) {
 	}
 	if sweeps < 9 || sweeps > 12 || scans < 55 || scans > 72 {
 		t.Errorf("a minute had %d sweeps among %d scans", sweeps, scans)
+	}
+}
+
+func TestAWhereThatRunsOutOfTimeIsNamed(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.overdue(1)
+	f.cfg.Where = "open AND pg_sleep(30) IS NOT NULL"
+	rule := f.rule()
+	var err error
+	rule.plan, err = rule.prepare(t.Context())
+	f.must(err)
+
+	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	_, probeErr := rule.probe(ctx)
+	rule.backlog = &backlog{}
+	_, _, listErr := queue{Rule: rule}.List(t.Context(), batch.Selection{Limit: 1, Timeout: 200 * time.Millisecond})
+	for _, err := range []error{probeErr, listErr} {
+		if err == nil || !strings.Contains(err.Error(), "where may be slow") {
+			t.Errorf("the error is %v", err)
+		}
 	}
 }

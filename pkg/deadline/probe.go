@@ -2,12 +2,14 @@ package deadline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/timeout"
 )
 
@@ -37,13 +39,21 @@ func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 	}
 	// Only a function can change the session, and saving that costs as much as the rest of an idle probe.
 	restoreSession := r.plan.MayReadOtherRows()
-	ctx, elapsed := timeout.Stopwatch(ctx) // waiting for a connection earns no rest
-	err = r.guests.GetContext(ctx, &found, `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS `+probeColumns, r.zone(), query, restoreSession)
+	timed, elapsed := timeout.Stopwatch(ctx) // waiting for a connection earns no rest
+	err = r.guests.GetContext(timed, &found, `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS `+probeColumns, r.zone(), query, restoreSession)
 	took, end := elapsed(), time.Now()
 	if err != nil {
-		return found, fmt.Errorf("look for due rows: %w", err)
+		return found, fmt.Errorf("look for due rows: %w", blameWhere(ctx, err))
 	}
 	found.whole = options.Scan && options.Since == nil
 	r.pace.note(options, found, end.Add(-took), end)
 	return found, nil
+}
+
+// blameWhere explains a time-out of a statement that only looks for due rows.
+func blameWhere(ctx context.Context, err error) error {
+	if err != nil && (dberror.Classify(err) == dberror.Timeout && ctx.Err() == nil || errors.Is(context.Cause(ctx), context.DeadlineExceeded)) {
+		return fmt.Errorf("the rule's where may be slow for a row, or lack an index: %w", err)
+	}
+	return err
 }

@@ -49,7 +49,7 @@ func (q queue) List(ctx context.Context, s batch.Selection) (rows []batch.Row, n
 	for _, row := range listed {
 		rows, next.Value = append(rows, row.Row), row.Cursor
 	}
-	return rows, next, err
+	return rows, next, blameWhere(ctx, err)
 }
 
 func (q queue) Record(ctx context.Context, row batch.Row, failure batch.Failure) (bool, error) {

@@ -50,8 +50,9 @@ type state struct {
 	Now      time.Time `db:"now"`
 
 	// The first of its triggers and retries, if there is one.
-	QueuedKey *string    `db:"queued_key"`
-	QueuedAt  *time.Time `db:"queued_at"`
+	QueuedKey     *string    `db:"queued_key"`
+	QueuedAt      *time.Time `db:"queued_at"`
+	QueuedIsRetry bool       `db:"queued_is_retry"`
 }
 
 func (s state) queuedIsDue() bool { return s.QueuedAt != nil && !s.QueuedAt.After(s.Now) }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/priority"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
@@ -49,6 +50,9 @@ func (s *Schedule) probe(ctx context.Context) (found batch.Found, err error) {
 
 func (s *Schedule) work(ctx context.Context) (batch.Outcome, error) {
 	if _, queued := s.seen.nextRun(); queued {
+		if s.seen.QueuedIsRetry {
+			ctx = priority.Low(ctx)
+		}
 		return s.run(ctx, run{Key: *s.seen.QueuedKey})
 	}
 	return s.catchUp(ctx, s.seen.state)

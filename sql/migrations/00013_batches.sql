@@ -20,6 +20,19 @@ CREATE TYPE presstime.checked_news AS (
 );
 COMMENT ON TYPE presstime.checked_news IS 'A due news, with what publishing it needs from other tables.';
 
+-- It goes to the owner of the installation, whoever upgrades it.
+-- +goose StatementBegin
+DO $$
+DECLARE
+  owner regrole := (SELECT relowner FROM pg_class WHERE oid = 'presstime.schema_version'::regclass);
+BEGIN
+  IF pg_has_role(owner, 'USAGE') AND has_schema_privilege(owner, 'presstime', 'CREATE') THEN
+    EXECUTE format('ALTER TYPE presstime.checked_news OWNER TO %s', owner);
+  END IF;
+END
+$$;
+-- +goose StatementEnd
+
 -- The api now reads every part of the view jobs. Whoever was granted one part gets the others.
 -- +goose StatementBegin
 DO $$

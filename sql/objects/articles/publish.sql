@@ -15,7 +15,7 @@ AS $$
 DECLARE
   ids      bigint[];
   batch    presstime.checked_news[];
-  earlier  jsonb;
+  watched  constant boolean := presstime.has_app_triggers();
   finished timestamptz;
 BEGIN
   IF presstime.outgrew_statistics() THEN
@@ -36,14 +36,13 @@ BEGIN
   batch := ARRAY(SELECT n FROM unnest(batch) n WHERE n.problem IS NULL);
 
   -- 3. Write the articles and their events. If the application has triggers, make sure that none undid a write.
-  IF presstime.has_app_triggers() THEN
-    earlier := presstime.article_digests(batch);
+  IF watched THEN
     PERFORM presstime.reset_planner();
   END IF;
   PERFORM presstime.insert_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NULL));
-  PERFORM presstime.update_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NOT NULL));
-  IF earlier IS NOT NULL THEN
-    PERFORM presstime.require_articles_written(batch, earlier);
+  PERFORM presstime.update_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NOT NULL), watched);
+  IF watched THEN
+    PERFORM presstime.require_articles_written(batch);
   END IF;
 
   -- 4. Record them as done.
@@ -91,61 +90,3 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION presstime.insert_articles IS 'The part of publish() for news that has no article yet.';
-
--- Counters stay as they are, and a row that is gone is made again. In the layout wm, an article also
--- keeps its switches, and the names of a user or channel that is gone.
-CREATE OR REPLACE FUNCTION presstime.update_articles(batch presstime.checked_news[]) RETURNS void LANGUAGE plpgsql AS $$
-#variable_conflict use_variable
-DECLARE
-  wm          constant boolean := presstime.layout() = 'wm';
-  config_ids  constant bigint[] := presstime.new_ids('ap_article_config', cardinality(batch));
-  content_ids constant bigint[] := presstime.new_ids('ap_article_content', cardinality(batch));
-BEGIN
-  INSERT INTO presstime.article AS a (article_id, version, first_publish_time)
-  SELECT b.article_id, 2, coalesce((SELECT presstime.instant(publish_time) FROM ap_article WHERE id = b.article_id), b.published_at)
-  FROM unnest(batch) b
-  ON CONFLICT (article_id) DO UPDATE SET version = a.version + 1;
-
-  -- An article that is down is not announced, unless readers could see it until now. Nor is one that stays deleted.
-  INSERT INTO presstime.event (type, article_id, data)
-  SELECT CASE WHEN b.down THEN 'article.down' ELSE 'article.published' END, b.article_id,
-         jsonb_build_object('newsId', b.id::text, 'articleId', b.article_id::text,
-                            'version', (SELECT version FROM presstime.article WHERE article_id = b.article_id))
-  FROM unnest(batch) b
-  LEFT JOIN LATERAL (SELECT is_down, is_delete FROM ap_article_config WHERE article_id = b.article_id OFFSET 0) was ON true
-  WHERE CASE WHEN b.down THEN was.is_down = 0 AND (SELECT presstime.wanted('article.down'))
-             ELSE (SELECT presstime.wanted('article.published')) END
-    AND (wm AND was.is_delete <> 0) IS NOT TRUE;
-
-  WITH news AS (
-    UPDATE wm_news n SET status = 9, article_id = b.article_id
-    FROM unnest(batch) WITH ORDINALITY b WHERE n.id = b.id
-    RETURNING b.*, n.title, n.channel_id, n.type, n.images, n.labels, n.created_time, n.content
-  ), new_articles AS (
-    INSERT INTO ap_article AS a (id, title, author_id, author_name, channel_id, channel_name, layout, images, labels,
-                                 created_time, publish_time, flag, likes, collection, comment, views, sync_status, origin)
-    OVERRIDING SYSTEM VALUE
-    SELECT article_id, title, author_id, author_name, channel_id, channel_name, type, images, labels,
-           created_time, published_at, 0, 0, 0, 0, 0, 0, 0
-    FROM news
-    ON CONFLICT (id) DO UPDATE SET
-      (title, author_id, channel_id, layout, images, labels, created_time, publish_time) =
-        (excluded.title, excluded.author_id, excluded.channel_id, excluded.layout, excluded.images, excluded.labels,
-         excluded.created_time, excluded.publish_time),
-      author_name  = coalesce(excluded.author_name, CASE WHEN wm THEN a.author_name END),
-      channel_name = coalesce(excluded.channel_name, CASE WHEN wm THEN a.channel_name END)
-  ), new_configs AS (
-    INSERT INTO ap_article_config AS c (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
-    SELECT config_ids[ordinality], article_id, 1, 1, 0, down::integer FROM news
-    ON CONFLICT (article_id) DO UPDATE SET
-      is_down    = excluded.is_down,
-      is_comment = CASE WHEN wm THEN c.is_comment ELSE 1 END,
-      is_forward = CASE WHEN wm THEN c.is_forward ELSE 1 END,
-      is_delete  = CASE WHEN wm THEN c.is_delete ELSE 0 END
-  )
-  INSERT INTO ap_article_content (id, article_id, content) OVERRIDING SYSTEM VALUE
-  SELECT content_ids[ordinality], article_id, content FROM news
-  ON CONFLICT (article_id) DO UPDATE SET content = excluded.content;
-END
-$$;
-COMMENT ON FUNCTION presstime.update_articles IS 'The part of publish() for news that has been published before.';

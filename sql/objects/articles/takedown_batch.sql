@@ -28,7 +28,9 @@ $$;
 COMMENT ON FUNCTION presstime.claim_takedowns IS 'Locks, with their news, the next due takedowns that have not failed, or those with these ids whose wait is over.';
 
 CREATE OR REPLACE FUNCTION presstime.run_takedowns(poller text, batch_size integer DEFAULT 200, only_ids bigint[] DEFAULT NULL) RETURNS real[]
-  LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
+  LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
+  SET enable_bitmapscan = on SET enable_material = on SET plan_cache_mode = auto -- so that reset_planner ends with the call
+AS $$
 #variable_conflict use_variable
 DECLARE
   claimed  bigint[];

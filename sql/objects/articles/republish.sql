@@ -1,0 +1,82 @@
+-- Publishing news again, after an edit.
+
+-- Counters stay as they are, and a row that is gone is made again. In the layout wm, an article also
+-- keeps its switches, and the names of a user or channel that is gone.
+CREATE OR REPLACE FUNCTION presstime.update_articles(batch presstime.checked_news[], watched boolean) RETURNS void LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+  wm          constant boolean := presstime.layout() = 'wm';
+  config_ids  constant bigint[] := presstime.new_ids('ap_article_config', cardinality(batch));
+  content_ids constant bigint[] := presstime.new_ids('ap_article_content', cardinality(batch));
+  written     jsonb;
+BEGIN
+  INSERT INTO presstime.article AS a (article_id, version, first_publish_time)
+  SELECT b.article_id, 2, coalesce((SELECT presstime.instant(publish_time) FROM ap_article WHERE id = b.article_id), b.published_at)
+  FROM unnest(batch) b
+  ON CONFLICT (article_id) DO UPDATE SET version = a.version + 1;
+
+  -- An article that is down is not announced, unless readers could see it until now. Nor is one that stays deleted.
+  INSERT INTO presstime.event (type, article_id, data)
+  SELECT CASE WHEN b.down THEN 'article.down' ELSE 'article.published' END, b.article_id,
+         jsonb_build_object('newsId', b.id::text, 'articleId', b.article_id::text,
+                            'version', (SELECT version FROM presstime.article WHERE article_id = b.article_id))
+  FROM unnest(batch) b
+  LEFT JOIN LATERAL (SELECT is_down, is_delete FROM ap_article_config WHERE article_id = b.article_id OFFSET 0) was ON true
+  WHERE CASE WHEN b.down THEN was.is_down = 0 AND (SELECT presstime.wanted('article.down'))
+             ELSE (SELECT presstime.wanted('article.published')) END
+    AND (wm AND was.is_delete <> 0) IS NOT TRUE;
+
+  -- Each WHERE is true. With RETURNING, it gathers the evidence for require_updates_made.
+  WITH news AS (
+    UPDATE wm_news n SET status = 9, article_id = b.article_id
+    FROM unnest(batch) WITH ORDINALITY b WHERE n.id = b.id
+    RETURNING b.*, n.title, n.channel_id, n.type, n.images, n.labels, n.created_time, n.content
+  ), new_articles AS (
+    INSERT INTO ap_article AS a (id, title, author_id, author_name, channel_id, channel_name, layout, images, labels,
+                                 created_time, publish_time, flag, likes, collection, comment, views, sync_status, origin)
+    OVERRIDING SYSTEM VALUE
+    SELECT article_id, title, author_id, author_name, channel_id, channel_name, type, images, labels,
+           created_time, published_at, 0, 0, 0, 0, 0, 0, 0
+    FROM news
+    ON CONFLICT (id) DO UPDATE SET
+      (title, author_id, channel_id, layout, images, labels, created_time, publish_time) =
+        (excluded.title, excluded.author_id, excluded.channel_id, excluded.layout, excluded.images, excluded.labels,
+         excluded.created_time, excluded.publish_time),
+      author_name  = coalesce(excluded.author_name, CASE WHEN wm THEN a.author_name END),
+      channel_name = coalesce(excluded.channel_name, CASE WHEN wm THEN a.channel_name END)
+    WHERE NOT watched OR presstime.note_conflict('ap_article', a.id,
+      ROW(a.title, a.author_id, a.channel_id, a.layout, a.images, a.labels, a.publish_time, a.author_name, a.channel_name)::text,
+      ROW(excluded.title, excluded.author_id, excluded.channel_id, excluded.layout, excluded.images, excluded.labels, excluded.publish_time,
+          coalesce(excluded.author_name, CASE WHEN wm THEN a.author_name END),
+          coalesce(excluded.channel_name, CASE WHEN wm THEN a.channel_name END))::text)
+    RETURNING 'ap_article' || a.id AS key,
+      ROW(a.title, a.author_id, a.channel_id, a.layout, a.images, a.labels, a.publish_time, a.author_name, a.channel_name)::text AS stored
+  ), new_configs AS (
+    INSERT INTO ap_article_config AS c (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
+    SELECT config_ids[ordinality], article_id, 1, 1, 0, down::integer FROM news
+    ON CONFLICT (article_id) DO UPDATE SET
+      is_down    = excluded.is_down,
+      is_comment = CASE WHEN wm THEN c.is_comment ELSE excluded.is_comment END,
+      is_forward = CASE WHEN wm THEN c.is_forward ELSE excluded.is_forward END,
+      is_delete  = CASE WHEN wm THEN c.is_delete ELSE excluded.is_delete END
+    WHERE NOT watched OR presstime.note_conflict('ap_article_config', c.article_id,
+      ROW(c.is_down, CASE WHEN NOT wm THEN ROW(c.is_comment, c.is_forward, c.is_delete) END)::text,
+      ROW(excluded.is_down, CASE WHEN NOT wm THEN ROW(excluded.is_comment, excluded.is_forward, excluded.is_delete) END)::text)
+    RETURNING 'ap_article_config' || c.article_id,
+      ROW(c.is_down, CASE WHEN NOT wm THEN ROW(c.is_comment, c.is_forward, c.is_delete) END)::text
+  ), new_contents AS (
+    INSERT INTO ap_article_content AS c (id, article_id, content) OVERRIDING SYSTEM VALUE
+    SELECT content_ids[ordinality], article_id, content FROM news
+    ON CONFLICT (article_id) DO UPDATE SET content = excluded.content
+    WHERE NOT watched OR presstime.note_conflict('ap_article_content', c.article_id, ROW(c.content)::text, ROW(excluded.content)::text)
+    RETURNING 'ap_article_content' || c.article_id, CASE WHEN watched THEN ROW(c.content)::text END
+  )
+  SELECT jsonb_object_agg(key, hashtextextended(stored, 0)) INTO written
+  FROM (TABLE new_articles UNION ALL TABLE new_configs UNION ALL TABLE new_contents) returned WHERE watched;
+
+  IF watched THEN
+    PERFORM presstime.require_updates_made(batch, written);
+  END IF;
+END
+$$;
+COMMENT ON FUNCTION presstime.update_articles IS 'The part of publish() for news that has been published before.';
