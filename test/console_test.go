@@ -141,9 +141,10 @@ func TestConsoleSaysWhyAnArticleIsNotLive(t *testing.T) {
 func TestConsoleCalendarShowsTheWeekInAStatedZone(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)
-	in.configure(`schedules: {digest: {cron: "0 9 * * MON", timezone: Asia/Tokyo, sql: "SELECT 1"}, ticker: {cron: "* * * * *", sql: "SELECT 1"}}`)
+	midweek := time.Now().UTC().AddDate(0, 0, 3)
+	day := midweek.Format(time.DateOnly)
+	in.configure(`schedules: {digest: {cron: "0 9 * * ` + midweek.Format("Mon") + `", timezone: Asia/Tokyo, sql: "SELECT 1"}, ticker: {cron: "* * * * *", sql: "SELECT 1"}}`)
 	in.poller("once")
-	day := time.Now().UTC().AddDate(0, 0, 3).Format(time.DateOnly)
 	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, title, publish_time)
 	         SELECT id, u, c, status, title, $1::timestamptz + days * interval '24 hours' FROM (VALUES
 	           (1, 1, 1, 4, 'Planned', 0), (2, 1, 1, 1, 'Unread', 0), (3, 1, 1, 0, 'Unfinished', 0), (4, 1, 1, 4, 'Distant', 7), (5, 77, 99, 8, 'Orphan', 1.1)
