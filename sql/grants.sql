@@ -15,7 +15,7 @@ $$;
 
 -- All three read the views. The reader does nothing else.
 GRANT USAGE ON SCHEMA presstime TO presstime_poller, presstime_api, presstime_reader;
-GRANT SELECT ON presstime.dashboard, presstime.jobs, presstime.history, presstime.pollers, presstime.deliveries,
+GRANT SELECT ON presstime.dashboard, presstime.jobs, presstime.history, presstime.pollers, presstime.deliveries, presstime.still_public,
   presstime.schema_version, presstime.installation, presstime.definition TO presstime_poller, presstime_api, presstime_reader;
 
 -- Functions with only their caller's rights are open to PUBLIC, unless your database has taken that away.
@@ -24,7 +24,7 @@ DECLARE
   name text;
 BEGIN
   FOR name IN SELECT oid::regprocedure FROM pg_proc
-              WHERE pronamespace = 'presstime'::regnamespace AND (NOT prosecdef OR proname = 'dashboard_rows')
+              WHERE pronamespace = 'presstime'::regnamespace AND (NOT prosecdef OR proname IN ('dashboard_rows', 'is_visible'))
                 AND proname NOT IN ('retry_rows', 'retry_deliveries') AND NOT has_function_privilege('public', oid, 'EXECUTE') LOOP
     EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO presstime_poller, presstime_api, presstime_reader', name);
   END LOOP;
@@ -37,7 +37,7 @@ GRANT EXECUTE ON FUNCTION presstime.retry, presstime.pause, presstime.resume, pr
 
 -- The poller. Grant it also whatever your deadline rules and schedules read and write.
 GRANT INSERT, UPDATE ON presstime.kind TO presstime_poller;
-GRANT SELECT, INSERT, UPDATE ON presstime.article, presstime.deadline, presstime.schedule TO presstime_poller;
+GRANT SELECT, INSERT, UPDATE ON presstime.article, presstime.copy, presstime.deadline, presstime.schedule TO presstime_poller;
 GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.heartbeat, presstime.failure, presstime.delivery, presstime.doubt, presstime.schedule_run TO presstime_poller;
 GRANT SELECT, INSERT, DELETE ON presstime.done, presstime.event TO presstime_poller;
 GRANT SELECT, DELETE ON presstime.tally, presstime.audit, presstime.idempotency TO presstime_poller;
@@ -69,13 +69,15 @@ BEGIN
   END LOOP;
   EXECUTE format('GRANT SELECT ON %I TO presstime_poller; GRANT SELECT, INSERT ON %1$I TO presstime_api', installed.channel_table);
   GRANT SELECT ON wm_news, ap_article, ap_article_config, ap_article_content,
-    presstime.takedown, presstime.due_news, presstime.due_takedowns, presstime.byline, presstime.news_channel TO presstime_poller, presstime_api;
+    presstime.takedown, presstime.due_news, presstime.due_takedowns, presstime.visible_articles,
+    presstime.byline, presstime.news_channel TO presstime_poller, presstime_api;
   GRANT EXECUTE ON FUNCTION presstime.new_ids TO presstime_poller, presstime_api;
 
   GRANT UPDATE (status, article_id, enable) ON wm_news TO presstime_poller;
   GRANT INSERT, UPDATE ON ap_article, ap_article_config, ap_article_content TO presstime_poller;
   GRANT UPDATE, DELETE ON presstime.takedown TO presstime_poller;
   GRANT SELECT ON presstime.takedown_jobs TO presstime_poller;
+  GRANT EXECUTE ON FUNCTION presstime.forget_addresses TO presstime_poller;
 
   -- The api cannot write what readers see: that is left to the poller and the takedown trigger.
   GRANT INSERT, UPDATE ON wm_news TO presstime_api;

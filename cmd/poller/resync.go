@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"golang.org/x/term"
 
+	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/poll"
 	"github.com/presstime/presstime/pkg/program"
 )
@@ -19,8 +22,10 @@ import (
 type resyncCommand struct {
 	configFlag
 
-	ID   string `default:"resync" placeholder:"NAME" help:"The name that history shows for this work."`
-	Sink string `arg:"" help:"The name of a pages or search sink."`
+	DryRun bool   `help:"Only read the destination, and list what is missing, stale or there without a visible article."`
+	Prune  bool   `help:"Also remove pages and documents of Presstime's own shape that have no visible article."`
+	ID     string `default:"resync" placeholder:"NAME" help:"The name that history shows for this work."`
+	Sink   string `arg:"" help:"The name of a pages or search sink."`
 }
 
 func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
@@ -45,22 +50,68 @@ func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
 		}
 		defer func() { _ = outbox.Close() }()
 
-		live := term.IsTerminal(int(os.Stdout.Fd()))
-		var done, refused int
-		err = outbox.Resync(ctx, func(batch poll.Result) {
-			if done, refused = done+batch.Done, refused+batch.Failed; live {
-				fmt.Printf("%s: %d articles\r", name, done)
-			}
-		})
-		fmt.Printf("%s: %d articles brought up to date.\n", name, done)
-		switch {
-		case ctx.Err() != nil:
-			return errors.New("interrupted; run it again to rebuild the rest")
-		case err != nil:
-			return fmt.Errorf("resync %s did not finish: %w", name, err)
-		case refused > 0:
-			return fmt.Errorf("%d were refused; the view presstime.jobs has the causes", refused)
+		// Readers of the API see these, so the sink shows them too.
+		missed, err := schema.MissedTakedowns(ctx, db.DB)
+		if err != nil {
+			return err
 		}
-		return nil
+		for _, warning := range warnings(missed) {
+			fmt.Println(warning)
+		}
+		if c.DryRun {
+			return inspect(ctx, name, outbox)
+		}
+		return c.rebuild(ctx, name, outbox)
 	})
+}
+
+func (c *resyncCommand) rebuild(ctx context.Context, name string, outbox *delivery.Outbox) error {
+	live := term.IsTerminal(int(os.Stdout.Fd()))
+	var done, refused, pruned int
+	err := outbox.Resync(ctx, func(batch poll.Result) {
+		if done, refused = done+batch.Done, refused+batch.Failed; live {
+			fmt.Printf("%s: %d articles\r", name, done)
+		}
+	})
+	fmt.Printf("%s: %d articles brought up to date.\n", name, done)
+	if err == nil && c.Prune {
+		err = outbox.Prune(ctx, func(f copies.Finding) {
+			pruned++
+			printFinding(f)
+		}, func(batch poll.Result) { refused += batch.Failed })
+		if err == nil && refused == 0 {
+			fmt.Printf("%s: %d removed that had no visible article.\n", name, pruned)
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("interrupted; run it again to rebuild the rest")
+	case err != nil:
+		return fmt.Errorf("resync %s did not finish: %w", name, err)
+	case refused > 0:
+		return fmt.Errorf("%d were refused; the view presstime.jobs has the causes", refused)
+	}
+	return nil
+}
+
+func inspect(ctx context.Context, name string, outbox *delivery.Outbox) error {
+	count := map[copies.Fault]int{}
+	if err := outbox.Inspect(ctx, func(f copies.Finding) {
+		count[f.Fault]++
+		printFinding(f)
+	}); err != nil {
+		return fmt.Errorf("the list of %s is not whole: %w", name, err)
+	}
+	fmt.Printf("%s: %d missing, %d stale, %d extra (there without a visible article).\n", name, count[copies.Missing], count[copies.Stale], count[copies.Extra])
+	fmt.Println("This was a dry run: nothing has changed.")
+	return nil
+}
+
+// printFinding writes one line of words, for awk. An address may be anyone's text, so it is quoted.
+func printFinding(f copies.Finding) {
+	news := "-"
+	if f.NewsID != nil {
+		news = strconv.FormatInt(*f.NewsID, 10)
+	}
+	fmt.Printf("%-7s  article %d  news %s  %q\n", f.Fault, f.ArticleID, news, f.Address)
 }

@@ -109,6 +109,16 @@ func (c sinkConfig) site() (*pages.Config, error) {
 	return cmp.Or(chosen, first), nil
 }
 
+func (c sinkConfig) otherBases(site *pages.Config) *[]string {
+	var bases []string
+	for _, s := range c.Sinks {
+		if s.pages != nil && s.pages != site && s.pages.BaseURL != "" {
+			bases = append(bases, s.pages.BaseURL)
+		}
+	}
+	return &bases
+}
+
 func (c sinkConfig) outbox(env environment, name string) (*delivery.Outbox, error) {
 	if !sinkName.MatchString(name) {
 		return nil, setting.Under(errors.New("a name has up to 63 letters, digits, dots, dashes and underscores"), "sinks", name)
@@ -127,7 +137,7 @@ func (c sinkConfig) outbox(env environment, name string) (*delivery.Outbox, erro
 	}
 	cfg := delivery.Config{Name: name, Poller: env.poller}
 	if c.Sinks[name].pages == site {
-		cfg.StaticBase = staticBase
+		cfg.StaticBase, cfg.OtherBases = staticBase, c.otherBases(site)
 	}
 	return delivery.New(env.db, sink, cfg), nil
 }

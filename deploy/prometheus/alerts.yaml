@@ -21,6 +21,13 @@ groups:
         annotations:
           summary: No poller is at work, so nothing is being published.
 
+      # A pause does not silence it: whoever took the article down believes that it is gone.
+      - alert: PresstimeStillPublic
+        expr: max by (namespace, kind) (presstime_still_public_seconds) >= 60
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.kind }} has yet to remove an article that was hidden {{ $value | humanizeDuration }} ago."
+
       - alert: PresstimeActingWithoutEtcd
         expr: max by (namespace) (presstime_pollers{role="acting"}) > 0
         for: 5m

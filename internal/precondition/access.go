@@ -82,11 +82,14 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs(schema.Publish, "EXECUTE", "has_app_triggers reset_planner note_conflict require_updates_made require_articles_written assert"),
 		needs(schema.Takedown, "SELECT UPDATE", "wm_news", "enable"),
 		needs(schema.Takedown, "SELECT UPDATE DELETE", "presstime.takedown"),
-		needs(schema.Takedown, "EXECUTE", "run_takedowns claim_takedowns require_takedown_trigger has_app_triggers reset_planner assert"),
+		needs(schema.Takedown, "EXECUTE", "run_takedowns claim_takedowns set_down is_up require_takedown_trigger has_app_triggers reset_planner assert"),
+		needs(schema.Takedown, "SELECT", "ap_article"),
+		needs(schema.Takedown, "SELECT UPDATE", "ap_article_config", "is_down"),
 		needs(schema.Takedown, "SELECT", "presstime.due_takedowns"),
-		needs(schema.ArticleSink, "SELECT", written+" presstime.article"),
-		needs(schema.ArticleSink, "SELECT", "wm_news", "article_id", "status", "enable"),
-		needs(schema.ArticleSink, "EXECUTE", "has_app_triggers reset_planner assert"),
+		needs(schema.ArticleSink, "SELECT", written+" presstime.article presstime.visible_articles"),
+		needs(schema.ArticleSink, "SELECT INSERT UPDATE", "presstime.copy"),
+		needs(schema.ArticleSink, "SELECT", "wm_news", "id", "article_id", "status", "enable"),
+		needs(schema.ArticleSink, "EXECUTE", "queue_resyncs resync_hidden has_app_triggers reset_planner assert"),
 		needs(schema.ArticleSink, "UPDATE", "ap_article", "static_url"),
 	)
 }

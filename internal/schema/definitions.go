@@ -40,6 +40,8 @@ type subject struct {
 
 func (s subject) ofArticles() bool { return path.Dir(s.file) == "articles" }
 
+const visibleTriggers = "articles/visible_triggers"
+
 // subjects are in the order in which they can be created.
 var subjects = []subject{
 	{"core/settings", nil, true},
@@ -56,6 +58,10 @@ var subjects = []subject{
 	{"core/schedules", []Part{Schedule}, true},
 	{"articles/times", []Part{Publish, Takedown, ArticleSink}, true},
 	{"articles/layout", []Part{Publish}, true},
+	{"articles/restore", []Part{Publish, Takedown}, false},
+	{"articles/visible", []Part{ArticleSink}, true},
+	{visibleTriggers, []Part{ArticleSink}, false}, // a sink that stopped for them would miss takedowns too
+	{"articles/addresses", []Part{ArticleSink}, false},
 	{"articles/ids", []Part{Publish}, true},
 	{"articles/publish_queue", []Part{Publish}, true},
 	{"articles/app_triggers", []Part{Publish, Takedown, ArticleSink}, true},
@@ -70,6 +76,7 @@ var subjects = []subject{
 	{"core/deadline_views", []Part{Deadline}, false},
 	{"core/schedule_views", []Part{Schedule}, false},
 	{"core/delivery_views", []Part{Deliver}, false},
+	{"core/still_public", []Part{Deliver}, false},
 	{"core/views", nil, false},
 	{"core/actions", nil, false},
 }

@@ -121,12 +121,37 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 			return err
 		}
 	}
+	if err := out.catchUpSinks(ctx, db); err != nil {
+		return err
+	}
 	if len(out.Restored) > 0 && out.Stored.Finished == 0 {
 		out.Warnings = append(out.Warnings, "What was dropped before this upgrade has lost its grants. Run sql/grants.sql again, and any grants of your own.")
 	}
 	inherited, err := InheritedGrants(ctx, db)
 	out.Warnings = append(out.Warnings, inherited...)
 	return err
+}
+
+// catchUpSinks queues the articles that have been hidden or shown with no trigger to see it.
+func (out *Outcome) catchUpSinks(ctx context.Context, db *sqlx.DB) error {
+	var queue []string
+	if slices.ContainsFunc(definitions(out.Target, nil), func(d definition) bool {
+		return d.file == visibleTriggers && slices.Contains(out.Restored, describe(d.name))
+	}) {
+		queue = append(queue, `SELECT presstime.resync_hidden()`)
+		out.Warnings = append(out.Warnings, "Pages and search may have missed changes meanwhile. They will remove what is hidden; `poller resync` has them write the rest.")
+	}
+	if out.Target.HasArticles() && out.Stored.HasArticles() && out.Target.Zone != out.Stored.Zone {
+		// A date with no zone has moved by the difference, which is at most 26 hours.
+		queue = append(queue, `SELECT presstime.queue_resyncs(ARRAY(
+			SELECT id::bigint FROM ap_article WHERE pg_typeof(publish_time) = 'timestamp'::regtype AND presstime.instant(publish_time) > now() - interval '26 hours'), true)`)
+	}
+	for _, statement := range queue {
+		if _, err := db.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("queue articles for pages and search: %w", err)
+		}
+	}
+	return nil
 }
 
 // apply can be repeated from wherever it failed.
@@ -193,7 +218,7 @@ func (p Plan) finish(ctx context.Context, tx *sqlx.Tx) error {
 	kinds := `DELETE FROM presstime.kind WHERE kind IN ('publish', 'takedown');
 	          DELETE FROM presstime.failure WHERE kind IN ('publish', 'takedown'); DELETE FROM presstime.takedown;`
 	if p.Target.HasArticles() {
-		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown') ON CONFLICT DO NOTHING;`
+		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown') ON CONFLICT DO NOTHING; SELECT presstime.notice_restore();`
 	}
 	if _, err := tx.ExecContext(ctx, kinds); err != nil {
 		return err

@@ -42,6 +42,5 @@ func MissedTakedowns(ctx context.Context, db *sqlx.DB) ([]string, error) {
 		return nil, nil
 	}
 	return []string{fmt.Sprintf("News with enable 0 whose article is still up: %d. This takes them down:\n"+
-		"BEGIN; UPDATE wm_news SET enable = 1 WHERE id IN (%s); UPDATE wm_news SET enable = 0 WHERE id IN (%[2]s); COMMIT;",
-		len(ids), strings.Join(ids, ", "))}, nil
+		"UPDATE wm_news SET enable = 0 WHERE id IN (%s);", len(ids), strings.Join(ids, ", "))}, nil
 }

@@ -3,8 +3,8 @@
 (d.leased_until IS NULL OR d.leased_until <= now() OR d.lease = {{quote .Lease}})
 {{- end}}
 
-{{/* The head of one of a sink's queues, passing over articles that another batch has in flight. */}}
-{{define "head" -}}
+{{/* The delivery d can be sent now, and no other batch has its article in flight. */}}
+{{define "ready" -}}
   d.kind = {{quote .Kind}} AND d.next_attempt_at <= now()
   AND {{template "free" .}}
   AND NOT (SELECT presstime.paused({{quote .Kind}}))
@@ -13,40 +13,67 @@
     WHERE sibling.article_id = (SELECT article_id FROM presstime.event WHERE id = d.event_id) AND sibling.id <> d.event_id
       AND (SELECT leased_until FROM presstime.delivery WHERE event_id = sibling.id AND kind = d.kind AND lease <> {{quote .Lease}}) > now()
     OFFSET 0)
-  ORDER BY d.next_attempt_at, d.event_id
-  FOR UPDATE OF d SKIP LOCKED
 {{- end}}
--- Leases a batch. New events come first, so that those that keep failing crowd out none.
+-- Leases a batch. Removals come first, then new events, so that those that keep failing crowd out none.
 SET LOCAL enable_sort = off;
 
-WITH fresh AS MATERIALIZED (
-  SELECT event_id FROM presstime.delivery d WHERE d.last_error IS NULL AND {{template "head" .}}
-  LIMIT {{.Size}}
+WITH all_removals AS MATERIALIZED (
+  SELECT event_id, last_error IS NOT NULL AS has_failed, next_attempt_at FROM presstime.delivery d WHERE d.removal AND {{template "ready" .}}
+  ORDER BY d.last_error IS NOT NULL, d.next_attempt_at, d.event_id
+  LIMIT {{.Size}} FOR UPDATE OF d SKIP LOCKED
+),
+
+removals AS MATERIALIZED (
+  SELECT * FROM all_removals WHERE NOT has_failed
+  UNION ALL
+  (SELECT * FROM all_removals WHERE has_failed LIMIT {{.RetriedRemovals}})
+),
+
+fresh AS MATERIALIZED (
+  SELECT event_id, next_attempt_at FROM presstime.delivery d WHERE d.last_error IS NULL AND NOT d.removal AND {{template "ready" .}}
+  ORDER BY d.next_attempt_at, d.event_id
+  LIMIT {{.Size}} - (SELECT count(*) FROM removals) FOR UPDATE OF d SKIP LOCKED
 ),
 
 retried AS MATERIALIZED (
-  SELECT event_id FROM presstime.delivery d WHERE d.last_error IS NOT NULL AND {{template "head" .}}
-  LIMIT {{.Size}} - (SELECT count(*) FROM fresh)
+  SELECT event_id, next_attempt_at FROM presstime.delivery d
+  WHERE d.last_error IS NOT NULL AND d.event_id NOT IN (SELECT event_id FROM removals) AND {{template "ready" .}}
+  ORDER BY d.next_attempt_at, d.event_id
+  LIMIT {{.Size}} - (SELECT count(*) FROM removals) - (SELECT count(*) FROM fresh) FOR UPDATE OF d SKIP LOCKED
 ),
 
--- An event brings along the earlier ones of its article that are backing off, to keep their order.
+claimed AS MATERIALIZED (
+  SELECT event_id, queue <= 1 AS removal, row_number() OVER (ORDER BY queue, next_attempt_at, event_id) AS row_number
+  FROM (SELECT event_id, has_failed::integer AS queue, next_attempt_at FROM removals
+        UNION ALL SELECT event_id, 2, next_attempt_at FROM fresh
+        UNION ALL SELECT event_id, 3, next_attempt_at FROM retried) queues
+),
+
+-- An event brings along the earlier ones of its article, to keep their order.
 earlier AS MATERIALIZED (
-  SELECT waiting.event_id
-  FROM (TABLE fresh UNION ALL TABLE retried) claimed,
+  SELECT waiting.event_id, claimed.row_number
+  FROM claimed,
   LATERAL (SELECT id FROM presstime.event
            WHERE article_id = (SELECT article_id FROM presstime.event WHERE id = claimed.event_id) AND id < claimed.event_id
            OFFSET 0) sibling,
   LATERAL (SELECT event_id, next_attempt_at FROM presstime.delivery d
            WHERE event_id = sibling.id AND kind = {{quote .Kind}} AND {{template "free" .}}
            OFFSET 0 FOR UPDATE SKIP LOCKED) waiting
-  WHERE {{not .States}} AND waiting.next_attempt_at IS NOT NULL
-  LIMIT {{.Size}}
+  WHERE (claimed.removal OR {{not .States}}) AND waiting.next_attempt_at IS NOT NULL
+),
+
+-- Wherever this cuts the batch, no event is left in it without those before it.
+chosen AS MATERIALIZED (
+  SELECT ARRAY(SELECT event_id FROM (SELECT event_id, row_number FROM claimed UNION ALL TABLE earlier) wanted
+               GROUP BY event_id ORDER BY min(row_number), event_id LIMIT 2 * {{.Size}}) AS ids
 ),
 
 leased AS (
-  UPDATE presstime.delivery SET lease = {{quote .Lease}}, leased_until = now() + {{interval .LeaseTime}}
-  WHERE event_id = ANY (ARRAY(TABLE fresh UNION ALL TABLE retried UNION ALL TABLE earlier)) AND kind = {{quote .Kind}}
-  RETURNING event_id, last_error IS NOT NULL AS has_failed, next_attempt_at
+  UPDATE presstime.delivery
+  SET lease = {{quote .Lease}}, leased_until = now() + {{interval .LeaseTime}},
+      without_nonce = coalesce(without_nonce, lease IS NOT NULL OR last_error IS NOT NULL)
+  WHERE event_id = ANY ((TABLE chosen)::bigint[]) AND kind = {{quote .Kind}}
+  RETURNING event_id
 )
 {{- if .Copies}},
 
@@ -55,9 +82,9 @@ doubted AS (
   INSERT INTO presstime.doubt (kind, article_id)
   SELECT DISTINCT d.kind, e.article_id
   FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
-  WHERE d.event_id = ANY (ARRAY(SELECT event_id FROM leased)) AND d.kind = {{quote .Kind}} AND d.lease <> {{quote .Lease}} AND e.article_id IS NOT NULL
+  WHERE d.event_id = ANY (ARRAY(TABLE leased)) AND d.kind = {{quote .Kind}} AND d.lease <> {{quote .Lease}} AND e.article_id IS NOT NULL
   ON CONFLICT (kind, article_id) DO UPDATE SET since = excluded.since, look_at = excluded.look_at
 )
 {{- end}}
 
-SELECT array_agg(event_id ORDER BY has_failed, next_attempt_at, event_id) FROM leased
+TABLE chosen

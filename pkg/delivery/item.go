@@ -3,22 +3,26 @@ package delivery
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/presstime/presstime/internal/copies"
 )
 
 // The types of article events.
 const (
 	Published = "article.published"
 	Up        = "article.up"
-	// Resync asks one sink to write an article's state again. It never reaches a sink of Events.
+	// Resync asks a sink to write an article's state again. It never reaches a sink of Events.
 	Resync = "article.resync"
 )
 
 // Item is one event on its way to one sink.
 type Item struct {
 	EventID   int64     `db:"event_id"`
+	Nonce     string    `db:"nonce"` // the random part of ID, if it has one
 	Type      string    `db:"type"`
 	At        time.Time `db:"at"`
 	Data      string    `db:"data"` // JSON
@@ -26,8 +30,10 @@ type Item struct {
 	Article   Article   `db:"article"`
 }
 
-// ID is the same in every attempt, so that a receiver can drop repeats.
-func (i Item) ID() string { return "evt_" + strconv.FormatInt(i.EventID, 10) }
+// ID is the same in every attempt, so that a receiver can drop repeats. No other event has it, in any installation.
+func (i Item) ID() string {
+	return strings.TrimSuffix("evt_"+strconv.FormatInt(i.EventID, 10)+"_"+i.Nonce, "_")
+}
 
 // Body is the event as JSON.
 func (i Item) Body() ([]byte, error) {
@@ -43,9 +49,9 @@ type Article struct {
 	ID      int64 `db:"id"`
 	Version int64 `db:"version"`
 
-	// Visible is whether readers may see it: it exists, and is neither down nor deleted.
+	// Visible is whether readers may see it: it is in the view presstime.visible_articles.
 	Visible bool `db:"visible"`
-	// Up is Visible, but ignores an is_down that a lagging consumer may have set on a published article.
+	// Up is whether its editors have it up, whatever a lagging consumer has written to is_down.
 	Up bool `db:"up"`
 
 	Title            string    `db:"title"`
@@ -59,12 +65,20 @@ type Article struct {
 	Content          string    `db:"content"`
 	PublishTime      time.Time `db:"publish_time"`
 	FirstPublishTime time.Time `db:"first_publish_time"`
+
+	// Copy is where a sink of Copies has it.
+	Copy *copies.Record `db:"-"`
 }
 
 // Path is where its page is, below a pages sink's folder and address.
 func (a Article) Path() string {
+	if a.Copy != nil && a.Copy.Page != "" {
+		return a.Copy.Page
+	}
 	return fmt.Sprintf("article/%s/%d.html", a.FirstPublishTime.Format("2006/01/02"), a.ID)
 }
 
 // URL is the address of its page on the site at base.
-func (a Article) URL(base string) string { return strings.TrimRight(base, "/") + "/" + a.Path() }
+func (a Article) URL(base string) string {
+	return strings.TrimRight(base, "/") + (&url.URL{Path: "/" + a.Path()}).EscapedPath()
+}

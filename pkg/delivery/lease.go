@@ -11,6 +11,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/poll"
@@ -44,19 +45,45 @@ type lease struct {
 	LeaseTime           time.Duration
 	LongestBackoff      time.Duration
 	Size                int
+	RetriedRemovals     int      // how many that have failed go to the head of the batch
 	States, Copies      bool     // what the sink is fed; Copies implies States
+	Bodies              bool     // content is read
 	Leased              []string // event ids, in the queue's order
+	ArticleIDs          []string // in their place, for a batch that is only read
 
 	began    time.Time // before the lease did
-	items    []Item
+	items    []loaded
 	outcomes []error
 	stopped  bool // the poller was stopped meanwhile, so a failure is not the destination's
 }
 
+// loaded is an item as load.sql has it.
+type loaded struct {
+	Item
+
+	NewsID     *int64         `db:"news_id"`
+	FormerURLs pq.StringArray `db:"former_urls"`
+	Stored     copyRow        `db:"stored"`
+}
+
 func (o *Outbox) newLease() *lease {
-	return &lease{
+	b := &lease{
 		Kind: o.kind, Poller: o.cfg.Poller, Lease: rand.Text(), LeaseTime: leaseTime, LongestBackoff: longestBackoff,
-		Size: o.traits.Batch, States: o.traits.Feed != Events, Copies: o.traits.Feed == Copies, began: time.Now(),
+		Size: o.traits.Batch, RetriedRemovals: o.traits.Batch, began: time.Now(),
+		States: o.traits.Feed != Events, Copies: o.traits.Feed == Copies, Bodies: o.traits.Feed == Copies,
+	}
+	if o.outage != nil { // Removals may be all that fails, as with a key that may not delete. They must not stop the rest.
+		b.RetriedRemovals = 1
+	}
+	return b
+}
+
+// replace changes one outcome to another, wherever the batch has it.
+func (b *lease) replace(from, to error) {
+	for i, outcome := range b.outcomes {
+		if errors.Is(outcome, from) {
+			b.outcomes[i] = to
+		}
 	}
 }
 
@@ -75,13 +102,18 @@ func (o *Outbox) claim(ctx context.Context) (*lease, error) {
 
 // load is apart from claim, so that no lock is held while bodies travel.
 func (o *Outbox) load(ctx context.Context, b *lease) error {
-	items, err := database.Select[Item](ctx, o.db, limits, loadScript, b)
+	items, err := database.Select[loaded](ctx, o.db, limits, loadScript, b)
 	if err != nil {
 		return fmt.Errorf("read a batch of deliveries: %w", err)
 	}
-	for i := range items {
+	records := map[int64]*copies.Record{} // the events of an article share one
+	for i, item := range items {
 		a := &items[i].Article
 		a.PublishTime, a.FirstPublishTime = a.PublishTime.In(o.db.Zone), a.FirstPublishTime.In(o.db.Zone)
+		if b.Copies && records[a.ID] == nil {
+			records[a.ID] = item.record()
+		}
+		a.Copy = records[a.ID]
 	}
 	b.items, b.outcomes = items, All(len(items), ErrNotTried)
 	return nil
@@ -93,6 +125,7 @@ func (b *lease) Outcomes() (string, error) {
 		EventID   int64   `json:"event_id"`
 		ArticleID *int64  `json:"article_id"`
 		Version   int64   `json:"version"`
+		Visible   bool    `json:"visible"`
 		Outcome   string  `json:"outcome"`
 		Error     string  `json:"error,omitempty"`
 		Wait      float64 `json:"wait,omitempty"`
@@ -100,7 +133,7 @@ func (b *lease) Outcomes() (string, error) {
 	rows := []row{}
 	for i, err := range b.outcomes {
 		item := b.items[i]
-		r := row{EventID: item.EventID, ArticleID: item.ArticleID, Version: item.Article.Version}
+		r := row{EventID: item.EventID, ArticleID: item.ArticleID, Version: item.Article.Version, Visible: item.Article.Visible}
 		later, isDeferred := errors.AsType[deferred](err)
 		switch {
 		case errors.Is(err, ErrNotTried):

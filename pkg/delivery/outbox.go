@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lib/pq"
-
 	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
@@ -30,8 +28,19 @@ const (
 	longestHold    = 25 * time.Second // of a Retry-After
 )
 
-//go:embed probe.sql
-var probeSQL string
+var (
+	//go:embed probe.sql
+	probeSQL string
+	//go:embed register.sql
+	registerSQL    string
+	registerScript = database.NewScript[registration](registerSQL)
+)
+
+type registration struct {
+	Kind     string
+	Patterns []string
+	Copies   bool
+}
 
 // probe is what the latest poll saw.
 type probe struct {
@@ -47,6 +56,8 @@ type Config struct {
 
 	// StaticBase, for one pages sink only, is the address under which it sets ap_article.static_url.
 	StaticBase *string
+	// OtherBases are those of the other pages sinks, which remove the pages below them.
+	OtherBases *[]string
 }
 
 // Outbox is the task that feeds one sink.
@@ -73,16 +84,14 @@ func (o *Outbox) Info() poll.Info { return poll.Info{Kind: o.kind, FollowsEvents
 
 // Register has events fan out to the sink from now on, whichever poller causes them.
 func (o *Outbox) Register(ctx context.Context) error {
-	patterns := pq.StringArray{"article.%"}
+	patterns := []string{"article.%"}
 	if o.traits.Feed == Events {
-		patterns = pq.StringArray{}
+		patterns = nil
 		for _, pattern := range o.traits.Events {
 			patterns = append(patterns, strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%").Replace(pattern))
 		}
 	}
-	_, err := o.db.ExecContext(ctx, `
-		INSERT INTO presstime.kind AS k (kind, events) VALUES ($1, $2)
-		ON CONFLICT (kind) DO UPDATE SET events = excluded.events WHERE k.events <> excluded.events`, o.kind, patterns)
+	_, err := database.Select[bool](ctx, o.db, database.Limits{}, registerScript, registration{o.kind, patterns, o.traits.Feed == Copies})
 	if err != nil {
 		return fmt.Errorf("register %s: %w", o.kind, err)
 	}
@@ -139,8 +148,14 @@ func (o *Outbox) deliver(ctx context.Context, b *lease) (poll.Result, error) {
 	if err == nil && Expired(sending) {
 		err = errors.New("the batch was read too late to be sent")
 	}
-	if err == nil {
-		o.send(sending, b)
+	if err == nil && b.Copies {
+		if err = o.sendCopies(sending, b); err == nil {
+			err = o.resendConflicts(sending, b)
+		}
+		err = errors.Join(err, o.setStaticURLs(ctx, b))
+		o.refuseUnreached(b)
+	} else if err == nil {
+		o.send(sending, b, o.sink.Send, ErrNotTried)
 		err = o.setStaticURLs(ctx, b)
 	}
 	b.stopped = ctx.Err() != nil
@@ -149,27 +164,31 @@ func (o *Outbox) deliver(ctx context.Context, b *lease) (poll.Result, error) {
 	return result, errors.Join(err, settleErr)
 }
 
-// send gives the batch to the sink.
-func (o *Outbox) send(ctx context.Context, b *lease) {
-	var items []Item
+// send gives the sink those items whose outcome so far is the one named.
+func (o *Outbox) send(ctx context.Context, b *lease, to func(context.Context, []Item) []error, outcome error) {
+	var all, items []Item
+	for _, item := range b.items {
+		all = append(all, item.Item)
+	}
 	var shares [][]int // for each of items, the entries of the batch that take its outcome
-	for _, group := range byArticle(b.items) {
-		first := b.items[group[0]]
+	for _, group := range byArticle(all) {
+		first := all[group[0]]
 		switch {
+		case !errors.Is(b.outcomes[group[0]], outcome):
 		case o.traits.Feed == Events && first.Type == Resync, o.traits.Feed != Events && first.ArticleID == nil:
 			b.outcomes[group[0]] = nil // left by a sink of another type that had this name
 		case o.traits.Feed == Copies:
-			items, shares = append(items, b.items[group[len(group)-1]]), append(shares, group)
+			items, shares = append(items, all[group[len(group)-1]]), append(shares, group)
 		default:
 			for _, i := range group {
-				items, shares = append(items, b.items[i]), append(shares, []int{i})
+				items, shares = append(items, all[i]), append(shares, []int{i})
 			}
 		}
 	}
 	if len(items) == 0 {
 		return
 	}
-	for n, outcome := range o.sink.Send(ctx, items) {
+	for n, outcome := range to(ctx, items) {
 		for _, i := range shares[n] {
 			b.outcomes[i] = outcome
 		}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
@@ -53,7 +54,7 @@ func TestStatusesThatAreOutagesParkNothing(t *testing.T) {
 	f.want("true", `SELECT next_attempt_at < now() + interval '10 seconds' FROM presstime.delivery`)
 	status.Store(http.StatusNoContent)
 	f.deliverAll(o)
-	if len(ids) != 1 || !ids["POST /hook evt_1"] {
+	if len(ids) != 1 || !ids["POST /hook evt_1_"+dbtest.Get[string](t, f.db, `SELECT nonce FROM presstime.event`)] {
 		t.Errorf("the requests were %v", ids)
 	}
 }
@@ -185,11 +186,12 @@ func TestResyncRebuildsOneSinkFromTheDatabase(t *testing.T) {
 	f := parallelFixture(t)
 	f.publish(1, 260)
 	f.exec(`INSERT INTO ap_article (id, title, created_time, publish_time) VALUES (-5, 'Gone', NULL, 'infinity'), (900, 'Imported', NULL, NULL);
-	        INSERT INTO ap_article_config (article_id, is_delete) VALUES (-5, 1);
+	        INSERT INTO ap_article_config (article_id, is_delete) VALUES (-5, 1), (900, 0);
 	        UPDATE ap_article_content SET content = repeat('x', 9000000) WHERE article_id <= 3`)
 	dir := t.TempDir()
 	o := f.outbox("site", folderSink(t, dir), nil)
 	hook := f.outbox("hook", answering(accept), nil)
+	f.drain(o)
 
 	var total poll.Result
 	must(t, o.Resync(t.Context(), total.Add))
@@ -198,7 +200,7 @@ func TestResyncRebuildsOneSinkFromTheDatabase(t *testing.T) {
 	}
 	f.exec(`UPDATE ap_article_config SET is_delete = 1 WHERE article_id <> 7; DELETE FROM ap_article_content`)
 	must(t, o.Resync(t.Context(), total.Add))
-	if live := pagesIn(t, dir); len(live) != 2 {
+	if live := pagesIn(t, dir); len(live) != 1 {
 		t.Errorf("deleted articles have pages: %v", live)
 	}
 	f.want("", pending)

@@ -7,5 +7,6 @@ FROM presstime.paused($1) AS paused,
                     WHERE kind = $1 AND last_error IS NULL ORDER BY next_attempt_at LIMIT 1),
                    (SELECT next_attempt_at FROM presstime.delivery
                     WHERE kind = $1 AND last_error IS NOT NULL AND next_attempt_at IS NOT NULL ORDER BY next_attempt_at LIMIT 1)) AS attempt_at,
-             (SELECT look_at FROM presstime.doubt WHERE kind = $1 ORDER BY look_at LIMIT 1) AS rewrite_at
+             least((SELECT look_at FROM presstime.doubt WHERE kind = $1 ORDER BY look_at LIMIT 1),
+                   (SELECT appears_at FROM presstime.copy WHERE kind = $1 AND appears_at IS NOT NULL ORDER BY appears_at LIMIT 1)) AS rewrite_at
       OFFSET 0) next

@@ -5,7 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"math"
+	"time"
 
 	"github.com/lib/pq"
 
@@ -21,7 +21,7 @@ var (
 
 type resyncParams struct {
 	Batch *lease
-	From  int64 // the least article id
+	IDs   []string
 }
 
 // Resync writes every visible article to the sink and removes every other, beside any working
@@ -29,36 +29,28 @@ type resyncParams struct {
 // It reports each batch, and stops at an outage.
 func (o *Outbox) Resync(ctx context.Context, report func(poll.Result)) error {
 	if o.traits.Feed != Copies {
-		return errors.New("only a pages or search sink can be rebuilt")
+		return errNoCopies
 	}
 	if err := o.Register(ctx); err != nil {
 		return err
 	}
-	for from, more := int64(math.MinInt64), true; more; {
-		b := o.newLease()
-		rows, err := database.Select[struct {
-			Leased pq.StringArray `db:"leased"`
-			Last   *int64         `db:"last"`
-			Paused bool           `db:"paused"`
-		}](ctx, o.db, limits, resyncScript, resyncParams{b, from})
-		switch {
-		case err != nil:
-			return fmt.Errorf("queue articles: %w", err)
-		case rows[0].Paused:
-			return fmt.Errorf("the sink is paused: run `poller resume %s` first", o.kind)
-		case rows[0].Last == nil:
-			return o.stillRetrying(ctx)
-		}
-		b.Leased, from, more = rows[0].Leased, *rows[0].Last+1, *rows[0].Last < math.MaxInt64
-		if err := o.resyncBatch(ctx, b, report); err != nil {
-			return err
-		}
+	if err := o.eachBatchOfArticles(ctx, func(ids []int64) error { return o.resyncArticles(ctx, ids, report) }); err != nil {
+		return err
 	}
-	return o.stillRetrying(ctx)
+	return o.finishQueue(ctx, report)
 }
 
-// stillRetrying reports articles that failed among others that did not, which is no outage of the sink.
-func (o *Outbox) stillRetrying(ctx context.Context) error {
+// finishQueue sends what else is due, such as the removals of deleted articles. Its error tells also of
+// articles that failed among others that did not, which is no outage of the sink.
+func (o *Outbox) finishQueue(ctx context.Context, report func(poll.Result)) error {
+	for wait := time.Duration(0); wait == 0; {
+		result, err := o.Pass(ctx)
+		report(poll.Result{Failed: result.Failed})
+		if err := errors.Join(err, result.Outage); err != nil {
+			return err
+		}
+		wait = result.Wait
+	}
 	var left struct {
 		Count int64  `db:"count"`
 		Cause string `db:"cause"`
@@ -72,8 +64,16 @@ func (o *Outbox) stillRetrying(ctx context.Context) error {
 	return err
 }
 
-// resyncBatch also sends what the batch leaves over, such as the bodies beyond its size.
-func (o *Outbox) resyncBatch(ctx context.Context, b *lease, report func(poll.Result)) error {
+// resyncArticles also sends what its batch leaves over, such as the bodies beyond its size.
+func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(poll.Result)) error {
+	b := o.newLease()
+	leased, err := database.Select[pq.StringArray](ctx, o.db, limits, resyncScript, resyncParams{b, idTexts(ids)})
+	if err != nil {
+		return fmt.Errorf("queue articles: %w", err)
+	}
+	if b.Leased = leased[0]; len(b.Leased) == 0 {
+		return fmt.Errorf("the sink is paused: run `poller resume %s` first", o.kind)
+	}
 	result, err := o.deliver(ctx, b)
 	for left := len(b.Leased); ; result, err = o.Pass(ctx) {
 		report(result)

@@ -1,12 +1,7 @@
--- Queues the next articles for one sink, already leased.
-WITH next AS MATERIALIZED (
-  SELECT id FROM ap_article
-  WHERE id >= '{{.From}}'::bigint AND NOT (SELECT presstime.paused({{quote .Batch.Kind}}))
-  ORDER BY id LIMIT {{.Batch.Size}}
-),
-
-rewrites AS (
-  INSERT INTO presstime.event (type, article_id, data) SELECT 'article.resync', id, '{}' FROM next
+-- Queues articles for one sink, already leased.
+WITH rewrites AS (
+  INSERT INTO presstime.event (type, article_id, data)
+  SELECT 'article.resync', id, '{}' FROM unnest({{quoteAll .IDs}}::bigint[]) id WHERE NOT (SELECT presstime.paused({{quote .Batch.Kind}}))
   RETURNING id, at
 ),
 
@@ -16,4 +11,4 @@ leased AS (
   RETURNING event_id
 )
 
-SELECT ARRAY(TABLE leased) AS leased, (SELECT max(id) FROM next) AS last, presstime.paused({{quote .Batch.Kind}}) AS paused
+SELECT ARRAY(TABLE leased)

@@ -14,7 +14,8 @@ var (
 	rewriteScript = database.NewScript[*lease](byKey + rewriteSQL)
 )
 
-// queueRewrites sends an article again if a write that timed out may have landed late. It returns how many articles it looked at.
+// queueRewrites sends an article again if a write that timed out may have landed late, or if its date has come.
+// It returns how many articles it looked at.
 func (o *Outbox) queueRewrites(ctx context.Context) (int, error) {
 	looked, err := database.Select[int](ctx, o.db, limits, rewriteScript, o.newLease())
 	if err != nil {

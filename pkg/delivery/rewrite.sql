@@ -1,5 +1,5 @@
 -- Queues the articles in presstime.doubt to be written again. Nobody can tell when a write that timed
--- out will land, so this is repeated at intervals that double, for 30 days.
+-- out will land, so this is repeated at intervals that double, for 30 days. It also queues those whose date has come.
 WITH due AS MATERIALIZED (
   SELECT article_id, since < now() - interval '30 days' AS last FROM presstime.doubt
   WHERE kind = {{quote .Kind}} AND look_at <= now() ORDER BY look_at LIMIT {{.Size}} FOR UPDATE SKIP LOCKED
@@ -14,11 +14,21 @@ postponed AS (
   WHERE kind = {{quote .Kind}} AND article_id = ANY (ARRAY(SELECT article_id FROM due WHERE NOT last))
 ),
 
+appeared AS (
+  UPDATE presstime.copy SET appears_at = NULL
+  WHERE kind = {{quote .Kind}} AND article_id = ANY (ARRAY(
+    SELECT article_id FROM presstime.copy WHERE kind = {{quote .Kind}} AND appears_at <= now()
+    ORDER BY appears_at LIMIT {{.Size}} FOR UPDATE SKIP LOCKED))
+  RETURNING article_id
+),
+
 -- No write is stale for an article that never changed, and a pending delivery does the same work.
 rewrites AS (
   INSERT INTO presstime.event (type, article_id, data)
+  SELECT 'article.resync', article_id, '{}'::jsonb FROM appeared
+  UNION ALL
   SELECT 'article.resync', article_id, '{}' FROM due
-  WHERE (SELECT version > 1 FROM presstime.article WHERE article_id = due.article_id)
+  WHERE (SELECT true FROM presstime.article WHERE article_id = due.article_id)
     AND NOT EXISTS (
       SELECT FROM presstime.event e
       WHERE e.article_id = due.article_id
@@ -31,4 +41,4 @@ queued AS (
   INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at) SELECT id, {{quote .Kind}}, at, at FROM rewrites
 )
 
-SELECT count(*) FROM due
+SELECT (SELECT count(*) FROM due) + (SELECT count(*) FROM appeared)

@@ -2,7 +2,7 @@
 -- the statement is also safe to repeat.
 WITH tried AS MATERIALIZED (
   SELECT * FROM json_to_recordset({{quote .Outcomes}})
-    AS t (event_id bigint, article_id bigint, version bigint, outcome text, error text, wait float8)
+    AS t (event_id bigint, article_id bigint, version bigint, visible boolean, outcome text, error text, wait float8)
 ),
 
 finished AS (
@@ -20,7 +20,7 @@ recorded AS (
 
 failed AS (
   UPDATE presstime.delivery d
-  SET lease = NULL, leased_until = NULL, last_error = t.error,
+  SET lease = NULL, leased_until = NULL, last_error = t.error, removal = d.removal OR ({{.Copies}} AND NOT t.visible),
       attempts = d.attempts + (t.outcome <> 'deferred')::integer,
       next_attempt_at = CASE WHEN t.outcome <> 'refused' THEN now() + greatest(
         least(interval '500 milliseconds' * 2 ^ least(d.attempts, 10), {{interval .LongestBackoff}}),
@@ -57,16 +57,26 @@ doubted AS (
   WHERE outcome IN ('outage', 'interrupted') AND article_id IS NOT NULL
     AND EXISTS (SELECT FROM presstime.kind WHERE kind = {{quote .Kind}})
   ON CONFLICT (kind, article_id) DO UPDATE SET since = excluded.since, look_at = excluded.look_at
+),
+
+-- A removal that has worked shows that what parked an earlier one is over.
+unparked AS (
+  UPDATE presstime.delivery SET next_attempt_at = now()
+  WHERE kind = {{quote .Kind}} AND next_attempt_at IS NULL AND event_id = ANY (ARRAY(
+    SELECT e.id FROM tried t, LATERAL (SELECT id FROM presstime.event WHERE article_id = t.article_id OFFSET 0) e
+    WHERE t.outcome = 'done' AND NOT t.visible))
 )
 {{- end}}
 {{- if .States}},
 
--- A write of an old version may have landed after one of the new. Unless a delivery that has yet
+-- A write of an old state may have landed after one of the new. Unless a delivery that has yet
 -- to start will put that right, the article is sent again.
 stale AS (
-  SELECT DISTINCT t.article_id
-  FROM tried t
-  WHERE t.version <> coalesce((SELECT version FROM presstime.article WHERE article_id = t.article_id), 1)
+  SELECT DISTINCT t.article_id, latest.visible
+  FROM tried t,
+  LATERAL (SELECT coalesce((SELECT version FROM presstime.article WHERE article_id = t.article_id), 1) AS version,
+                  (SELECT true FROM presstime.visible_articles WHERE id = t.article_id) IS TRUE AS visible OFFSET 0) latest
+  WHERE (t.version <> latest.version OR ({{.Copies}} AND t.visible <> latest.visible))
     AND t.event_id NOT IN (TABLE released UNION ALL SELECT event_id FROM failed WHERE outcome <> 'refused')
     AND NOT EXISTS (
       SELECT FROM presstime.event e
@@ -78,12 +88,13 @@ stale AS (
 ),
 
 rewrites AS (
-  INSERT INTO presstime.event (type, article_id, data) SELECT 'article.resync', article_id, '{}' FROM stale
-  RETURNING id, at
+  INSERT INTO presstime.event (type, article_id, data) SELECT 'article.resync', article_id, jsonb_build_object('removal', NOT visible) FROM stale
+  RETURNING id, at, data
 ),
 
 queued AS (
-  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at) SELECT id, {{quote .Kind}}, at, at FROM rewrites
+  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal)
+  SELECT id, {{quote .Kind}}, at, at, (data -> 'removal')::boolean FROM rewrites
 )
 {{- end}}
 

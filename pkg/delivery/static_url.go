@@ -47,8 +47,7 @@ func (o *Outbox) setStaticURLs(ctx context.Context, b *lease) error {
 	q := &staticURLs{Outbox: o, lease: b, itemsOf: map[string][]int{}}
 	for i, item := range b.items {
 		a := item.Article
-		// A page that is removed may have been named under an earlier base_url.
-		stale := a.Visible && a.StaticURL != a.URL(*o.cfg.StaticBase) || !a.Visible && strings.HasSuffix(a.StaticURL, a.URL(""))
+		stale := a.Visible && a.StaticURL != a.URL(*o.cfg.StaticBase) || !a.Visible && o.removed(a)
 		if key := strconv.FormatInt(a.ID, 10); b.outcomes[i] == nil && stale {
 			q.itemsOf[key], b.outcomes[i] = append(q.itemsOf[key], i), errNotReached
 		}
@@ -58,12 +57,16 @@ func (o *Outbox) setStaticURLs(ctx context.Context, b *lease) error {
 		return nil
 	}
 	err = fmt.Errorf("set static_url: %w", err)
-	for i, outcome := range b.outcomes {
-		if errors.Is(outcome, errNotReached) {
-			b.outcomes[i] = err
-		}
-	}
+	b.replace(errNotReached, err)
 	return err
+}
+
+// removed reports whether the page that static_url names went with the removal of its article.
+func (o *Outbox) removed(a Article) bool {
+	if _, ok := o.sink.(keeper); !ok { // it may have been named under an earlier base_url
+		return strings.HasSuffix(a.StaticURL, a.URL(""))
+	}
+	return a.StaticURL != "" && !slices.Contains(o.unreached(a), a.StaticURL)
 }
 
 // staticURLs is the articles of a lease whose static_url has to change, as the batch driver sees them.

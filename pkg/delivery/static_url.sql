@@ -5,6 +5,7 @@ DO 'BEGIN IF presstime.has_app_triggers() THEN PERFORM presstime.reset_planner()
 WITH page AS MATERIALIZED (
   SELECT * FROM json_to_recordset({{quote .}}) AS p (id bigint, version bigint, visible boolean, url text)
   WHERE p.version = coalesce((SELECT version FROM presstime.article WHERE article_id = p.id), 1)
+    AND p.visible = ((SELECT true FROM presstime.visible_articles WHERE id = p.id) IS TRUE)
 ),
 
 claimed AS MATERIALIZED (

@@ -20,6 +20,7 @@ var (
 	backlogJobs   = prometheus.NewDesc("presstime_backlog_jobs", "Jobs not yet done, in the whole installation.", []string{"kind", "state"}, nil)
 	oldestOverdue = prometheus.NewDesc("presstime_oldest_overdue_seconds", "How long the oldest due or retrying job has waited.", []string{"kind"}, nil)
 	paused        = prometheus.NewDesc("presstime_paused", "1 if an operator has paused the kind.", []string{"kind"}, nil)
+	stillPublic   = prometheus.NewDesc("presstime_still_public_seconds", "How long the oldest hidden article has waited for a pages or search sink to remove it.", []string{"kind"}, nil)
 	livePollers   = prometheus.NewDesc("presstime_pollers", "Live replicas, by their heartbeats in the database.", []string{"role"}, nil)
 )
 
@@ -30,12 +31,28 @@ type backlog struct {
 
 	mu     sync.Mutex
 	readAt time.Time
-	status jobs.Status
+	status reading
 	up     bool
 }
 
+type reading struct {
+	jobs.Status
+
+	removals []removalWait
+}
+
+type removalWait struct {
+	Kind    string  `db:"kind"`
+	Seconds float64 `db:"seconds"`
+}
+
+const removalWaitsSQL = `
+	SET LOCAL jit = off; SET LOCAL enable_sort = off;
+	SELECT kind, coalesce((SELECT extract(epoch FROM now() - since) FROM presstime.still_public p WHERE p.kind = k.kind ORDER BY since LIMIT 1), 0) AS seconds
+	FROM presstime.kind k WHERE keeps_copies`
+
 func (*backlog) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, livePollers} {
+	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, stillPublic, livePollers} {
 		out <- desc
 	}
 }
@@ -57,6 +74,9 @@ func (b *backlog) Collect(out chan<- prometheus.Metric) {
 		gauge(oldestOverdue, k.OldestOverdueSeconds, k.Kind)
 		gauge(paused, oneIf(k.Paused), k.Kind)
 	}
+	for _, wait := range status.removals {
+		gauge(stillPublic, wait.Seconds, wait.Kind)
+	}
 	live := map[string]float64{}
 	for _, p := range status.Pollers {
 		live[p.Role]++
@@ -66,14 +86,18 @@ func (b *backlog) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (b *backlog) read() (jobs.Status, bool) {
+func (b *backlog) read() (reading, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.started.Load() && time.Since(b.readAt) >= freshFor {
 		ctx, cancel := context.WithTimeout(context.Background(), databaseTimeout)
 		defer cancel()
 		status, err := jobs.ReadStatus(ctx, b.db)
-		b.status, b.up, b.readAt = status, err == nil, time.Now()
+		var removals []removalWait
+		if err == nil {
+			err = b.db.SelectContext(ctx, &removals, removalWaitsSQL)
+		}
+		b.status, b.up, b.readAt = reading{status, removals}, err == nil, time.Now()
 	}
 	return b.status, b.up
 }

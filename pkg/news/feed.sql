@@ -6,11 +6,10 @@ SELECT coalesce(a.publish_time, '-infinity') AS time, a.id
     WHERE coalesce(a.channel_id, 0) = channel.id
       {{- with .After}}
       AND (coalesce(a.publish_time, '-infinity'), a.id) < (presstime.stored({{quote .Literal}}::timestamptz, a.publish_time), {{.ID}})
-      -- The same test as for one article, but hidden from the index, which must start at the cursor.
-      AND ({{template "visible"}}) IS TRUE
       {{- else}}
-      AND {{template "visible"}}
+      AND coalesce(a.publish_time, '-infinity') <= presstime.stored(now(), a.publish_time) -- where the index is to start
       {{- end}}
+      AND {{template "visible"}}
     ORDER BY coalesce(a.publish_time, '-infinity') DESC, a.id DESC
 {{- end}}
 

@@ -6,19 +6,17 @@ n.id, n.user_id, n.channel_id, n.article_id, coalesce(n.status, 0) AS status, co
        (SELECT coalesce(name, '') FROM presstime.byline WHERE user_id = n.user_id ORDER BY id LIMIT 1) AS author_name,
        (SELECT coalesce(name, '') FROM presstime.news_channel WHERE id = n.channel_id LIMIT 1) AS channel_name,
        presstime.layout() <> 'wm' AS needs_both,
-       coalesce((SELECT {{template "visible"}} FROM ap_article a WHERE a.id = n.article_id), false) AS live,
+       (SELECT true FROM presstime.visible_articles WHERE id = n.article_id) IS TRUE AS live,
        (SELECT static_url FROM ap_article WHERE id = n.article_id) AS url,
        presstime.finite(presstime.instant(n.created_time)) AS created_time,
        presstime.finite(presstime.instant(n.submited_time)) AS submitted_time,
        presstime.finite(presstime.instant(n.publish_time)) AS publish_time,
-       (SELECT presstime.finite(due_at) FROM presstime.takedown WHERE news_id = n.id) AS takedown_time
+       (SELECT presstime.finite(min(due_at)) FROM presstime.takedowns_of(n.id, n.article_id)) AS takedown_time
 {{- end}}
 
-{{/* Whether readers may see a row of ap_article, a. Other applications write these rows ahead of
-     their time, and one with no config row is not whole yet. */}}
+{{/* Whether readers may see a row of ap_article, a. */}}
 {{define "visible" -}}
-coalesce(a.publish_time, '-infinity') <= presstime.stored(now(), a.publish_time)
-         AND (SELECT coalesce(c.is_down, 0) = 0 AND coalesce(c.is_delete, 0) = 0 FROM ap_article_config c WHERE c.article_id = a.id)
+(SELECT true FROM presstime.visible_articles v WHERE v.id = a.id)
 {{- end}}
 
 {{/* A row of ap_article, a, as the type Article. */}}

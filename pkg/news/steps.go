@@ -2,6 +2,7 @@ package news
 
 import (
 	"context"
+	"strings"
 
 	"github.com/jmoiron/sqlx"
 )
@@ -80,28 +81,50 @@ func (d *Desk) Reschedule(ctx context.Context, actor string, id ID, publishTime 
 
 // Down withdraws the article from readers, whatever the status of its news.
 func (d *Desk) Down(ctx context.Context, actor string, id ID) (News, error) {
-	return d.enable(ctx, actor, id, Down, 0)
+	return d.DownWithReason(ctx, actor, id, "")
+}
+
+// DownWithReason is Down, with a reason for the timeline.
+func (d *Desk) DownWithReason(ctx context.Context, actor string, id ID, reason string) (News, error) {
+	reason = strings.TrimSpace(reason)
+	if err := CheckText("reason", reason, 1000); err != nil {
+		return News{}, err
+	}
+	return d.change(ctx, actor, id, Down, func(tx *sqlx.Tx, n News) (outcome, error) {
+		var up bool // an imported row may disagree with its article
+		if err := tx.GetContext(ctx, &up, `SELECT presstime.is_up($1)`, n.ArticleID); err != nil || (n.Down && !up) {
+			return outcome{detail: reason, unchanged: reason == ""}, err
+		}
+		return outcome{detail: reason}, setEnable(ctx, tx, id, 0)
+	})
 }
 
 // Up shows a published article to readers again.
 func (d *Desk) Up(ctx context.Context, actor string, id ID) (News, error) {
-	return d.enable(ctx, actor, id, Up, 1)
-}
-
-// enable sets the one column; a trigger on it does the rest, as it does for any SQL client.
-func (d *Desk) enable(ctx context.Context, actor string, id ID, step Step, enable int) (News, error) {
-	return d.change(ctx, actor, id, step, func(tx *sqlx.Tx, n News) (outcome, error) {
-		const set = `UPDATE wm_news SET enable = $2 WHERE id = $1::bigint AND presstime.require_takedown_trigger()`
-		if n.Down == (step == Down) {
-			if n.Live == (step == Up) {
+	return d.change(ctx, actor, id, Up, func(tx *sqlx.Tx, n News) (outcome, error) {
+		if !n.Down {
+			if n.Live {
 				return outcome{unchanged: true}, nil
 			}
-			// An imported row may disagree with its article, and the trigger acts only on a change.
-			if _, err := tx.ExecContext(ctx, set, id, 1-enable); err != nil {
+			// An imported row may disagree with its article, which only a change of enable brings up.
+			if err := setEnable(ctx, tx, id, 0); err != nil {
 				return outcome{}, err
 			}
 		}
-		_, err := tx.ExecContext(ctx, set, id, enable)
-		return outcome{}, err
+		return outcome{}, setEnable(ctx, tx, id, 1)
 	})
+}
+
+// setEnable sets the one column; a trigger on it does the rest, as it does for any SQL client.
+func setEnable(ctx context.Context, tx *sqlx.Tx, id ID, enable int) error {
+	if _, err := tx.ExecContext(ctx, `UPDATE wm_news SET enable = $2 WHERE id = $1::bigint AND presstime.require_takedown_trigger()`, id, enable); err != nil {
+		return err
+	}
+	var tookEffect bool
+	if err := tx.GetContext(ctx, &tookEffect, `
+		SELECT coalesce(enable, 1) = $2 AND (presstime.is_up(article_id) = ($2 = 1) OR NOT EXISTS (SELECT FROM ap_article WHERE id = n.article_id))
+		FROM wm_news n WHERE id = $1::bigint`, id, enable); err != nil || tookEffect {
+		return err
+	}
+	return ConflictError("a trigger or policy of the database undid the change, so the article is as it was")
 }

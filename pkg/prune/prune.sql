@@ -30,8 +30,8 @@ WITH old AS MATERIALIZED (
           WHEN 'publish' THEN NOT EXISTS (
             SELECT FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8) AND (n.xmin = f.row_version OR f.released) OFFSET 0)
           WHEN 'takedown' THEN NOT EXISTS (
-            SELECT FROM presstime.takedown t JOIN wm_news n ON n.id = t.news_id
-            WHERE t.news_id = f.key::bigint AND n.xmin = f.row_version OFFSET 0)
+            SELECT FROM presstime.takedown t LEFT JOIN wm_news n ON n.id = t.news_id
+            WHERE t.news_id = f.key::bigint AND coalesce(n.xmin, '0') = f.row_version OFFSET 0)
         END
   LIMIT {{.BatchSize}} FOR UPDATE SKIP LOCKED
 

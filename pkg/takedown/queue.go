@@ -12,12 +12,12 @@ import (
 
 var (
 	runScript = database.NewScript[params](`
-		SELECT presstime.run_takedowns({{quote .Poller}}, {{.Limit}}, nullif({{quoteAll .Keys}}::bigint[], '{}'))`)
+		SELECT claimed, lateness FROM presstime.run_takedowns({{quote .Poller}}, {{.Limit}}, nullif({{quoteAll .Keys}}::bigint[], '{}'))`)
 
 	listScript = database.NewScript[params](`
-		SELECT t.news_id::text AS key, n.xmin::text AS row_version, greatest(t.due_at, t.set_at) AS due_at
+		SELECT t.news_id::text AS key, coalesce(n.xmin, '0')::text AS row_version, greatest(t.due_at, t.set_at) AS due_at
 		FROM unnest(presstime.claim_takedowns({{.Limit}}, nullif({{quoteAll .Keys}}::bigint[], '{}'))) AS claimed (news_id)
-		JOIN presstime.takedown t USING (news_id) JOIN wm_news n ON n.id = t.news_id
+		JOIN presstime.takedown t USING (news_id) LEFT JOIN wm_news n ON n.id = t.news_id
 		ORDER BY t.due_at, t.news_id`)
 )
 
@@ -33,11 +33,14 @@ type queue struct {
 }
 
 func (q queue) Try(ctx context.Context, s batch.Selection) (batch.Outcome, error) {
-	rows, err := database.Select[pq.Float64Array](ctx, q.DB, s.Limits(), runScript, params{s, q.poller})
+	rows, err := database.Select[struct {
+		Claimed  int             `db:"claimed"`
+		Lateness pq.Float64Array `db:"lateness"`
+	}](ctx, q.DB, s.Limits(), runScript, params{s, q.poller})
 	if err != nil {
 		return batch.Outcome{}, fmt.Errorf("take down a batch: %w", err)
 	}
-	return batch.Committed(len(rows[0]), 0, rows[0], batch.Cursor{}), nil
+	return batch.Committed(rows[0].Claimed, 0, rows[0].Lateness, batch.Cursor{}), nil
 }
 
 func (q queue) List(ctx context.Context, s batch.Selection) ([]batch.Row, batch.Cursor, error) {

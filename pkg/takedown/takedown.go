@@ -1,5 +1,5 @@
-// Package takedown takes articles down at their set time. It only sets wm_news.enable to 0: the
-// trigger on that column does the rest, as it does for any other client.
+// Package takedown takes articles down at their set time. It sets wm_news.enable to 0, and the
+// trigger on that column does the rest, as it does for any other client. An article whose news is gone goes down without it.
 //
 // A batch is one call of presstime.run_takedowns (sql/objects/articles/takedown_batch.sql).
 package takedown

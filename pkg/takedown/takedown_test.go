@@ -90,10 +90,10 @@ func TestATakedownIsScheduledMovedAndCancelled(t *testing.T) {
 	dbtest.Exec(t, db, `SELECT presstime.resume('takedown')`)
 	pass(t, db, 2, 0)
 
-	dbtest.Want(t, db, "11", down)
+	dbtest.Want(t, db, "11 13", down)
 	dbtest.Want(t, db, "4 scheduled", left)
 	dbtest.Want(t, db, false, `SELECT presstime.cancel_takedown(1)`)
-	dbtest.Want(t, db, "1 done, 3 skipped", `SELECT string_agg(key || ' ' || outcome, ', ' ORDER BY key) FROM presstime.history WHERE lateness_seconds < 3600`)
+	dbtest.Want(t, db, "1 done, 3 done", `SELECT string_agg(key || ' ' || outcome, ', ' ORDER BY key) FROM presstime.history WHERE lateness_seconds < 3600`)
 	for _, args := range []string{"99, now()", "1, NULL", "1, 'infinity'"} {
 		if _, err := db.Exec(`SELECT presstime.schedule_takedown(` + args + `)`); err == nil {
 			t.Errorf("schedule_takedown(%s) was accepted", args)

@@ -79,7 +79,7 @@ func (r *receiver) partner(w http.ResponseWriter, req *http.Request) {
 	arrived := time.Now()
 	body, err := io.ReadAll(req.Body)
 	id := req.Header.Get(standard.HeaderWebhookID)
-	number, badID := strconv.Atoi(strings.TrimPrefix(id, "evt_"))
+	number, badID := strconv.Atoi(strings.Split(id+"_", "_")[1])
 	if err != nil || badID != nil || !json.Valid(body) {
 		w.WriteHeader(http.StatusBadRequest) // which parks it, and so fails the run, if the sender is alive
 		return

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
+	"io/fs"
+	"net"
 	"net/http"
 	"path"
 	"strings"
@@ -16,6 +19,8 @@ import (
 	"github.com/presstime/presstime/pkg/setting"
 )
 
+const s3Scheme = "s3://"
+
 // S3 is a bucket of S3, MinIO or the like.
 type S3 struct {
 	Endpoint  string `yaml:"endpoint"`
@@ -25,7 +30,12 @@ type S3 struct {
 	AccessKey string `yaml:"access_key"`
 	SecretKey string `yaml:"secret_key"`
 	CAFile    string `yaml:"ca_file"`
+
+	// Addressing puts the bucket in the path, or in the host name ("virtual"). Empty chooses by the endpoint.
+	Addressing string `yaml:"addressing"`
 }
+
+var lookups = map[string]minio.BucketLookupType{"": minio.BucketLookupAuto, "path": minio.BucketLookupPath, "virtual": minio.BucketLookupDNS}
 
 // bucket is a store, and its own writer.
 type bucket struct {
@@ -39,7 +49,12 @@ func newBucket(cfg S3) (*bucket, error) {
 		return nil, err
 	}
 	accessKey, secretKey := strings.TrimSpace(cfg.AccessKey), strings.TrimSpace(cfg.SecretKey)
+	lookup, known := lookups[cfg.Addressing]
 	switch {
+	case !known:
+		return nil, setting.Errorf("addressing", "must be path or virtual")
+	case lookup == minio.BucketLookupDNS && net.ParseIP(endpoint.Hostname()) != nil:
+		return nil, setting.Errorf("addressing", "cannot be virtual, as the endpoint is an IP address and no host name")
 	case strings.Trim(endpoint.Path, "/") != "":
 		return nil, setting.Errorf("endpoint", "must have no path: the bucket and the prefix are settings of their own")
 	case accessKey == "":
@@ -56,7 +71,7 @@ func newBucket(cfg S3) (*bucket, error) {
 	}
 	client, err := minio.New(endpoint.Host, &minio.Options{
 		Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Secure: endpoint.Scheme == "https",
-		Region: cfg.Region, Transport: web.Transport, MaxRetries: 1, // the outbox retries
+		Region: cfg.Region, BucketLookup: lookup, Transport: web.Transport, MaxRetries: 1, // the outbox retries
 	})
 	if err != nil {
 		return nil, setting.Under(err, "endpoint")
@@ -77,7 +92,59 @@ func (b *bucket) put(ctx context.Context, name string, page []byte) error {
 }
 
 func (b *bucket) remove(ctx context.Context, name string) error {
-	return outcome(b.client.RemoveObject(ctx, b.name, path.Join(b.prefix, name), minio.RemoveObjectOptions{}))
+	if err := b.client.RemoveObject(ctx, b.name, path.Join(b.prefix, name), minio.RemoveObjectOptions{}); !noSuchKey(err) {
+		return outcome(err)
+	}
+	return nil // Amazon answers 204 to this, and Google does not
+}
+
+// noSuchKey takes only the store's own word. The client gives the same code to any 404, such as a proxy's.
+func noSuchKey(err error) bool {
+	answer := minio.ToErrorResponse(err)
+	return answer.Code == minio.NoSuchKey && answer.XMLName.Local == "Error"
+}
+
+func (b *bucket) address() string { return s3Scheme + path.Join(b.name, b.prefix) }
+
+func (b *bucket) exists(ctx context.Context, address string) (bool, error) {
+	object, ok := strings.CutPrefix(address, s3Scheme)
+	if !ok {
+		return fileExists(address)
+	}
+	name, key, _ := strings.Cut(object, "/")
+	_, err := b.client.StatObject(ctx, name, key, minio.StatObjectOptions{})
+	switch status := minio.ToErrorResponse(err).StatusCode; {
+	case err == nil:
+		return true, nil
+	case status == http.StatusNotFound:
+		return false, nil
+	case status == http.StatusForbidden, status != 0 && name != b.name:
+		return false, errCannotTell
+	}
+	return false, outcome(err)
+}
+
+func (b *bucket) read(ctx context.Context, name string) ([]byte, error) {
+	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, path.Join(b.prefix, name), minio.GetObjectOptions{})
+	if noSuchKey(err) {
+		return nil, fs.ErrNotExist
+	} else if err != nil {
+		return nil, outcome(err)
+	}
+	defer func() { _ = body.Close() }()
+	return io.ReadAll(body)
+}
+
+func (b *bucket) list(ctx context.Context, found func(string) error) error {
+	for object := range b.client.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: path.Join(b.prefix, "article") + "/", Recursive: true}) {
+		if object.Err != nil {
+			return outcome(object.Err)
+		}
+		if err := found(strings.TrimPrefix(object.Key, b.prefix+"/")); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
 }
 
 // outcome takes only size for a fault of the page: S3 also answers 400 to a wrong region or clock.

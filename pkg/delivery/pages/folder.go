@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,7 +21,10 @@ import (
 	"github.com/presstime/presstime/pkg/delivery"
 )
 
-const stagePrefix = ".staging-"
+const (
+	stagePrefix = ".staging-"
+	fileScheme  = "file://"
+)
 
 // folder is a store on a file system.
 //
@@ -30,6 +35,7 @@ type folder string
 
 type stage struct {
 	root, dir string
+	files     atomic.Int64
 
 	mu      sync.Mutex
 	touched map[string]bool // folders to sync
@@ -59,8 +65,11 @@ func (f folder) open(ctx context.Context) (writer, error) {
 	return s, os.Mkdir(s.dir, 0o700)
 }
 
+// aside names a new file in the staging folder.
+func (s *stage) aside() string { return filepath.Join(s.dir, strconv.FormatInt(s.files.Add(1), 10)) }
+
 func (s *stage) put(_ context.Context, path string, page []byte) error {
-	aside, target := filepath.Join(s.dir, filepath.Base(path)), filepath.Join(s.root, path)
+	aside, target := s.aside(), filepath.Join(s.root, path)
 	file, err := os.OpenFile(aside, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
 	if err != nil {
 		return err
@@ -81,10 +90,10 @@ func (s *stage) put(_ context.Context, path string, page []byte) error {
 
 func (s *stage) remove(_ context.Context, path string) error {
 	target := filepath.Join(s.root, path)
-	if info, err := os.Lstat(target); errors.Is(err, fs.ErrNotExist) || (err == nil && info.IsDir()) {
-		return nil
+	if there, err := isFile(target); !there {
+		return err
 	}
-	if err := os.Rename(target, filepath.Join(s.dir, filepath.Base(path))); err != nil {
+	if err := os.Rename(target, s.aside()); err != nil {
 		return err
 	}
 	return s.touch(filepath.Dir(target))
@@ -145,4 +154,48 @@ func (f folder) check(context.Context) ([]string, error) {
 		return nil, fmt.Errorf("cannot write in %s: %w", dir, err)
 	}
 	return notes, nil
+}
+
+func (f folder) address() string { return fileScheme + strings.TrimSuffix(string(f), "/") }
+
+func (folder) exists(_ context.Context, address string) (bool, error) { return fileExists(address) }
+
+func fileExists(address string) (bool, error) {
+	name, ok := strings.CutPrefix(address, fileScheme)
+	if !ok {
+		return false, errCannotTell
+	}
+	there, err := isFile(name)
+	if errors.Is(err, fs.ErrPermission) {
+		return false, errCannotTell
+	}
+	return there, err
+}
+
+func isFile(name string) (bool, error) {
+	info, err := os.Lstat(name)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
+		return false, nil
+	}
+	return err == nil && !info.IsDir(), err
+}
+
+func (f folder) read(_ context.Context, path string) ([]byte, error) {
+	name := filepath.Join(string(f), path)
+	if there, err := isFile(name); !there {
+		return nil, cmp.Or(err, fs.ErrNotExist)
+	}
+	return os.ReadFile(name)
+}
+
+func (f folder) list(ctx context.Context, found func(string) error) error {
+	return fs.WalkDir(os.DirFS(string(f)), "article", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil
+		case err != nil || ctx.Err() != nil || entry.IsDir():
+			return cmp.Or(err, ctx.Err())
+		}
+		return found(path)
+	})
 }

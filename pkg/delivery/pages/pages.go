@@ -3,6 +3,7 @@ package pages
 
 import (
 	"context"
+	"path/filepath"
 	"strings"
 
 	"github.com/presstime/presstime/pkg/delivery"
@@ -29,6 +30,15 @@ type store interface {
 	// open begins a batch that must end by the deadline of ctx.
 	open(ctx context.Context) (writer, error)
 	check(ctx context.Context) ([]string, error)
+
+	// address is the store's own, to which a slash and a path give that of a page.
+	address() string
+	// exists looks at the address of a page, which may be in another store. It returns errCannotTell if it may not.
+	exists(ctx context.Context, address string) (bool, error)
+	// read returns fs.ErrNotExist for a page that is not there.
+	read(ctx context.Context, path string) ([]byte, error)
+	// list gives found each path below article/.
+	list(ctx context.Context, found func(path string) error) error
 }
 
 // writer changes pages, several at once. Readers see a whole page or none.
@@ -58,7 +68,11 @@ func New(cfg Config) (delivery.Sink, error) {
 	if err != nil {
 		return nil, setting.Under(err, "template")
 	}
-	s := &sink{renderer: r, store: folder(cfg.Dir)}
+	dir, err := filepath.Abs(cfg.Dir)
+	if err != nil {
+		return nil, setting.Under(err, "dir")
+	}
+	s := &sink{renderer: r, store: folder(dir)}
 	switch {
 	case (cfg.Dir == "") == (cfg.S3 == nil):
 		return nil, setting.Errorf("dir", "a pages sink needs either dir or s3")
@@ -78,14 +92,21 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 		return delivery.All(len(items), err)
 	}
 	outcomes := delivery.Each(ctx, items, inFlight, func(ctx context.Context, item delivery.Item) error {
-		if !item.Article.Visible {
-			return w.remove(ctx, item.Article.Path())
+		a := item.Article
+		change := w.remove
+		if a.Visible {
+			page, err := s.render(a)
+			if err != nil {
+				return delivery.Refuse(err)
+			}
+			change = func(ctx context.Context, path string) error { return w.put(ctx, path, page) }
 		}
-		page, err := s.render(item.Article)
-		if err != nil {
-			return delivery.Refuse(err)
+		for _, path := range pathsOf(a) {
+			if err := change(ctx, path); err != nil {
+				return err
+			}
 		}
-		return w.put(ctx, item.Article.Path(), page)
+		return nil
 	})
 	if err := w.close(); err != nil {
 		return delivery.All(len(items), err)

@@ -7,126 +7,138 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/pkg/delivery"
 )
 
 // maxBulkBytes is well under the 10 MiB that small hosted clusters allow.
 const maxBulkBytes = 5 << 20
 
-type document struct {
-	ID          int64  `json:"id,string"`
-	Title       string `json:"title"`
-	Content     string `json:"content"`
-	AuthorID    *int64 `json:"authorId,string"`
-	AuthorName  string `json:"authorName"`
-	PublishTime string `json:"publishTime"`
-	Layout      int    `json:"layout"`
-	Images      string `json:"images"`
-	StaticURL   string `json:"staticUrl"`
+// place is where a document is, or may be.
+type place struct {
+	Index   string `json:"_index"`
+	ID      string `json:"_id"`
+	Routing string `json:"routing,omitempty"`
 }
+
+func (p place) address() string { return p.Index + "/_doc/" + p.ID }
 
 type action struct {
-	Index       string `json:"_index"`
-	ID          string `json:"_id"`
-	Version     int64  `json:"version"`
-	VersionType string `json:"version_type"`
+	place
+
+	Version     int64  `json:"version,omitempty"`
+	VersionType string `json:"version_type,omitempty"`
 }
 
-// encode returns an item's lines of a _bulk request.
-func (s *sink) encode(item delivery.Item) ([]byte, error) {
-	a := item.Article
-	do := action{Index: s.cfg.Index, ID: strconv.FormatInt(a.ID, 10), Version: a.Version, VersionType: "external"}
-	if item.Type == delivery.Resync {
-		do.VersionType = "external_gte" // to replace a document of the same version
-	}
+// operation is one item of a _bulk request.
+type operation struct {
+	lines   []byte
+	removes bool
+}
+
+// encode deletes if there is no document.
+func encode(do action, doc *document) (operation, error) {
 	var lines bytes.Buffer
 	out := json.NewEncoder(&lines)
-	if !a.Visible {
+	if doc == nil {
 		err := out.Encode(map[string]action{"delete": do})
-		return lines.Bytes(), err
+		return operation{lines.Bytes(), true}, err
 	}
-	if s.staticBase != nil {
-		a.StaticURL = a.URL(*s.staticBase)
-	}
-	err := errors.Join(out.Encode(map[string]action{"index": do}), out.Encode(document{
-		ID: a.ID, Title: a.Title, Content: delivery.PlainText(a.Blocks()), AuthorID: a.AuthorID, AuthorName: a.AuthorName,
-		PublishTime: a.PublishTime.UTC().Format("2006-01-02T15:04:05.000Z"), Layout: a.Layout, Images: a.Images, StaticURL: a.StaticURL,
-	}))
-	return lines.Bytes(), err
+	err := errors.Join(out.Encode(map[string]action{"index": do}), out.Encode(doc))
+	return operation{lines: lines.Bytes()}, err
 }
 
-func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
-	if err := s.ensureIndex(ctx); err != nil {
-		return delivery.All(len(items), err)
+// result is what came of an operation.
+type result struct {
+	index  string // behind an alias, the one that took it
+	absent bool   // there was nothing to delete
+	err    error
+}
+
+func failed(n int, err error) []result { return slices.Repeat([]result{{err: err}}, n) }
+
+// bulk sends operations, in halves if they are too much for one request.
+func (s *sink) bulk(ctx context.Context, operations []operation) []result {
+	if delivery.Expired(ctx) {
+		return failed(len(operations), delivery.ErrNotTried)
 	}
-	actions := make([][]byte, len(items))
-	for i, item := range items {
-		var err error
-		if actions[i], err = s.encode(item); err != nil {
-			return delivery.All(len(items), err)
+	var body []byte
+	path := "_bulk"
+	for _, op := range operations {
+		if body = append(body, op.lines...); op.removes {
+			path = "_bulk?refresh=true" // until a refresh, searches still find what was deleted
 		}
 	}
-	return s.bulk(ctx, actions)
-}
-
-// bulk sends actions, in halves if they are too much for one request.
-func (s *sink) bulk(ctx context.Context, actions [][]byte) []error {
-	if delivery.Expired(ctx) {
-		return delivery.All(len(actions), delivery.ErrNotTried)
-	}
-	if body := bytes.Join(actions, nil); len(body) <= maxBulkBytes || len(actions) == 1 {
-		got := s.call(ctx, http.MethodPost, "_bulk", "application/x-ndjson", body)
+	if len(body) <= maxBulkBytes || len(operations) == 1 {
+		got := s.call(ctx, http.MethodPost, path, "application/x-ndjson", body)
 		switch {
 		case got.err == nil:
-			return outcomes(got.body, len(actions))
+			return results(got.body, len(operations))
 		case got.status != http.StatusRequestEntityTooLarge:
-			return delivery.All(len(actions), got.err)
-		case len(actions) == 1:
-			return []error{delivery.Refuse(got.err)}
+			return failed(len(operations), got.err)
+		case len(operations) == 1:
+			return failed(1, delivery.Refuse(got.err))
 		}
 	}
-	half := len(actions) / 2
-	return append(s.bulk(ctx, actions[:half]), s.bulk(ctx, actions[half:])...)
+	half := len(operations) / 2
+	return append(s.bulk(ctx, operations[:half]), s.bulk(ctx, operations[half:])...)
 }
 
-type result struct {
-	Status int   `json:"status"`
-	Error  cause `json:"error"`
+type bulkItem struct {
+	Index  string `json:"_index"`
+	Status int    `json:"status"`
+	Error  cause  `json:"error"`
 }
 
-// outcomes reads the answer to a _bulk request, which is a success even if every item failed.
-func outcomes(body []byte, n int) []error {
+// results reads the answer to a _bulk request, which is a success even if every item failed.
+func results(body []byte, n int) []result {
 	var got struct {
-		Items []struct{ Index, Delete *result }
+		Items []struct{ Index, Delete *bulkItem }
 	}
 	if err := json.Unmarshal(body, &got); err != nil || len(got.Items) != n {
-		return delivery.All(n, errors.New("the answer to _bulk is not that of a search engine: check the url"))
+		return failed(n, errors.New("the answer to _bulk is not that of a search engine: check the url"))
 	}
-	errs := delivery.All(n, errors.New("the answer to _bulk says nothing of this document"))
+	all := failed(n, errors.New("the answer to _bulk says nothing of this document"))
 	for i, item := range got.Items {
-		if item.Index != nil {
-			errs[i] = item.Index.outcome()
-		} else if item.Delete != nil && item.Delete.Status == http.StatusNotFound {
-			errs[i] = nil // it was not there
-		} else if item.Delete != nil {
-			errs[i] = item.Delete.outcome()
+		switch {
+		case item.Index != nil:
+			all[i] = result{index: item.Index.Index, err: item.Index.outcome()}
+		case item.Delete == nil:
+		case item.Delete.Status == http.StatusNotFound:
+			all[i] = result{index: item.Delete.Index, absent: true}
+		case item.Delete.Error.noWriteIndex():
+			all[i] = result{index: noIndex, absent: true}
+		default:
+			all[i] = result{index: item.Delete.Index, err: item.Delete.outcome()}
 		}
 	}
-	return errs
+	return all
 }
 
-func (r result) outcome() error {
-	if r.Status/100 == 2 || r.Status == http.StatusConflict { // the index has this version, or a newer one
+// currentVersion is in the reason for a conflict. Nothing else tells the version of a document that was just deleted.
+var currentVersion = regexp.MustCompile(`current version \[(\d+)\]`)
+
+func (r bulkItem) outcome() error {
+	if r.Status/100 == 2 {
 		return nil
+	}
+	if match := currentVersion.FindStringSubmatch(r.Error.Reason); r.Status == http.StatusConflict && match != nil {
+		if version, err := strconv.ParseInt(match[1], 10, 64); err == nil {
+			return copies.Conflict{Version: version}
+		}
 	}
 	err := fmt.Errorf("HTTP %d %s", r.Status, r.Error)
 	// The engines answer 400 to these states of an index too.
-	ofIndex := r.Error.Type == "index_closed_exception" || r.Error.Type == "validation_exception" || strings.Contains(r.Error.Reason, "no write index")
+	ofIndex := r.Error.Type == "index_closed_exception" || r.Error.Type == "validation_exception" || r.Error.noWriteIndex()
 	if delivery.StatusRefuses(r.Status) && !ofIndex {
 		return delivery.Refuse(err)
 	}
 	return err
 }
+
+func (c cause) noWriteIndex() bool { return strings.Contains(c.Reason, "no write index") }

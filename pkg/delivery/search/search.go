@@ -82,7 +82,10 @@ type answer struct {
 }
 
 func (s *sink) call(ctx context.Context, method, path, contentType string, body []byte) answer {
-	request, err := http.NewRequestWithContext(ctx, method, s.url.JoinPath(path).String(), bytes.NewReader(body))
+	path, query, _ := strings.Cut(path, "?")
+	address := s.url.JoinPath(path)
+	address.RawQuery = strings.Trim(address.RawQuery+"&"+query, "&")
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return answer{err: delivery.WithoutURL(err)}
 	}
@@ -109,6 +112,21 @@ func (s *sink) call(ctx context.Context, method, path, contentType string, body 
 	return a
 }
 
+func post[B any](ctx context.Context, s *sink, path string, body B) answer {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return answer{err: err}
+	}
+	return s.call(ctx, http.MethodPost, path, "application/json", encoded)
+}
+
+func decode[T any](a answer, into *T) error {
+	if a.err != nil {
+		return a.err
+	}
+	return json.Unmarshal(a.body, into)
+}
+
 // ensureIndex comes before every batch: the engine would itself create a deleted index, without our mapping.
 func (s *sink) ensureIndex(ctx context.Context) error {
 	switch found := s.call(ctx, http.MethodHead, s.cfg.Index, "", nil); found.status {
@@ -130,7 +148,8 @@ func (s *sink) Check(ctx context.Context) ([]string, error) {
 	case http.StatusNotFound:
 		return []string{"The index " + s.cfg.Index + " will be created."}, nil
 	case http.StatusForbidden:
-		return []string{"This account may not look at the index " + s.cfg.Index + ", so it will not be created if it is missing."}, nil
+		return []string{"This account may not look at the index " + s.cfg.Index + ", so it will not be created if it is missing.",
+			"If that is an alias, the removal of a document that Presstime has not written cannot be confirmed, and is parked."}, nil
 	case http.StatusUnauthorized:
 		return nil, errors.Join(found.err, errors.New("set username and password, or api_key"))
 	default:

@@ -74,7 +74,7 @@ func TestARequestThatIsTooLargeIsSplit(t *testing.T) {
 
 func TestASuccessFromSomethingElseDeliversNothing(t *testing.T) {
 	for _, body := range []string{"<html>", "{}", `{"items":[{}]}`} {
-		if outcomes([]byte(body), 1)[0] == nil {
+		if results([]byte(body), 1)[0].err == nil {
 			t.Errorf("%s counts as delivered", body)
 		}
 	}

@@ -30,7 +30,9 @@ func New(t testing.TB) (*database.DB, string) {
 			return
 		}
 		defer func() { _ = db.Close() }()
-		template.err = database.Migrate(ctx, db, "", slog.New(slog.DiscardHandler))
+		if template.err = database.Migrate(ctx, db, "", slog.New(slog.DiscardHandler)); template.err == nil {
+			_, template.err = db.ExecContext(ctx, `DELETE FROM presstime.origin`) // or each copy would count as a restore
+		}
 	})
 	if template.err != nil {
 		t.Fatal(template.err)

@@ -17,8 +17,12 @@ BEGIN
     RAISE invalid_parameter_value USING MESSAGE = format('%s is not a business table', business_table);
   END IF;
   IF business_table = 'ap_article'::regclass THEN
-    -- News whose article is gone will create it again under the same id.
-    in_use := in_use || ' UNION ALL SELECT article_id FROM wm_news WHERE article_id BETWEEN $1 AND $2';
+    -- News whose article is gone will create it again under the same id. A deleted one keeps its page and its takedown.
+    in_use := in_use || ' UNION ALL SELECT article_id FROM wm_news WHERE article_id BETWEEN $1 AND $2'
+                     || ' UNION ALL SELECT article_id FROM presstime.article WHERE article_id BETWEEN $1 AND $2';
+  END IF;
+  IF wanted > 0 AND business_table IN ('ap_article'::regclass, 'wm_news'::regclass) THEN
+    PERFORM presstime.notice_restore();
   END IF;
   WHILE cardinality(ids) < wanted LOOP
     drawn := ARRAY(SELECT nextval(source) FROM generate_series(1, block));

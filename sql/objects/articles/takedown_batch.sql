@@ -5,7 +5,7 @@ SELECT t.news_id,
        t.due_at,
        (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f
         WHERE f.kind = 'takedown' AND f.key = t.news_id::text
-          AND f.row_version = (SELECT n.xmin FROM wm_news n WHERE n.id = t.news_id)) AS retry_at
+          AND f.row_version = coalesce((SELECT n.xmin FROM wm_news n WHERE n.id = t.news_id), '0')) AS retry_at
 FROM presstime.takedown t
 WHERE t.due_at <= now() AND (SELECT NOT presstime.paused('takedown'));
 GRANT SELECT ON presstime.due_takedowns TO PUBLIC;
@@ -16,67 +16,77 @@ CREATE OR REPLACE FUNCTION presstime.claim_takedowns(batch_size integer, only_id
   LANGUAGE sql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
 SELECT ARRAY(
   SELECT t.news_id
-  FROM presstime.due_takedowns due
-  JOIN presstime.takedown t ON t.news_id = due.news_id AND t.due_at <= now()
-  JOIN wm_news n ON n.id = t.news_id
-  WHERE CASE WHEN claim_takedowns.only_ids IS NULL THEN due.retry_at IS NULL
-             ELSE due.news_id = ANY (claim_takedowns.only_ids) AND coalesce(due.retry_at, now()) <= now() END
-  ORDER BY due.due_at, due.news_id
-  LIMIT claim_takedowns.batch_size
-  FOR UPDATE OF t SKIP LOCKED FOR NO KEY UPDATE OF n SKIP LOCKED)
+  FROM (SELECT news_id FROM presstime.due_takedowns
+        WHERE CASE WHEN claim_takedowns.only_ids IS NULL THEN retry_at IS NULL
+                   ELSE news_id = ANY (claim_takedowns.only_ids) AND coalesce(retry_at, now()) <= now() END
+        ORDER BY due_at, news_id OFFSET 0) due,
+       LATERAL (SELECT news_id, news_deleted FROM presstime.takedown WHERE news_id = due.news_id AND due_at <= now()
+                OFFSET 0 FOR UPDATE SKIP LOCKED) t
+  WHERE t.news_deleted OR coalesce((SELECT true FROM wm_news n WHERE n.id = t.news_id FOR NO KEY UPDATE SKIP LOCKED),
+                                   (SELECT false FROM wm_news n WHERE n.id = t.news_id), true)
+  LIMIT claim_takedowns.batch_size)
 $$;
-COMMENT ON FUNCTION presstime.claim_takedowns IS 'Locks, with their news, the next due takedowns that have not failed, or those with these ids whose wait is over.';
+COMMENT ON FUNCTION presstime.claim_takedowns IS 'Locks, with any news that they have, the next due takedowns that have not failed, or those with these ids whose wait is over.';
 
-CREATE OR REPLACE FUNCTION presstime.run_takedowns(poller text, batch_size integer DEFAULT 200, only_ids bigint[] DEFAULT NULL) RETURNS real[]
-  LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
+CREATE OR REPLACE FUNCTION presstime.run_takedowns(
+  poller text, batch_size integer DEFAULT 200, only_ids bigint[] DEFAULT NULL, OUT claimed integer, OUT lateness real[]
+) LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
   SET enable_bitmapscan = on SET enable_material = on SET plan_cache_mode = auto -- so that reset_planner ends with the call
 AS $$
 #variable_conflict use_variable
 DECLARE
-  claimed  bigint[];
-  orphaned bigint[];
+  ids      bigint[];
+  news     bigint[];
+  articles bigint[];
+  orphan   record;
   still_up text;
   finished timestamptz;
-  lateness real[];
 BEGIN
-  -- A hidden news would count as deleted, and enable alone takes nothing down.
-  PERFORM presstime.require_visible('{SELECT, UPDATE}', 'wm_news'), presstime.require_takedown_trigger();
+  -- A hidden row would count as deleted, and enable alone takes nothing down.
+  PERFORM presstime.require_visible('{SELECT, UPDATE}', 'wm_news', 'ap_article_config'), presstime.require_visible('{SELECT}', 'ap_article'),
+          presstime.require_takedown_trigger();
 
-  claimed := presstime.claim_takedowns(batch_size, only_ids);
+  -- 1. Lock the takedowns, and find their articles and every news that has one of those.
+  ids := presstime.claim_takedowns(batch_size, only_ids);
+  claimed := cardinality(ids);
+  news := ARRAY(SELECT t.news_id FROM presstime.takedown t WHERE t.news_id = ANY (ids) AND NOT t.news_deleted);
+  articles := ARRAY(SELECT unnest(t.article_ids) FROM presstime.takedown t WHERE t.news_id = ANY (ids)
+                    UNION SELECT n.article_id FROM wm_news n WHERE n.id = ANY (news) AND n.article_id <> 0);
+  news := news || ARRAY(SELECT n.id::bigint FROM wm_news n WHERE n.article_id = ANY (articles));
+
+  -- 2. The trigger on enable takes down the articles that have a news. The others go down here.
   IF presstime.has_app_triggers() THEN
     PERFORM presstime.reset_planner();
   END IF;
-  UPDATE wm_news SET enable = 0 WHERE id = ANY (claimed) AND coalesce(enable, 1) <> 0;
+  UPDATE wm_news n SET enable = 0 WHERE n.id = ANY (news) AND (coalesce(n.enable, 1) <> 0 OR presstime.is_up(n.article_id));
+  FOR orphan IN
+    SELECT a.id, min(t.news_id) AS news_id FROM presstime.takedown t, unnest(t.article_ids) a (id)
+    WHERE t.news_id = ANY (ids) AND (SELECT true FROM wm_news n WHERE n.article_id = a.id LIMIT 1) IS NULL GROUP BY a.id
+  LOOP
+    PERFORM presstime.set_down(orphan.id, orphan.news_id, true, false);
+  END LOOP;
 
-  SELECT min(CASE WHEN coalesce(n.enable, 1) <> 0 THEN 'a trigger or policy on wm_news kept enable from becoming 0'
-                  WHEN coalesce(c.is_down, 0) = 0 AND coalesce(c.is_delete, 0) = 0 AND c.article_id IS NOT NULL
-                       AND EXISTS (SELECT FROM ap_article a WHERE a.id = n.article_id)
-                  THEN 'enable is 0, but ap_article_config.is_down did not follow: a trigger kept it from changing, or enable was 0 before' END)
-  INTO still_up
-  FROM wm_news n LEFT JOIN ap_article_config c ON c.article_id = n.article_id WHERE n.id = ANY (claimed);
-  PERFORM presstime.assert(still_up IS NULL, still_up);
+  -- 3. Make sure that no trigger undid a write.
+  still_up := CASE WHEN EXISTS (SELECT FROM wm_news n WHERE n.id = ANY (news) AND coalesce(n.enable, 1) <> 0)
+                   THEN 'wm_news kept enable from becoming 0'
+                   WHEN EXISTS (SELECT FROM unnest(articles) a (id) WHERE presstime.is_up(a.id))
+                   THEN 'wm_news or ap_article_config kept is_down from becoming 1' END;
+  PERFORM presstime.assert(still_up IS NULL, 'a trigger or policy on ' || still_up);
 
-  -- With its news deleted, a takedown has nothing left to do.
-  orphaned := ARRAY(
-    SELECT t.news_id
-    FROM (SELECT news_id FROM presstime.due_takedowns WHERE retry_at IS NULL ORDER BY due_at, news_id LIMIT batch_size) head
-    JOIN presstime.takedown t USING (news_id)
-    WHERE t.due_at <= now() AND NOT EXISTS (SELECT FROM wm_news n WHERE n.id = t.news_id)
-    FOR UPDATE OF t SKIP LOCKED);
-
-  PERFORM presstime.clear_failures('takedown', (claimed || orphaned)::text[]);
+  -- 4. Record them. One whose news was deleted before it was published had nothing to do.
+  PERFORM presstime.clear_failures('takedown', ids::text[]);
   finished := clock_timestamp();
   WITH ended AS (
-    DELETE FROM presstime.takedown WHERE news_id = ANY (claimed || orphaned)
-    RETURNING news_id, greatest(due_at, set_at) AS due_at
+    DELETE FROM presstime.takedown t WHERE t.news_id = ANY (ids)
+    RETURNING t.news_id, greatest(t.due_at, t.set_at) AS due_at,
+              t.article_ids = '{}' AND (t.news_deleted OR (SELECT true FROM wm_news n WHERE n.id = t.news_id) IS NULL) AS skipped
   ), recorded AS (
     INSERT INTO presstime.done AS d (kind, key, due_at, done_at, poller, outcome)
-    SELECT 'takedown', news_id::text, due_at, finished, run_takedowns.poller, CASE WHEN news_id = ANY (orphaned) THEN 'skipped' ELSE 'done' END
+    SELECT 'takedown', news_id::text, due_at, finished, run_takedowns.poller, CASE WHEN skipped THEN 'skipped' ELSE 'done' END
     FROM ended
-    RETURNING date_part('epoch', finished - d.due_at)::real
+    RETURNING d.outcome, date_part('epoch', finished - d.due_at)::real AS seconds
   )
-  SELECT ARRAY(TABLE recorded) INTO lateness;
-  RETURN lateness;
+  SELECT ARRAY(SELECT seconds FROM recorded WHERE outcome = 'done') INTO lateness;
 END
 $$;
 COMMENT ON FUNCTION presstime.run_takedowns IS 'Does one batch of takedowns, with the rights of its caller, and returns how late each was.';

@@ -13,7 +13,7 @@ SELECT 'takedown' AS kind,
        t.news_id AS id
 FROM presstime.takedown t
 LEFT JOIN presstime.failure f ON f.kind = 'takedown' AND f.key = t.news_id::text
-                             AND f.row_version = (SELECT n.xmin FROM wm_news n WHERE n.id = t.news_id);
+                             AND f.row_version = coalesce((SELECT n.xmin FROM wm_news n WHERE n.id = t.news_id), '0');
 COMMENT ON VIEW presstime.takedown_jobs IS 'The part of jobs that is scheduled takedowns.';
 
 -- Counting stops at 100,000 rows; beyond that, the table's statistics are the estimate.
@@ -22,7 +22,7 @@ WITH failing AS MATERIALIZED (
   SELECT f.key, f.due_at, f.next_attempt_at, f.failed_at, f.last_error
   FROM presstime.failure f
   WHERE f.kind = 'takedown'
-    AND f.row_version = (SELECT n.xmin FROM presstime.takedown t JOIN wm_news n ON n.id = t.news_id
+    AND f.row_version = (SELECT coalesce(n.xmin, '0') FROM presstime.takedown t LEFT JOIN wm_news n ON n.id = t.news_id
                          WHERE t.news_id = (CASE WHEN f.kind = 'takedown' THEN f.key END)::bigint)
 ), troubled AS (
   SELECT count(*) FILTER (WHERE next_attempt_at IS NOT NULL) AS retrying,

@@ -84,6 +84,7 @@ BEGIN
   -- The bulk goes first: new events wait from when the kind's row is deleted until the commit.
   DELETE FROM presstime.failure f WHERE f.kind = forget.kind;
   DELETE FROM presstime.doubt d WHERE d.kind = forget.kind;
+  DELETE FROM presstime.copy c WHERE c.kind = forget.kind;
   DELETE FROM presstime.delivery d WHERE d.kind = forget.kind;
   GET DIAGNOSTICS backlog = ROW_COUNT;
   DELETE FROM presstime.kind k WHERE k.kind = forget.kind;

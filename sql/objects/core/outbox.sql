@@ -6,8 +6,8 @@ CREATE OR REPLACE FUNCTION presstime.fan_out() RETURNS trigger
 BEGIN
   IF EXISTS (SELECT FROM batch WHERE type <> 'article.resync') THEN
     WITH sink AS MATERIALIZED (SELECT kind, events FROM presstime.kind WHERE events <> '{}' FOR KEY SHARE)
-    INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at)
-    SELECT e.id, sink.kind, e.at, e.at
+    INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal)
+    SELECT e.id, sink.kind, e.at, e.at, e.type = 'article.down'
     FROM batch e JOIN sink ON e.type LIKE ANY (sink.events)
     WHERE e.type <> 'article.resync';
   END IF;
@@ -15,7 +15,7 @@ BEGIN
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.fan_out FROM PUBLIC;
-COMMENT ON FUNCTION presstime.fan_out IS 'Gives new events a delivery for each sink that takes them. An article.resync is for one sink, and comes with its own.';
+COMMENT ON FUNCTION presstime.fan_out IS 'Gives new events a delivery for each sink that takes them. An article.resync comes with its own.';
 
 CREATE OR REPLACE TRIGGER fan_out AFTER INSERT ON presstime.event
   REFERENCING NEW TABLE AS batch FOR EACH STATEMENT EXECUTE FUNCTION presstime.fan_out();

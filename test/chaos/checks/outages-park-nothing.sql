@@ -5,4 +5,4 @@ SELECT format('%s %s is parked: %s', j.kind, j.key, j.last_error)
 FROM presstime.jobs j
 WHERE j.state = 'failed'
   AND (j.kind, j.key) NOT IN (SELECT matter, id::text FROM edit WHERE bad
-                              UNION ALL SELECT 'deliver:partner', substr(id, length('evt_') + 1) FROM received WHERE status = 422)
+                              UNION ALL SELECT 'deliver:partner', split_part(id, '_', 2) FROM received WHERE status = 422)

@@ -6,7 +6,7 @@ WITH waiting AS (
   WHERE e.until IS NULL AND NOT EXISTS (SELECT FROM deed d WHERE d.edit = e.seq)
     AND (e.bad OR (e.wanted AND e.matter = 'publish') OR (e.action = 'set takedown' AND greatest(e.due, e.committed) > run.quiet))
   UNION ALL
-  SELECT 'deliver:partner', substr(id, length('evt_') + 1), 'failed' FROM received WHERE status = 422 GROUP BY id
+  SELECT 'deliver:partner', split_part(id, '_', 2), 'failed' FROM received WHERE status = 422 GROUP BY id
   UNION ALL
   SELECT 'schedule:' || schedule, to_char(next AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"'),
          CASE WHEN next > now() THEN 'scheduled' ELSE 'due' END

@@ -27,7 +27,7 @@ FROM period, LATERAL (
   (SELECT at, 'review', id FROM unapproved n WHERE at >= starts AND at < ends {{template "wanted" .}} ORDER BY at, id LIMIT {{.Most}})
   UNION ALL
   (SELECT due_at, 'takedown', news_id FROM presstime.takedown
-   WHERE {{not .OnlyDoomed}} AND due_at >= starts AND due_at < ends ORDER BY due_at, news_id LIMIT {{.Most}})
+   WHERE {{not .OnlyDoomed}} AND NOT news_deleted AND due_at >= starts AND due_at < ends ORDER BY due_at, news_id LIMIT {{.Most}})
   ORDER BY at, id LIMIT {{.Most}}
 ) e, LATERAL (SELECT title, enable, user_id, channel_id FROM wm_news WHERE id = e.id LIMIT 1) n
 ORDER BY e.at, e.id

@@ -19,7 +19,7 @@ LEFT JOIN LATERAL (
   SELECT id, title FROM wm_news
   WHERE id = CASE WHEN s.kind IN ('publish', 'takedown') THEN s.key::bigint
                   WHEN s.kind LIKE 'deliver:%'
-                  THEN (SELECT (data ->> 'newsId')::bigint FROM presstime.event
+                  THEN (SELECT coalesce((data ->> 'newsId')::bigint, (SELECT min(id) FROM wm_news WHERE article_id = e.article_id)) FROM presstime.event e
                         WHERE id = (CASE WHEN s.kind LIKE 'deliver:%' THEN s.key END)::bigint AND article_id IS NOT NULL) END
   {{- end}}
   LIMIT 1) n ON true

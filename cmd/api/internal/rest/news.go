@@ -62,6 +62,8 @@ type listRequest struct {
 type newsDetail struct {
 	news.News
 
+	StillPublicAt []string `json:"stillPublicAt" nullable:"false" doc:"If readers may not see it, the pages and search sinks that have yet to remove it."`
+
 	Jobs     []ops.Work   `json:"jobs" nullable:"false" doc:"Its pending publish and takedown, and its latest deliveries."`
 	Timeline []news.Entry `json:"timeline" nullable:"false" doc:"Who did what, oldest first."`
 }
@@ -82,6 +84,9 @@ func (s *server) addNews() {
 	handle(s, route{"GET /v1/news/{id}", "get-news", access.Viewer, "Get one news, with its jobs and timeline", 0},
 		func(ctx context.Context, in *ByID) (detail newsDetail, err error) {
 			if detail.News, err = s.desk.Get(ctx, in.id); err != nil {
+				return detail, err
+			}
+			if detail.StillPublicAt, err = s.board.StillPublicAt(ctx, in.id); err != nil {
 				return detail, err
 			}
 			if detail.Jobs, err = s.board.WorkOf(ctx, in.id); err != nil {

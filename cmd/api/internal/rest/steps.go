@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
@@ -21,6 +22,10 @@ type rejection struct {
 	Reason string `json:"reason"`
 }
 
+type withdrawal struct {
+	Reason string `json:"reason,omitempty" doc:"Why, for the timeline. Readers and sinks are not told."`
+}
+
 type newTime struct {
 	PublishTime  string            `json:"publishTime" example:"2030-03-05 09:00" doc:"A time, or now. With no offset, it is in the installation's zone."`
 	TakedownTime optional[*string] `json:"takedownTime,omitzero" required:"false" doc:"Moves the takedown too. Null cancels it."`
@@ -37,9 +42,12 @@ func (s *server) addSteps() {
 		})
 	}
 	plain(stepRoute(news.Submit, "Send for review, from status 0 or 2"), s.desk.Submit)
-	plain(stepRoute(news.Down, "Take down, whenever there is an article"), s.desk.Down)
 	plain(stepRoute(news.Up, "Put back up, at status 9"), s.desk.Up)
 
+	handle(s, stepRoute(news.Down, "Take down, whenever there is an article"),
+		func(ctx context.Context, in *stepRequest[*withdrawal]) (news.News, error) {
+			return s.desk.DownWithReason(ctx, actor(ctx), in.id, cmp.Or(in.Body, &withdrawal{}).Reason)
+		})
 	handle(s, stepRoute(news.Approve, "Approve, from status 1 or 3"),
 		func(ctx context.Context, in *stepRequest[*approval]) (news.News, error) {
 			return s.desk.Approve(ctx, actor(ctx), in.id, in.Body != nil && in.Body.Automatic)

@@ -1,0 +1,95 @@
+-- A restore, or the promotion of a standby that lags, loses ids and versions that others have seen. Both jump past those.
+
+-- The oid of a table tells a dump that was restored over its own database.
+CREATE OR REPLACE FUNCTION presstime.database_identity() RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  system   bigint;
+  timeline text;
+BEGIN
+  BEGIN
+    system := (SELECT system_identifier FROM pg_control_system());
+    timeline := left(pg_walfile_name(pg_current_wal_lsn()), 8); -- the control file has it only after a checkpoint
+  EXCEPTION WHEN OTHERS THEN
+    NULL; -- Some hosts refuse these functions. The oids still serve.
+  END;
+  RETURN concat_ws('/', system, timeline, (SELECT oid FROM pg_database WHERE datname = current_database()), 'presstime.origin'::regclass::oid);
+END
+$$;
+COMMENT ON FUNCTION presstime.database_identity IS 'The server''s system identifier and timeline, and the oids of this database and schema.';
+
+-- One backup can be restored twice, and the second time knows nothing of the first. So the jump of ids is random,
+-- a thousandth or two of the room that is left in 32 bits or in the column, and that of versions follows the clock.
+CREATE OR REPLACE FUNCTION presstime.after_restore() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+DECLARE
+  source   regclass;
+  last_id  bigint;
+  highest  bigint;
+  step     bigint;
+BEGIN
+  FOR source, highest, step IN
+    SELECT s.seqrelid, min(least(s.seqmax, CASE a.atttypid WHEN 'smallint'::regtype THEN 32767 WHEN 'integer'::regtype THEN 2147483647 END)), s.seqincrement
+    FROM unnest(ARRAY['ap_article', 'wm_news']::regclass[]) business_table
+    JOIN pg_catalog.pg_attribute a ON a.attrelid = business_table AND a.attname = 'id'
+    JOIN pg_catalog.pg_sequence s ON s.seqrelid = coalesce(pg_get_serial_sequence(business_table::text, 'id'), 'presstime.fallback_id')::regclass
+    WHERE s.seqincrement > 0
+    GROUP BY s.seqrelid, s.seqincrement
+  LOOP
+    last_id := nextval(source);
+    highest := least(highest, CASE WHEN last_id < 2000000000 THEN 2147483647 ELSE last_id + 1e12 END);
+    PERFORM setval(source, last_id + step * floor((highest - last_id) * (1 + random()) / 1000 / step)::bigint);
+  END LOOP;
+  -- Four a second stay within 32 bits until 2042.
+  INSERT INTO presstime.origin (database, least_version)
+  SELECT presstime.database_identity(), greatest(max(least_version) + 1, 4 * extract(epoch FROM clock_timestamp() - '2025-01-01Z'))
+  FROM presstime.origin;
+END
+$$;
+REVOKE EXECUTE ON FUNCTION presstime.after_restore FROM PUBLIC;
+COMMENT ON FUNCTION presstime.after_restore IS 'Has the ids of news and articles, and the versions of articles, jump past any that were lost.';
+
+-- It takes no lock, as it runs in editors' transactions too. Two that notice at once both jump, which does no harm.
+CREATE OR REPLACE FUNCTION presstime.notice_restore() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  here constant text := presstime.database_identity();
+BEGIN
+  IF EXISTS (SELECT FROM presstime.origin WHERE database = here) THEN
+    RETURN;
+  ELSIF EXISTS (SELECT FROM presstime.origin) THEN
+    PERFORM presstime.after_restore();
+  ELSE
+    INSERT INTO presstime.origin (database, least_version) VALUES (here, 0);
+  END IF;
+END
+$$;
+REVOKE EXECUTE ON FUNCTION presstime.notice_restore FROM PUBLIC;
+COMMENT ON FUNCTION presstime.notice_restore IS 'Calls after_restore() if the installation has come from another database.';
+
+-- A trigger, so that it holds for every statement that gives out a version, those of older pollers too.
+CREATE OR REPLACE FUNCTION presstime.keep_version_rising() RETURNS trigger
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  latest presstime.origin;
+BEGIN
+  IF TG_LEVEL = 'STATEMENT' THEN
+    PERFORM presstime.notice_restore();
+    RETURN NULL;
+  END IF;
+  SELECT * INTO latest FROM presstime.origin ORDER BY least_version DESC LIMIT 1;
+  -- An article that was first published since then has lost nothing, and counts on from 1.
+  IF NEW.version < latest.least_version AND NOT EXISTS (
+    SELECT FROM presstime.event e WHERE e.article_id = NEW.article_id AND e.at >= latest.noticed_at AND e.data @> '{"version": 1}'
+  ) THEN
+    NEW.version := latest.least_version;
+  END IF;
+  RETURN NEW;
+END
+$$;
+REVOKE EXECUTE ON FUNCTION presstime.keep_version_rising FROM PUBLIC;
+COMMENT ON FUNCTION presstime.keep_version_rising IS 'Lifts an article''s new version above any that a restore has lost.';
+
+-- Versions are given out by upserts. note_changed, which gives out none, has no "version" in its SET.
+CREATE OR REPLACE TRIGGER notice_restore BEFORE UPDATE OF version ON presstime.article
+  FOR EACH STATEMENT EXECUTE FUNCTION presstime.keep_version_rising();
+
+CREATE OR REPLACE TRIGGER keep_version_rising BEFORE INSERT OR UPDATE OF version ON presstime.article FOR EACH ROW
+  WHEN (NEW.version > 1) EXECUTE FUNCTION presstime.keep_version_rising();
