@@ -155,3 +155,26 @@ func TestEveryFeatureWorksWithTheReleasedGrants(t *testing.T) {
 	in.tour(pollerURL, apiURL)
 	in.poller("migrate", "--database-url", pollerURL) // as each pod does when it starts
 }
+
+func TestAnUpgradeFinishesTheTakedownsThatTheReleaseWouldLose(t *testing.T) {
+	t.Parallel()
+	s := newReleasedSite(t)
+	s.partner.answer(http.StatusServiceUnavailable)
+	for _, title := range []string{"Stays", "Deleted", "News deleted", "Down"} {
+		s.addNews(title, 1, "0")
+	}
+	s.releasedPoller("once")
+	s.withdraw(`SELECT id FROM wm_news WHERE title = 'News deleted'`, "0")
+	s.exec(`DELETE FROM wm_news WHERE title = 'News deleted'; DELETE FROM ap_article WHERE title = 'Deleted'; UPDATE wm_news SET enable = 0 WHERE title = 'Down'`)
+
+	s.poller("migrate", "--database-url", s.url, "--timezone=Pacific/Pago_Pago")
+	s.partner.answer(http.StatusOK)
+	s.poller("retry", "deliver:partner")
+	s.poller("once")
+	if files := pageFiles(t, s.pages); len(files) != 1 || readFile(t, files[0]) != "Stays" {
+		t.Errorf("the pages are %v", files)
+	}
+	s.expect("done", `SELECT outcome FROM presstime.history WHERE kind = 'takedown'`)
+	s.expect("", `SELECT string_agg(sink, ' ') FROM presstime.still_public`)
+	wantText(t, strings.Join(s.partner.acceptedIDs(), " ")+" ", "evt_1 ", "evt_2 ", "evt_3 ", "evt_4 ")
+}

@@ -56,10 +56,10 @@ func TestTheDocumentedGrantsAreEnoughAndNoMore(t *testing.T) {
 
 	reader := dbtest.Open(t, urls["reader"])
 	dbtest.Exec(t, reader, readFile(t, "../sql/dashboard.sql"))
-	dbtest.Exec(t, reader, "TABLE presstime.jobs; TABLE presstime.history; TABLE presstime.deliveries")
+	dbtest.Exec(t, reader, "TABLE presstime.jobs; TABLE presstime.history; TABLE presstime.deliveries; TABLE presstime.still_public")
 	wantText(t, in.poller("status", "--database-url", urls["reader"]), "deliver:site")
-	dbtest.Want(t, reader, "dashboard_rows", `
-		SELECT string_agg(proname, ' ') FROM pg_proc
+	dbtest.Want(t, reader, "dashboard_rows is_visible", `
+		SELECT string_agg(proname, ' ' ORDER BY proname) FROM pg_proc
 		WHERE pronamespace = 'presstime'::regnamespace AND prosecdef AND has_function_privilege(oid, 'EXECUTE')`)
 	for role, statements := range map[string][]string{
 		"reader": {

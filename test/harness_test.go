@@ -76,6 +76,19 @@ func finish(t *testing.T, process *devstack.Process) (output string, code int) {
 	return process.Output(), process.State().ExitCode()
 }
 
+// runToEnd runs a program that must succeed, and returns its output.
+func runToEnd(t *testing.T, command devstack.Command) string {
+	t.Helper()
+	process, err := command.Start()
+	must(t, err)
+	t.Cleanup(func() { _ = process.Stop() })
+	output, code := finish(t, process)
+	if code != 0 {
+		t.Fatalf("%s: exit code %d:\n%s", command.Path, code, output)
+	}
+	return output
+}
+
 func awaitOutput(t *testing.T, process *devstack.Process, text string) {
 	t.Helper()
 	dbtest.Eventually(t, "the output "+text, func() bool { return strings.Contains(process.Output(), text) })

@@ -30,19 +30,6 @@ func debianProgram(t *testing.T, name, debianPackage string) string {
 	return ""
 }
 
-// runToEnd runs a program that must succeed, and returns its output.
-func runToEnd(t *testing.T, command devstack.Command) string {
-	t.Helper()
-	process, err := command.Start()
-	must(t, err)
-	t.Cleanup(func() { _ = process.Stop() })
-	output, code := finish(t, process)
-	if code != 0 {
-		t.Fatalf("%s: exit code %d:\n%s", command.Path, code, output)
-	}
-	return output
-}
-
 // startMariaDB serves testdata/leadnews_mysql.sql, and returns the URL of a user who may read it.
 func startMariaDB(t *testing.T) string {
 	t.Helper()

@@ -255,7 +255,7 @@ func TestEachGrantThatTheWorkNeedsIsAPrecondition(t *testing.T) {
 		in.exec(fmt.Sprintf("GRANT %s TO presstime_poller", grant))
 	}
 	// These serve the operator's commands, and no pass.
-	if got, want := strings.Join(unnoticed, " "), "forget pause remember_grants resume retry trigger deliveries history jobs takedown_jobs"; got != want {
+	if got, want := strings.Join(unnoticed, " "), "forget forget_addresses pause remember_grants resume retry trigger deliveries history jobs still_public takedown_jobs"; got != want {
 		t.Errorf("unnoticed: %s\nwant: %s", got, want)
 	}
 }

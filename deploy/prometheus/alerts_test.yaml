@@ -49,6 +49,20 @@ tests:
           - exp_labels: {severity: warning, namespace: cut-off}
             exp_annotations: {summary: "A poller is working without etcd."}
 
+  - name: an article that is still public after a minute alerts, even under a pause
+    interval: 1m
+    input_series:
+      - {series: 'presstime_still_public_seconds{kind="deliver:site"}', values: 0 59 119 0}
+      - {series: 'presstime_paused{kind="deliver:site"}', values: 1x4}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: PresstimeStillPublic}
+      - eval_time: 2m
+        alertname: PresstimeStillPublic
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: "deliver:site"}
+            exp_annotations: {summary: "deliver:site has yet to remove an article that was hidden 1m 59s ago."}
+      - {eval_time: 3m, alertname: PresstimeStillPublic}
+
   - name: parked work alerts, and retrying work does not
     interval: 1m
     input_series:

@@ -121,7 +121,7 @@ func definitions(settings Settings, tables leadnews.Catalog) []definition {
 		for name, sql := range splitDefinitions(rendered.String()) {
 			d := definition{subject: s, name: name, sql: sql}
 			if strings.Contains(sql, "search_path FROM CURRENT") {
-				d.tables = tables.NamedIn(sql, settings.Layout)
+				d.tables = tables.NamedIn(rendered.String(), settings.Layout) // the functions that it calls have its path too
 			}
 			switch {
 			case d.is("trigger"):

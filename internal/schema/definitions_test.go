@@ -16,7 +16,7 @@ import (
 // A program leaves alone the definitions of a later schema version, and of no other. So once a
 // version is released, a change to sql/objects needs a new migration, if only an empty one.
 func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
-	const pinned = "14 98f183173502"
+	const pinned = "14 5013d2ddc492"
 	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
 	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
 		t.Fatalf("the subjects are not the files %v: %v", files, err)
@@ -145,7 +145,8 @@ func TestACopyAheadOnTheSearchPathIsNotAdopted(t *testing.T) {
 
 func TestPublishTimeChangesItsTypeAsDocumented(t *testing.T) {
 	f := newInstalled(t)
-	f.exec(`DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news CASCADE; DROP TRIGGER presstime_keep_path ON ap_article;
+	f.exec(`DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news, presstime.visible_articles CASCADE;
+	        DROP TRIGGER presstime_keep_path ON ap_article;
 	        DROP INDEX wm_news_presstime_due, ap_article_presstime_feed;
 	        ALTER TABLE wm_news ALTER publish_time TYPE timestamp; ALTER TABLE ap_article ALTER publish_time TYPE timestamp;
 	        INSERT INTO wm_news (status, publish_time) VALUES (4, '2030-01-01 09:00')`)

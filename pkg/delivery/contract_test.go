@@ -86,6 +86,10 @@ func contract(t *testing.T, open func(*testing.T) destination) {
 		d.want(t, nil)
 	})
 
+	if open(t).sink().Traits().Feed == delivery.Copies {
+		step("it can be read back, and pruned", resyncContract)
+	}
+
 	step("a stop in mid-stream parks nothing and loses nothing", func(t *testing.T, f *fixture, d destination, o *delivery.Outbox) {
 		n := d.sink().Traits().Batch + 40
 		f.publish(1, n)

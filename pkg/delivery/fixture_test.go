@@ -148,3 +148,11 @@ func (scripted) Check(context.Context) ([]string, error) { return nil, errors.Er
 
 const pending = `SELECT coalesce(string_agg(concat_ws(' ', kind, state, attempts, last_error), '; ' ORDER BY kind, key), '')
                  FROM presstime.jobs WHERE kind LIKE 'deliver:%'`
+
+const stillPublic = `SELECT coalesce(string_agg(concat_ws(' ', article_id, sink, state), ', ' ORDER BY article_id, sink), '') FROM presstime.still_public`
+
+// unseen runs SQL with every trigger off.
+func (f *fixture) unseen(sql string) {
+	f.t.Helper()
+	f.exec(`SET LOCAL session_replication_role = replica;` + sql)
+}

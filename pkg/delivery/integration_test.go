@@ -17,6 +17,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/delivery/pages"
 	"github.com/presstime/presstime/pkg/delivery/rabbitmq"
@@ -138,16 +139,26 @@ func (x index) find(query string) map[int64]string {
 	must(x.t, json.Unmarshal(x.call("POST", "/_search?size=2000&ignore_unavailable=true", `{"query": `+query+`}`), &found))
 	titles := map[int64]string{}
 	for _, hit := range found.Hits.Hits {
+		if _, twice := titles[hit.ID]; twice {
+			x.t.Errorf("the article %d is found twice", hit.ID)
+		}
 		titles[hit.ID] = hit.Source.Title
 	}
 	return titles
+}
+
+func (x index) all() map[int64]string { return x.find(`{"match_all": {}}`) }
+
+func (x index) want(titles map[int64]string) {
+	x.t.Helper()
+	destination{sink: x.sink, live: x.all}.want(x.t, titles)
 }
 
 func TestOpenSearch(t *testing.T) {
 	server := startService(t, services.StartOpenSearch)
 	contract(t, func(t *testing.T) destination {
 		x := index{t, server.URL, dbtest.UniqueName()}
-		return restarting(t, server, destination{sink: x.sink, live: func() map[int64]string { return x.find(`{"match_all": {}}`) }})
+		return restarting(t, server, destination{sink: x.sink, live: x.all})
 	})
 	step := func(name string, test func(*testing.T, *fixture, index, *delivery.Outbox)) {
 		t.Run(name, func(t *testing.T) {
@@ -174,6 +185,111 @@ func TestOpenSearch(t *testing.T) {
 			`"layout":1,"images":"a.jpg","staticUrl":"https://news.example.com/article/2024/03/09/1.html"}`
 		if got := string(x.call("GET", "/_source/1", "")); got != want {
 			t.Errorf("the document is %s", got)
+		}
+	})
+
+	t.Run("random changes", func(t *testing.T) {
+		agreeAfterRandomChanges(t, 3, func(t *testing.T) []destination {
+			x := index{t, server.URL, dbtest.UniqueName()}
+			x.call("PUT", "", `{"settings": {"number_of_replicas": 0}}`)
+			return []destination{folderDestination(t), {
+				sink: x.sink, live: x.all,
+				stop:    func() { x.call("PUT", "/_settings", `{"blocks.write": true}`) },
+				restart: func() { x.call("PUT", "/_settings", `{"blocks.write": false}`) },
+			}}
+		})
+	})
+
+	step("documents of leadnews are corrected and removed, whatever their version", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
+		f.publish(1, 4)
+		f.exec(`DELETE FROM presstime.delivery`)
+		for _, id := range []string{"1", "1", "1", "2", "2", "2", "3", "3", "4", "4", "4"} {
+			x.call("PUT", "/_doc/"+id, `{"id": `+id+`, "title": "Of leadnews", "publishTime": 1623196800000}`)
+		}
+		x.call("DELETE", "/_doc/4", "") // its version is remembered for a minute
+		f.enable(1, 0)
+		f.exec(`UPDATE wm_news SET title = 'Corrected', status = 4 WHERE id = 2`)
+		f.publishApproved()
+		if result := f.drain(o); result.Done != 2 || result.Outage != nil {
+			t.Errorf("got %+v", result)
+		}
+		x.want(map[int64]string{2: "Corrected", 3: "Of leadnews"})
+		wantFindings(t, o, "stale 3, missing 4")
+		must(t, o.Resync(t.Context(), func(poll.Result) {}))
+		x.want(map[int64]string{2: "Corrected", 3: "News 3", 4: "News 4"})
+	})
+
+	step("a frozen poller's write is not let past a takedown", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
+		f.publish(1, 1)
+		reached, release, ended := make(chan struct{}, 2), make(chan struct{}), make(chan error)
+		late := f.outbox("search", scripted{x.sink().Traits(), func(ctx context.Context, items []delivery.Item) []error {
+			reached <- struct{}{}
+			<-release
+			return x.sink().Send(ctx, items)
+		}}, nil)
+		go func() {
+			_, err := late.Pass(t.Context())
+			ended <- err
+		}()
+		<-reached
+		f.enable(1, 0)
+		f.endLeases()
+		f.deliverAll(o)
+		close(release)
+		must(t, <-ended)
+		x.want(nil)
+	})
+
+	step("behind an alias an article is in one index or none", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
+		old := index{t, x.url, x.name + "-000001"}
+		old.call("PUT", "", `{"aliases": {"`+x.name+`": {"is_write_index": true}}}`)
+		f.publish(1, 4)
+		f.deliverAll(o)
+		f.exec(`DELETE FROM presstime.copy WHERE article_id <= 2`) // as if another program had written them
+		x.call("POST", "/_rollover", "")
+		f.exec(`UPDATE wm_news SET enable = 0 WHERE id IN (1, 3); UPDATE wm_news SET title = 'Corrected', status = 4 WHERE id = 2`)
+		f.publishApproved()
+		f.deliverAll(o)
+		x.want(map[int64]string{2: "Corrected", 4: "News 4"})
+		old.want(map[int64]string{4: "News 4"})
+
+		old.call("PUT", "/_settings", `{"blocks.write": true}`)
+		f.publish(5, 5)
+		f.enable(4, 0)
+		f.drain(o)
+		f.want("4 search retrying", stillPublic)
+		x.want(map[int64]string{2: "Corrected", 4: "News 4", 5: "News 5"})
+
+		old.call("PUT", "/_settings", `{"blocks.write": false}`)
+		index{t, x.url, x.name + "-000002"}.call("PUT", "/_alias/"+x.name, `{"is_write_index": false}`)
+		f.deliverAll(o)
+		x.want(map[int64]string{2: "Corrected", 5: "News 5"})
+	})
+
+	step("a document in the index that the sink had before is reported", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
+		f.publish(1, 1)
+		f.deliverAll(o)
+		moved := f.outbox("search", index{t, x.url, dbtest.UniqueName()}.sink(), nil)
+		f.enable(1, 0)
+		f.drain(moved)
+		f.want("true", `SELECT state = 'failed' AND last_error LIKE '%`+x.name+`/_doc/1%' FROM presstime.still_public`)
+		x.call("DELETE", "", "")
+		f.exec(`SELECT presstime.retry('deliver:search')`)
+		f.deliverAll(moved)
+	})
+
+	step("a removal shows with no wait for a refresh, and a prune spares other documents", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
+		x.call("PUT", "", `{"settings": {"refresh_interval": -1}}`)
+		x.call("PUT", "/_doc/about", `{"title": "About us"}`)
+		x.call("PUT", "/_doc/77", `{"title": "A product", "price": 3}`)
+		f.publish(1, 1)
+		f.deliverAll(o)
+		x.call("POST", "/_refresh", "")
+		must(t, o.Prune(t.Context(), func(f copies.Finding) { t.Error("pruned", f) }, func(poll.Result) {}))
+		f.enable(1, 0)
+		f.deliverAll(o)
+		if count := string(x.call("GET", "/_count", "")); !strings.HasPrefix(count, `{"count":2,`) {
+			t.Error(count)
 		}
 	})
 

@@ -26,21 +26,24 @@ const hookSecret = "whsec_c2VjcmV0LW9mLXRoZS10ZXN0cy0wMTIzNDU2Nzg5"
 
 func TestFolderKeepsTheContract(t *testing.T) {
 	t.Parallel()
-	contract(t, func(t *testing.T) destination {
-		dir := filepath.Join(t.TempDir(), "site")
-		return destination{
-			sink: func() delivery.Sink { return folderSink(t, dir) },
-			live: func() map[int64]string { return pagesIn(t, dir) },
-			stop: func() {
-				must(t, os.Rename(dir, dir+".away"))
-				must(t, os.WriteFile(dir, nil, 0o600))
-			},
-			restart: func() {
-				must(t, os.Remove(dir))
-				must(t, os.Rename(dir+".away", dir))
-			},
-		}
-	})
+	contract(t, folderDestination)
+}
+
+func folderDestination(t *testing.T) destination {
+	dir := filepath.Join(t.TempDir(), "site")
+	must(t, os.Mkdir(dir, 0o755))
+	return destination{
+		sink: func() delivery.Sink { return folderSink(t, dir) },
+		live: func() map[int64]string { return pagesIn(t, dir) },
+		stop: func() {
+			must(t, os.Rename(dir, dir+".away"))
+			must(t, os.WriteFile(dir, nil, 0o600))
+		},
+		restart: func() {
+			must(t, os.Remove(dir))
+			must(t, os.Rename(dir+".away", dir))
+		},
+	}
 }
 
 func folderSink(t *testing.T, dir string) delivery.Sink {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -264,4 +265,32 @@ func TestNewEventsGoBeforeThoseThatKeepFailing(t *testing.T) {
 	_, err := o.Pass(t.Context())
 	must(t, err)
 	f.want("0 21", `SELECT due || ' ' || retrying FROM presstime.dashboard WHERE kind = 'deliver:a'`)
+}
+
+func TestAnEventsIDIsItsOwnAndStaysTheSame(t *testing.T) {
+	t.Parallel()
+	ids := func(prepare string) (ids []string) {
+		f := newFixture(t)
+		o := f.outbox("a", answering(func(item delivery.Item) error {
+			if ids = append(ids, item.ID()); len(ids) == 1 {
+				return errors.New("out")
+			}
+			return nil
+		}), nil)
+		f.publish(1, 1)
+		f.exec(prepare)
+		f.deliverAll(o)
+		return slices.Compact(ids)
+	}
+	if here, there := ids(`SELECT`), ids(`SELECT`); len(here) != 1 || here[0] == there[0] || !strings.HasPrefix(here[0], "evt_1_") {
+		t.Errorf("two installations sent %v and %v", here, there)
+	}
+	for what, prepare := range map[string]string{
+		"stored by an older release": `UPDATE presstime.event SET nonce = NULL`,
+		"tried by an older poller":   `UPDATE presstime.delivery SET attempts = 1, last_error = 'out'`,
+	} {
+		if got := ids(prepare); !slices.Equal(got, []string{"evt_1"}) {
+			t.Errorf("an event that was %s went as %v", what, got)
+		}
+	}
 }

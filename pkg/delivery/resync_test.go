@@ -3,10 +3,13 @@ package delivery_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
@@ -24,4 +27,50 @@ func TestAResyncThatLeavesArticlesOutSaysSo(t *testing.T) {
 	if err := o.Resync(t.Context(), func(poll.Result) {}); err == nil || !strings.Contains(err.Error(), "HTTP 429") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func wantFindings(t *testing.T, o *delivery.Outbox, want string) {
+	t.Helper()
+	var found []string
+	must(t, o.Inspect(t.Context(), func(f copies.Finding) { found = append(found, fmt.Sprint(f.Fault, " ", f.ArticleID)) }))
+	if got := strings.Join(found, ", "); got != want {
+		t.Errorf("found %q, want %q", got, want)
+	}
+}
+
+func resyncContract(t *testing.T, f *fixture, d destination, o *delivery.Outbox) {
+	f.publish(1, 5)
+	f.deliverAll(o)
+	wantFindings(t, o, "")
+	f.unseen(`UPDATE ap_article SET title = 'Edited' WHERE id = 1; UPDATE ap_article SET publish_time = now() + interval '5 years' WHERE id = 2;
+	          DELETE FROM ap_article WHERE id = 3; DELETE FROM presstime.copy WHERE article_id = 3;
+	          INSERT INTO ap_article (id, title) VALUES (6, 'Imported'); INSERT INTO ap_article_config (article_id) VALUES (6)`)
+	const state = `SELECT concat((SELECT string_agg(concat(xmin, c), '' ORDER BY c) FROM presstime.copy c), (SELECT count(*) FROM presstime.event))`
+	shown, stored := d.live(), dbtest.Get[string](t, f.db, state)
+	wantFindings(t, o, "stale 1, extra 2, missing 6, extra 3")
+	d.want(t, shown)
+	f.want(stored, state)
+
+	must(t, o.Resync(t.Context(), func(poll.Result) {}))
+	d.want(t, map[int64]string{1: "Edited", 3: "News 3", 4: "News 4", 5: "News 5", 6: "Imported"})
+	var pruned []int64
+	must(t, o.Prune(t.Context(), func(f copies.Finding) { pruned = append(pruned, f.ArticleID) }, func(poll.Result) {}))
+	d.want(t, map[int64]string{1: "Edited", 4: "News 4", 5: "News 5", 6: "Imported"})
+	if wantFindings(t, o, ""); fmt.Sprint(pruned) != "[3]" {
+		t.Errorf("pruned %v", pruned)
+	}
+}
+
+func TestAPruneSparesOtherFilesAndTakesOverASecondPage(t *testing.T) {
+	s := newSite(t, "")
+	s.publish(1, 1)
+	s.drain(s.o)
+	const others = "article/2020/01/01/007.html article/2020/01/01/about.html article/9.html en/article/2020/01/01/9.html"
+	s.write(append(strings.Fields(others), "article/2020/01/01/1.html", "article/2020/01/01/9.html")...)
+	wantFindings(t, s.o, "stale 1, extra 9")
+	must(t, s.o.Prune(t.Context(), func(copies.Finding) {}, func(poll.Result) {}))
+	wantFindings(t, s.o, "")
+	s.enable(1, 0)
+	s.drain(s.o)
+	s.wantFiles(others)
 }

@@ -149,3 +149,19 @@ func TestTheTimelineSaysWhoDidWhat(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestADownOrUpThatATriggerUndoesIsRefused(t *testing.T) {
+	r := newNewsroom(t)
+	dbtest.Exec(t, r.db, `CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'`)
+	for _, table := range []string{"wm_news", "ap_article_config"} {
+		up, down := r.addPublished(), r.addPublished()
+		must(r.take(Down, down.ID))(t)
+		dbtest.Exec(t, r.db, `CREATE TRIGGER veto BEFORE UPDATE ON `+table+` FOR EACH ROW EXECUTE FUNCTION veto()`)
+		for step, id := range map[Step]ID{Down: up.ID, Up: down.ID} {
+			if _, err := r.take(step, id); err == nil || !strings.Contains(err.Error(), "trigger") {
+				t.Errorf("%s with a veto on %s: %v", step, table, err)
+			}
+		}
+		dbtest.Exec(t, r.db, `DROP TRIGGER veto ON `+table)
+	}
+}

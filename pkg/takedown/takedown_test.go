@@ -147,3 +147,81 @@ func TestATakedownThatWouldHaveNoEffectIsNeitherDoneNorDropped(t *testing.T) {
 		})
 	}
 }
+
+const history = `SELECT coalesce(string_agg(key || ' ' || outcome, ', ' ORDER BY key), '') FROM presstime.history`
+
+func TestAnImportedRowThatIsDisabledAndUpGoesDown(t *testing.T) {
+	db := newsroom(t)
+	dbtest.Exec(t, db, `
+		INSERT INTO wm_news (id, status, article_id, enable) VALUES (5, 9, 15, 0), (6, 9, 16, 0);
+		INSERT INTO ap_article (id, publish_time) VALUES (15, '2024-03-09Z'), (16, now() + interval '5 years');
+		INSERT INTO ap_article_config (article_id) VALUES (15), (16);
+		SELECT presstime.schedule_takedown(5, now()); UPDATE wm_news SET enable = 0 WHERE id = 6`)
+	pass(t, db, 1, 0)
+	dbtest.Exec(t, db, `UPDATE wm_news SET enable = 0 WHERE id >= 5`)
+	dbtest.Want(t, db, "15 16", down)
+	dbtest.Want(t, db, "article.down 6 16 2, article.down 5 15 2", events)
+}
+
+func TestAVetoedTakedownIsNotDone(t *testing.T) {
+	t.Parallel()
+	for name, trigger := range map[string]string{
+		"of the news":   `BEFORE UPDATE ON wm_news FOR EACH ROW WHEN (OLD.id = 1) EXECUTE FUNCTION veto()`,
+		"of the config": `BEFORE UPDATE ON ap_article_config FOR EACH ROW WHEN (OLD.article_id = 11) EXECUTE FUNCTION veto()`,
+		"afterwards":    `AFTER UPDATE ON wm_news FOR EACH STATEMENT EXECUTE FUNCTION undo()`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := newsroom(t)
+			dbtest.Exec(t, db, `
+				CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+				CREATE FUNCTION undo() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE ap_article_config SET is_down = 0 WHERE article_id = 11; RETURN NULL; END';
+				CREATE TRIGGER veto `+trigger+`; SELECT presstime.schedule_takedown(id, now()) FROM wm_news WHERE id <= 2`)
+			pass(t, db, 1, 1)
+			dbtest.Want(t, db, "1 failed", left)
+			dbtest.Want(t, db, "2 done", history)
+			dbtest.Want(t, db, "article.down 2 12 2", events)
+		})
+	}
+}
+
+func TestATakedownBelongsToItsArticle(t *testing.T) {
+	t.Parallel()
+	const another = `INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 21); INSERT INTO ap_article (id) VALUES (21);
+	                 INSERT INTO ap_article_config (article_id) VALUES (21);`
+	for name, c := range map[string]struct{ then, disabled string }{
+		"the news is deleted":      {`DELETE FROM wm_news WHERE id = 1`, ""},
+		"the table is emptied":     {`TRUNCATE wm_news`, ""},
+		"the news forgets it":      {`UPDATE wm_news SET article_id = NULL WHERE id = 1`, "1"},
+		"the news gets a new id":   {`UPDATE wm_news SET id = 9 WHERE id = 1`, "9"},
+		"the news is loaded again": {`DELETE FROM wm_news WHERE id = 1; INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11)`, "1"},
+		"another takes its id":     {`DELETE FROM wm_news WHERE id = 1;` + another, ""},
+		"that one cancels its own": {`DELETE FROM wm_news WHERE id = 1;` + another + `SELECT presstime.cancel_takedown(1)`, ""},
+		"that one has a later one": {`DELETE FROM wm_news WHERE id = 1;` + another + `SELECT presstime.schedule_takedown(1, now() + interval '1 day')`, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := newsroom(t)
+			// It is set before the publish, so only the triggers can know of the article.
+			dbtest.Exec(t, db, `UPDATE wm_news SET article_id = NULL WHERE id = 1; SELECT presstime.schedule_takedown(1, now());
+			                    UPDATE wm_news SET article_id = 11 WHERE id = 1;`+c.then)
+			pass(t, db, 1, 0)
+			dbtest.Want(t, db, "11", down)
+			dbtest.Want(t, db, c.disabled, `SELECT coalesce(string_agg(id::text, ' '), '') FROM wm_news WHERE enable = 0`)
+			dbtest.Want(t, db, "article.down 11", `SELECT string_agg(type || ' ' || article_id, ', ') FROM presstime.event`)
+			dbtest.Want(t, db, strings.Contains(c.then, "1 day"), `SELECT EXISTS (SELECT FROM presstime.jobs WHERE key = '1' AND state = 'scheduled')`)
+		})
+	}
+}
+
+func TestATakedownWithNoNewsIsSkippedCancelledOrParked(t *testing.T) {
+	db := newsroom(t)
+	dbtest.Exec(t, db, `
+		UPDATE wm_news SET article_id = NULL WHERE id = 1; SELECT presstime.schedule_takedown(id, now()) FROM wm_news WHERE id <= 3;
+		DELETE FROM wm_news; SELECT presstime.cancel_takedown(2); ALTER TABLE ap_article_config ADD CONSTRAINT obstacle CHECK (is_down = 0)`)
+	pass(t, db, 0, 1)
+	dbtest.Want(t, db, "1 skipped", history)
+	dbtest.Want(t, db, "3 failed", left)
+	dbtest.Want(t, db, 1, `SELECT failed FROM presstime.dashboard WHERE kind = 'takedown'`)
+	dbtest.Exec(t, db, `ALTER TABLE ap_article_config DROP CONSTRAINT obstacle; SELECT presstime.retry('takedown')`)
+	pass(t, db, 1, 0)
+	dbtest.Want(t, db, "13", down)
+}

@@ -106,7 +106,10 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 				return err
 			}
 		}
-		return nil
+		if a.Visible || a.Copy == nil {
+			return nil
+		}
+		return s.dropGone(ctx, a.Copy) // a former store may be this one by another name
 	})
 	if err := w.close(); err != nil {
 		return delivery.All(len(items), err)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/pkg/delivery"
 )
 
@@ -77,5 +78,34 @@ func TestASuccessFromSomethingElseDeliversNothing(t *testing.T) {
 		if results([]byte(body), 1)[0].err == nil {
 			t.Errorf("%s counts as delivered", body)
 		}
+	}
+}
+
+// The OpenSearch of the tests has no accounts, so this stands in for one that may only write, behind an alias.
+func TestAnAccountThatMayOnlyWriteDeletesWhereItWroteAndVouchesForNoMore(t *testing.T) {
+	var deleted []string
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch {
+		case r.URL.Path != "/_bulk":
+			w.WriteHeader(http.StatusForbidden)
+		case bytes.Contains(body, []byte(`"_index":"news"`)):
+			const miss = `{"delete":{"_index":"news-2","status":404}}`
+			_, _ = io.WriteString(w, `{"items":[`+miss+`,`+miss+`]}`)
+		default:
+			deleted = append(deleted, strings.TrimSpace(string(body)))
+			_, _ = io.WriteString(w, `{"items":[{"delete":{"_index":"news-1","status":200}}]}`)
+		}
+	}))
+	defer server.Close()
+	sink, err := New(Config{URL: server.URL, Index: "news"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := sink.Send(t.Context(), []delivery.Item{
+		{Article: delivery.Article{ID: 1, Version: 2, Copy: &copies.Record{Paths: []string{"news-1"}}}}, {Article: delivery.Article{ID: 2, Version: 2}},
+	})
+	if _, refused := errors.AsType[delivery.Refusal](got[1]); got[0] != nil || !refused || strings.Join(deleted, " ") != `{"delete":{"_index":"news-1","_id":"1"}}` {
+		t.Errorf("the outcomes are %v, after %v", got, deleted)
 	}
 }

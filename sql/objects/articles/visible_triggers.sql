@@ -58,6 +58,7 @@ CREATE OR REPLACE TRIGGER presstime_keep_path_of_truncated BEFORE TRUNCATE ON ap
 
 CREATE OR REPLACE FUNCTION presstime.follow_config() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+#variable_conflict use_variable
 DECLARE
   changed bigint[];
 BEGIN
@@ -90,6 +91,7 @@ CREATE OR REPLACE TRIGGER presstime_config_deleted AFTER DELETE ON ap_article_co
 -- unless its config hides it. Publishing comes through here too, and has written its events by then.
 CREATE OR REPLACE FUNCTION presstime.follow_inserts() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+#variable_conflict use_variable
 DECLARE
   inserted bigint[];
 BEGIN
