@@ -3,6 +3,7 @@ package delivery_test
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -114,8 +115,9 @@ func (f *fixture) endLeases() {
 // freeze starts a pass that stands still between reading its batch and sending it. thaw lets it go on to its end.
 func (f *fixture) freeze(name string, sink delivery.Sink) (thaw func()) {
 	reached, release, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	reach := sync.OnceFunc(func() { close(reached) })
 	o := f.outbox(name, scripted{sink.Traits(), func(ctx context.Context, items []delivery.Item) []error {
-		close(reached)
+		reach()
 		<-release
 		return sink.Send(ctx, items)
 	}}, nil)

@@ -221,22 +221,11 @@ func TestOpenSearch(t *testing.T) {
 
 	step("a frozen poller's write is not let past a takedown", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
 		f.publish(1, 1)
-		reached, release, ended := make(chan struct{}, 2), make(chan struct{}), make(chan error)
-		late := f.outbox("search", scripted{x.sink().Traits(), func(ctx context.Context, items []delivery.Item) []error {
-			reached <- struct{}{}
-			<-release
-			return x.sink().Send(ctx, items)
-		}}, nil)
-		go func() {
-			_, err := late.Pass(t.Context())
-			ended <- err
-		}()
-		<-reached
+		thaw := f.freeze("search", x.sink())
 		f.enable(1, 0)
 		f.endLeases()
 		f.deliverAll(o)
-		close(release)
-		must(t, <-ended)
+		thaw()
 		x.want(nil)
 	})
 
