@@ -203,6 +203,7 @@ func TestOpenSearch(t *testing.T) {
 	step("documents of leadnews are corrected and removed, whatever their version", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
 		f.publish(1, 4)
 		f.exec(`DELETE FROM presstime.delivery`)
+		x.call("PUT", "", `{"mappings": {"properties": {"id": {"type": "long"}, "publishTime": {"type": "date"}}}}`)
 		for _, id := range []string{"1", "1", "1", "2", "2", "2", "3", "3", "4", "4", "4"} {
 			x.call("PUT", "/_doc/"+id, `{"id": `+id+`, "title": "Of leadnews", "publishTime": 1623196800000}`)
 		}
