@@ -28,7 +28,9 @@ rewrites AS (
   SELECT 'article.resync', article_id, '{}'::jsonb FROM appeared
   UNION ALL
   SELECT 'article.resync', article_id, '{}' FROM due
-  WHERE (SELECT true FROM presstime.article WHERE article_id = due.article_id)
+  WHERE ((SELECT true FROM presstime.article WHERE article_id = due.article_id)
+         OR (SELECT true FROM presstime.visible_articles WHERE id = due.article_id) IS NULL
+         OR (SELECT true FROM presstime.event WHERE article_id = due.article_id AND data @> '{"removal": true}' LIMIT 1))
     AND NOT EXISTS (
       SELECT FROM presstime.event e
       WHERE e.article_id = due.article_id

@@ -2,6 +2,7 @@ package delivery_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/presstime/presstime/pkg/delivery"
@@ -45,5 +46,25 @@ func TestALateWriteIsMendedWithoutItsPoller(t *testing.T) {
 			}
 			f.want("0", `SELECT count(*) FROM presstime.doubt`)
 		})
+	}
+}
+
+func TestALateWriteOrRemovalUndoesNoDirectChange(t *testing.T) {
+	f := parallelFixture(t)
+	var written []int64
+	o := f.outbox("a", scripted{delivery.Traits{Feed: delivery.Copies, Batch: 10}, func(_ context.Context, items []delivery.Item) []error {
+		for _, item := range items {
+			written = append(written, item.Article.ID)
+		}
+		return delivery.All(len(items), nil)
+	}}, nil)
+	f.publish(1, 3)
+	f.exec(`UPDATE ap_article_config SET is_delete = 1 WHERE article_id <= 2; UPDATE ap_article_config SET is_delete = 0 WHERE article_id = 2`)
+	f.drain(o)
+	written = nil
+	f.exec(`INSERT INTO presstime.doubt (kind, article_id, look_at) SELECT 'deliver:a', id, now() FROM ap_article`)
+	f.drain(o)
+	if slices.Sort(written); !slices.Equal(written, []int64{1, 2}) {
+		t.Errorf("written again: %v", written)
 	}
 }

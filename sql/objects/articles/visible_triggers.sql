@@ -57,7 +57,7 @@ CREATE OR REPLACE TRIGGER presstime_keep_path_of_deleted AFTER DELETE ON ap_arti
 CREATE OR REPLACE TRIGGER presstime_keep_path_of_truncated BEFORE TRUNCATE ON ap_article EXECUTE FUNCTION presstime.follow_articles();
 
 CREATE OR REPLACE FUNCTION presstime.follow_config() RETURNS trigger
-  LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
   changed bigint[];
@@ -71,8 +71,6 @@ BEGIN
       GROUP BY article_id, coalesce(is_down, 0) = 0, coalesce(is_delete, 0) = 0 HAVING count(*) = 1);
   END IF;
   IF changed <> '{}' THEN
-    PERFORM presstime.note_changed(a.id, coalesce(presstime.instant(a.publish_time), presstime.instant(a.created_time)), NULL)
-    FROM ap_article a WHERE a.id = ANY (changed);
     PERFORM presstime.queue_resyncs(changed, true);
   END IF;
   RETURN NULL;
