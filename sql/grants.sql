@@ -40,6 +40,7 @@ GRANT INSERT, UPDATE ON presstime.kind TO presstime_poller;
 GRANT SELECT, INSERT, UPDATE ON presstime.article, presstime.copy, presstime.deadline, presstime.schedule TO presstime_poller;
 GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.heartbeat, presstime.failure, presstime.delivery, presstime.doubt, presstime.schedule_run TO presstime_poller;
 GRANT SELECT, INSERT, DELETE ON presstime.done, presstime.event TO presstime_poller;
+GRANT SELECT ON presstime.former_url TO presstime_poller;
 GRANT SELECT, DELETE ON presstime.tally, presstime.audit, presstime.idempotency TO presstime_poller;
 GRANT EXECUTE ON FUNCTION presstime.forget, presstime.remember_grants TO presstime_poller;
 

@@ -3,6 +3,8 @@
 package test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
@@ -129,4 +131,37 @@ func TestTheReleasedPollerSharesAnElectionWithTodays(t *testing.T) {
 	must(t, current.Stop())
 	in.awaitPollers("old leader")
 	in.wantPublisher("old")
+}
+
+func TestTheReleasedPollerIsGivenNothingThatItWouldGetWrong(t *testing.T) {
+	t.Parallel()
+	s := newReleasedSite(t)
+	s.startEtcd()
+	old := s.startReleased("run", "--id=old")
+	s.awaitPollers("old leader")
+	s.poller("migrate", "--database-url", s.url)
+	s.addNews("Adopted", 1, "0")
+	s.await("1", `SELECT count(static_url) FROM ap_article`)
+	adopted := filepath.Join(s.pages, "adopted.html")
+	must(t, os.Rename(pageFiles(t, s.pages)[0], adopted))
+	s.exec(`UPDATE ap_article SET static_url = 'https://site.example.com/adopted.html'`)
+
+	current := s.startReplica("new")
+	s.awaitPollers("new standby, old leader")
+	s.exec(`UPDATE wm_news SET enable = 0`)
+	s.awaitIdle()
+	must(t, old.Stop())
+	s.await("0", `SELECT count(static_url) FROM ap_article`)
+	if _, err := os.Stat(adopted); err == nil {
+		t.Error("the page that the released poller missed is still there")
+	}
+	must(t, current.Stop())
+
+	// The update is rolled back.
+	s.exec(`INSERT INTO ap_article (id, publish_time) VALUES (7, now() + interval '1 year'); INSERT INTO ap_article_config (article_id) VALUES (7)`)
+	s.addNews("Later", 1, "0")
+	s.releasedPoller("once")
+	if files := pageFiles(t, s.pages); len(files) != 1 || readFile(t, files[0]) != "Later" {
+		t.Errorf("the pages are %v", files)
+	}
 }

@@ -113,5 +113,9 @@ func printFinding(f copies.Finding) {
 	if f.NewsID != nil {
 		news = strconv.FormatInt(*f.NewsID, 10)
 	}
-	fmt.Printf("%-7s  article %d  news %s  %q\n", f.Fault, f.ArticleID, news, f.Address)
+	fmt.Printf("%-7s  article %d  news %s  %q", f.Fault, f.ArticleID, news, f.Address)
+	if f.Unrecorded {
+		fmt.Print("  (no record of a copy)")
+	}
+	fmt.Println()
 }

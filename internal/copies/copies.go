@@ -15,6 +15,7 @@ type Record struct {
 
 	// These last for one batch.
 	URLs         []string // the article's static_url, then those that it had
+	Ceded        []string // addresses that it had, and another article has now
 	Page         string   // the path that static_url is to name; empty is the one for the article's date
 	LeastVersion int64    // that of a Conflict, after which the article was read again
 }
@@ -65,6 +66,8 @@ type Finding struct {
 	ArticleID int64
 	NewsID    *int64
 	Address   string
+
+	Unrecorded bool // it is missing, and nothing says that it ever was there
 }
 
 // Entry is a page or document of Presstime's own shape that a destination has.

@@ -68,7 +68,8 @@ func mayBePage(name string, id int64) bool {
 func PagePath(addresses []string, base string, id int64) string {
 	for _, address := range addresses {
 		found, certain := PathOf(address, base, id)
-		if _, own := OwnPage(found); certain || own {
+		hostless := !strings.Contains(base, "//") // readers put a host of their own before it
+		if _, own := OwnPage(found); found != "" && (certain || own || hostless) {
 			return found
 		}
 	}

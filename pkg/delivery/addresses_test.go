@@ -71,7 +71,7 @@ const staticURL = `SELECT coalesce(static_url, '') FROM ap_article`
 func TestAChangeOfZoneMovesNoPageAndHidesNone(t *testing.T) {
 	t.Parallel()
 	for name, forget := range map[string]string{
-		"the path is stored":        `UPDATE ap_article SET static_url = NULL; DELETE FROM presstime.article`,
+		"the path is stored":        `UPDATE ap_article SET static_url = NULL`,
 		"only static_url has it":    `DELETE FROM presstime.copy`,
 		"nothing has a note of it":  `UPDATE ap_article SET static_url = NULL; DELETE FROM presstime.copy`,
 		"base_url has changed, too": `UPDATE ap_article SET static_url = 'https://former.example.com' || static_url; DELETE FROM presstime.copy`,
@@ -218,4 +218,61 @@ func TestAPageInTheFolderThatTheSinkHadBeforeIsReportedAndLeft(t *testing.T) {
 	s.exec(`SELECT presstime.retry('deliver:site')`)
 	s.drain(s.o)
 	s.want("", pending)
+}
+
+func TestAnAddressThatHasPassedToAnotherArticleIsLeftToIt(t *testing.T) {
+	s := newSite(t, "/n")
+	s.adopt("/n/budget.html")
+	must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+	s.exec(`UPDATE ap_article SET static_url = '/n/budget-old.html';
+	        INSERT INTO ap_article (id, title, static_url) VALUES (2, 'This year', '/n/budget.html'); INSERT INTO ap_article_config (article_id) VALUES (2)`)
+	s.write("budget-old.html")
+	for enable, want := range []string{"budget.html", "budget-old.html budget.html"} {
+		s.enable(1, enable)
+		s.drain(s.o)
+		s.wantFiles(want)
+		s.wantText("budget.html", "This year")
+	}
+	s.want("/n/budget-old.html", staticURL+` WHERE id = 1`)
+}
+
+func TestABaseWithNoHostKeepsAnAdoptedPageInItsPlace(t *testing.T) {
+	s := newSite(t, "/leadnews")
+	s.adopt("https://pages.example.com/leadnews/2021/06/09/1.html")
+	s.write("2021/06/09/1.html")
+	wantFindings(t, s.o, "stale 1")
+	must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+	s.wantFiles("2021/06/09/1.html")
+	s.want("/leadnews/2021/06/09/1.html", staticURL)
+}
+
+func TestAnArticleThatIsInsertedDownLosesItsPage(t *testing.T) {
+	s := newSite(t, "/n")
+	s.write("1.html")
+	s.exec(`INSERT INTO ap_article_config (article_id, is_down) VALUES (1, 1); INSERT INTO ap_article (id, static_url) VALUES (1, '/n/1.html')`)
+	s.want("1 site due", stillPublic)
+	s.drain(s.o)
+	s.wantFiles("")
+}
+
+func TestAResyncKnowsOfADeletedArticleThatIsOutOfReach(t *testing.T) {
+	s := newSite(t, "https://news.example.com")
+	s.adopt("https://old.example.com/1.html")
+	s.exec(`DELETE FROM ap_article`)
+	s.drain(s.o)
+	wantFindings(t, s.o, "extra 1")
+	var total poll.Result
+	if must(t, s.o.Resync(t.Context(), total.Add)); total.Failed == 0 {
+		t.Error("the resync refused nothing")
+	}
+}
+
+func TestAChangeOfAddressHoldsUpNoTakedown(t *testing.T) {
+	s := newSite(t, "")
+	s.publish(1, 1)
+	s.drain(s.o)
+	application := s.db.MustBeginTx(t.Context(), nil)
+	application.MustExec(`UPDATE ap_article SET static_url = '/1.html'`)
+	s.exec(`SET LOCAL lock_timeout = '5s'; UPDATE wm_news SET enable = 0`)
+	must(t, application.Commit())
 }

@@ -1,6 +1,6 @@
 {{/* No other batch has the delivery d. A claim that is sent again, as its reply was lost, gets its own rows back. */}}
 {{define "free" -}}
-(d.leased_until IS NULL OR d.leased_until <= now() OR d.lease = {{quote .Lease}})
+(d.lease IS NULL OR d.leased_until <= now() OR d.lease = {{quote .Lease}})
 {{- end}}
 
 {{/* The delivery d can be sent now, and no other batch has its article in flight. */}}

@@ -49,10 +49,12 @@ type copyRow struct {
 
 // record is what a sink is given of an item's row.
 func (item loaded) record() *copies.Record {
-	urls := copies.Add(nil, append([]string{item.Article.StaticURL}, item.FormerURLs...)...)
+	notItsOwn := func(url string) bool { return strings.TrimSpace(url) == "" || slices.Contains(item.CededURLs, url) }
 	return &copies.Record{
-		Store: item.Stored.Store, Paths: slices.Clone(item.Stored.Paths), Unreached: slices.Clone(item.Stored.Unreached),
-		URLs: slices.DeleteFunc(urls, func(url string) bool { return strings.TrimSpace(url) == "" }),
+		Store: item.Stored.Store, Paths: slices.Clone(item.Stored.Paths),
+		Unreached: slices.DeleteFunc(slices.Clone(item.Stored.Unreached), notItsOwn),
+		URLs:      slices.DeleteFunc(copies.Add([]string{item.Article.StaticURL}, item.FormerURLs...), notItsOwn),
+		Ceded:     item.CededURLs,
 	}
 }
 

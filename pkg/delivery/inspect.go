@@ -19,7 +19,10 @@ var (
 	errNoCopies = errors.New("only a pages or search sink can be rebuilt")
 
 	nextIDsScript = database.NewScript[idRange](byKey + `
-		SELECT id FROM ap_article WHERE id >= '{{.From}}'::bigint ORDER BY id LIMIT {{.Size}}`)
+		(SELECT id::bigint FROM ap_article WHERE id >= '{{.From}}'::bigint ORDER BY ap_article.id LIMIT {{.Size}})
+		UNION
+		(SELECT article_id FROM presstime.article WHERE article_id >= '{{.From}}'::bigint ORDER BY article_id LIMIT {{.Size}})
+		ORDER BY 1 LIMIT {{.Size}}`)
 )
 
 type idRange struct {
@@ -65,7 +68,7 @@ func (o *Outbox) compare(ctx context.Context, k keeper, items []loaded, report f
 	for _, item := range items {
 		for _, f := range findings {
 			if f.ArticleID == item.Article.ID {
-				f.NewsID = item.NewsID
+				f.NewsID, f.Unrecorded = item.NewsID, f.Fault == copies.Missing && len(item.Stored.Paths)+len(item.Article.Copy.URLs) == 0
 				report(f)
 			}
 		}
@@ -106,7 +109,7 @@ func (o *Outbox) Prune(ctx context.Context, removed func(copies.Finding), report
 	return o.finishQueue(ctx, report)
 }
 
-// eachBatchOfArticles goes through the ids of ap_article.
+// eachBatchOfArticles goes through the ids of ap_article, and those of articles that were deleted.
 func (o *Outbox) eachBatchOfArticles(ctx context.Context, use func(ids []int64) error) error {
 	for from := int64(math.MinInt64); ; {
 		ids, err := database.Select[int64](ctx, o.db, limits, nextIDsScript, idRange{from, o.traits.Batch})

@@ -79,6 +79,22 @@ func TestMinIO(t *testing.T) {
 		})
 	})
 
+	t.Run("a page behind the endpoint that the sink had before is reported", func(t *testing.T) {
+		f := newFixture(t)
+		must(t, client.MakeBucket(t.Context(), "moved", minio.MakeBucketOptions{}))
+		before := f.outbox("s3", open(t, "moved", services.MinIOSecretKey), nil)
+		f.publish(1, 1)
+		f.deliverAll(before)
+		elsewhere, err := pages.New(pages.Config{S3: &pages.S3{
+			Endpoint: serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }),
+			Region:   "r", Bucket: "moved", Prefix: "www", AccessKey: "a", SecretKey: "s",
+		}})
+		must(t, err)
+		f.enable(1, 0)
+		f.drain(f.outbox("s3", elsewhere, nil))
+		f.want("1 s3 failed", stillPublic)
+	})
+
 	t.Run("a missing bucket and a wrong key are outages", func(t *testing.T) {
 		for secret, want := range map[string]string{services.MinIOSecretKey: "NoSuchBucket", "wrong": "SignatureDoesNotMatch"} {
 			f := newFixture(t)
@@ -251,6 +267,13 @@ func TestOpenSearch(t *testing.T) {
 		x.want(map[int64]string{2: "Corrected", 4: "News 4", 5: "News 5"})
 
 		old.call("PUT", "/_settings", `{"blocks.write": false}`)
+		old.call("POST", "/_close", "")
+		f.publish(6, 6)
+		f.endBackoff()
+		f.drain(o)
+		f.want("4", `SELECT string_agg(article_id::text, ' ') FROM presstime.deliveries WHERE state <> 'done'`)
+		old.call("POST", "/_open", "")
+		f.enable(6, 0)
 		index{t, x.url, x.name + "-000002"}.call("PUT", "/_alias/"+x.name, `{"is_write_index": false}`)
 		f.deliverAll(o)
 		x.want(map[int64]string{2: "Corrected", 5: "News 5"})

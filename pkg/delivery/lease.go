@@ -63,6 +63,7 @@ type loaded struct {
 
 	NewsID     *int64         `db:"news_id"`
 	FormerURLs pq.StringArray `db:"former_urls"`
+	CededURLs  pq.StringArray `db:"ceded_urls"`
 	Stored     copyRow        `db:"stored"`
 }
 

@@ -40,6 +40,7 @@ type registration struct {
 	Kind     string
 	Patterns []string
 	Copies   bool
+	AtWork   bool
 }
 
 // probe is what the latest poll saw.
@@ -68,6 +69,7 @@ type Outbox struct {
 	cfg    Config
 	kind   string
 
+	atWork    bool // it has registered as such
 	found     probe
 	outage    error         // the latest, until something is delivered or nothing is left
 	backoff   time.Duration // between batches that all fail
@@ -83,7 +85,9 @@ func New(db *database.DB, sink Sink, cfg Config) *Outbox {
 func (o *Outbox) Info() poll.Info { return poll.Info{Kind: o.kind, FollowsEvents: true} }
 
 // Register has events fan out to the sink from now on, whichever poller causes them.
-func (o *Outbox) Register(ctx context.Context) error {
+func (o *Outbox) Register(ctx context.Context) error { return o.register(ctx, false) }
+
+func (o *Outbox) register(ctx context.Context, atWork bool) error {
 	patterns := []string{"article.%"}
 	if o.traits.Feed == Events {
 		patterns = nil
@@ -91,10 +95,11 @@ func (o *Outbox) Register(ctx context.Context) error {
 			patterns = append(patterns, strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%").Replace(pattern))
 		}
 	}
-	_, err := database.Select[bool](ctx, o.db, database.Limits{}, registerScript, registration{o.kind, patterns, o.traits.Feed == Copies})
+	_, err := database.Select[bool](ctx, o.db, database.Limits{}, registerScript, registration{o.kind, patterns, o.traits.Feed == Copies, atWork})
 	if err != nil {
 		return fmt.Errorf("register %s: %w", o.kind, err)
 	}
+	o.atWork = atWork
 	return nil
 }
 
@@ -102,6 +107,11 @@ func (o *Outbox) Register(ctx context.Context) error {
 func (o *Outbox) Pass(ctx context.Context) (poll.Result, error) {
 	if o.unsettled != nil {
 		return o.settle(ctx, o.unsettled)
+	}
+	if o.traits.Feed == Copies && !o.atWork {
+		if err := o.register(ctx, true); err != nil {
+			return poll.Result{}, err
+		}
 	}
 	result, err := batch.Steps{Probe: o.probe, Work: o.work, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
 	result.Outage = o.outage

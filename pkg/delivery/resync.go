@@ -31,7 +31,7 @@ func (o *Outbox) Resync(ctx context.Context, report func(poll.Result)) error {
 	if o.traits.Feed != Copies {
 		return errNoCopies
 	}
-	if err := o.Register(ctx); err != nil {
+	if err := o.register(ctx, true); err != nil {
 		return err
 	}
 	if err := o.eachBatchOfArticles(ctx, func(ids []int64) error { return o.resyncArticles(ctx, ids, report) }); err != nil {
@@ -40,7 +40,7 @@ func (o *Outbox) Resync(ctx context.Context, report func(poll.Result)) error {
 	return o.finishQueue(ctx, report)
 }
 
-// finishQueue sends what else is due, such as the removals of deleted articles. Its error tells also of
+// finishQueue sends what else is due, such as removals that are no longer parked. Its error tells also of
 // articles that failed among others that did not, which is no outage of the sink.
 func (o *Outbox) finishQueue(ctx context.Context, report func(poll.Result)) error {
 	for wait := time.Duration(0); wait == 0; {

@@ -1,3 +1,6 @@
+{{define "unleased" -}}
+presstime.unleased({{if .Copies}}(SELECT type = 'article.resync' FROM presstime.event WHERE id = d.event_id){{else}}false{{end}})
+{{- end}}
 -- Records what came of a batch. Rows that another poller has taken over are left to that one, so
 -- the statement is also safe to repeat.
 WITH tried AS MATERIALIZED (
@@ -20,7 +23,8 @@ recorded AS (
 
 failed AS (
   UPDATE presstime.delivery d
-  SET lease = NULL, leased_until = NULL, last_error = t.error, removal = d.removal OR ({{.Copies}} AND NOT t.visible),
+  SET lease = NULL, leased_until = {{template "unleased" .}},
+      last_error = t.error, removal = d.removal OR ({{.Copies}} AND NOT t.visible),
       attempts = d.attempts + (t.outcome <> 'deferred')::integer,
       next_attempt_at = CASE WHEN t.outcome <> 'refused' THEN now() + greatest(
         least(interval '500 milliseconds' * 2 ^ least(d.attempts, 10), {{interval .LongestBackoff}}),
@@ -32,7 +36,7 @@ failed AS (
 ),
 
 released AS (
-  UPDATE presstime.delivery SET lease = NULL, leased_until = NULL
+  UPDATE presstime.delivery d SET lease = NULL, leased_until = {{template "unleased" .}}
   WHERE event_id = ANY (ARRAY(SELECT unnest({{quoteAll .Leased}}::bigint[])
                               EXCEPT SELECT event_id FROM tried WHERE outcome <> 'interrupted'))
     AND kind = {{quote .Kind}} AND lease = {{quote .Lease}}
@@ -93,8 +97,8 @@ rewrites AS (
 ),
 
 queued AS (
-  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal)
-  SELECT id, {{quote .Kind}}, at, at, (data -> 'removal')::boolean FROM rewrites
+  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal, leased_until)
+  SELECT id, {{quote .Kind}}, at, at, (data -> 'removal')::boolean, presstime.unleased({{.Copies}}) FROM rewrites
 )
 {{- end}}
 

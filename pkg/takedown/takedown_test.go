@@ -155,7 +155,7 @@ func TestAnImportedRowThatIsDisabledAndUpGoesDown(t *testing.T) {
 	dbtest.Exec(t, db, `
 		INSERT INTO wm_news (id, status, article_id, enable) VALUES (5, 9, 15, 0), (6, 9, 16, 0);
 		INSERT INTO ap_article (id, publish_time) VALUES (15, '2024-03-09Z'), (16, now() + interval '5 years');
-		INSERT INTO ap_article_config (article_id) VALUES (15), (16);
+		INSERT INTO ap_article_config (article_id) VALUES (15); -- the other has no config row yet
 		SELECT presstime.schedule_takedown(5, now()); UPDATE wm_news SET enable = 0 WHERE id = 6`)
 	pass(t, db, 1, 0)
 	dbtest.Exec(t, db, `UPDATE wm_news SET enable = 0 WHERE id >= 5`)
@@ -224,4 +224,14 @@ func TestATakedownWithNoNewsIsSkippedCancelledOrParked(t *testing.T) {
 	dbtest.Exec(t, db, `ALTER TABLE ap_article_config DROP CONSTRAINT obstacle; SELECT presstime.retry('takedown')`)
 	pass(t, db, 1, 0)
 	dbtest.Want(t, db, "13", down)
+}
+
+func TestATakedownSparesANewsAndArticleThatTookBothIDs(t *testing.T) {
+	db := newsroom(t)
+	dbtest.Exec(t, db, `
+		SELECT presstime.schedule_takedown(1, now()); TRUNCATE wm_news, ap_article, ap_article_config;
+		INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11); INSERT INTO ap_article (id) VALUES (11); INSERT INTO ap_article_config (article_id) VALUES (11)`)
+	pass(t, db, 0, 0)
+	dbtest.Want(t, db, "", down)
+	dbtest.Want(t, db, "1 skipped", history)
 }

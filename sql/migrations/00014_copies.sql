@@ -1,6 +1,6 @@
 -- +goose Up
 SET LOCAL lock_timeout = '500ms';
-LOCK presstime.takedown, presstime.article, presstime.event, presstime.kind, presstime.delivery;
+LOCK presstime.takedown, presstime.event, presstime.kind, presstime.delivery;
 
 -- The default comes second, so that stored events keep their ids.
 ALTER TABLE presstime.event ADD nonce text;
@@ -16,9 +16,6 @@ CREATE INDEX delivery_removals ON presstime.delivery (kind, (last_error IS NOT N
 CREATE INDEX delivery_removals_by_age ON presstime.delivery (kind, due_at) WHERE removal;
 COMMENT ON COLUMN presstime.delivery.removal IS 'Its article was hidden from readers, so it goes before other articles'' deliveries.';
 COMMENT ON COLUMN presstime.delivery.without_nonce IS 'A poller that knows no nonce tried it first, so its id stays without. NULL until one that does has claimed it.';
-
-ALTER TABLE presstime.article ADD former_urls text[] NOT NULL DEFAULT '{}';
-COMMENT ON COLUMN presstime.article.former_urls IS 'What static_url held before it was changed or its row deleted, newest first.';
 
 ALTER TABLE presstime.takedown ADD article_ids bigint[] NOT NULL DEFAULT '{}', ADD news_deleted boolean NOT NULL DEFAULT false;
 CREATE INDEX takedown_of_deleted_news ON presstime.takedown USING gin (article_ids) WHERE news_deleted;
@@ -55,10 +52,22 @@ CREATE INDEX copy_to_appear ON presstime.copy (kind, appears_at) WHERE appears_a
 COMMENT ON TABLE presstime.copy IS 'Where each pages or search sink puts each article. A row is written before the page, and outlasts it.';
 COMMENT ON COLUMN presstime.copy.kind IS 'deliver:SINK.';
 COMMENT ON COLUMN presstime.copy.article_id IS 'The ap_article.';
-COMMENT ON COLUMN presstime.copy.store IS 'The folder, the bucket and prefix, or the index or alias that the sink had.';
-COMMENT ON COLUMN presstime.copy.paths IS 'In that store: its pages, of which static_url names the first; or the indices that it was written to.';
+COMMENT ON COLUMN presstime.copy.store IS 'The folder, the bucket and prefix, or the index or alias that the sink had, with its host.';
+COMMENT ON COLUMN presstime.copy.paths IS 'In that store: the paths of its pages, or the indices that it was written to.';
 COMMENT ON COLUMN presstime.copy.unreached IS 'Addresses outside that store at which it may be shown. The sink cannot remove those.';
 COMMENT ON COLUMN presstime.copy.appears_at IS 'Its date, if only that keeps it from readers. The sink writes it then.';
+
+-- It has no unique key but its id, so that adding a row never makes the application wait.
+CREATE TABLE presstime.former_url (
+  article_id bigint NOT NULL,
+  id         bigint GENERATED ALWAYS AS IDENTITY,
+  url        text NOT NULL,
+  PRIMARY KEY (article_id, id)
+);
+COMMENT ON TABLE presstime.former_url IS 'What ap_article.static_url held before it was changed, or its row deleted.';
+COMMENT ON COLUMN presstime.former_url.article_id IS 'The ap_article.';
+COMMENT ON COLUMN presstime.former_url.id IS 'The newest has the highest.';
+COMMENT ON COLUMN presstime.former_url.url IS 'The address.';
 
 CREATE TABLE presstime.origin (
   id            bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -72,7 +81,7 @@ COMMENT ON COLUMN presstime.origin.database IS 'What presstime.database_identity
 COMMENT ON COLUMN presstime.origin.noticed_at IS 'When it was first seen.';
 COMMENT ON COLUMN presstime.origin.least_version IS 'From then on, an older article''s next version is at least this. 0 in the first row.';
 
--- They go to the owner of the installation, whoever upgrades it. Whoever delivers gets to use the table copy.
+-- They go to the owner of the installation, whoever upgrades it. Whoever delivers gets to use them.
 -- +goose StatementBegin
 DO $$
 DECLARE
@@ -81,10 +90,11 @@ DECLARE
 BEGIN
   FOR deliverer IN SELECT a.grantee FROM pg_class c, aclexplode(c.relacl) a
                    WHERE c.oid = 'presstime.delivery'::regclass AND a.privilege_type = 'UPDATE' AND a.grantee NOT IN (0, c.relowner) LOOP
-    EXECUTE format('GRANT SELECT, INSERT, UPDATE ON presstime.copy TO %s', deliverer);
+    EXECUTE format('GRANT SELECT, INSERT, UPDATE ON presstime.copy TO %s; GRANT SELECT ON presstime.former_url TO %1$s', deliverer);
   END LOOP;
   IF pg_has_role(owner, 'USAGE') AND has_schema_privilege(owner, 'presstime', 'CREATE') THEN
-    EXECUTE format('ALTER TABLE presstime.copy OWNER TO %s; ALTER TABLE presstime.origin OWNER TO %1$s', owner);
+    EXECUTE format('ALTER TABLE presstime.copy OWNER TO %s; ALTER TABLE presstime.former_url OWNER TO %1$s; '
+                   'ALTER TABLE presstime.origin OWNER TO %1$s', owner);
   END IF;
 END
 $$;

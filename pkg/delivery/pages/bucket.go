@@ -19,8 +19,6 @@ import (
 	"github.com/presstime/presstime/pkg/setting"
 )
 
-const s3Scheme = "s3://"
-
 // S3 is a bucket of S3, MinIO or the like.
 type S3 struct {
 	Endpoint  string `yaml:"endpoint"`
@@ -104,10 +102,12 @@ func noSuchKey(err error) bool {
 	return answer.Code == minio.NoSuchKey && answer.XMLName.Local == "Error"
 }
 
-func (b *bucket) address() string { return s3Scheme + path.Join(b.name, b.prefix) }
+func (b *bucket) address() string { return b.server() + path.Join(b.name, b.prefix) }
+
+func (b *bucket) server() string { return "s3://" + strings.ToLower(b.client.EndpointURL().Host) + "/" }
 
 func (b *bucket) exists(ctx context.Context, address string) (bool, error) {
-	object, ok := strings.CutPrefix(address, s3Scheme)
+	object, ok := strings.CutPrefix(address, b.server())
 	if !ok {
 		return fileExists(address)
 	}

@@ -51,6 +51,10 @@ func (s *sink) Locate(ctx context.Context, items []delivery.Item) []error {
 
 // locate need not look for the pages of an article that is new.
 func (s *sink) locate(ctx context.Context, a delivery.Article, c *copies.Record, isNew bool) error {
+	for _, address := range c.Ceded {
+		ceded, _ := copies.PathOf(address, s.cfg.BaseURL, a.ID)
+		c.Paths = slices.DeleteFunc(slices.Clone(c.Paths), func(path string) bool { return path == ceded })
+	}
 	paths := c.Paths
 	c.MoveTo(s.store.address(), addressIn)
 	c.Paths = paths // in another store too, so that links go on working
@@ -58,19 +62,18 @@ func (s *sink) locate(ctx context.Context, a delivery.Article, c *copies.Record,
 	if err != nil {
 		return err
 	}
-	if len(c.Paths) == 0 {
-		first := copies.PagePath(c.URLs, s.cfg.BaseURL, a.ID)
-		if first == "" && !isNew {
-			if first, err = s.findUnderOtherZone(ctx, a); err != nil {
-				return err
-			}
-		}
-		if first != "" || a.Visible || len(adopted) > 0 {
-			c.Paths = []string{cmp.Or(first, datedPath(a, 0))}
+	c.Page = copies.PagePath(c.URLs, s.cfg.BaseURL, a.ID)
+	switch {
+	case len(c.Paths) > 0 && !slices.Contains(adopted, c.Page):
+		c.Page = c.Paths[0]
+	case c.Page == "" && !isNew:
+		if c.Page, err = s.findUnderOtherZone(ctx, a); err != nil {
+			return err
 		}
 	}
-	if c.Paths = copies.Add(c.Paths, adopted...); len(c.Paths) > 0 {
-		c.Page = c.Paths[0]
+	if c.Page != "" || a.Visible || len(adopted) > 0 {
+		c.Page = cmp.Or(c.Page, datedPath(a, 0))
+		c.Paths = copies.Add(c.Paths, append([]string{c.Page}, adopted...)...)
 	}
 	if a.Visible {
 		return nil
@@ -171,7 +174,7 @@ func (s *sink) compare(ctx context.Context, a delivery.Article) (findings []copi
 			if want, err := s.render(a); err != nil || !bytes.Equal(page, want) {
 				finding.Fault = copies.Stale
 			}
-		case a.Visible:
+		case a.Visible && path == a.Path():
 			finding.Fault = copies.Missing
 		}
 		if finding.Fault != "" {

@@ -3,6 +3,7 @@ package pages
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -99,7 +100,14 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 			if err != nil {
 				return delivery.Refuse(err)
 			}
-			change = func(ctx context.Context, path string) error { return w.put(ctx, path, page) }
+			change = func(ctx context.Context, path string) error {
+				if path != a.Path() { // a second page is kept up to date, but not brought back
+					if there, err := s.store.exists(ctx, addressIn(s.store.address(), path)); !there && !errors.Is(err, errCannotTell) {
+						return err
+					}
+				}
+				return w.put(ctx, path, page)
+			}
 		}
 		for _, path := range pathsOf(a) {
 			if err := change(ctx, path); err != nil {

@@ -134,11 +134,13 @@ func (r bulkItem) outcome() error {
 	}
 	err := fmt.Errorf("HTTP %d %s", r.Status, r.Error)
 	// The engines answer 400 to these states of an index too.
-	ofIndex := r.Error.Type == "index_closed_exception" || r.Error.Type == "validation_exception" || r.Error.noWriteIndex()
+	ofIndex := r.Error.closedIndex() || r.Error.Type == "validation_exception" || r.Error.noWriteIndex()
 	if delivery.StatusRefuses(r.Status) && !ofIndex {
 		return delivery.Refuse(err)
 	}
 	return err
 }
+
+func (c cause) closedIndex() bool { return c.Type == "index_closed_exception" }
 
 func (c cause) noWriteIndex() bool { return strings.Contains(c.Reason, "no write index") }

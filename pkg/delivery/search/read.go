@@ -52,9 +52,9 @@ type fetched struct {
 	Error  cause           `json:"error"`
 }
 
-// absent is true only if searches are known not to find a document there.
+// absent is true only if a document is known not to be there.
 func (f fetched) absent() bool {
-	return f.Found != nil && !*f.Found || f.Error.Type == "index_not_found_exception" || f.Error.Type == "index_closed_exception"
+	return f.Found != nil && !*f.Found || f.Error.Type == "index_not_found_exception"
 }
 
 // get reads documents as they are now, with no wait for a refresh.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -44,11 +45,16 @@ func (s *sink) document(a delivery.Article) *document {
 
 func documentID(a delivery.Article) string { return strconv.FormatInt(a.ID, 10) }
 
+func (s *sink) cluster() string { return strings.ToLower(s.url.Host) + "/" }
+
 // Locate sets aside the documents in an index that the sink no longer has, and finds the page that a document is to name.
 func (s *sink) Locate(_ context.Context, items []delivery.Item) []error {
 	for _, item := range items {
 		a := item.Article
-		a.Copy.MoveTo(s.cfg.Index, func(_, index string) string { return place{Index: index, ID: documentID(a)}.address() })
+		a.Copy.MoveTo(s.cluster()+s.cfg.Index, func(store, index string) string {
+			cluster, _ := path.Split(store)
+			return cluster + place{Index: index, ID: documentID(a)}.address()
+		})
 		if s.staticBase != nil {
 			a.Copy.Page = copies.PagePath(a.Copy.URLs, *s.staticBase, a.ID)
 		}
@@ -126,7 +132,8 @@ func (s *sink) clearOtherIndices(ctx context.Context, articles []delivery.Articl
 	var deletes []operation
 	var deleters []int
 	for n, doc := range found {
-		if doc.absent() {
+		// A closed index shows its documents again when it is opened. That holds up a removal, but no other write.
+		if doc.absent() || doc.Error.closedIndex() && articles[owners[n]].Visible {
 			continue
 		}
 		op, err := encode(action{place: places[n]}, nil)
@@ -148,7 +155,8 @@ func (s *sink) dropGone(ctx context.Context, articles []delivery.Article) error 
 	var places []place
 	for _, a := range articles {
 		for _, address := range a.Copy.Unreached {
-			if index, ok := strings.CutSuffix(address, place{ID: documentID(a)}.address()); ok && !a.Visible {
+			within, here := strings.CutPrefix(address, s.cluster())
+			if index, ok := strings.CutSuffix(within, place{ID: documentID(a)}.address()); ok && here && !a.Visible {
 				places = append(places, place{Index: index, ID: documentID(a)})
 			}
 		}
@@ -156,7 +164,7 @@ func (s *sink) dropGone(ctx context.Context, articles []delivery.Article) error 
 	found, err := s.get(ctx, places, false)
 	gone := map[string]bool{}
 	for n, doc := range found {
-		gone[places[n].address()] = doc.absent()
+		gone[s.cluster()+places[n].address()] = doc.absent()
 	}
 	for _, a := range articles {
 		a.Copy.Unreached = slices.DeleteFunc(a.Copy.Unreached, func(address string) bool { return gone[address] })

@@ -16,8 +16,7 @@ BEGIN
   )
   SELECT ARRAY(SELECT DISTINCT article_id FROM forgotten) INTO articles;
   UPDATE ap_article a SET static_url = NULL WHERE a.id = ANY (articles) AND starts_with(a.static_url, prefix);
-  UPDATE presstime.article a SET former_urls = ARRAY(SELECT url FROM unnest(a.former_urls) url WHERE NOT starts_with(url, prefix))
-  WHERE a.article_id = ANY (articles);
+  DELETE FROM presstime.former_url f WHERE f.article_id = ANY (articles) AND starts_with(f.url, prefix);
   PERFORM presstime.queue_resyncs(articles, false);
   RETURN cardinality(articles);
 END

@@ -87,7 +87,7 @@ $$;
 REVOKE EXECUTE ON FUNCTION presstime.keep_version_rising FROM PUBLIC;
 COMMENT ON FUNCTION presstime.keep_version_rising IS 'Lifts an article''s new version above any that a restore has lost.';
 
--- Versions are given out by upserts. note_changed, which gives out none, has no "version" in its SET.
+-- Versions are given out by upserts, which fire this before their first row.
 CREATE OR REPLACE TRIGGER notice_restore BEFORE UPDATE OF version ON presstime.article
   FOR EACH STATEMENT EXECUTE FUNCTION presstime.keep_version_rising();
 

@@ -23,7 +23,7 @@ BEGIN
   SELECT c.is_down = 1 INTO was_down FROM ap_article_config c WHERE c.article_id = target FOR NO KEY UPDATE;
   has_config := FOUND;
   IF was_down AND NOT published AND NOT has_page
-     AND NOT EXISTS (SELECT FROM presstime.article a WHERE a.article_id = target AND a.former_urls <> '{}')
+     AND NOT EXISTS (SELECT FROM presstime.former_url f WHERE f.article_id = target)
      AND NOT EXISTS (SELECT FROM presstime.event e WHERE e.article_id = target AND e.type IN ('article.published', 'article.up')) THEN
     RETURN; -- It never came up. is_down alone does not show that, as others write it too.
   END IF;
@@ -51,11 +51,11 @@ COMMENT ON FUNCTION presstime.set_down IS 'Takes an article down or puts it back
 
 CREATE OR REPLACE FUNCTION presstime.is_up(article_id bigint) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
-  RETURN EXISTS (SELECT FROM ap_article a JOIN ap_article_config c ON c.article_id = a.id
+  RETURN EXISTS (SELECT FROM ap_article a LEFT JOIN ap_article_config c ON c.article_id = a.id
                  WHERE a.id = is_up.article_id AND coalesce(c.is_down, 0) = 0);
 END
 $$;
-COMMENT ON FUNCTION presstime.is_up IS 'Whether a takedown has yet to reach an article. Its date or is_delete may hide it meanwhile, but not for good.';
+COMMENT ON FUNCTION presstime.is_up IS 'Whether a takedown has yet to reach an article. Its date, is_delete or the lack of a config row may hide it meanwhile, but not for good.';
 
 CREATE OR REPLACE FUNCTION presstime.follow_enable() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$

@@ -74,3 +74,23 @@ CREATE OR REPLACE TRIGGER presstime_keep_takedown AFTER UPDATE OF id, article_id
 CREATE OR REPLACE TRIGGER presstime_keep_takedown_of_deleted AFTER DELETE ON wm_news FOR EACH ROW EXECUTE FUNCTION presstime.keep_takedown();
 
 CREATE OR REPLACE TRIGGER presstime_keep_takedown_of_truncated BEFORE TRUNCATE ON wm_news EXECUTE FUNCTION presstime.keep_takedown();
+
+CREATE OR REPLACE FUNCTION presstime.spare_new_articles() RETURNS trigger
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = on SET jit = off AS $$
+#variable_conflict use_variable
+DECLARE
+  inserted bigint[];
+BEGIN
+  IF EXISTS (SELECT FROM presstime.takedown WHERE news_deleted) THEN
+    inserted := ARRAY(SELECT r.id FROM new_rows r);
+    UPDATE presstime.takedown SET article_ids = ARRAY(SELECT unnest(article_ids) EXCEPT SELECT unnest(inserted))
+    WHERE news_deleted AND article_ids && inserted;
+  END IF;
+  RETURN NULL;
+END
+$$;
+REVOKE EXECUTE ON FUNCTION presstime.spare_new_articles FROM PUBLIC;
+COMMENT ON FUNCTION presstime.spare_new_articles IS 'Keeps the takedown of a deleted news and article from another article that takes the id.';
+
+CREATE OR REPLACE TRIGGER presstime_spare_new_articles AFTER INSERT ON ap_article
+  REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION presstime.spare_new_articles();

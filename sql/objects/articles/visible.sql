@@ -40,8 +40,8 @@ BEGIN
       OFFSET 0)
     RETURNING id, at, data
   )
-  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal)
-  SELECT e.id, sink, e.at, e.at, (e.data -> 'removal')::boolean FROM events e, unnest(sinks) sink;
+  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal, leased_until)
+  SELECT e.id, sink, e.at, e.at, (e.data -> 'removal')::boolean, presstime.unleased(true) FROM events e, unnest(sinks) sink;
 END
 $$;
 COMMENT ON FUNCTION presstime.queue_resyncs IS 'Has pages and search, or one such sink, write or remove these articles. No other sink hears of it.';

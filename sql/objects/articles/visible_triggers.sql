@@ -1,23 +1,33 @@
 -- Every write that can hide or show an article, by whoever makes it, queues that article for pages and search.
 
-CREATE OR REPLACE FUNCTION presstime.note_changed(article_id bigint, dated timestamptz, former_url text) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION presstime.keep_first_date(article_id bigint, dated timestamptz) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO presstime.article AS a (article_id, version, first_publish_time, former_urls)
-  VALUES (note_changed.article_id, 1, coalesce(dated, 'epoch'), array_remove(ARRAY[nullif(former_url, '')], NULL))
-  ON CONFLICT ON CONSTRAINT article_pkey DO UPDATE SET former_urls = former_url || array_remove(a.former_urls, former_url)
-  WHERE former_url <> '';
+  INSERT INTO presstime.article (article_id, version, first_publish_time)
+  VALUES (keep_first_date.article_id, 1, coalesce(dated, 'epoch')) ON CONFLICT DO NOTHING;
 END
 $$;
-COMMENT ON FUNCTION presstime.note_changed IS 'Keeps what leads to the page of an article that is changed or deleted: its first date, and an address that it loses.';
+COMMENT ON FUNCTION presstime.keep_first_date IS 'Notes the date of an article that is redated or deleted, which leads to a page of which no sink has a record.';
+
+CREATE OR REPLACE FUNCTION presstime.keep_url(article_id bigint, url text) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+  INSERT INTO presstime.former_url (article_id, url)
+  SELECT keep_url.article_id, keep_url.url
+  WHERE keep_url.url <> ''
+    AND keep_url.url IS DISTINCT FROM (SELECT f.url FROM presstime.former_url f WHERE f.article_id = keep_url.article_id ORDER BY f.id DESC LIMIT 1);
+END
+$$;
+COMMENT ON FUNCTION presstime.keep_url IS 'Notes a static_url that an article loses.';
 
 CREATE OR REPLACE FUNCTION presstime.keep_path() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  moved    constant boolean := (OLD.id, OLD.publish_time) IS DISTINCT FROM (NEW.id, NEW.publish_time);
-  lost_url constant text := CASE WHEN (OLD.id, OLD.static_url) IS DISTINCT FROM (NEW.id, NEW.static_url) THEN OLD.static_url END;
+  moved constant boolean := (OLD.id, OLD.publish_time) IS DISTINCT FROM (NEW.id, NEW.publish_time);
 BEGIN
-  IF OLD.id IS NOT NULL AND (moved OR lost_url <> '') THEN
-    PERFORM presstime.note_changed(OLD.id, coalesce(presstime.instant(OLD.publish_time), presstime.instant(OLD.created_time)), lost_url);
+  IF OLD.id IS NOT NULL AND moved THEN
+    PERFORM presstime.keep_first_date(OLD.id, coalesce(presstime.instant(OLD.publish_time), presstime.instant(OLD.created_time)));
+  END IF;
+  IF OLD.id IS NOT NULL AND OLD.static_url <> '' AND (OLD.id, OLD.static_url) IS DISTINCT FROM (NEW.id, NEW.static_url) THEN
+    PERFORM presstime.keep_url(OLD.id, OLD.static_url);
   END IF;
   -- An application that builds pages of its own may finish one after the takedown.
   IF moved OR (NEW.static_url <> '' AND NOT presstime.is_visible(NEW.id)) THEN
@@ -38,11 +48,11 @@ CREATE OR REPLACE FUNCTION presstime.follow_articles() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 BEGIN
   IF TG_OP = 'DELETE' THEN
-    PERFORM presstime.note_changed(id, coalesce(presstime.instant(publish_time), presstime.instant(created_time)), static_url)
+    PERFORM presstime.keep_first_date(id, coalesce(presstime.instant(publish_time), presstime.instant(created_time))), presstime.keep_url(id, static_url)
     FROM old_rows WHERE id IS NOT NULL;
     PERFORM presstime.queue_resyncs(ARRAY(SELECT id FROM old_rows), true);
   ELSE -- The rows are about to go, and by then nothing could name them.
-    PERFORM presstime.note_changed(id, coalesce(presstime.instant(publish_time), presstime.instant(created_time)), static_url)
+    PERFORM presstime.keep_first_date(id, coalesce(presstime.instant(publish_time), presstime.instant(created_time))), presstime.keep_url(id, static_url)
     FROM ap_article WHERE id IS NOT NULL;
   END IF;
   RETURN NULL;
@@ -96,6 +106,7 @@ BEGIN
   IF NOT EXISTS (SELECT FROM presstime.kind WHERE keeps_copies) OR NOT EXISTS (SELECT FROM new_rows) THEN
     RETURN NULL;
   ELSIF TG_TABLE_NAME = 'ap_article' THEN
+    PERFORM presstime.queue_resyncs(ARRAY(SELECT id FROM new_rows WHERE static_url <> ''), true); -- they come with a page
     inserted := ARRAY(SELECT id FROM new_rows);
   ELSE
     inserted := ARRAY(SELECT article_id FROM new_rows);
