@@ -31,6 +31,31 @@ func measurePages(b *bench) {
 		log.Fatalf("%d pages, want %d", written, n)
 	}
 	atLeast("a backlog of pages", rate, 1000, "/s")
+	note("a takedown behind a backlog of pages, to its page gone: the worst of 5", s.takedownsBehind(config, dir, n), "ms")
+}
+
+// takedownsBehind takes down articles that have their pages, one after another, while a poller writes n more.
+func (s *site) takedownsBehind(config, dir string, n int) (worst float64) {
+	const written = `SELECT count(*) FROM presstime.history WHERE kind = 'deliver:site'`
+	before := s.number(written)
+	s.backlog(int(before)+1, n)
+	s.once()
+	poller := s.run("--config", config)
+	defer func() { check(poller.Stop()) }() // before its folder is removed
+	for s.number(written) == before {
+		s.sleep(10 * time.Millisecond)
+	}
+	for id := 1; id <= 5; id++ {
+		var url string
+		check(s.db.GetContext(s.ctx, &url, `
+			UPDATE wm_news n SET enable = 0 WHERE id = $1 RETURNING (SELECT static_url FROM ap_article WHERE id = n.article_id)`, id))
+		start := time.Now()
+		for _, err := os.Stat(filepath.Join(dir, url)); err == nil; _, err = os.Stat(filepath.Join(dir, url)) {
+			s.sleep(time.Millisecond)
+		}
+		worst = max(worst, milliseconds(time.Since(start)))
+	}
+	return worst
 }
 
 func measureSearch(b *bench) {

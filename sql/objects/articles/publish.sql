@@ -15,6 +15,7 @@ AS $$
 DECLARE
   ids      bigint[];
   batch    presstime.checked_news[];
+  again    presstime.checked_news[];
   watched  constant boolean := presstime.has_app_triggers();
   finished timestamptz;
 BEGIN
@@ -40,7 +41,10 @@ BEGIN
     PERFORM presstime.reset_planner();
   END IF;
   PERFORM presstime.insert_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NULL));
-  PERFORM presstime.update_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NOT NULL), watched);
+  again := ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NOT NULL);
+  IF cardinality(again) > 0 OR claimed = 0 THEN -- an empty batch is how the driver finds a table that is locked
+    PERFORM presstime.update_articles(again, watched);
+  END IF;
   IF watched THEN
     PERFORM presstime.require_articles_written(batch);
   END IF;

@@ -8,7 +8,7 @@ END
 $$;
 COMMENT ON FUNCTION presstime.keep_first_date IS 'Notes the date of an article that is redated or deleted, which leads to a page of which no sink has a record.';
 
-CREATE OR REPLACE FUNCTION presstime.keep_url(article_id bigint, url text) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off AS $$
+CREATE OR REPLACE FUNCTION presstime.keep_url(article_id bigint, url text) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 BEGIN
   INSERT INTO presstime.former_url (article_id, url)
   SELECT keep_url.article_id, keep_url.url
@@ -19,7 +19,7 @@ $$;
 COMMENT ON FUNCTION presstime.keep_url IS 'Notes a static_url that an article loses.';
 
 CREATE OR REPLACE FUNCTION presstime.keep_path() RETURNS trigger
-  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
   moved constant boolean := (OLD.id, OLD.publish_time) IS DISTINCT FROM (NEW.id, NEW.publish_time);
 BEGIN
@@ -30,7 +30,7 @@ BEGIN
     PERFORM presstime.keep_url(OLD.id, OLD.static_url);
   END IF;
   -- An application that builds pages of its own may finish one after the takedown.
-  IF moved OR (NEW.static_url <> '' AND NOT presstime.is_visible(NEW.id)) THEN
+  IF moved OR (NEW.static_url <> '' AND NOT EXISTS (SELECT FROM presstime.visible_articles v WHERE v.id = NEW.id)) THEN
     PERFORM presstime.queue_resyncs(ARRAY[OLD.id, NEW.id], true);
   END IF;
   RETURN NULL;
