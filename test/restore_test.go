@@ -113,6 +113,7 @@ func TestTheRestoreProcedureBringsNothingBackUp(t *testing.T) {
 
 	s.connect(dbtest.EmptyURL(t))
 	s.shell(steps[1])
+	s.expect("true", `SELECT nextval('wm_news_id_seq') > 1000000005`)
 	wantText(t, s.shell(steps[2]), "site: 2 missing, 0 stale, 1 extra")
 	s.wantPages(2)
 	wantText(t, s.shell(steps[3]), "Taken down", "Deleted", "Published and taken down", "(3 rows)")
@@ -174,6 +175,8 @@ func TestThePromotionOfALaggingStandbyUsesNoIDOrVersionAgain(t *testing.T) {
 
 	s.connect(standby.URL("postgres"))
 	s.expect("true", `SELECT pg_promote()`)
+	s.exec(`INSERT INTO ap_article (title) VALUES ('Of the application')`)
+	s.expect("true", `SELECT max(id) > 1000000060 FROM ap_article`)
 	s.workADay()
 	s.wantPages(1 + 2*59)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/precondition"
 	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/program"
@@ -23,6 +24,10 @@ func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
 		if err := c.refuseConfigured(db, flags); err != nil {
 			return err
 		}
+		var copies int64
+		if err := db.GetContext(ctx, &copies, `SELECT count(*) FROM presstime.copy WHERE kind = $1`, c.Kind); err != nil {
+			return fmt.Errorf("forget %s: %w", c.Kind, err)
+		}
 		dropped, err := transaction.Get[int64](ctx, db.DB, `SELECT presstime.forget($1)`, c.Kind)
 		if err != nil {
 			if refusal := pq.As(err, "P0002", "22023"); refusal != nil {
@@ -34,6 +39,9 @@ func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
 			fmt.Printf("%s: forgotten; undelivered events dropped: %d.\n", c.Kind, dropped)
 		} else {
 			fmt.Printf("%s: forgotten.\n", c.Kind)
+		}
+		if copies > 0 {
+			fmt.Println(precondition.Warning + "Its pages or documents stay where they are, and no takedown will reach them or say so. Remove them yourself.")
 		}
 		return nil
 	})

@@ -95,6 +95,10 @@ func (c *resyncCommand) rebuild(ctx context.Context, name string, outbox *delive
 }
 
 func inspect(ctx context.Context, name string, outbox *delivery.Outbox) error {
+	notes, _ := outbox.Check(ctx) // such as that the folder is not there. A dry run needs no right to write, which it also tests.
+	for _, warning := range warnings(notes) {
+		fmt.Println(warning)
+	}
 	count := map[copies.Fault]int{}
 	if err := outbox.Inspect(ctx, func(f copies.Finding) {
 		count[f.Fault]++

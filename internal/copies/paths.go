@@ -13,6 +13,7 @@ import (
 var (
 	ownShape   = regexp.MustCompile(`(?:^|/)(article/\d{4}/\d\d/\d\d/(0|-?[1-9]\d*)\.html)$`)
 	datedShape = regexp.MustCompile(`\d{4}/\d\d/\d\d/(-?\d+)\.html$`) // ours, and that of leadnews
+	number     = regexp.MustCompile(`\d+`)
 )
 
 // OwnPage returns the article whose page a path of Presstime's own shape is.
@@ -45,7 +46,7 @@ func PathOf(address, base string, id int64) (found string, certain bool) {
 	case certain:
 	case own != nil:
 		found = own[1]
-	case !below, u.Host != "" && !strings.Contains(path.Base(found), strconv.FormatInt(id, 10)):
+	case !below, u.Host != "" && !slices.Contains(number.FindAllString(path.Base(found), -1), strconv.FormatInt(id, 10)):
 		return "", false
 	}
 	if !mayBePage(found, id) {

@@ -131,7 +131,9 @@ func tableFaults(in schema.Installation, tables leadnews.Catalog) Faults {
 		faults = append(faults, Fault{Cause: cause, Remedy: "`poller check` says how to mend that", Parts: parts})
 	}
 	for _, index := range tables.MissingIndexes(in.Layout) {
-		faults = append(faults, Fault{Cause: "the index " + index + " is missing", Remedy: migrateRemedy, Parts: parts, needsMigrate: true})
+		// Without one of these an article could get a second row, which would hide it from a takedown.
+		key := strings.HasSuffix(index, ".ap_article_presstime_id_key") || strings.HasSuffix(index, "_article_id_key")
+		faults = append(faults, Fault{Cause: "the index " + index + " is missing", Remedy: migrateRemedy, Parts: parts, Stops: key, needsMigrate: true})
 	}
 	return faults
 }

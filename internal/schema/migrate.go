@@ -63,6 +63,9 @@ func Migrate(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger
 	if err != nil {
 		return out, err
 	}
+	if err := callIfAllowed(ctx, db, "presstime.notice_restore()"); err != nil {
+		return out, err
+	}
 	return out, leadnews.CatchUpSequences(ctx, db, out.Layout, log)
 }
 
@@ -218,7 +221,7 @@ func (p Plan) finish(ctx context.Context, tx *sqlx.Tx) error {
 	kinds := `DELETE FROM presstime.kind WHERE kind IN ('publish', 'takedown');
 	          DELETE FROM presstime.failure WHERE kind IN ('publish', 'takedown'); DELETE FROM presstime.takedown;`
 	if p.Target.HasArticles() {
-		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown') ON CONFLICT DO NOTHING; SELECT presstime.notice_restore();`
+		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown') ON CONFLICT DO NOTHING;`
 	}
 	if _, err := tx.ExecContext(ctx, kinds); err != nil {
 		return err

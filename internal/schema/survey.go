@@ -172,12 +172,17 @@ func describe(name string) string {
 
 // RememberGrants notes who may use each view and function, if the role is allowed to.
 func RememberGrants(ctx context.Context, db *sqlx.DB) error {
-	if _, err := db.ExecContext(ctx, `DO $$ BEGIN
-		IF has_function_privilege(to_regprocedure('presstime.remember_grants()'), 'EXECUTE') AND NOT current_setting('transaction_read_only')::boolean THEN
-		  PERFORM presstime.remember_grants();
+	return callIfAllowed(ctx, db, "presstime.remember_grants()")
+}
+
+// callIfAllowed does nothing if the function is missing, is not the role's to call, or could not write.
+func callIfAllowed(ctx context.Context, db *sqlx.DB, call string) error {
+	if _, err := db.ExecContext(ctx, fmt.Sprintf(`DO $$ BEGIN
+		IF has_function_privilege(to_regprocedure('%s'), 'EXECUTE') AND NOT current_setting('transaction_read_only')::boolean THEN
+		  PERFORM %[1]s;
 		END IF;
-	END $$`); err != nil {
-		return fmt.Errorf("note the grants: %w", err)
+	END $$`, call)); err != nil {
+		return fmt.Errorf("call %s: %w", call, err)
 	}
 	return nil
 }

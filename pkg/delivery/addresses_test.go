@@ -152,11 +152,11 @@ func TestAPageThatTheApplicationFinishesAfterTheTakedownGoesToo(t *testing.T) {
 
 func TestAnAddressOutOfReachIsReportedUntilItIsForgotten(t *testing.T) {
 	t.Parallel()
-	const others = "about.html article/2021/04/28/2.html index.html logo.png"
+	const others = "12.html about.html article/2021/04/28/2.html index.html logo.png"
 	for _, url := range []string{
 		"https://old.example.com/1.html", "https://old.example.com/article/2021/04/28/1.html", "https://old.example.com/about.html",
 		"https://news.example.com/../1.html", "https://news.example.com/index.html", "https://news.example.com/logo.png",
-		"https://news.example.com/article/2021/04/28/2.html", "https://news.example.com/story?id=1", "%zz",
+		"https://news.example.com/article/2021/04/28/2.html", "https://news.example.com/story?id=1", "%zz", "https://old.example.com/12.html",
 	} {
 		t.Run(url, func(t *testing.T) {
 			s := newSite(t, "https://news.example.com")

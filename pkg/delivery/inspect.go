@@ -86,6 +86,7 @@ func (o *Outbox) Prune(ctx context.Context, removed func(copies.Finding), report
 	if !ok {
 		return errNoCopies
 	}
+	var pruned []copies.Finding
 	if err := o.eachBatchOfStrays(ctx, k, func(items []loaded, strays []copies.Finding) error {
 		if err := o.storeCopies(ctx, items); err != nil {
 			return err
@@ -94,19 +95,40 @@ func (o *Outbox) Prune(ctx context.Context, removed func(copies.Finding), report
 		for _, item := range items {
 			ids = append(ids, item.Article.ID)
 		}
-		if err := o.resyncArticles(ctx, ids, report); err != nil {
-			return err
-		}
+		pruned = append(pruned, slices.DeleteFunc(strays, func(f copies.Finding) bool { return f.Fault != copies.Extra })...)
+		return o.resyncArticles(ctx, ids, report)
+	}); err != nil {
+		return err
+	}
+	if err := o.finishQueue(ctx, report); err != nil || len(pruned) == 0 {
+		return err
+	}
+	return o.confirmPruned(ctx, k, pruned, removed)
+}
+
+// confirmPruned lists the destination again. What another program put there may not be where a removal looks.
+func (o *Outbox) confirmPruned(ctx context.Context, k keeper, pruned []copies.Finding, removed func(copies.Finding)) error {
+	still := map[string]bool{}
+	if err := o.eachBatchOfStrays(ctx, k, func(_ []loaded, strays []copies.Finding) error {
 		for _, f := range strays {
-			if f.Fault == copies.Extra {
-				removed(f)
-			}
+			still[f.Address] = true
 		}
 		return nil
 	}); err != nil {
 		return err
 	}
-	return o.finishQueue(ctx, report)
+	var left []string
+	for _, f := range pruned {
+		if still[f.Address] {
+			left = append(left, f.Address)
+		} else {
+			removed(f)
+		}
+	}
+	if len(left) > 0 {
+		return fmt.Errorf("%d are still there, such as %q", len(left), left[0])
+	}
+	return nil
 }
 
 // eachBatchOfArticles goes through the ids of ap_article, and those of articles that were deleted.

@@ -306,6 +306,18 @@ func TestOpenSearch(t *testing.T) {
 		}
 	})
 
+	step("a prune that cannot remove a document says so", func(t *testing.T, _ *fixture, x index, o *delivery.Outbox) {
+		x.call("PUT", "", `{"settings": {"number_of_shards": 3}}`)
+		for id := range 6 {
+			x.call("PUT", "/_doc/"+strconv.Itoa(id)+"?routing=r&refresh=true", `{"title": "Routed by another program"}`)
+		}
+		removed := 0
+		err := o.Prune(t.Context(), func(copies.Finding) { removed++ }, func(poll.Result) {})
+		if left := len(x.all()); err == nil || left == 0 || removed != 6-left {
+			t.Errorf("%d were called removed and %d are left: %v", removed, left, err)
+		}
+	})
+
 	step("a document that the mapping refuses is parked alone", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
 		x.call("PUT", "", `{"mappings": {"properties": {"layout": {"type": "byte"}}}}`)
 		f.publish(1, 3)

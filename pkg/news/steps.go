@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/internal/dberror"
 )
 
 // outcome is what a change has to say on the timeline.
@@ -117,7 +119,14 @@ func (d *Desk) Up(ctx context.Context, actor string, id ID) (News, error) {
 
 // setEnable sets the one column; a trigger on it does the rest, as it does for any SQL client.
 func setEnable(ctx context.Context, tx *sqlx.Tx, id ID, enable int) error {
-	if _, err := tx.ExecContext(ctx, `UPDATE wm_news SET enable = $2 WHERE id = $1::bigint AND presstime.require_takedown_trigger()`, id, enable); err != nil {
+	const undone = ConflictError("a trigger or policy of the database undid the change, so the article is as it was")
+	_, err := tx.ExecContext(ctx, `UPDATE wm_news SET enable = $2 WHERE id = $1::bigint AND presstime.require_takedown_trigger()`, id, enable)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `SET CONSTRAINTS ALL IMMEDIATE`) // so that deferred triggers have had their say
+	}
+	if dberror.Code(err) == "27000" { // presstime.assert
+		return undone
+	} else if err != nil {
 		return err
 	}
 	var tookEffect bool
@@ -126,5 +135,5 @@ func setEnable(ctx context.Context, tx *sqlx.Tx, id ID, enable int) error {
 		FROM wm_news n WHERE id = $1::bigint`, id, enable); err != nil || tookEffect {
 		return err
 	}
-	return ConflictError("a trigger or policy of the database undid the change, so the article is as it was")
+	return undone
 }

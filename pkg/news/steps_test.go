@@ -158,7 +158,7 @@ func TestADownOrUpThatATriggerUndoesIsRefused(t *testing.T) {
 		must(r.take(Down, down.ID))(t)
 		dbtest.Exec(t, r.db, `CREATE TRIGGER veto BEFORE UPDATE ON `+table+` FOR EACH ROW EXECUTE FUNCTION veto()`)
 		for step, id := range map[Step]ID{Down: up.ID, Up: down.ID} {
-			if _, err := r.take(step, id); err == nil || !strings.Contains(err.Error(), "trigger") {
+			if _, err := r.take(step, id); !isConflict(err) || !strings.Contains(err.Error(), "trigger") {
 				t.Errorf("%s with a veto on %s: %v", step, table, err)
 			}
 		}

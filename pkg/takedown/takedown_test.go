@@ -166,16 +166,17 @@ func TestAnImportedRowThatIsDisabledAndUpGoesDown(t *testing.T) {
 func TestAVetoedTakedownIsNotDone(t *testing.T) {
 	t.Parallel()
 	for name, trigger := range map[string]string{
-		"of the news":   `BEFORE UPDATE ON wm_news FOR EACH ROW WHEN (OLD.id = 1) EXECUTE FUNCTION veto()`,
-		"of the config": `BEFORE UPDATE ON ap_article_config FOR EACH ROW WHEN (OLD.article_id = 11) EXECUTE FUNCTION veto()`,
-		"afterwards":    `AFTER UPDATE ON wm_news FOR EACH STATEMENT EXECUTE FUNCTION undo()`,
+		"of the news":   `TRIGGER veto BEFORE UPDATE ON wm_news FOR EACH ROW WHEN (OLD.id = 1) EXECUTE FUNCTION veto()`,
+		"of the config": `TRIGGER veto BEFORE UPDATE ON ap_article_config FOR EACH ROW WHEN (OLD.article_id = 11) EXECUTE FUNCTION veto()`,
+		"afterwards":    `TRIGGER veto AFTER UPDATE ON wm_news FOR EACH STATEMENT EXECUTE FUNCTION undo()`,
+		"at the commit": `CONSTRAINT TRIGGER veto AFTER UPDATE ON wm_news INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION undo()`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			db := newsroom(t)
 			dbtest.Exec(t, db, `
 				CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 				CREATE FUNCTION undo() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE ap_article_config SET is_down = 0 WHERE article_id = 11; RETURN NULL; END';
-				CREATE TRIGGER veto `+trigger+`; SELECT presstime.schedule_takedown(id, now()) FROM wm_news WHERE id <= 2`)
+				CREATE `+trigger+`; SELECT presstime.schedule_takedown(id, now()) FROM wm_news WHERE id <= 2`)
 			pass(t, db, 1, 1)
 			dbtest.Want(t, db, "1 failed", left)
 			dbtest.Want(t, db, "2 done", history)
@@ -234,4 +235,12 @@ func TestATakedownSparesANewsAndArticleThatTookBothIDs(t *testing.T) {
 	pass(t, db, 0, 0)
 	dbtest.Want(t, db, "", down)
 	dbtest.Want(t, db, "1 skipped", history)
+}
+
+func TestATakedownSparesAnArticleThatTookTheIDOfAFormerOne(t *testing.T) {
+	db := newsroom(t)
+	dbtest.Exec(t, db, `SELECT presstime.schedule_takedown(1, now()); UPDATE wm_news SET article_id = NULL WHERE id = 1;
+	                    DELETE FROM ap_article WHERE id = 11; INSERT INTO ap_article (id) VALUES (11)`)
+	pass(t, db, 1, 0)
+	dbtest.Want(t, db, "", down)
 }

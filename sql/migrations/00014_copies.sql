@@ -18,7 +18,7 @@ COMMENT ON COLUMN presstime.delivery.removal IS 'Its article was hidden from rea
 COMMENT ON COLUMN presstime.delivery.without_nonce IS 'A poller that knows no nonce tried it first, so its id stays without. NULL until one that does has claimed it.';
 
 ALTER TABLE presstime.takedown ADD article_ids bigint[] NOT NULL DEFAULT '{}', ADD news_deleted boolean NOT NULL DEFAULT false;
-CREATE INDEX takedown_of_deleted_news ON presstime.takedown USING gin (article_ids) WHERE news_deleted;
+CREATE INDEX takedown_by_article ON presstime.takedown USING gin (article_ids) WITH (fastupdate = off);
 COMMENT ON COLUMN presstime.takedown.article_ids IS 'Articles that the news has had. They go down even if it no longer names them.';
 COMMENT ON COLUMN presstime.takedown.news_deleted IS 'Its news is gone. A row of wm_news that has the same id is another one.';
 

@@ -141,7 +141,7 @@ func (f folder) check(context.Context) ([]string, error) {
 	dir := filepath.Clean(string(f))
 	info, err := os.Stat(dir)
 	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
-		notes, dir = []string{string(f) + " will be created."}, filepath.Dir(dir)
+		notes, dir = []string{string(f) + " does not exist yet, and will be created."}, filepath.Dir(dir)
 		info, err = os.Stat(dir)
 	}
 	if err != nil {

@@ -50,19 +50,31 @@ COMMENT ON FUNCTION presstime.after_restore IS 'Has the ids of news and articles
 -- It takes no lock, as it runs in editors' transactions too. Two that notice at once both jump, which does no harm.
 CREATE OR REPLACE FUNCTION presstime.notice_restore() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  here constant text := presstime.database_identity();
+  here  constant text := presstime.database_identity();
+  known constant boolean := (SELECT bool_or(database = here) FROM presstime.origin);
 BEGIN
-  IF EXISTS (SELECT FROM presstime.origin WHERE database = here) THEN
-    RETURN;
-  ELSIF EXISTS (SELECT FROM presstime.origin) THEN
-    PERFORM presstime.after_restore();
-  ELSE
+  IF known IS NULL THEN
     INSERT INTO presstime.origin (database, least_version) VALUES (here, 0);
+  ELSIF NOT known THEN
+    PERFORM presstime.after_restore();
   END IF;
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.notice_restore FROM PUBLIC;
 COMMENT ON FUNCTION presstime.notice_restore IS 'Calls after_restore() if the installation has come from another database.';
+
+CREATE OR REPLACE FUNCTION presstime.notice_restore_first() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  PERFORM presstime.notice_restore();
+  RETURN NULL;
+END
+$$;
+REVOKE EXECUTE ON FUNCTION presstime.notice_restore_first FROM PUBLIC;
+COMMENT ON FUNCTION presstime.notice_restore_first IS 'Calls notice_restore() before a statement gives out its first version, or draws its first default id.';
+
+CREATE OR REPLACE TRIGGER notice_restore BEFORE UPDATE OF version ON presstime.article EXECUTE FUNCTION presstime.notice_restore_first();
+
+CREATE OR REPLACE TRIGGER presstime_notice_restore BEFORE INSERT ON ap_article EXECUTE FUNCTION presstime.notice_restore_first();
 
 -- A trigger, so that it holds for every statement that gives out a version, those of older pollers too.
 CREATE OR REPLACE FUNCTION presstime.keep_version_rising() RETURNS trigger
@@ -70,10 +82,6 @@ CREATE OR REPLACE FUNCTION presstime.keep_version_rising() RETURNS trigger
 DECLARE
   latest presstime.origin;
 BEGIN
-  IF TG_LEVEL = 'STATEMENT' THEN
-    PERFORM presstime.notice_restore();
-    RETURN NULL;
-  END IF;
   SELECT * INTO latest FROM presstime.origin ORDER BY least_version DESC LIMIT 1;
   -- An article that was first published since then has lost nothing, and counts on from 1.
   IF NEW.version < latest.least_version AND NOT EXISTS (
@@ -86,10 +94,6 @@ END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.keep_version_rising FROM PUBLIC;
 COMMENT ON FUNCTION presstime.keep_version_rising IS 'Lifts an article''s new version above any that a restore has lost.';
-
--- Versions are given out by upserts, which fire this before their first row.
-CREATE OR REPLACE TRIGGER notice_restore BEFORE UPDATE OF version ON presstime.article
-  FOR EACH STATEMENT EXECUTE FUNCTION presstime.keep_version_rising();
 
 CREATE OR REPLACE TRIGGER keep_version_rising BEFORE INSERT OR UPDATE OF version ON presstime.article FOR EACH ROW
   WHEN (NEW.version > 1) EXECUTE FUNCTION presstime.keep_version_rising();

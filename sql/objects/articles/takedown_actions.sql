@@ -81,16 +81,16 @@ CREATE OR REPLACE FUNCTION presstime.spare_new_articles() RETURNS trigger
 DECLARE
   inserted bigint[];
 BEGIN
-  IF EXISTS (SELECT FROM presstime.takedown WHERE news_deleted) THEN
+  IF EXISTS (SELECT FROM presstime.takedown) THEN
     inserted := ARRAY(SELECT r.id FROM new_rows r);
     UPDATE presstime.takedown SET article_ids = ARRAY(SELECT unnest(article_ids) EXCEPT SELECT unnest(inserted))
-    WHERE news_deleted AND article_ids && inserted;
+    WHERE article_ids && inserted;
   END IF;
   RETURN NULL;
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.spare_new_articles FROM PUBLIC;
-COMMENT ON FUNCTION presstime.spare_new_articles IS 'Keeps the takedown of a deleted news and article from another article that takes the id.';
+COMMENT ON FUNCTION presstime.spare_new_articles IS 'Keeps the takedown of a deleted article from another that takes its id, unless its news names that one.';
 
 CREATE OR REPLACE TRIGGER presstime_spare_new_articles AFTER INSERT ON ap_article
   REFERENCING NEW TABLE AS new_rows FOR EACH STATEMENT EXECUTE FUNCTION presstime.spare_new_articles();

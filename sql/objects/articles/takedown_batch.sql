@@ -66,7 +66,8 @@ BEGIN
     PERFORM presstime.set_down(orphan.id, orphan.news_id, true, false);
   END LOOP;
 
-  -- 3. Make sure that no trigger undid a write.
+  -- 3. Make sure that no trigger undid a write, or would at the commit.
+  SET CONSTRAINTS ALL IMMEDIATE;
   still_up := CASE WHEN EXISTS (SELECT FROM wm_news n WHERE n.id = ANY (news) AND coalesce(n.enable, 1) <> 0)
                    THEN 'wm_news kept enable from becoming 0'
                    WHEN EXISTS (SELECT FROM unnest(articles) a (id) WHERE presstime.is_up(a.id))
