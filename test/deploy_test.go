@@ -139,8 +139,8 @@ func TestAlertsFireAsDocumented(t *testing.T) {
 	if out, err := exec.Command(deployTool(t, "promtool"), "test", "rules", "../deploy/prometheus/alerts_test.yaml").CombinedOutput(); err != nil {
 		t.Errorf("promtool: %v\n%s", err, out)
 	}
-	listen := newInstallation(t).startReplica("a").listen
-	awaitSeries(t, listen, "presstime_database_up 1")
+	listen := newInstallation(t).startReplica("a", sinkFile(t, folderSink("site", t.TempDir(), ""))).listen
+	awaitSeries(t, listen, "presstime_database_up 1", `presstime_still_public_seconds{kind="deliver:site"} 0`)
 	_, scraped := probe(listen, "/metrics")
 
 	rules, tests, manual := readFile(t, "../deploy/prometheus/alerts.yaml"), readFile(t, "../deploy/prometheus/alerts_test.yaml"), readFile(t, "../docs/operations.md")
