@@ -32,6 +32,7 @@ var scenarios = map[string]func(*bench){
 	"lateness":  measureLateness,
 	"obstacles": measureObstacles,
 	"pages":     measurePages,
+	"releases":  measureReleases,
 	"rules":     measureRules,
 	"scale":     measureScale,
 	"search":    measureSearch,

@@ -5,12 +5,14 @@ SELECT d.kind,
             WHEN d.unattended                 THEN 'no poller'
             WHEN d.oldest_overdue_seconds > 5 THEN 'behind'
             WHEN d.last_error IS NOT NULL     THEN 'errors'
+            WHEN d.missed > 0                 THEN 'missed'
             ELSE 'ok' END AS health,
        d.scheduled,
        d.due,
        d.running,
        d.retrying,
        d.failed,
+       d.missed,
        round(d.oldest_overdue_seconds::numeric, 1) AS oldest_overdue_seconds,
        d.done_last_hour,
        round(d.p99_lateness_seconds::numeric, 3)   AS p99_lateness_seconds,

@@ -87,3 +87,6 @@ FROM (VALUES
    '书店计划用读者捐出的旧船票布置一面墙。',
    '每捐一张船票，可以换一本二手书。')
 ) AS demo (id, user_id, channel_id, status, seconds, labels, title, opening, detail);
+
+-- Three of them go out together.
+SELECT presstime.create_release('Weekend supplement', now() + interval '14 seconds', '{8, 9, 13}');

@@ -24,7 +24,7 @@ DECLARE
   name text;
 BEGIN
   FOR name IN SELECT oid::regprocedure FROM pg_proc
-              WHERE pronamespace = 'presstime'::regnamespace AND (NOT prosecdef OR proname IN ('dashboard_rows', 'is_visible'))
+              WHERE pronamespace = 'presstime'::regnamespace AND (NOT prosecdef OR proname IN ('dashboard_rows', 'is_visible', 'release_problems'))
                 AND proname NOT IN ('retry_rows', 'retry_deliveries') AND NOT has_function_privilege('public', oid, 'EXECUTE') LOOP
     EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO presstime_poller, presstime_api, presstime_reader', name);
   END LOOP;
@@ -72,19 +72,27 @@ BEGIN
   GRANT SELECT ON wm_news, ap_article, ap_article_config, ap_article_content,
     presstime.takedown, presstime.due_news, presstime.due_takedowns, presstime.visible_articles,
     presstime.byline, presstime.news_channel TO presstime_poller, presstime_api;
+  GRANT SELECT ON presstime.release, presstime.release_member, presstime.held_news, presstime.due_releases, presstime.in_review,
+    presstime.correction, presstime.revision TO presstime_poller, presstime_api;
+  GRANT SELECT ON presstime.releases, presstime.release_members, presstime.missed TO presstime_poller, presstime_api, presstime_reader;
   GRANT EXECUTE ON FUNCTION presstime.new_ids TO presstime_poller, presstime_api;
 
   GRANT UPDATE (status, article_id, enable) ON wm_news TO presstime_poller;
   GRANT INSERT, UPDATE ON ap_article, ap_article_config, ap_article_content TO presstime_poller;
-  GRANT UPDATE, DELETE ON presstime.takedown TO presstime_poller;
+  GRANT UPDATE, DELETE ON presstime.takedown, presstime.release, presstime.in_review TO presstime_poller;
+  GRANT INSERT, DELETE ON presstime.revision TO presstime_poller;
+  GRANT DELETE ON presstime.correction TO presstime_poller;
+  GRANT SELECT (id, expires_at), DELETE ON presstime.preview_link TO presstime_poller;
   GRANT SELECT ON presstime.takedown_jobs TO presstime_poller;
   GRANT EXECUTE ON FUNCTION presstime.forget_addresses TO presstime_poller;
 
   -- The api cannot write what readers see: that is left to the poller and the takedown trigger.
   GRANT INSERT, UPDATE ON wm_news TO presstime_api;
-  GRANT SELECT ON presstime.publish_jobs, presstime.takedown_jobs TO presstime_api;
-  GRANT SELECT, INSERT, UPDATE ON presstime.idempotency TO presstime_api;
-  GRANT EXECUTE ON FUNCTION presstime.schedule_takedown, presstime.cancel_takedown TO presstime_api;
+  GRANT SELECT ON presstime.publish_jobs, presstime.takedown_jobs, presstime.article TO presstime_api;
+  GRANT SELECT, INSERT, UPDATE ON presstime.idempotency, presstime.correction TO presstime_api;
+  GRANT SELECT, INSERT, DELETE ON presstime.preview_link TO presstime_api;
+  GRANT EXECUTE ON FUNCTION presstime.schedule_takedown, presstime.cancel_takedown, presstime.create_release, presstime.move_release,
+    presstime.change_release, presstime.add_to_release, presstime.remove_from_release, presstime.cancel_release TO presstime_api;
 END
 $$;
 

@@ -80,6 +80,8 @@ func TestConsoleInABrowser(t *testing.T) {
 	long := strings.Repeat("地铁十二号线明年三月开通试运营", 8) + strings.Repeat("W", 120)
 	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, title, publish_time)
 	         VALUES (1302862387124125699, 1, 1, 4, $1, now() + '2 days'), (1, 77, 1, 4, $1, NULL)`, long)
+	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, title) VALUES (2, 1, 1, 4, $1)`, long)
+	in.exec(`SELECT presstime.create_release($1, now() + '2 days', '{2}')`, strings.Repeat("W", 200))
 	api, b := in.startAPI(), startBrowser(t)
 	site := "http://" + api.listen
 
@@ -117,6 +119,35 @@ func TestConsoleInABrowser(t *testing.T) {
 	b.awaitText("#problems", "Nothing is failing")
 	in.awaitPublished()
 
+	writeAndApprove(in, b, site)
+
 	must(t, api.Stop())
 	b.await(`!document.getElementById("stale").hidden`)
+}
+
+// writeAndApprove takes an article from the editor's form to approval, past an ended sign-in and a colleague's edit.
+func writeAndApprove(in *installation, b browser, site string) {
+	b.do(chromedp.Navigate(site+"/news/new"), chromedp.SendKeys(chromedp.ID("title"), "Tide tables"),
+		chromedp.SendKeys(chromedp.ID("body"), "High at six.\n\n![](/static/icon.svg)"),
+		chromedp.SendKeys(chromedp.ID("userId"), "City"), chromedp.SendKeys(chromedp.ID("channelId"), "City"))
+	b.await(`(fetch("/signout", {method: "POST"}).then(() => window.out = true), window.out === true)`)
+	b.follow("#title")
+	b.do(chromedp.SendKeys(chromedp.ID("token"), "secret:editor"))
+	b.follow("#token")
+	b.awaitText("#content", "High at six.")
+	id := in.value(`SELECT id FROM wm_news WHERE title = 'Tide tables'`)
+
+	b.follow(`button[value="submit"]`)
+	in.exec(`UPDATE wm_news SET content = replace(content, 'six', 'seven') WHERE id = $1`, id)
+	b.awaitText("#content", "High at seven.")
+	b.await(`!document.getElementById("changed").hidden`)
+	b.follow(`button[value="approve"]`)
+	b.awaitText(".since del", "six")
+	in.expect("1", `SELECT status FROM wm_news WHERE id = `+id)
+
+	in.exec(`UPDATE presstime.kind SET design = $1 WHERE kind = 'publish'`,
+		`{"name": "t", "template": "<title>{{.Title}}</title><script>document.title = 'ran'</script><img src='{{.Image}}'>"}`)
+	b.do(chromedp.Navigate(site + "/news/" + id + "/preview"))
+	b.await(`document.title === "Tide tables" && origin === "null" && document.images[0].complete && document.images[0].naturalWidth > 0`)
+	b.do(chromedp.Navigate(site))
 }

@@ -43,7 +43,7 @@ func (u consoleUser) submit(path, form string) apiAnswer {
 	return u.get(u.post(path, form).want(http.StatusSeeOther).header.Get("Location"))
 }
 
-var consolePages = []string{"/", "/calendar", "/news", "/news/1", "/problems"}
+var consolePages = []string{"/", "/calendar", "/news", "/news/1", "/news/1/edit", "/news/1/revisions", "/releases", "/releases/1", "/problems"}
 
 func TestConsoleLetsInOnlyItsOwnUsersAndForms(t *testing.T) {
 	t.Parallel()
@@ -66,7 +66,7 @@ func TestConsoleLetsInOnlyItsOwnUsersAndForms(t *testing.T) {
 	viewer, editor := api.signIn("viewer"), api.signIn("editor")
 	page := viewer.get("/news/1").want(http.StatusOK).lacks(`value="approve"`)
 	wantText(t, page.header.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'self';", "frame-ancestors 'none'")
-	api.postForm("/news/1", "step=approve").want(http.StatusSeeOther)
+	api.postForm("/news/1", "step=approve").want(http.StatusUnauthorized, "Sign in")
 	viewer.post("/news/1", "step=approve").want(http.StatusForbidden, "needs the role editor")
 	editor.post("/jobs/pause", "kind=publish").want(http.StatusForbidden, "needs the role operator")
 	editor.post("/news/1", "step=approve", "Sec-Fetch-Site", "cross-site").want(http.StatusForbidden, "another site")
@@ -87,6 +87,8 @@ func TestConsoleShowsTextAsText(t *testing.T) {
 	in.exec(`INSERT INTO wm_news (id, status, title, publish_time) VALUES (2, 4, $1, NULL), (3, 4, $1, now() + '1 day')`, markup)
 	in.exec(`UPDATE ap_channel SET name = $1`, markup)
 	in.poller("once", "--id", markup)
+	in.exec(`UPDATE wm_news SET status = 1, content = 'New' WHERE id = 1`)
+	in.exec(`SELECT presstime.create_release($1, now() + '1 day', '{1}')`, markup)
 	in.exec(`UPDATE ap_article SET static_url = 'javascript:x'`)
 	user := in.startAPI().signIn("operator")
 	for _, page := range append(consolePages, "/news?q="+url.QueryEscape(markup)) {

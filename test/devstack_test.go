@@ -83,6 +83,7 @@ func TestTheDemoDoesWhatItSays(t *testing.T) {
 	in.exec(awaitMatch(t, demo, `(UPDATE .* id = 21;)`))
 	awaitMatch(t, demo, `(published) .*#4 `)
 	awaitMatch(t, demo, `(published) .*#21 `)
+	awaitMatch(t, demo, `(released) .*Weekend supplement`)
 
 	must(t, demo.Signal(os.Interrupt))
 	if _, code := finish(t, demo); code != 0 {

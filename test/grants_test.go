@@ -54,19 +54,26 @@ func TestTheDocumentedGrantsAreEnoughAndNoMore(t *testing.T) {
 	in.tour(urls["poller"], urls["api"])
 	in.poller("migrate", "--database-url", urls["poller"]) // with nothing to do, that takes no more
 
+	dbtest.Exec(t, dbtest.Open(t, urls["api"]), `
+		SELECT presstime.move_release(id, now() + '2 days'), presstime.add_to_release(id, '{}', '{901}'), presstime.remove_from_release(id, '{901}'),
+		       presstime.change_release(id, name => 'B'), presstime.cancel_release(id)
+		FROM presstime.create_release('A', now() + '1 day', '{902}') id`)
+
 	reader := dbtest.Open(t, urls["reader"])
 	dbtest.Exec(t, reader, readFile(t, "../sql/dashboard.sql"))
 	dbtest.Exec(t, reader, "TABLE presstime.jobs; TABLE presstime.history; TABLE presstime.deliveries; TABLE presstime.still_public; TABLE presstime.upcoming")
+	dbtest.Exec(t, reader, "TABLE presstime.releases; TABLE presstime.release_members; TABLE presstime.missed")
 	wantText(t, in.poller("status", "--database-url", urls["reader"]), "deliver:site")
-	dbtest.Want(t, reader, "dashboard_rows is_visible", `
+	dbtest.Want(t, reader, "dashboard_rows is_visible release_problems", `
 		SELECT string_agg(proname, ' ' ORDER BY proname) FROM pg_proc
 		WHERE pronamespace = 'presstime'::regnamespace AND prosecdef AND has_function_privilege(oid, 'EXECUTE')`)
 	for role, statements := range map[string][]string{
 		"reader": {
 			"SELECT presstime.retry('publish')", "SELECT presstime.pause('publish')", "SELECT presstime.resume('publish')",
 			"SELECT presstime.fail('publish', '1', '1', now(), '', 1, '1s')", "DELETE FROM presstime.history", "TABLE wemedia.wm_news",
+			"SELECT presstime.cancel_release(1)", "SELECT presstime.lock_release(1)", "SELECT presstime.drop_members(1, '{1}')", "TABLE presstime.revision",
 		},
-		"poller": {"UPDATE wm_news SET title = ''", "DELETE FROM ap_article", "UPDATE presstime.audit SET actor = ''"},
+		"poller": {"UPDATE wm_news SET title = ''", "DELETE FROM ap_article", "UPDATE presstime.audit SET actor = ''", "SELECT secret FROM presstime.preview_link"},
 		"api":    {"UPDATE ap_article_content SET content = ''", "DELETE FROM wm_news", "DELETE FROM presstime.audit"},
 	} {
 		db := dbtest.Open(t, urls[role])

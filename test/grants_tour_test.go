@@ -106,6 +106,7 @@ func (in *installation) tour(pollerURL, apiURL string) {
 	awaitProbe(t, api.address, "/readyz", http.StatusOK)
 
 	in.tourNews(api)
+	in.tourRelease(api)
 	in.await("over", "SELECT state FROM offer WHERE id = 1")
 	in.await("true", "SELECT count(*) > 0 FROM report")
 	in.await("deadline:offers deliver:gone schedule:broken", "SELECT string_agg(kind, ' ' ORDER BY kind) FROM presstime.dashboard WHERE failed + retrying > 0")
@@ -117,10 +118,10 @@ func (in *installation) tour(pollerURL, apiURL string) {
 		api.call(http.MethodPost, "/v1/jobs/deadline:offers/"+action, "{}")
 		in.poller(action, "deliver:gone")
 	}
-	for _, path := range []string{"status", "jobs", "history", "news", "authors", "channels", "articles"} {
+	for _, path := range []string{"status", "jobs", "history", "news", "releases", "authors", "channels", "articles"} {
 		api.call(http.MethodGet, "/v1/"+path, "")
 	}
-	api.browse("/", "/calendar", "/news", "/problems", "/news/"+in.value("SELECT id FROM wm_news WHERE title = 'Again'"))
+	api.browse("/", "/calendar", "/news", "/releases", "/problems", "/news/"+in.value("SELECT id FROM wm_news WHERE title = 'Again'"))
 	awaitSeries(t, api.address, "presstime_database_up 1")
 	awaitSeries(t, poller.listen, `presstime_pass_errors_total{kind="prune"} 0`, `presstime_pass_errors_total{kind="publish"} 0`,
 		`presstime_pass_errors_total{kind="deliver:site"} 0`, `presstime_pass_errors_total{kind="deadline:offers"} 0`)
@@ -130,7 +131,7 @@ func (in *installation) tour(pollerURL, apiURL string) {
 	}
 
 	for _, command := range []string{"status", "trigger report", "resync site", "once --dry-run --until=1d", "once",
-		"explain publish 1", "explain deadline:offers 1", "explain deadline:offers 2 --config=", "forget deliver:gone --config="} {
+		"explain publish 1", "explain release 1", "explain deadline:offers 1", "explain deadline:offers 2 --config=", "forget deliver:gone --config="} {
 		in.poller(strings.Fields(command)...)
 	}
 	in.configure(strings.Replace(fmt.Sprintf(tourConfig, t.TempDir(), ""), "  gone:", "  #", 1))
@@ -161,6 +162,14 @@ func (in *installation) tourNews(api *desk) {
 	in.exec("UPDATE wm_news SET user_id = 77 WHERE id = $1", id)
 	awaitArticle("Again 0 t")
 
+	api.call(http.MethodPost, "/v1/news/"+id+"/revisions/1/restore", "")
+	api.call(http.MethodPatch, "/v1/news/"+id, `{"title": "Again", "publishTime": "now", "keepDate": true}`)
+	api.call(http.MethodPost, "/v1/news/"+id+"/preview-links", "")
+	api.browse("/news/"+id+"/edit", "/news/"+id+"/revisions", "/news/"+id+"/preview")
+	step("submit")
+	step("approve")
+	in.await("2", "SELECT count(*) FROM presstime.revision")
+
 	step("down")
 	step("up")
 	api.call(http.MethodPatch, "/v1/news/"+id, `{"takedownTime": "2100-01-01 00:00"}`)
@@ -169,4 +178,16 @@ func (in *installation) tourNews(api *desk) {
 	dbtest.Eventually(in.t, "the takedown", func() bool { return in.value("SELECT enable FROM wm_news WHERE id = $1", id) == "0" })
 	in.await("0", "SELECT count(*) FROM presstime.jobs WHERE kind IN ('takedown', 'deliver:site')")
 	api.call(http.MethodGet, "/v1/news/"+id, "")
+}
+
+// tourRelease makes its release in SQL, as an api that has only the grants of an earlier version may not.
+func (in *installation) tourRelease(api *desk) {
+	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status, publish_time)
+	         SELECT i, user_id, channel_id, 'Member', 1, now() + '600 ms' FROM wm_news, generate_series(901, 902) i WHERE title = 'Again';
+	         SELECT presstime.create_release('Tour', now(), '{901}', ARRAY(SELECT id FROM wm_news WHERE title = 'Again'))`)
+	in.await("true true", "SELECT (blocked_at IS NOT NULL) || ' ' || noticed FROM presstime.release, presstime.in_review WHERE news_id = 902")
+	api.browse("/releases/1", "/problems", "/calendar")
+	api.call(http.MethodPost, "/v1/news/901/approve", "{}")
+	api.call(http.MethodPost, "/v1/news/902/reject", `{"reason": "Late"}`)
+	in.await("published", "SELECT state FROM presstime.releases")
 }

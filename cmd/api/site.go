@@ -11,6 +11,7 @@ import (
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
 	"github.com/presstime/presstime/cmd/api/internal/console"
+	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/cmd/api/internal/rest"
 	"github.com/presstime/presstime/internal/dberror"
@@ -61,9 +62,9 @@ func (s *site) open(ctx context.Context, db *database.DB, tokens access.Tokens, 
 	for _, cause := range hidden {
 		log.Warn("rows that this role cannot see will be reported as not existing", "cause", cause)
 	}
-	desk, board := news.NewDesk(db), ops.NewBoard(db, installation.Layout)
-	s.api.Store(new(rest.New(desk, board, tokens, log)))
-	s.console.Store(new(console.New(desk, board, tokens, log)))
+	desk, room, board := news.NewDesk(db), newsroom.New(db), ops.NewBoard(db, installation.Layout)
+	s.api.Store(new(rest.New(desk, room, board, tokens, log)))
+	s.console.Store(new(console.New(desk, room, board, tokens, log)))
 	return nil
 }
 

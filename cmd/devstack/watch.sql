@@ -10,12 +10,13 @@ latest AS (
 ),
 done AS (
     SELECT 2, h.done_at,
-           CASE h.kind WHEN 'publish' THEN 'published' ELSE h.outcome END,
+           CASE h.kind WHEN 'publish' THEN 'published' WHEN 'release' THEN 'released' ELSE h.outcome END,
            format('%7s late, by %s', CASE WHEN h.lateness_seconds < 3600 THEN round(h.lateness_seconds * 1000) || ' ms'
                                           ELSE round(h.lateness_seconds / 3600) || ' h' END, h.poller),
-           coalesce('#' || n.id || ' ' || coalesce(n.title, ''), h.kind || ' ' || h.key)
+           coalesce('#' || n.id || ' ' || coalesce(n.title, ''), r.name, h.kind || ' ' || h.key)
     FROM latest h
     LEFT JOIN wm_news n ON n.id = CASE h.kind WHEN 'publish' THEN h.key::bigint END
+    LEFT JOIN presstime.releases r ON r.id = CASE h.kind WHEN 'release' THEN h.key::bigint END
 ),
 pages AS (
     SELECT 2, h.done_at + interval '1 microsecond', 'page', a.static_url, ''

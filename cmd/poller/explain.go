@@ -20,7 +20,7 @@ type explainCommand struct {
 	configFlag
 	kindArgument
 
-	Key string `arg:"" help:"Which job: a news id, a row's key (7,42 if it has several columns), a slot's time or an event's id."`
+	Key string `arg:"" help:"Which job: the id of a news or release, a row's key (7,42 if it has several columns), a slot's time or an event's id."`
 }
 
 func (c *explainCommand) Run(ctx context.Context, flags *program.Flags) error {
@@ -40,10 +40,13 @@ func (c *explainCommand) Run(ctx context.Context, flags *program.Flags) error {
 
 func (c *explainCommand) locator(ctx context.Context, db *database.DB, kind string) (explain.Locator, error) {
 	switch family, name, _ := strings.Cut(kind, ":"); {
-	case kind == "publish" || kind == "takedown":
+	case kind == "publish" || kind == "takedown" || kind == "release":
 		installation, err := schema.Read(ctx, db)
 		if err == nil && !installation.HasArticles() {
 			err = errors.New("this installation has no articles, as it was migrated with --no-articles")
+		}
+		if kind == "release" {
+			return explain.Release(db), err
 		}
 		return explain.News(db, kind), err
 	case name == "":
@@ -63,7 +66,7 @@ func (c *explainCommand) locator(ctx context.Context, db *database.DB, kind stri
 		}
 		return rule.Locate, nil
 	}
-	return nil, fmt.Errorf("%q is no kind: write publish, takedown, deadline:NAME, schedule:NAME or deliver:SINK", kind)
+	return nil, fmt.Errorf("%q is no kind: write publish, takedown, release, deadline:NAME, schedule:NAME or deliver:SINK", kind)
 }
 
 func slotLocator(db *database.DB, name string) explain.Locator {

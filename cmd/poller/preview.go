@@ -54,7 +54,7 @@ func (w *work) list(ctx context.Context, task poll.Task, within time.Duration) (
 	var list []explain.Upcoming
 	if l, ok := task.(lister); ok {
 		list, err = l.List(ctx, within)
-	} else if kind := task.Info().Kind; kind == "publish" || kind == "takedown" {
+	} else if kind := task.Info().Kind; kind == "publish" || kind == "takedown" || kind == "release" {
 		list, err = explain.ListArticles(ctx, w.env.db, kind, within)
 	}
 	for _, job := range list[:min(len(list), explain.MostListed)] {

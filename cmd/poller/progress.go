@@ -86,6 +86,9 @@ func (p *progress) conclude(status jobs.Status) {
 			text.WriteString("\n")
 		}
 	}
+	if missed := missedNews(status); missed != "" {
+		text.WriteString(missed + "\n")
+	}
 	if len(p.kinds) == 0 && !left {
 		text.WriteString("Nothing was due.\n")
 	} else {

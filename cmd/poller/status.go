@@ -60,6 +60,9 @@ func printStatus(out io.Writer, status jobs.Status) error {
 	if len(causes) > 0 {
 		lines = append(append(lines, "", "Last errors"), causes...)
 	}
+	if missed := missedNews(status); missed != "" {
+		lines = append(lines, "", missed)
+	}
 	if len(status.Pollers) > 0 {
 		lines = append(lines, "", "POLLER\tROLE\tVERSION")
 	}
@@ -74,6 +77,16 @@ func printStatus(out io.Writer, status jobs.Status) error {
 		return err
 	}
 	return table.Flush()
+}
+
+// missedNews is "" if there is none.
+func missedNews(status jobs.Status) string {
+	for _, k := range status.Kinds {
+		if k.Missed > 0 {
+			return fmt.Sprintf("News whose time came while it was in review: %d. The view presstime.missed lists them.", k.Missed)
+		}
+	}
+	return ""
 }
 
 func seconds(s float64) string {

@@ -66,6 +66,8 @@ func printRemoval(removal schema.Removal) {
 	}{
 		{removal.Deliveries, "Deliveries that will never be made: %d."},
 		{removal.Takedowns, "Scheduled takedowns that will never be done: %d."},
+		{removal.Releases, "Open releases, whose news will no longer be held together: %d."},
+		{removal.Revisions, "Earlier versions of articles, which will be lost: %d."},
 		{removal.Pollers, "Pollers that are still running: %d. Stop them first."},
 	} {
 		if loss.count > 0 {

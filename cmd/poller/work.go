@@ -12,6 +12,7 @@ import (
 
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/precondition"
+	"github.com/presstime/presstime/internal/release"
 	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
@@ -36,6 +37,7 @@ type workFlags struct {
 	RetryBackoff      time.Duration `default:"1s" help:"The wait after a job's first failure. It doubles, up to five minutes."`
 	MaxAge            longDuration  `placeholder:"DURATION" help:"Park articles that are overdue by more than this, say 48h or 7d, until they are retried. Default: no limit."`
 	Retention         longDuration  `default:"30d" help:"How long history, events and finished deliveries are kept. 0 keeps them for ever."`
+	RevisionRetention longDuration  `placeholder:"DURATION" help:"How long the earlier versions of an article are kept, from when each was replaced. Default: for ever."`
 }
 
 // AfterApply is called by the parser.
@@ -116,10 +118,13 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 	})
 	w := &work{
 		env: env, punctual: publisher.Punctual(), config: cfg, demand: demand{limit: f.MaxConnections, workers: f.Workers}.with(cfg),
-		tasks: append([]poll.Task{publisher.Sweep(), publisher.Retries(), takedown.New(env.pools.takedown, env.poller, env.retry)}, configured...),
+		tasks: append([]poll.Task{
+			publisher.Sweep(), publisher.Retries(), takedown.New(env.pools.takedown, env.poller, env.retry),
+			release.New(env.pools.publish, release.Config{Poller: f.ID, MaxAge: time.Duration(f.MaxAge), Retry: env.retry}),
+		}, configured...),
 	}
-	if f.Retention > 0 {
-		w.tasks = append(w.tasks, prune.New(db, log, time.Duration(f.Retention)))
+	if f.Retention > 0 || f.RevisionRetention > 0 {
+		w.tasks = append(w.tasks, prune.New(db, log, time.Duration(f.Retention)).WithRevisions(time.Duration(f.RevisionRetention)))
 	}
 	return w, nil
 }
@@ -140,7 +145,7 @@ func (w *work) adapt(ctx context.Context) error {
 		w.punctual = nil
 		w.tasks = slices.DeleteFunc(w.tasks, func(task poll.Task) bool {
 			part := schema.Part(task.Info().Kind)
-			return part == schema.Publish || part == schema.Takedown
+			return part == schema.Publish || part == schema.Takedown || part == schema.Release
 		})
 	}
 	watch := precondition.NewWatch(w.env.db.DB, w.env.log, installation.Settings, w.kinds(), w.config.Sinks.articleSinks())

@@ -37,6 +37,12 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} has yet to remove an article that was hidden {{ $value | humanizeDuration }} ago."
 
+      - alert: PresstimeNewsMissed
+        expr: max by (namespace) (presstime_missed_news) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "News whose time came while it was in review: {{ $value }}."
+
       - alert: PresstimeActingWithoutEtcd
         expr: max by (namespace) (presstime_pollers{role="acting"}) > 0
         for: 5m

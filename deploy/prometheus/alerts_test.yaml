@@ -76,6 +76,18 @@ tests:
             exp_annotations: {summary: "publish has parked jobs: 3."}
       - {eval_time: 7m, alertname: PresstimeWorkParked}
 
+  - name: news that missed its time alerts until someone acts
+    interval: 1m
+    input_series:
+      - {series: presstime_missed_news, values: 0 2 0}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: PresstimeNewsMissed
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "News whose time came while it was in review: 2."}
+      - {eval_time: 2m, alertname: PresstimeNewsMissed}
+
   - name: a sink that falls behind
     interval: 1m
     input_series:

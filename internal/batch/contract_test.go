@@ -159,7 +159,9 @@ func TestALockedRowCostsNoAttemptAndDelaysNoOther(t *testing.T) {
 		holder := c.db.MustBeginTx(c.t.Context(), nil)
 		holder.MustExec(c.lock)
 		c.start()
-		dbtest.Eventually(c.t, "the others", func() bool { return dbtest.Get[int](c.t, c.db, `SELECT count(*) FROM presstime.history`) == 4 })
+		dbtest.Eventually(c.t, "the others", func() bool {
+			return dbtest.Get[int](c.t, c.db, `SELECT count(*) FROM presstime.history WHERE starts_with(kind, $1)`, c.name) == 4
+		})
 		c.awaitPasses(2)
 		dbtest.Want(c.t, c.db, 0, `SELECT coalesce(sum(attempts), 0) FROM presstime.jobs`)
 		must(c.t, holder.Rollback())
@@ -189,7 +191,7 @@ func TestAWriteThatATriggerVetoesIsNotDone(t *testing.T) {
 
 func TestValuesThatATriggerPutsBackAreNotDone(t *testing.T) {
 	t.Parallel()
-	for _, name := range []string{"publish", "correction", "takedown", "deadline"} {
+	for _, name := range []string{"publish", "correction", "takedown", "release", "deadline"} {
 		for _, w := range kinds[name].writes {
 			if strings.HasPrefix(w.on, "UPDATE") {
 				t.Run(name+" "+w.on, func(t *testing.T) {
@@ -216,7 +218,7 @@ func TestATriggerRunsWithTheApplicationsPlannerSettings(t *testing.T) {
 // Each table gets a column for every word in Presstime's SQL, of a type that no comparison accepts.
 func TestNoColumnOfTheApplicationsIsTakenForAVariable(t *testing.T) {
 	var words []string
-	for _, pattern := range []string{"../../sql/objects/*/*.sql", "../../pkg/*/*.sql"} {
+	for _, pattern := range []string{"../../sql/objects/*/*.sql", "../../pkg/*/*.sql", "../release/*.sql"} {
 		files, err := filepath.Glob(pattern)
 		must(t, err)
 		for _, file := range files {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/presstime/presstime/internal/release"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/deadline"
 	"github.com/presstime/presstime/pkg/delivery"
@@ -82,6 +83,16 @@ var kinds = map[string]kind{
 		lock:    `SELECT FROM ap_article_config WHERE article_id = 3 FOR UPDATE`,
 		writes:  []write{{"UPDATE ON wm_news", "new.id = 3"}, {"UPDATE ON ap_article_config", "new.article_id = 3"}},
 		effects: `SELECT n.id FROM wm_news n JOIN ap_article_config c USING (article_id) WHERE n.enable = 0 AND c.is_down = 1`,
+	},
+	"release": {
+		name: "release", effects: articles,
+		tables:  desk + `INSERT INTO wm_news (id, user_id, channel_id, title, content, enable, status) SELECT i, 1, 1, i, i, (i <> 3)::int, 4 FROM generate_series(1, 5) i`,
+		makeDue: `SELECT presstime.create_release('Release', now(), ARRAY[id]) FROM wm_news ORDER BY id`,
+		tasks: func(db *database.DB) ([]poll.Task, error) {
+			return []poll.Task{release.New(db, release.Config{Poller: "test", Retry: policy})}, nil
+		},
+		lock:   `SELECT FROM wm_news WHERE id = 3 FOR UPDATE`,
+		writes: []write{{"INSERT ON ap_article", "new.title = '3'"}, {"UPDATE ON wm_news", "new.id = 3 AND new.status = 9"}},
 	},
 	"deadline": {
 		name: "deadline:", tables: counters + `; CREATE TABLE note AS SELECT id, 0 AS seen FROM task`, effects: counted,

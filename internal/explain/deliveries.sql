@@ -7,6 +7,7 @@ WHERE d.event_id = (
   WHERE e.at BETWEEN coalesce($3::timestamptz, $4::timestamptz - interval '1 day') AND $4::timestamptz
     AND CASE WHEN $1::text = 'publish' THEN e.type = 'article.published' AND e.data ->> 'newsId' = $2::text
              WHEN $1 = 'takedown' THEN e.type = 'article.down' AND e.data ->> 'newsId' = $2
+             WHEN $1 = 'release' THEN e.type = 'release.published' AND e.data ->> 'releaseId' = $2
              ELSE e.type = overlay($1 PLACING '.' FROM position(':' IN $1)) AND coalesce(e.data ->> 'key', $2) = $2 END
   ORDER BY e.at DESC LIMIT 1)
 ORDER BY 1

@@ -22,6 +22,9 @@ type Row struct {
 	Locked bool
 	Waits  string // for a job that is due, what is happening to it, as a clause
 
+	HeldBy   string // the job that it is a part of, as a clause
+	Obstacle string // what would stop it
+
 	// Passed is a due time that is too old to act on now. The history has a job of that time as due up to Leeway later.
 	Passed *time.Time
 	Leeway time.Duration
@@ -111,6 +114,8 @@ func (f facts) present() string {
 	switch {
 	case f.Gone:
 		return ""
+	case f.HeldBy != "" && f.State == "":
+		return f.HeldBy
 	case f.State == "failed":
 		return fmt.Sprintf("is parked: %s", f.Cause)
 	case f.State == "retrying":
@@ -142,6 +147,9 @@ func (f facts) obstacle() string {
 	var causes []string
 	if f.Paused {
 		causes = append(causes, "its kind is paused")
+	}
+	if f.Obstacle != "" && f.Cause == "" {
+		causes = append(causes, "it would wait for "+f.Obstacle)
 	}
 	if f.Unattended {
 		causes = append(causes, f.noPoller())

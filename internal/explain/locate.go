@@ -20,20 +20,47 @@ func News(db *database.DB, kind string) Locator {
 			return Row{Key: key, Gone: true, Reason: "there is no such row in wm_news, whose ids are numbers"}, nil //nolint:nilerr // That is the answer.
 		}
 		var news []struct {
-			Status string
-			Locked bool
+			Status  string
+			Locked  bool
+			Release *int64
+			Missed  bool
 		}
 		if err := db.SelectContext(ctx, &news, `
-			SELECT coalesce(status::text, 'NULL') AS status, NOT EXISTS (SELECT FROM wm_news WHERE id = $1::bigint FOR UPDATE SKIP LOCKED) AS locked
-			FROM wm_news WHERE id = $1::bigint`, id); err != nil {
+			SELECT coalesce(status::text, 'NULL') AS status, NOT EXISTS (SELECT FROM wm_news WHERE id = $1::bigint FOR UPDATE SKIP LOCKED) AS locked,
+			       (SELECT release_id FROM presstime.release_member WHERE news_id = $1::bigint AND open AND take_down = $2) AS release,
+			       EXISTS (SELECT FROM presstime.missed WHERE news_id = $1::bigint) AS missed
+			FROM wm_news WHERE id = $1::bigint`, id, kind == "takedown"); err != nil {
 			return Row{}, fmt.Errorf("look at the news: %w", err)
 		}
 		row := Row{Key: strconv.FormatInt(id, 10), Reason: "there is no such row in wm_news"}
 		if len(news) > 0 {
 			row.Locked, row.Reason = news[0].Locked, "its news has the status "+news[0].Status+", and only 4 and 8 are published"
-			if kind == "takedown" {
+			switch n := news[0]; {
+			case n.Release != nil:
+				row.HeldBy = fmt.Sprintf("waits for the release %d, which `poller explain release %[1]d` tells of", *n.Release)
+			case kind == "takedown":
 				row.Reason = "no takedown is scheduled for its news"
+			case n.Missed:
+				row.Reason = "its time came while it was in review; " + row.Reason
 			}
+		}
+		return row, nil
+	}
+}
+
+// Release locates a release, and says what would stop one that is still to come.
+func Release(db *database.DB) Locator {
+	return func(ctx context.Context, key string) (Row, error) {
+		row := Row{Key: key, Reason: "there is no such release"}
+		id, _ := strconv.ParseInt(key, 10, 64) // no release has the id 0
+		var found []struct{ Key, State, Obstacle string }
+		if err := db.SelectContext(ctx, &found, `
+			SELECT id::text AS key, state, coalesce(CASE WHEN state = 'open' THEN presstime.release_obstacle(id) END, '') AS obstacle
+			FROM presstime.release WHERE id = $1`, id); err != nil {
+			return row, fmt.Errorf("look at the release: %w", err)
+		}
+		for _, r := range found {
+			row.Key, row.Reason, row.Obstacle = r.Key, "it was "+r.State, r.Obstacle
 		}
 		return row, nil
 	}

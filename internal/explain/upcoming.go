@@ -17,10 +17,12 @@ type Upcoming struct {
 	DueAt time.Time `db:"due_at"`
 }
 
-// ListArticles returns the jobs of publish or takedown that fall due within a span from now.
+// ListArticles returns the jobs of publish, takedown or release that fall due within a span from now.
 func ListArticles(ctx context.Context, db *database.DB, kind string, within time.Duration) (list []Upcoming, err error) {
 	err = db.SelectContext(ctx, &list, `
-		SELECT key, coalesce((SELECT title::text FROM wm_news WHERE id = key::bigint), '') AS title, presstime.finite(due_at) AS due_at
+		SELECT key, presstime.finite(due_at) AS due_at,
+		       coalesce(CASE WHEN $1 = 'release' THEN (SELECT name FROM presstime.release WHERE id = key::bigint)
+		                     ELSE (SELECT title::text FROM wm_news WHERE id = key::bigint) END, '') AS title
 		FROM (SELECT key, due_at FROM presstime.jobs
 		      WHERE kind = $1 AND state <> 'failed' AND due_at <= now() + make_interval(secs => $2) ORDER BY due_at, key LIMIT $3) j
 		ORDER BY j.due_at, key`, kind, within.Seconds(), MostListed+1)

@@ -37,6 +37,15 @@ func ParseContent(content string) []Block {
 	return blocks
 }
 
+// CountBlocks also counts those that ParseContent leaves out. Plain text has none.
+func CountBlocks(content string) int {
+	var written []struct{}
+	if json.Unmarshal([]byte(strings.TrimSpace(strings.TrimPrefix(content, "\uFEFF"))), &written) != nil {
+		return 0
+	}
+	return len(written)
+}
+
 func textOf(value json.RawMessage) (string, bool) {
 	var text *string
 	if json.Unmarshal(value, &text) == nil && text != nil {

@@ -59,6 +59,7 @@ type happening struct {
 	several string // the same for a number of them, which goes before it
 	subject string // the article, row or run
 	cause   string // why it failed; "" if it did not
+	waits   bool   // for an editor
 	path    string // in the console
 	at      time.Time
 }
@@ -66,6 +67,8 @@ type happening struct {
 // data has what Presstime's own events say, and the text that an emitted one may have.
 type data struct {
 	Kind, Key, Error, Rule, Schedule, Text string
+	ReleaseID, Name                        string
+	Published, TakenDown                   int
 	Row                                    map[string]json.RawMessage
 }
 
@@ -89,6 +92,16 @@ func read(item delivery.Item) happening {
 		h.one, h.several = article+" was taken down.", "articles were taken down"
 	case item.Type == "job.failed":
 		h.readFailure(d)
+	case item.Type == "news.missed":
+		h.one, h.several = article+" missed its time, as it is still in review.", "articles missed their time in review"
+		h.waits = true
+	case item.Type == "release.published":
+		h.readRelease(d)
+		h.one, h.several = english.Sprintf("The release %s is out: %d published, %d taken down.", h.subject, d.Published, d.TakenDown), "releases went out"
+	case item.Type == "release.blocked":
+		h.readRelease(d)
+		h.one = fmt.Sprintf("The release %s is blocked: %s. It goes out when that is mended.", h.subject, Flatten(d.Error, longestText))
+		h.several, h.waits = "releases are blocked", true
 	case family == "deadline":
 		if d.Key != "" {
 			h.subject = "row " + Flatten(d.Key, longestName)
@@ -103,6 +116,10 @@ func read(item delivery.Item) happening {
 		h.one, h.several = item.Type+": "+h.subject, "events of the type "+item.Type+" came"
 	}
 	return h
+}
+
+func (h *happening) readRelease(d data) {
+	h.subject, h.path = "“"+Flatten(d.Name, longestName)+"”", "/releases/"+d.ReleaseID
 }
 
 // columns lists what a rule's data names.
@@ -126,6 +143,9 @@ func (h *happening) readFailure(d data) {
 	case "takedown":
 		h.subject = cmp.Or(h.subject, "News "+key)
 		h.one, h.several = h.subject+" could not be taken down", "articles could not be taken down"
+	case "release":
+		h.subject, h.path = "release "+key, "/releases/"+key
+		h.one, h.several = "The "+h.subject+" could not go out", "releases could not go out"
 	case "deadline":
 		h.subject = "row " + key
 		h.one, h.several = "The rule "+name+" failed on "+h.subject, "rows failed under the rule "+name

@@ -30,6 +30,10 @@ func TestSentences(t *testing.T) {
 		"The schedule a ran. (Mon 9 Mar 08:00 +08:00) /":                                       late,
 		"stock.low: Tea is low /":                                                              event("stock.low", `{"key": 1, "text": "Tea is low"}`, nil),
 		"stock.low: [1, 2] /":                                                                  event("stock.low", `[1, 2]`, nil),
+
+		"“Two lines” (news 42) missed its time, as it is still in review. /news/42":        event("news.missed", `{}`, news),
+		"The release “A” is out: 1,000 published, 2 taken down. /releases/3":               event("release.published", `{"releaseId": "3", "name": "A", "published": 1000, "takenDown": 2}`, nil),
+		"The release “A” is blocked: news 7. It goes out when that is mended. /releases/3": event("release.blocked", `{"releaseId": "3", "name": "A", "error": "news 7"}`, nil),
 	} {
 		line := Writer{"https://c"}.Line(item)
 		if got := line.Text + " " + strings.TrimPrefix(line.Link, "https://c"); got != want {

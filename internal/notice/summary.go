@@ -66,7 +66,7 @@ func summarize(items []delivery.Item, word func([]happening) Line) []Line {
 		}
 		sorts[sortOf[h.several]] = append(sorts[sortOf[h.several]], h)
 	}
-	slices.SortStableFunc(sorts, func(a, b []happening) int { return cmp.Compare(min(len(b[0].cause), 1), min(len(a[0].cause), 1)) })
+	slices.SortStableFunc(sorts, func(a, b []happening) int { return cmp.Compare(b[0].urgency(), a[0].urgency()) })
 
 	var lines []Line
 	for i, sort := range sorts {
@@ -82,6 +82,14 @@ func summarize(items []delivery.Item, word func([]happening) Line) []Line {
 	return lines
 }
 
+// urgency is 1 for what someone has to act on, and else 0.
+func (h happening) urgency() int {
+	if h.cause != "" || h.waits {
+		return 1
+	}
+	return 0
+}
+
 // summary words events of one sort, with the first as an example.
 func (w Writer) summary(sort []happening) Line {
 	first := sort[0]
@@ -92,7 +100,9 @@ func (w Writer) summary(sort []happening) Line {
 	if first.subject != "" {
 		text += ", such as " + first.subject
 	}
-	if first.cause == "" {
+	if first.waits {
+		return Line{text + "." + since(first.at), w.link("/problems")}
+	} else if first.cause == "" {
 		return Line{text + "." + since(first.at), w.link("/")}
 	}
 	causes := map[string]bool{}

@@ -19,7 +19,7 @@ import (
 
 const migrateRemedy = "run `poller migrate`"
 
-var articleParts = []schema.Part{schema.Publish, schema.Takedown, schema.ArticleSink}
+var articleParts = []schema.Part{schema.Publish, schema.Takedown, schema.Release, schema.ArticleSink}
 
 // Fault is a precondition that does not hold.
 type Fault struct {

@@ -54,6 +54,8 @@ func (w *Watch) Follow(kinds, articleSinks []string) {
 		family, _, _ := strings.Cut(kind, ":")
 		if parts[kind] = []schema.Part{schema.Part(family)}; slices.Contains(articleSinks, kind) {
 			parts[kind] = append(parts[kind], schema.ArticleSink)
+		} else if schema.Part(kind) == schema.Release {
+			parts[kind] = append(parts[kind], schema.Publish, schema.Takedown)
 		}
 	}
 	w.parts.Store(&parts)

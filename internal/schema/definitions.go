@@ -24,6 +24,7 @@ type Part string
 const (
 	Publish     Part = "publish"
 	Takedown    Part = "takedown"
+	Release     Part = "release" // it needs Publish and Takedown too
 	Deadline    Part = "deadline"
 	Schedule    Part = "schedule"
 	Deliver     Part = "deliver"      // any sink
@@ -67,14 +68,22 @@ var subjects = []subject{
 	{visibleTriggers, []Part{ArticleSink}, false}, // a sink that stopped for them would miss takedowns too
 	{"articles/addresses", []Part{ArticleSink}, false},
 	{"articles/ids", []Part{Publish}, true},
+	{"articles/release_holds", []Part{Publish}, true},
 	{"articles/publish_queue", []Part{Publish}, true},
 	{"articles/app_triggers", []Part{Publish, Takedown, ArticleSink}, true},
 	{"articles/publish_vetoes", []Part{Publish}, true},
+	{"articles/corrections", []Part{Publish}, false},
 	{"articles/republish", []Part{Publish}, true},
 	{"articles/publish", []Part{Publish}, true},
 	{"articles/takedown", []Part{Takedown}, true},
 	{"articles/takedown_batch", []Part{Takedown}, true},
 	{"articles/takedown_actions", []Part{Takedown}, false},
+	{"articles/release_checks", []Part{Release}, true},
+	{"articles/release_members", []Part{Release}, true},
+	{"articles/release_actions", []Part{Release}, false},
+	{"articles/release", []Part{Release}, true},
+	{"articles/missed", []Part{Release}, false},
+	{"articles/release_views", []Part{Release}, false},
 	{"articles/publish_views", []Part{Publish}, false},
 	{"articles/takedown_views", []Part{Takedown}, false},
 	{"core/deadline_views", []Part{Deadline}, false},

@@ -16,7 +16,7 @@ import (
 // A program leaves alone the definitions of a later schema version, and of no other. So once a
 // version is released, a change to sql/objects needs a new migration, if only an empty one.
 func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
-	const pinned = "15 187f120f8449"
+	const pinned = "16 568e42a90f89"
 	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
 	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
 		t.Fatalf("the subjects are not the files %v: %v", files, err)
@@ -47,16 +47,25 @@ func TestEachDefinitionIsRestoredWithItsGrants(t *testing.T) {
 		  UNION ALL SELECT 'trigger ' || tgname FROM pg_trigger WHERE NOT tgisinternal
 		  UNION ALL SELECT 'index delivery_trouble') found (name)`)
 
-	for _, name := range schema.EveryDefinition() {
-		objectType, bare, _ := strings.Cut(name, " ")
-		target := "presstime." + bare
-		switch objectType {
-		case "function":
-			target = f.get(`SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace AND proname = '` + bare + `'`)
-		case "trigger":
-			target = bare + " ON " + f.get(`SELECT tgrelid::regclass::text FROM pg_trigger WHERE tgname = '`+bare+`'`)
+	// A round drops definitions that lie far apart, and so seldom depend on each other. One at a time would take minutes.
+	const rounds = 12
+	for round := range rounds {
+		var drops, causes []string
+		for i, name := range schema.EveryDefinition() {
+			if i%rounds != round {
+				continue
+			}
+			objectType, bare, _ := strings.Cut(name, " ")
+			target := "presstime." + bare
+			switch objectType {
+			case "function":
+				target = f.get(`SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace AND proname = '` + bare + `'`)
+			case "trigger":
+				target = bare + " ON " + f.get(`SELECT tgrelid::regclass::text FROM pg_trigger WHERE tgname = '`+bare+`'`)
+			}
+			drops, causes = append(drops, "DROP "+objectType+" IF EXISTS "+target+" CASCADE"), append(causes, bare+" is missing")
 		}
-		f.restores("DROP "+objectType+" "+target+" CASCADE", bare+" is missing")
+		f.restores(strings.Join(drops, "; "), causes...)
 	}
 	f.want("Asia/Tokyo", "SELECT presstime.timezone()")
 }
@@ -88,7 +97,8 @@ func TestAColumnChangesItsTypeByDropAlterAndMigrate(t *testing.T) {
 	f := newInstalled(t)
 	f.exec(`INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11), (2, 9, 12), (3, 4, NULL), (4, 9, 14);
 	        INSERT INTO ap_article (id) VALUES (11), (12); INSERT INTO ap_article_config (article_id) VALUES (11), (12), (14);
-	        DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news CASCADE; DROP TRIGGER presstime_follow_enable ON wm_news;
+	        DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news, presstime.missed CASCADE; DROP TRIGGER presstime_follow_enable ON wm_news;
+	        DROP FUNCTION presstime.follow_review CASCADE;
 	        ALTER TABLE wm_news ALTER status TYPE integer, ALTER enable DROP DEFAULT, ALTER enable TYPE boolean USING enable = 1`)
 	f.refuses(schema.Request{}, "wm_news.enable is boolean")
 

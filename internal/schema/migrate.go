@@ -127,6 +127,11 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 	if err := out.catchUpSinks(ctx, db); err != nil {
 		return err
 	}
+	if out.Target.HasArticles() {
+		if _, err := db.ExecContext(ctx, `SELECT presstime.note_reviews()`); err != nil {
+			return fmt.Errorf("note the news that is in review: %w", err)
+		}
+	}
 	if len(out.Restored) > 0 && out.Stored.Finished == 0 {
 		out.Warnings = append(out.Warnings, "What was dropped before this upgrade has lost its grants. Run sql/grants.sql again, and any grants of your own.")
 	}
@@ -218,10 +223,12 @@ func (p Plan) begin(ctx context.Context, tx *sqlx.Tx, version int64) error {
 
 // finish stores the settings, gives the dashboard its built-in kinds or takes them away, and lets programs start.
 func (p Plan) finish(ctx context.Context, tx *sqlx.Tx) error {
-	kinds := `DELETE FROM presstime.kind WHERE kind IN ('publish', 'takedown');
-	          DELETE FROM presstime.failure WHERE kind IN ('publish', 'takedown'); DELETE FROM presstime.takedown;`
+	kinds := `DELETE FROM presstime.kind WHERE kind IN ('publish', 'takedown', 'release');
+	          DELETE FROM presstime.failure WHERE kind IN ('publish', 'takedown', 'release');
+	          DELETE FROM presstime.takedown; DELETE FROM presstime.release; DELETE FROM presstime.in_review;
+	          DELETE FROM presstime.correction; DELETE FROM presstime.revision; DELETE FROM presstime.preview_link;`
 	if p.Target.HasArticles() {
-		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown') ON CONFLICT DO NOTHING;`
+		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown'), ('release') ON CONFLICT DO NOTHING;`
 	}
 	if _, err := tx.ExecContext(ctx, kinds); err != nil {
 		return err

@@ -36,7 +36,7 @@ type Removal struct {
 	Indexes  []leadnews.AddedIndex
 
 	// What would be lost with the schema, and who is still using it.
-	Deliveries, Takedowns, Pollers int64
+	Deliveries, Takedowns, Releases, Revisions, Pollers int64
 }
 
 // PlanRemoval changes nothing. It refuses to plan the removal of anything that is not Presstime's.
@@ -65,6 +65,12 @@ func PlanRemoval(ctx context.Context, db *sqlx.DB) (r Removal, err error) {
 			SELECT (SELECT count(*) FROM presstime.delivery) AS deliveries, (SELECT count(*) FROM presstime.takedown) AS takedowns,
 			       (SELECT count(*) FROM presstime.heartbeat WHERE last_seen > now() - interval '3 seconds') AS pollers`); err != nil {
 			return r, fmt.Errorf("count the work not yet done: %w", err)
+		}
+	}
+	if in.Version >= releasesVersion {
+		if err := db.GetContext(ctx, &r, `
+			SELECT (SELECT count(*) FROM presstime.release WHERE state = 'open') AS releases, (SELECT count(*) FROM presstime.revision) AS revisions`); err != nil {
+			return r, fmt.Errorf("count the releases and revisions: %w", err)
 		}
 	}
 	r.Indexes, err = leadnews.AddedIndexes(ctx, db)

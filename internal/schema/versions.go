@@ -20,6 +20,9 @@ import (
 // baselineVersion is the version that sql/baseline.sql stands for.
 const baselineVersion = 11
 
+// releasesVersion is the first that has releases and revisions.
+const releasesVersion = 16
+
 // must is for files that are part of the program.
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -37,3 +37,15 @@ func Get[T any](ctx context.Context, db *sqlx.DB, query string, args ...any) (va
 	err = Run(ctx, db, func(tx *sqlx.Tx) error { return tx.GetContext(ctx, &value, query, args...) })
 	return value, err
 }
+
+// Edit is Run for an editor's change, after the statements of a prelude. Should this process freeze, the
+// server ends the transaction, so that its row locks do not hold an article back.
+func Edit(ctx context.Context, db *sqlx.DB, prelude string, change func(*sqlx.Tx) error) error {
+	return Run(ctx, db, func(tx *sqlx.Tx) error {
+		if _, err := tx.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "+prelude+
+			"SET LOCAL idle_in_transaction_session_timeout = '5s'"); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}

@@ -65,6 +65,8 @@ func (o *Outbox) describe(item *Item, row articleRow) error {
 		if json.Unmarshal(data["error"], &cause) == nil && !o.policy.ForPeople {
 			data["error"] = textOrNull(withoutTitle(cause, row.NewsTitle))
 		}
+	case "news.missed": // only people are told its title, which is the one in review
+		a.Title = ""
 	case Published, Up:
 		if data["title"] = textOrNull(""); a.Visible || o.policy.ForPeople {
 			data["title"] = textOrNull(a.Title)

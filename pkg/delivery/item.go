@@ -70,6 +70,9 @@ type Article struct {
 	PublishTime      time.Time `db:"publish_time"`
 	FirstPublishTime time.Time `db:"first_publish_time"`
 
+	// UpdatedTime is when it was last published again, if it has been.
+	UpdatedTime *time.Time `db:"updated_time"`
+
 	// Copy is where a sink of Copies has it.
 	Copy *copies.Record `db:"-"`
 }

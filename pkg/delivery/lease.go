@@ -157,6 +157,9 @@ func (o *Outbox) load(ctx context.Context, b *lease) error {
 		items[i].At = item.At.In(o.db.Zone)
 		a := &items[i].Article
 		a.PublishTime, a.FirstPublishTime = a.PublishTime.In(o.db.Zone), a.FirstPublishTime.In(o.db.Zone)
+		if a.UpdatedTime != nil {
+			a.UpdatedTime = new(a.UpdatedTime.In(o.db.Zone))
+		}
 		if b.Copies && records[a.ID] == nil {
 			records[a.ID] = item.record()
 		}

@@ -119,11 +119,22 @@ func (o *Outbox) register(ctx context.Context, atWork bool) error {
 		}
 	}
 	_, err := database.Select[bool](ctx, o.db, database.Limits{}, registerScript, registration{o.kind, patterns, o.traits.Feed == Copies, atWork})
+	if err == nil {
+		_, err = o.db.ExecContext(ctx, `UPDATE presstime.kind SET design = nullif($2, '') WHERE kind = $1 AND coalesce(design, '') <> $2`, o.kind, o.design())
+	}
 	if err != nil {
 		return fmt.Errorf("register %s: %w", o.kind, err)
 	}
 	o.atWork = atWork
 	return nil
+}
+
+// design is "" but for the pages sink that sets static_url, or any if none does.
+func (o *Outbox) design() string {
+	if s, ok := o.sink.(interface{ Design() string }); ok && (o.cfg.Site == nil || o.cfg.Site.Kind == o.kind) {
+		return s.Design()
+	}
+	return ""
 }
 
 // Pass delivers one batch.

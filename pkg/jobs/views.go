@@ -30,6 +30,7 @@ type Kind struct {
 	LastError            *string  `db:"last_error" json:"lastError"`
 	Running              int64    `db:"running" json:"running"`
 	Unattended           bool     `db:"unattended" json:"unattended"` // no poller at work has it
+	Missed               int64    `db:"missed" json:"missed"`         // news whose time came while it was in review
 }
 
 // Poller is a row of presstime.pollers.
@@ -45,7 +46,7 @@ func ReadStatus(ctx context.Context, db *database.DB) (Status, error) {
 	status := Status{Kinds: []Kind{}, Pollers: []Poller{}}
 	if err := db.SelectContext(ctx, &status.Kinds, `
 		SELECT kind, paused, scheduled, due, retrying, failed, oldest_overdue_seconds,
-		       done_last_hour, p99_lateness_seconds, last_error, running, unattended
+		       done_last_hour, p99_lateness_seconds, last_error, running, unattended, missed
 		FROM presstime.dashboard ORDER BY kind <> 'publish', kind`); err != nil {
 		return status, fmt.Errorf("read presstime.dashboard: %w", err)
 	}

@@ -22,6 +22,7 @@ var (
 	paused        = prometheus.NewDesc("presstime_paused", "1 if an operator has paused the kind.", []string{"kind"}, nil)
 	unattended    = prometheus.NewDesc("presstime_unattended", "1 if pollers are at work, and none of them has the kind.", []string{"kind"}, nil)
 	stillPublic   = prometheus.NewDesc("presstime_still_public_seconds", "How long the oldest hidden article has waited for a pages or search sink to remove it.", []string{"kind"}, nil)
+	missedNews    = prometheus.NewDesc("presstime_missed_news", "News whose time came while it was in review, and that nobody has acted on.", nil, nil)
 	livePollers   = prometheus.NewDesc("presstime_pollers", "Live replicas, by their heartbeats in the database.", []string{"role"}, nil)
 )
 
@@ -53,7 +54,7 @@ const removalWaitsSQL = `
 	FROM presstime.kind k WHERE keeps_copies`
 
 func (*backlog) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, unattended, stillPublic, livePollers} {
+	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, unattended, stillPublic, missedNews, livePollers} {
 		out <- desc
 	}
 }
@@ -76,6 +77,9 @@ func (b *backlog) Collect(out chan<- prometheus.Metric) {
 		gauge(oldestOverdue, k.OldestOverdueSeconds, k.Kind)
 		gauge(paused, oneIf(k.Paused), k.Kind)
 		gauge(unattended, oneIf(k.Unattended && status.AtWork()), k.Kind)
+		if k.Kind == "publish" {
+			gauge(missedNews, float64(k.Missed))
+		}
 	}
 	for _, wait := range status.removals {
 		gauge(stillPublic, wait.Seconds, wait.Kind)

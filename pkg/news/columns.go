@@ -21,11 +21,7 @@ func checkFit(ctx context.Context, tx *sqlx.Tx, cells []cell, tables ...string) 
 		Characters, Bits int
 	}
 	if err := tx.SelectContext(ctx, &columns, `
-		SELECT attrelid::regclass::text AS relation, attname AS name,
-		       CASE WHEN atttypid IN ('varchar'::regtype, 'bpchar'::regtype) THEN atttypmod - 4 ELSE 0 END AS characters,
-		       CASE WHEN atttypid IN ('int2'::regtype, 'int4'::regtype) THEN attlen * 8 ELSE 0 END AS bits
-		FROM pg_attribute WHERE attrelid = ANY ($1::regclass[]) AND attnum > 0 AND NOT attisdropped
-		ORDER BY characters`, pq.StringArray(tables)); err != nil {
+		SELECT relation::text, name, characters, bits FROM presstime.column_limits($1::regclass[]) ORDER BY characters`, pq.StringArray(tables)); err != nil {
 		return fmt.Errorf("read the widths of columns: %w", err)
 	}
 	for _, c := range cells {

@@ -2,6 +2,7 @@ package news
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/jmoiron/sqlx"
 )
@@ -23,7 +24,9 @@ func (d *Desk) edit(ctx context.Context, actor string, id ID, step Step, f Field
 		review := len(r.cells) > 0 && (n.Status.Queued() || n.Status == Published)
 		if review {
 			done.detail += "; sent back for review"
-		} else if r.publishTime.Set && !n.Allows(Reschedule) {
+			done.warning = approvalLost(n)
+		}
+		if r.publishTime.Set && (n.Held() || !review && !n.Allows(Reschedule)) {
 			return done, n.refuse(Reschedule)
 		}
 		// Any UPDATE gives a failed row new attempts, so there is none unless the row changes.
@@ -32,7 +35,54 @@ func (d *Desk) edit(ctx context.Context, actor string, id ID, step Step, f Field
 				return done, err
 			}
 		}
+		if n.ArticleID != nil && (len(r.cells) > 0 || r.publishTime.Set || r.keepDate.Set) {
+			if err := markCorrection(ctx, tx, id, r.keepDate.Value); err != nil {
+				return done, err
+			}
+		}
 		return done, r.storeTakedown(ctx, tx, id)
+	})
+}
+
+func approvalLost(n News) string {
+	switch {
+	case n.Status == Published:
+		return "the correction needs approval; until then readers keep the version that they have"
+	case n.Held():
+		return "its approval is lost: its whole release waits unless it is approved again in time"
+	}
+	return "its approval is lost: it does not go out unless it is approved again"
+}
+
+// markCorrection has the next publish leave the article's switches as they are, and if asked its date.
+func markCorrection(ctx context.Context, tx *sqlx.Tx, id ID, keepDate bool) error {
+	_, err := tx.ExecContext(ctx, `
+		INSERT INTO presstime.correction (news_id, keep_date) VALUES ($1, $2)
+		ON CONFLICT (news_id) DO UPDATE SET keep_date = excluded.keep_date`, id, keepDate)
+	return err
+}
+
+// Restore makes a draft of an earlier version of the article, in place of any text that is not published yet.
+// The draft keeps the article's date, and readers keep what they have until it is approved.
+func (d *Desk) Restore(ctx context.Context, actor string, id ID, number int) (News, error) {
+	return d.change(ctx, actor, id, "restore", func(tx *sqlx.Tx, n News) (outcome, error) {
+		done := outcome{detail: fmt.Sprintf("revision %d", number)}
+		if n.Status.Queued() {
+			done.warning = approvalLost(n)
+		}
+		var restored []ID
+		if err := tx.SelectContext(ctx, &restored, `
+			UPDATE wm_news n SET
+			  (title, content, labels, images, type, status, reason) = (r.title, r.content, r.labels, r.images, r.layout, 0, NULL),
+			  channel_id = coalesce((SELECT c.id FROM presstime.news_channel c WHERE c.id = r.channel_id LIMIT 1), n.channel_id)
+			FROM presstime.revision r WHERE n.id = $1::bigint AND r.article_id = n.article_id AND r.number = $2::bigint
+			RETURNING n.id`, id, number); err != nil {
+			return done, err
+		}
+		if len(restored) == 0 {
+			return done, invalid("revision", "%d is not one that this article has", number)
+		}
+		return done, markCorrection(ctx, tx, id, true)
 	})
 }
 

@@ -20,6 +20,7 @@ type Article struct {
 	Labels      string     `db:"labels" json:"labels"`
 	Images      Images     `db:"images" json:"images" nullable:"false"`
 	PublishTime *time.Time `db:"publish_time" json:"publishTime"`
+	UpdatedTime *time.Time `db:"updated_time" json:"updatedTime" doc:"When it was last corrected. Null if it never was."`
 	Likes       int64      `db:"likes" json:"likes"`
 	Comments    int64      `db:"comments" json:"comments"`
 	Views       int64      `db:"views" json:"views"`

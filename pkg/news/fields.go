@@ -3,6 +3,7 @@ package news
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,6 +25,9 @@ type Fields struct {
 	Content                          Optional[Blocks]
 	Images                           Optional[Images]
 	PublishTime, TakedownTime        Optional[*string]
+
+	// KeepDate has a correction go out at its publish time without redating the article.
+	KeepDate Optional[bool] `json:",omitzero"` // so that stored idempotency keys keep their fingerprints
 }
 
 // revision is the fields that differ from what is stored, checked and as their columns take them.
@@ -31,6 +35,7 @@ type revision struct {
 	cells                     []cell // what readers would see change
 	covers                    int
 	publishTime, takedownTime Optional[*time.Time]
+	keepDate                  Optional[bool]
 }
 
 // value is the new value of a column, or nil if it stays.
@@ -55,6 +60,9 @@ func (r revision) describe() string {
 	if r.takedownTime.Set {
 		changes = append(changes, "takedown time: "+describeTime(r.takedownTime.Value))
 	}
+	if r.keepDate.Set {
+		changes = append(changes, "keep the date: "+strconv.FormatBool(r.keepDate.Value))
+	}
 	return strings.Join(changes, ", ")
 }
 
@@ -77,6 +85,10 @@ func (d *Desk) revise(ctx context.Context, tx *sqlx.Tx, f Fields, stored *News) 
 	}
 	if err := d.compareTimes(ctx, tx, &r, f, *stored); err != nil {
 		return r, err
+	}
+	// Only a correction has a date to keep.
+	if r.keepDate.Value = stored.KeepDate; f.KeepDate.Set && stored.ArticleID != nil && (stored.Status != Published || len(r.cells) > 0) {
+		r.keepDate = Optional[bool]{f.KeepDate.Value != stored.KeepDate, f.KeepDate.Value}
 	}
 	if channel := r.value("channel_id"); channel != nil {
 		var known bool

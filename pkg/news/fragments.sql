@@ -11,7 +11,17 @@ n.id, n.user_id, n.channel_id, n.article_id, coalesce(n.status, 0) AS status, co
        presstime.finite(presstime.instant(n.created_time)) AS created_time,
        presstime.finite(presstime.instant(n.submited_time)) AS submitted_time,
        presstime.finite(presstime.instant(n.publish_time)) AS publish_time,
-       (SELECT presstime.finite(min(due_at)) FROM presstime.takedowns_of(n.id, n.article_id)) AS takedown_time
+       (SELECT presstime.finite(min(due_at)) FROM presstime.takedowns_of(n.id, n.article_id)) AS takedown_time,
+       n.status IS DISTINCT FROM 9 AND (SELECT c.keep_date FROM presstime.correction c WHERE c.news_id = n.id) IS TRUE AS keep_date,
+       (SELECT true FROM presstime.missed m WHERE m.news_id = n.id) IS TRUE AS missed,
+       member.release_id, member.release_name, member.release_at, member.take_down
+{{- end}}
+
+{{/* What "news" needs beside n. */}}
+{{define "member" -}}
+LEFT JOIN LATERAL (SELECT m.release_id, r.name AS release_name, r.due_at AS release_at, m.take_down
+                   FROM presstime.release_member m JOIN presstime.release r ON r.id = m.release_id
+                   WHERE m.news_id = n.id AND m.open LIMIT 1) member ON true
 {{- end}}
 
 {{/* Whether readers may see a row of ap_article, a. */}}
@@ -24,5 +34,6 @@ n.id, n.user_id, n.channel_id, n.article_id, coalesce(n.status, 0) AS status, co
 a.id, coalesce(a.title, '') AS title, a.author_id, coalesce(a.author_name, '') AS author_name,
        a.channel_id, coalesce(a.channel_name, '') AS channel_name, coalesce(a.labels, '') AS labels, a.images,
        a.static_url AS url, presstime.finite(presstime.instant(a.publish_time)) AS publish_time,
+       (SELECT v.updated_at FROM presstime.article v WHERE v.article_id = a.id) AS updated_time,
        coalesce(a.likes, 0) AS likes, coalesce(a.comment, 0) AS comments, coalesce(a.views, 0) AS views
 {{- end}}

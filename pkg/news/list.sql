@@ -25,5 +25,5 @@ WITH page AS MATERIALIZED (
   ) found ORDER BY id DESC LIMIT {{.Fetch}}
 )
 SELECT {{template "news"}}
-FROM wm_news n WHERE n.id = ANY (ARRAY(TABLE page))
+FROM wm_news n {{template "member"}} WHERE n.id = ANY (ARRAY(TABLE page))
 ORDER BY n.id DESC

@@ -21,10 +21,27 @@ import (
 )
 
 // Desk reads and changes the news of one installation.
-type Desk struct{ db *database.DB }
+type Desk struct {
+	db       *database.DB
+	expected []string // ETags, of which a news must have one to be changed; nil is any
+}
 
 // NewDesk returns a desk on a database that has been verified.
-func NewDesk(db *database.DB) *Desk { return &Desk{db} }
+func NewDesk(db *database.DB) *Desk { return &Desk{db: db} }
+
+// IfMatch returns a desk that changes a news only if it has one of the ETags in an If-Match header, and
+// otherwise returns ErrChanged. A blank header or * matches any.
+func (d *Desk) IfMatch(header string) *Desk {
+	conditional := NewDesk(d.db)
+	if header = strings.TrimSpace(header); header == "" || header == "*" {
+		return conditional
+	}
+	for tag := range strings.SplitSeq(header, ",") {
+		// A proxy that compresses marks the tag as weak, and a shell eats its quotes.
+		conditional.expected = append(conditional.expected, `"`+strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)+`"`)
+	}
+	return conditional
+}
 
 // ID is the id of a row in a business table. It is a string in JSON, whose numbers cannot hold 19 digits.
 type ID int64
@@ -64,16 +81,8 @@ func optionalID(field, text string) (id *ID, err error) {
 
 var limits = database.Limits{Lock: 8 * time.Second, Statement: 15 * time.Second}
 
-// transact commits what change does, or nothing. Should this process freeze, the server ends the
-// transaction, so that its row lock does not hold an article back.
 func (d *Desk) transact(ctx context.Context, change func(*sqlx.Tx) error) error {
-	return explain(transaction.Run(ctx, d.db.DB, func(tx *sqlx.Tx) error {
-		if _, err := tx.ExecContext(ctx, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "+d.db.Prelude(limits)+
-			"SET LOCAL idle_in_transaction_session_timeout = '5s'"); err != nil {
-			return err
-		}
-		return change(tx)
-	}))
+	return explain(transaction.Edit(ctx, d.db.DB, d.db.Prelude(limits), change))
 }
 
 //go:embed *.sql

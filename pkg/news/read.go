@@ -34,8 +34,23 @@ type News struct {
 	ArticleID     *ID        `db:"article_id" json:"articleId" doc:"Its id in /v1/articles, from the first publish on."`
 	URL           Address    `db:"url" json:"url,omitempty" doc:"Its static page, once there is one."`
 	Reason        string     `db:"reason" json:"reason,omitempty" doc:"Why it was rejected."`
-	Warnings      []string   `db:"-" json:"warnings,omitempty" doc:"What would make its publish fail."`
+	Warnings      []string   `db:"-" json:"warnings,omitempty" doc:"What would make its publish fail and, in the answer to an edit, that it needs approving again."`
 	Content       Blocks     `db:"content" json:"content,omitzero" required:"false" doc:"Left out of lists."`
+
+	KeepDate bool        `db:"keep_date" json:"keepDate" doc:"This correction leaves the article's date as it is."`
+	Missed   bool        `db:"missed" json:"missed" doc:"Its time came while it was in review, and nobody has acted on that."`
+	Release  *Membership `db:"-" json:"release,omitempty" doc:"The open release that it is in."`
+
+	// ETag changes with its text, times and status. Lists leave it out.
+	ETag string `db:"etag" json:"-"`
+}
+
+// Membership is the part that a news has in an open release.
+type Membership struct {
+	ID       ID        `json:"id"`
+	Name     string    `json:"name"`
+	At       time.Time `json:"at"`
+	TakeDown bool      `json:"takeDown" doc:"The release takes it down, and does not publish it."`
 }
 
 // row is News as it is read.
@@ -43,12 +58,20 @@ type row struct {
 	News
 
 	NeedsBoth bool `db:"needs_both"` // its publish fails without an author or a channel
+
+	ReleaseID   *ID        `db:"release_id"`
+	ReleaseName *string    `db:"release_name"`
+	ReleaseAt   *time.Time `db:"release_at"`
+	TakeDown    *bool      `db:"take_down"`
 }
 
 // complete fills in what follows from the columns.
 func (r row) complete() News {
 	n := r.News
 	n.StatusName = n.Status.Name()
+	if r.ReleaseID != nil {
+		n.Release = &Membership{*r.ReleaseID, *r.ReleaseName, *r.ReleaseAt, *r.TakeDown}
+	}
 	if n.Status == Published || !r.NeedsBoth {
 		return n
 	}

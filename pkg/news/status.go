@@ -48,6 +48,9 @@ const (
 	Up         Step = "up"
 )
 
+// Held reports whether only a release can publish it.
+func (n News) Held() bool { return n.Release != nil && !n.Release.TakeDown }
+
 // Allows reports whether the step may be taken now.
 func (n News) Allows(step Step) bool { return n.refuse(step) == nil }
 
@@ -63,6 +66,8 @@ func (n News) refuse(step Step) error {
 		needs = "status 1, 3, 4 or 8"
 	case step == Reschedule && from(Published):
 		needs = "any other status"
+	case step == Reschedule && n.Held():
+		return ConflictError(fmt.Sprintf("the news goes out with the release %s; move that, or take the news out of it", n.Release.ID))
 	case step == Down && n.ArticleID == nil:
 		needs = "an article, and this news has never been published"
 	case step == Up && !from(Published):

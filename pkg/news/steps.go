@@ -2,6 +2,7 @@ package news
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/jmoiron/sqlx"
@@ -12,7 +13,8 @@ import (
 // outcome is what a change has to say on the timeline.
 type outcome struct {
 	detail    string
-	unchanged bool // nothing was written, so nothing is recorded
+	warning   string // for whoever made the change
+	unchanged bool   // nothing was written, so nothing is recorded
 }
 
 // change locks the news, has apply write to it, records that, and returns the news as committed.
@@ -26,6 +28,9 @@ func (d *Desk) change(ctx context.Context, actor string, id ID, step Step, apply
 		if n, err = read(ctx, tx, id); err != nil {
 			return err
 		}
+		if d.expected != nil && !slices.Contains(d.expected, n.ETag) {
+			return ErrChanged
+		}
 		if err = n.refuse(step); err != nil {
 			return err
 		}
@@ -36,7 +41,9 @@ func (d *Desk) change(ctx context.Context, actor string, id ID, step Step, apply
 		if err = record(ctx, tx, actor, string(step), &id, done.detail); err != nil {
 			return err
 		}
-		n, err = read(ctx, tx, id)
+		if n, err = read(ctx, tx, id); done.warning != "" {
+			n.Warnings = append(n.Warnings, done.warning)
+		}
 		return err
 	})
 	return n, err
@@ -78,7 +85,12 @@ func (d *Desk) Reject(ctx context.Context, actor string, id ID, reason string) (
 
 // Reschedule moves the publish time, and the takedown time if one is given. It approves nothing.
 func (d *Desk) Reschedule(ctx context.Context, actor string, id ID, publishTime string, takedownTime Optional[*string]) (News, error) {
-	return d.edit(ctx, actor, id, Reschedule, Fields{PublishTime: Some(&publishTime), TakedownTime: takedownTime})
+	return d.Retime(ctx, actor, id, publishTime, takedownTime, Optional[bool]{})
+}
+
+// Retime is Reschedule, with Fields.KeepDate.
+func (d *Desk) Retime(ctx context.Context, actor string, id ID, publishTime string, takedownTime Optional[*string], keepDate Optional[bool]) (News, error) {
+	return d.edit(ctx, actor, id, Reschedule, Fields{PublishTime: Some(&publishTime), TakedownTime: takedownTime, KeepDate: keepDate})
 }
 
 // Down withdraws the article from readers, whatever the status of its news.

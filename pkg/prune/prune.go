@@ -3,6 +3,7 @@
 package prune
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -33,7 +34,7 @@ var (
 	tables = []string{"done", "tally", "event", "audit"}
 
 	// articleTables have nothing to prune in an installation with no articles.
-	articleTables = []string{"failure", "idempotency"}
+	articleTables = []string{"failure", "idempotency", "release", "preview_link"}
 )
 
 type params struct {
@@ -47,11 +48,18 @@ type Task struct {
 	db        *database.DB
 	log       *slog.Logger
 	retention time.Duration
+	revisions time.Duration
 }
 
 // New returns the task that deletes what is older than retention.
 func New(db *database.DB, log *slog.Logger, retention time.Duration) *Task {
 	return &Task{db: db, log: log, retention: retention}
+}
+
+// WithRevisions has the task also delete revisions that were replaced longer ago than this. A retention of 0 keeps all.
+func (t *Task) WithRevisions(retention time.Duration) *Task {
+	t.revisions = retention
+	return t
 }
 
 // Info implements poll.Task.
@@ -69,25 +77,43 @@ func (t *Task) Pass(ctx context.Context) (poll.Result, error) {
 	if err != nil {
 		return poll.Result{}, err
 	}
-	waiting := tables
-	if installation.HasArticles() {
-		waiting = slices.Concat(tables, articleTables)
-	}
+	waiting := t.batches(installation.HasArticles())
 	for start := time.Now(); len(waiting) > 0; {
 		if time.Since(start) > stint {
 			return poll.Result{Wait: stint}, nil
 		}
-		var unfinished []string
-		for _, table := range waiting {
-			deleted, err := database.Select[int](ctx, t.db, limits, script, params{table, t.retention, batchSize})
+		var unfinished []params
+		for _, batch := range waiting {
+			deleted, err := database.Select[int](ctx, t.db, limits, script, batch)
 			if err != nil {
-				return poll.Result{}, fmt.Errorf("prune presstime.%s: %w", table, err)
+				return poll.Result{}, fmt.Errorf("prune presstime.%s: %w", batch.Table, err)
 			}
-			if total += deleted[0]; deleted[0] == batchSize {
-				unfinished = append(unfinished, table)
+			if total += deleted[0]; deleted[0] == batch.BatchSize {
+				unfinished = append(unfinished, batch)
 			}
 		}
 		waiting = unfinished
 	}
-	return poll.Result{Wait: min(idleWait, t.retention)}, nil
+	return poll.Result{Wait: min(idleWait, cmp.Or(t.retention, idleWait), cmp.Or(t.revisions, idleWait))}, nil
+}
+
+// batches has the first of each table that is to be pruned.
+func (t *Task) batches(articles bool) (list []params) {
+	names := tables
+	if articles {
+		names = slices.Concat(tables, articleTables)
+	}
+	for _, table := range names {
+		size := batchSize
+		if table == "release" { // each takes its members along
+			size = 10
+		}
+		if t.retention > 0 || t.revisions == 0 {
+			list = append(list, params{table, t.retention, size})
+		}
+	}
+	if articles && t.revisions > 0 {
+		list = append(list, params{"revision", t.revisions, batchSize})
+	}
+	return list
 }

@@ -41,11 +41,21 @@ WITH old AS MATERIALIZED (
 {{- else if eq .Table "idempotency"}}
   -- Clients are promised a day, whatever the retention.
   SELECT ctid FROM presstime.idempotency WHERE at < now() - interval '24 hours' ORDER BY at LIMIT {{.BatchSize}}
+
+{{- else if eq .Table "release"}}
+  SELECT ctid FROM presstime.release WHERE closed_at < {{$cutoff}} ORDER BY closed_at LIMIT {{.BatchSize}}
+
+{{- else if eq .Table "revision"}}
+  SELECT ctid FROM presstime.revision WHERE replaced_at < {{$cutoff}} ORDER BY replaced_at LIMIT {{.BatchSize}}
+
+{{- else if eq .Table "preview_link"}}
+  -- By id: a poller may not read the links' secrets, and ctid takes the right to read all columns.
+  SELECT id FROM presstime.preview_link WHERE expires_at < now() LIMIT {{.BatchSize}}
 {{- end}}
 ),
 
 gone AS (
-  DELETE FROM presstime.{{.Table}} WHERE ctid = ANY (ARRAY(SELECT old.ctid FROM old)) RETURNING 1
+  DELETE FROM presstime.{{.Table}} WHERE {{if eq .Table "preview_link"}}id{{else}}ctid{{end}} = ANY (ARRAY(TABLE old)) RETURNING 1
 )
 
 SELECT count(*) FROM gone

@@ -92,3 +92,23 @@ func TestIdempotencyKeysLastADayWhateverTheRetention(t *testing.T) {
 	dbtest.Want(t, db, "23 hours", "SELECT string_agg(key, ' ') FROM presstime.idempotency")
 	dbtest.Want(t, db, "1 minute", "SELECT string_agg(action, ' ') FROM presstime.audit")
 }
+
+func TestRevisionsHaveARetentionOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	dbtest.Exec(t, db, `
+		INSERT INTO presstime.revision (article_id, number, replaced_at) VALUES (1, 1, now() - interval '1 year'), (1, 2, now() - interval '40 days');
+		INSERT INTO presstime.release (name, due_at, state, closed_at) VALUES ('old', '2020-01-01', 'published', '2020-01-01'), ('open', '2020-01-01', 'open', NULL);
+		INSERT INTO presstime.release_member (release_id, news_id, take_down, open) VALUES (1, 1, false, false), (2, 1, false, true);
+		INSERT INTO presstime.preview_link (news_id, secret, created_by, expires_at, publishes) VALUES (1, '', '', now(), 0), (1, '', '', now() + '1 day', 0)`)
+	const left = `SELECT concat_ws(' ', (SELECT count(*) FROM presstime.revision), (SELECT count(*) FROM presstime.release_member), (SELECT count(*) FROM presstime.preview_link))`
+	prune(t, db, month)
+	dbtest.Want(t, db, "2 1 1", left)
+
+	dbtest.Exec(t, db, `INSERT INTO presstime.audit (at, actor, action) VALUES ('2020-01-01', 'a', 'edit')`)
+	if _, err := New(db, slog.New(slog.DiscardHandler), 0).WithRevisions(2 * month).Pass(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	dbtest.Want(t, db, "1 1 1", left)
+	dbtest.Want(t, db, 1, `SELECT count(*) FROM presstime.audit`)
+}

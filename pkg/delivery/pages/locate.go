@@ -52,7 +52,7 @@ func (s *sink) Locate(ctx context.Context, items []delivery.Item) []error {
 // locate need not look for the pages of an article that is new.
 func (s *sink) locate(ctx context.Context, a delivery.Article, c *copies.Record, isNew bool) error {
 	for _, address := range c.Ceded {
-		ceded, _ := copies.PathOf(address, s.cfg.BaseURL, a.ID)
+		ceded, _ := copies.PathOf(address, s.design.BaseURL, a.ID)
 		c.Paths = slices.DeleteFunc(slices.Clone(c.Paths), func(path string) bool { return path == ceded })
 	}
 	paths := c.Paths
@@ -62,7 +62,7 @@ func (s *sink) locate(ctx context.Context, a delivery.Article, c *copies.Record,
 	if err != nil {
 		return err
 	}
-	c.Page = copies.PagePath(c.URLs, s.cfg.BaseURL, a.ID)
+	c.Page = copies.PagePath(c.URLs, s.design.BaseURL, a.ID)
 	switch {
 	case len(c.Paths) > 0 && !slices.Contains(adopted, c.Page):
 		c.Page = c.Paths[0]
@@ -84,7 +84,7 @@ func (s *sink) locate(ctx context.Context, a delivery.Article, c *copies.Record,
 // adopt returns the paths of the article's addresses that are in this store, and notes the others as unreached.
 func (s *sink) adopt(ctx context.Context, id int64, c *copies.Record, isNew bool) (paths []string, err error) {
 	for _, address := range c.URLs {
-		path, reached := copies.PathOf(address, s.cfg.BaseURL, id)
+		path, reached := copies.PathOf(address, s.design.BaseURL, id)
 		_, own := copies.OwnPage(path)
 		switch {
 		case reached || path == "":
@@ -171,7 +171,7 @@ func (s *sink) compare(ctx context.Context, a delivery.Article) (findings []copi
 		case there && !a.Visible:
 			finding.Fault = copies.Extra
 		case there:
-			if want, err := s.render(a); err != nil || !bytes.Equal(page, want) {
+			if want, err := s.renderer.Render(a); err != nil || !bytes.Equal(page, want) {
 				finding.Fault = copies.Stale
 			}
 		case a.Visible && path == a.Path():

@@ -3,10 +3,13 @@ package pages
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/presstime/presstime/internal/page"
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/setting"
 )
@@ -51,8 +54,9 @@ type writer interface {
 }
 
 type sink struct {
-	*renderer
-	store store
+	renderer *page.Renderer
+	design   page.Design
+	store    store
 }
 
 // New checks the settings and the template, and returns the sink.
@@ -65,7 +69,15 @@ func New(cfg Config) (delivery.Sink, error) {
 			return nil, setting.Errorf(key, "must begin with https://, http:// or /, and have no password or query: readers see it")
 		}
 	}
-	r, err := newRenderer(cfg)
+	design := page.Design{BaseURL: cfg.BaseURL, ImagePrefix: cfg.ImagePrefix, SiteName: cfg.SiteName, Name: cfg.Template}
+	if cfg.Template != "" {
+		text, err := os.ReadFile(cfg.Template)
+		if err != nil {
+			return nil, setting.Under(err, "template")
+		}
+		design.Template = string(text)
+	}
+	r, err := page.NewRenderer(design)
 	if err != nil {
 		return nil, setting.Under(err, "template")
 	}
@@ -73,7 +85,7 @@ func New(cfg Config) (delivery.Sink, error) {
 	if err != nil {
 		return nil, setting.Under(err, "dir")
 	}
-	s := &sink{renderer: r, store: folder(dir)}
+	s := &sink{renderer: r, design: design, store: folder(dir)}
 	switch {
 	case (cfg.Dir == "") == (cfg.S3 == nil):
 		return nil, setting.Errorf("dir", "a pages sink needs either dir or s3")
@@ -87,6 +99,12 @@ func New(cfg Config) (delivery.Sink, error) {
 
 func (s *sink) Traits() delivery.Traits { return delivery.Traits{Feed: delivery.Copies, Batch: 250} }
 
+// Design is what the outbox stores, for the api's previews.
+func (s *sink) Design() string {
+	text, _ := json.Marshal(s.design) // strings always can be
+	return string(text)
+}
+
 func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 	w, err := s.store.open(ctx)
 	if err != nil {
@@ -96,7 +114,7 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 		a := item.Article
 		change := w.remove
 		if a.Visible {
-			page, err := s.render(a)
+			html, err := s.renderer.Render(a)
 			if err != nil {
 				return delivery.Refuse(err)
 			}
@@ -106,7 +124,7 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 						return err
 					}
 				}
-				return w.put(ctx, path, page)
+				return w.put(ctx, path, html)
 			}
 		}
 		for _, path := range pathsOf(a) {

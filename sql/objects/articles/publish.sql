@@ -13,12 +13,8 @@ CREATE OR REPLACE FUNCTION presstime.publish(
 AS $$
 #variable_conflict use_variable
 DECLARE
-  ids      bigint[];
-  batch    presstime.checked_news[];
-  again    presstime.checked_news[];
-  watched  constant boolean := presstime.has_app_triggers();
-  cleared  jsonb;
-  finished timestamptz;
+  ids   bigint[];
+  batch presstime.checked_news[];
 BEGIN
   IF presstime.outgrew_statistics() THEN
     SET LOCAL plan_cache_mode = force_custom_plan;
@@ -35,33 +31,43 @@ BEGIN
   SELECT count(*) INTO failed FROM unnest(batch) n
   WHERE CASE WHEN n.problem IS NOT NULL THEN
     presstime.fail('publish', n.id::text, n.row_version, n.due_at, n.problem, CASE WHEN n.too_old THEN 1 ELSE max_attempts END, backoff) END;
-  batch := ARRAY(SELECT n FROM unnest(batch) n WHERE n.problem IS NULL);
 
-  -- 3. Write the articles and their events. If the application has triggers, make sure that none undid a write.
+  -- 3. Write the others, and record them as done.
+  lateness := presstime.write_articles(poller, ARRAY(SELECT n FROM unnest(batch) n WHERE n.problem IS NULL));
+END
+$$;
+COMMENT ON FUNCTION presstime.publish IS 'Publishes one batch of due news, with the rights of its caller.';
+
+CREATE OR REPLACE FUNCTION presstime.write_articles(poller text, batch presstime.checked_news[], OUT lateness real[]) LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+  again    constant presstime.checked_news[] := ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NOT NULL);
+  watched  constant boolean := presstime.has_app_triggers();
+  cleared  jsonb;
+  finished timestamptz;
+BEGIN
   IF watched THEN
     PERFORM presstime.reset_planner();
   END IF;
   PERFORM presstime.insert_articles(ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NULL));
-  again := ARRAY(SELECT n FROM unnest(batch) n WHERE n.article_id IS NOT NULL);
-  IF cardinality(again) > 0 OR claimed = 0 THEN -- an empty batch is how the driver finds a table that is locked
+  IF cardinality(again) > 0 OR cardinality(batch) = 0 THEN -- an empty batch is how the driver finds a table that is locked
     PERFORM presstime.update_articles(again, watched);
   END IF;
   IF watched THEN
     PERFORM presstime.require_articles_written(batch);
   END IF;
 
-  -- 4. Record them as done.
   cleared := presstime.clear_failures('publish', ARRAY(SELECT n.id::text FROM unnest(batch) n));
   finished := clock_timestamp();
   WITH recorded AS (
     INSERT INTO presstime.done AS d (kind, key, due_at, started_at, done_at, poller, attempts)
-    SELECT 'publish', n.id::text, n.due_at, now(), finished, publish.poller, presstime.attempts(cleared, n.id::text) FROM unnest(batch) n
+    SELECT 'publish', n.id::text, n.due_at, now(), finished, poller, presstime.attempts(cleared, n.id::text) FROM unnest(batch) n
     RETURNING date_part('epoch', finished - d.due_at)::real
   )
   SELECT ARRAY(TABLE recorded) INTO lateness;
 END
 $$;
-COMMENT ON FUNCTION presstime.publish IS 'Publishes one batch of due news, with the rights of its caller.';
+COMMENT ON FUNCTION presstime.write_articles IS 'Writes the articles of locked news, with their events and history, and makes sure that no trigger undid a write.';
 
 -- A first publish is plain inserts, which cost less than the upserts of a later one.
 CREATE OR REPLACE FUNCTION presstime.insert_articles(batch presstime.checked_news[]) RETURNS void LANGUAGE plpgsql AS $$

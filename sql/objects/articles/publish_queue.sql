@@ -2,7 +2,7 @@
 
 -- The zoneless form of now() serves the index wm_news_presstime_due, and instant() keeps a row whose
 -- wall-clock time occurs twice from going out at the first. A failure is looked up by a subquery,
--- which is one index probe whatever the statistics say, and only if there is any failure at all.
+-- which is one index probe whatever the statistics say, and only if there is any failure at all. So is a release.
 CREATE OR REPLACE VIEW presstime.due_news WITH (security_invoker) AS
 SELECT n.id,
        n.xmin AS row_version,
@@ -14,9 +14,10 @@ FROM wm_news n
 WHERE n.status IN (4, 8)
   AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
   AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
+  AND CASE WHEN (SELECT min(news_id) FROM presstime.held_news) IS NOT NULL THEN (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) END IS NULL
   AND (SELECT NOT presstime.paused('publish'));
 GRANT SELECT ON presstime.due_news TO PUBLIC;
-COMMENT ON VIEW presstime.due_news IS 'Approved news whose time has come. retry_at is NULL unless it has failed and not been edited since.';
+COMMENT ON VIEW presstime.due_news IS 'Approved news whose time has come, and that is in no release. retry_at is NULL unless it has failed and not been edited since.';
 
 -- While a table is small, any index looks as good as another. ANALYZE has a kept plan made again, but
 -- until it comes, a plan for a table that has just been filled could read all of it for each row.
@@ -24,7 +25,8 @@ CREATE OR REPLACE FUNCTION presstime.outgrew_statistics() RETURNS boolean LANGUA
 BEGIN
   RETURN EXISTS (
     SELECT FROM pg_catalog.pg_class
-    WHERE oid = ANY (ARRAY['wm_news', 'ap_article', 'ap_article_config', 'ap_article_content', 'presstime.failure', 'presstime.article']::regclass[])
+    WHERE oid = ANY (ARRAY['wm_news', 'ap_article', 'ap_article_config', 'ap_article_content', 'presstime.failure', 'presstime.article',
+                           'presstime.release_member']::regclass[])
       AND pg_relation_size(oid) / current_setting('block_size')::integer > 2::bigint * relpages + 100);
 END
 $$;
@@ -56,6 +58,10 @@ END
 $$;
 COMMENT ON FUNCTION presstime.claim_news IS 'Locks the next due news that have not failed, or those with these ids whose wait is over.';
 
+CREATE OR REPLACE FUNCTION presstime.too_old(kind text, max_age interval) RETURNS text STABLE
+  RETURN format('older than the age limit of %s: `poller retry %s` releases it', to_char(max_age, 'FMHH24"h"FMMI"m"FMSS"s"'), kind);
+COMMENT ON FUNCTION presstime.too_old IS 'The last_error of a job that --max-age has parked.';
+
 -- drained_at is the latest time at which the caller saw nothing due. Lateness never counts from before it.
 CREATE OR REPLACE FUNCTION presstime.check_news(ids bigint[], max_age interval, drained_at timestamptz) RETURNS SETOF presstime.checked_news
   LANGUAGE sql STABLE AS $$
@@ -74,7 +80,7 @@ SELECT n.id::bigint,
                 now()),
        n.age_from,
        age.too_old,
-       CASE WHEN age.too_old THEN format('older than the age limit of %s: `poller retry publish` releases it', to_char(max_age, 'FMHH24"h"FMMI"m"FMSS"s"'))
+       CASE WHEN age.too_old THEN presstime.too_old('publish', max_age)
             WHEN presstime.layout() = 'wm' THEN NULL
             WHEN author.id IS NULL THEN format('no author: no row of ap_author has wm_user_id %s', coalesce(n.user_id::text, 'NULL'))
             WHEN channel.id IS NULL THEN format('no channel: no row of %s has id %s',

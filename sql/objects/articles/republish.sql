@@ -1,19 +1,22 @@
 -- Publishing news again, after an edit.
 
 -- Counters stay as they are, and a row that is gone is made again. In the layout wm, an article also
--- keeps its switches, and the names of a user or channel that is gone.
+-- keeps its switches, and the names of a user or channel that is gone. A correction made through the api keeps the switches too.
 CREATE OR REPLACE FUNCTION presstime.update_articles(batch presstime.checked_news[], watched boolean) RETURNS void LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
   wm          constant boolean := presstime.layout() = 'wm';
   config_ids  constant bigint[] := presstime.new_ids('ap_article_config', cardinality(batch));
   content_ids constant bigint[] := presstime.new_ids('ap_article_content', cardinality(batch));
+  corrections constant jsonb := (SELECT coalesce(jsonb_object_agg(b.article_id, c.keep_date), '{}') -- whether each article keeps its date
+                                 FROM unnest(batch) b, LATERAL (SELECT keep_date FROM presstime.correction WHERE news_id = b.id OFFSET 0) c);
   written     jsonb;
 BEGIN
-  INSERT INTO presstime.article AS a (article_id, version, first_publish_time)
-  SELECT b.article_id, 2, coalesce((SELECT presstime.instant(publish_time) FROM ap_article WHERE id = b.article_id), b.published_at)
+  INSERT INTO presstime.article AS a (article_id, version, revisions, updated_at, first_publish_time)
+  SELECT b.article_id, 2, 1, now(), coalesce((SELECT presstime.instant(publish_time) FROM ap_article WHERE id = b.article_id), b.published_at)
   FROM unnest(batch) b
-  ON CONFLICT (article_id) DO UPDATE SET version = a.version + 1;
+  ON CONFLICT (article_id) DO UPDATE SET version = a.version + 1, revisions = a.revisions + 1, updated_at = now();
+  PERFORM presstime.keep_revisions(batch);
 
   -- An article that is down is not announced, unless readers could see it until now. Nor is one that stays deleted.
   INSERT INTO presstime.event (type, article_id, data)
@@ -24,19 +27,21 @@ BEGIN
   LEFT JOIN LATERAL (SELECT is_down, is_delete FROM ap_article_config WHERE article_id = b.article_id OFFSET 0) was ON true
   WHERE CASE WHEN b.down THEN was.is_down = 0 AND (SELECT presstime.wanted('article.down'))
              ELSE (SELECT presstime.wanted('article.published')) END
-    AND (wm AND was.is_delete <> 0) IS NOT TRUE;
+    AND ((wm OR corrections ? b.article_id::text) AND was.is_delete <> 0) IS NOT TRUE;
 
   -- Each WHERE is true. With RETURNING, it gathers the evidence for require_updates_made.
   WITH news AS (
     UPDATE wm_news n SET status = 9, article_id = b.article_id
     FROM unnest(batch) WITH ORDINALITY b WHERE n.id = b.id
-    RETURNING b.*, n.title, n.channel_id, n.type, n.images, n.labels, n.created_time, n.content
+    RETURNING b.*, n.title, n.channel_id, n.type, n.images, n.labels, n.created_time, n.content,
+              CASE WHEN corrections -> b.article_id::text = 'true'
+                   THEN (SELECT presstime.instant(a.publish_time) FROM ap_article a WHERE a.id = b.article_id) END AS kept_date
   ), new_articles AS (
     INSERT INTO ap_article AS a (id, title, author_id, author_name, channel_id, channel_name, layout, images, labels,
                                  created_time, publish_time, flag, likes, collection, comment, views, sync_status, origin)
     OVERRIDING SYSTEM VALUE
     SELECT article_id, title, author_id, author_name, channel_id, channel_name, type, images, labels,
-           created_time, published_at, 0, 0, 0, 0, 0, 0, 0
+           created_time, coalesce(kept_date, published_at), 0, 0, 0, 0, 0, 0, 0
     FROM news
     ON CONFLICT (id) DO UPDATE SET
       (title, author_id, channel_id, layout, images, labels, created_time, publish_time) =
@@ -56,14 +61,14 @@ BEGIN
     SELECT config_ids[ordinality], article_id, 1, 1, 0, down::integer FROM news
     ON CONFLICT (article_id) DO UPDATE SET
       is_down    = excluded.is_down,
-      is_comment = CASE WHEN wm THEN c.is_comment ELSE excluded.is_comment END,
-      is_forward = CASE WHEN wm THEN c.is_forward ELSE excluded.is_forward END,
-      is_delete  = CASE WHEN wm THEN c.is_delete ELSE excluded.is_delete END
+      is_comment = CASE WHEN wm OR corrections ? c.article_id::text THEN c.is_comment ELSE excluded.is_comment END,
+      is_forward = CASE WHEN wm OR corrections ? c.article_id::text THEN c.is_forward ELSE excluded.is_forward END,
+      is_delete  = CASE WHEN wm OR corrections ? c.article_id::text THEN c.is_delete ELSE excluded.is_delete END
     WHERE NOT watched OR presstime.note_conflict('ap_article_config', c.article_id,
-      ROW(c.is_down, CASE WHEN NOT wm THEN ROW(c.is_comment, c.is_forward, c.is_delete) END)::text,
-      ROW(excluded.is_down, CASE WHEN NOT wm THEN ROW(excluded.is_comment, excluded.is_forward, excluded.is_delete) END)::text)
+      ROW(c.is_down, CASE WHEN NOT (wm OR corrections ? c.article_id::text) THEN ROW(c.is_comment, c.is_forward, c.is_delete) END)::text,
+      ROW(excluded.is_down, CASE WHEN NOT (wm OR corrections ? c.article_id::text) THEN ROW(excluded.is_comment, excluded.is_forward, excluded.is_delete) END)::text)
     RETURNING 'ap_article_config' || c.article_id,
-      ROW(c.is_down, CASE WHEN NOT wm THEN ROW(c.is_comment, c.is_forward, c.is_delete) END)::text
+      ROW(c.is_down, CASE WHEN NOT (wm OR corrections ? c.article_id::text) THEN ROW(c.is_comment, c.is_forward, c.is_delete) END)::text
   ), new_contents AS (
     INSERT INTO ap_article_content AS c (id, article_id, content) OVERRIDING SYSTEM VALUE
     SELECT content_ids[ordinality], article_id, content FROM news
@@ -76,6 +81,9 @@ BEGIN
 
   IF watched THEN
     PERFORM presstime.require_updates_made(batch, written);
+  END IF;
+  IF corrections <> '{}' THEN
+    DELETE FROM presstime.correction c WHERE c.news_id = ANY (ARRAY(SELECT b.id FROM unnest(batch) b));
   END IF;
 END
 $$;

@@ -28,6 +28,45 @@ SELECT ARRAY(
 $$;
 COMMENT ON FUNCTION presstime.claim_takedowns IS 'Locks, with any news that they have, the next due takedowns that have not failed, or those with these ids whose wait is over.';
 
+CREATE OR REPLACE FUNCTION presstime.take_down(news bigint[], takedowns presstime.takedown[]) RETURNS void LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+  articles bigint[];
+  orphan   record;
+  still_up text;
+BEGIN
+  -- A hidden row would count as deleted, and enable alone takes nothing down.
+  PERFORM presstime.require_visible('{SELECT, UPDATE}', 'ap_article_config'), presstime.require_visible('{SELECT}', 'ap_article'),
+          presstime.require_takedown_trigger();
+
+  -- Find the articles, and every news that has one of those.
+  articles := ARRAY(SELECT unnest(t.article_ids) FROM unnest(takedowns) t
+                    UNION SELECT n.article_id FROM wm_news n WHERE n.id = ANY (news) AND n.article_id <> 0);
+  news := news || ARRAY(SELECT n.id::bigint FROM wm_news n WHERE n.article_id = ANY (articles));
+
+  -- The trigger on enable takes down the articles that have a news. The others go down here.
+  IF presstime.has_app_triggers() THEN
+    PERFORM presstime.reset_planner();
+  END IF;
+  UPDATE wm_news n SET enable = 0 WHERE n.id = ANY (news) AND (coalesce(n.enable, 1) <> 0 OR presstime.is_up(n.article_id));
+  FOR orphan IN
+    SELECT a.id, min(t.news_id) AS news_id FROM unnest(takedowns) t, unnest(t.article_ids) a (id)
+    WHERE (SELECT true FROM wm_news n WHERE n.article_id = a.id LIMIT 1) IS NULL GROUP BY a.id
+  LOOP
+    PERFORM presstime.set_down(orphan.id, orphan.news_id, true, false);
+  END LOOP;
+
+  -- Make sure that no trigger undid a write, or would at the commit.
+  SET CONSTRAINTS ALL IMMEDIATE;
+  still_up := CASE WHEN EXISTS (SELECT FROM wm_news n WHERE n.id = ANY (news) AND coalesce(n.enable, 1) <> 0)
+                   THEN 'wm_news kept enable from becoming 0'
+                   WHEN EXISTS (SELECT FROM unnest(articles) a (id) WHERE presstime.is_up(a.id))
+                   THEN 'wm_news or ap_article_config kept is_down from becoming 1' END;
+  PERFORM presstime.assert(still_up IS NULL, 'a trigger or policy on ' || still_up);
+END
+$$;
+COMMENT ON FUNCTION presstime.take_down IS 'Takes down locked news, and any articles that these takedowns have noted, or else fails.';
+
 CREATE OR REPLACE FUNCTION presstime.run_takedowns(
   poller text, batch_size integer DEFAULT 200, only_ids bigint[] DEFAULT NULL, OUT claimed integer, OUT lateness real[]
 ) LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
@@ -36,46 +75,19 @@ AS $$
 #variable_conflict use_variable
 DECLARE
   ids      bigint[];
-  news     bigint[];
-  articles bigint[];
-  orphan   record;
-  still_up text;
   cleared  jsonb;
   finished timestamptz;
 BEGIN
-  -- A hidden row would count as deleted, and enable alone takes nothing down.
-  PERFORM presstime.require_visible('{SELECT, UPDATE}', 'wm_news', 'ap_article_config'), presstime.require_visible('{SELECT}', 'ap_article'),
-          presstime.require_takedown_trigger();
-
-  -- 1. Lock the takedowns, and find their articles and every news that has one of those.
+  -- 1. Lock the takedowns. A hidden row would count as deleted.
+  PERFORM presstime.require_visible('{SELECT, UPDATE}', 'wm_news');
   ids := presstime.claim_takedowns(batch_size, only_ids);
   claimed := cardinality(ids);
-  news := ARRAY(SELECT t.news_id FROM presstime.takedown t WHERE t.news_id = ANY (ids) AND NOT t.news_deleted);
-  articles := ARRAY(SELECT unnest(t.article_ids) FROM presstime.takedown t WHERE t.news_id = ANY (ids)
-                    UNION SELECT n.article_id FROM wm_news n WHERE n.id = ANY (news) AND n.article_id <> 0);
-  news := news || ARRAY(SELECT n.id::bigint FROM wm_news n WHERE n.article_id = ANY (articles));
 
-  -- 2. The trigger on enable takes down the articles that have a news. The others go down here.
-  IF presstime.has_app_triggers() THEN
-    PERFORM presstime.reset_planner();
-  END IF;
-  UPDATE wm_news n SET enable = 0 WHERE n.id = ANY (news) AND (coalesce(n.enable, 1) <> 0 OR presstime.is_up(n.article_id));
-  FOR orphan IN
-    SELECT a.id, min(t.news_id) AS news_id FROM presstime.takedown t, unnest(t.article_ids) a (id)
-    WHERE t.news_id = ANY (ids) AND (SELECT true FROM wm_news n WHERE n.article_id = a.id LIMIT 1) IS NULL GROUP BY a.id
-  LOOP
-    PERFORM presstime.set_down(orphan.id, orphan.news_id, true, false);
-  END LOOP;
+  -- 2. Take down their news, and the articles that those once had.
+  PERFORM presstime.take_down(ARRAY(SELECT t.news_id FROM presstime.takedown t WHERE t.news_id = ANY (ids) AND NOT t.news_deleted),
+                              ARRAY(SELECT t FROM presstime.takedown t WHERE t.news_id = ANY (ids) AND t.article_ids <> '{}'));
 
-  -- 3. Make sure that no trigger undid a write, or would at the commit.
-  SET CONSTRAINTS ALL IMMEDIATE;
-  still_up := CASE WHEN EXISTS (SELECT FROM wm_news n WHERE n.id = ANY (news) AND coalesce(n.enable, 1) <> 0)
-                   THEN 'wm_news kept enable from becoming 0'
-                   WHEN EXISTS (SELECT FROM unnest(articles) a (id) WHERE presstime.is_up(a.id))
-                   THEN 'wm_news or ap_article_config kept is_down from becoming 1' END;
-  PERFORM presstime.assert(still_up IS NULL, 'a trigger or policy on ' || still_up);
-
-  -- 4. Record them. One whose news was deleted before it was published had nothing to do.
+  -- 3. Record them. One whose news was deleted before it was published had nothing to do.
   cleared := presstime.clear_failures('takedown', ids::text[]);
   finished := clock_timestamp();
   WITH ended AS (

@@ -78,7 +78,7 @@ DECLARE
   since   bigint;
 BEGIN
   PERFORM presstime.require_kind(kind);
-  IF kind IN ('publish', 'takedown') THEN
+  IF kind IN ('publish', 'takedown', 'release') THEN
     RAISE invalid_parameter_value USING MESSAGE = format('%s is built in, and cannot be forgotten; it can be paused', kind);
   END IF;
   -- The bulk goes first: new events wait from when the kind's row is deleted until the commit.

@@ -5,12 +5,12 @@ CREATE OR REPLACE FUNCTION presstime.paused(kind text) RETURNS boolean STABLE
 COMMENT ON FUNCTION presstime.paused IS 'Whether a kind is paused.';
 
 CREATE OR REPLACE FUNCTION presstime.own_event(event_type text) RETURNS boolean IMMUTABLE PARALLEL SAFE
-  RETURN lower(split_part(event_type, '.', 1) COLLATE "C") IN ('article', 'deadline', 'schedule', 'job', 'presstime');
+  RETURN lower(split_part(event_type, '.', 1) COLLATE "C") IN ('article', 'deadline', 'schedule', 'job', 'presstime', 'release', 'news');
 COMMENT ON FUNCTION presstime.own_event IS 'Whether a type of event is in one of Presstime''s own families, and so cannot come from emit().';
 
 CREATE OR REPLACE FUNCTION presstime.takes(patterns text[], event_type text) RETURNS boolean IMMUTABLE PARALLEL SAFE
-  RETURN event_type LIKE ANY (array_remove(patterns, '%')) OR '%' = ANY (patterns) AND presstime.own_event(event_type);
-COMMENT ON FUNCTION presstime.takes IS 'Whether a sink with these patterns takes a type of event. A bare % takes none that comes from emit().';
+  RETURN event_type LIKE ANY (array_remove(patterns, '%')) OR '%' = ANY (patterns) AND split_part(event_type, '.', 1) IN ('article', 'deadline', 'schedule', 'job', 'presstime');
+COMMENT ON FUNCTION presstime.takes IS 'Whether a sink with these patterns takes a type of event. A bare % takes only the families that it always has.';
 
 CREATE OR REPLACE FUNCTION presstime.wanted(event_type text) RETURNS boolean STABLE
   RETURN EXISTS (SELECT FROM presstime.kind WHERE presstime.takes(events, event_type));

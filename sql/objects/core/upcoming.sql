@@ -20,9 +20,11 @@ UNION ALL
 SELECT 'takedown' AS kind, t.news_id::text AS key,
        (SELECT presstime.title_of(n) FROM wm_news n WHERE n.id = t.news_id AND NOT t.news_deleted) AS title, t.due_at
 FROM presstime.takedown t WHERE t.due_at > now()
+UNION ALL
+SELECT 'release' AS kind, r.id::text AS key, r.name AS title, r.due_at FROM presstime.release r WHERE r.state = 'open' AND r.due_at > now()
 {{- end}};
-COMMENT ON VIEW presstime.upcoming IS 'Jobs whose time has not come: articles, takedowns, each schedule''s next slot, and each rule''s next 200 rows as a poller last saw them.';
+COMMENT ON VIEW presstime.upcoming IS 'Jobs whose time has not come: articles, takedowns, releases, each schedule''s next slot, and each rule''s next 200 rows as a poller last saw them.';
 COMMENT ON COLUMN presstime.upcoming.kind IS 'The kind of job.';
 COMMENT ON COLUMN presstime.upcoming.key IS 'Which one, as in jobs. NULL for a rule with history: false.';
-COMMENT ON COLUMN presstime.upcoming.title IS 'The article''s title, the schedule''s name, or the column that the rule names as its title.';
+COMMENT ON COLUMN presstime.upcoming.title IS 'The article''s title, the name of the release or schedule, or the column that the rule names as its title.';
 COMMENT ON COLUMN presstime.upcoming.due_at IS 'When it is to be done.';

@@ -8,13 +8,14 @@ CREATE OR REPLACE VIEW presstime.jobs AS
 {{- if .HasArticles}}
 SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.publish_jobs UNION ALL
 SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.takedown_jobs UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.release_jobs UNION ALL
 {{- end}}
 SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.deadline_jobs UNION ALL
 SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.schedule_jobs UNION ALL
 SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.delivery_jobs;
 COMMENT ON VIEW presstime.jobs IS 'Work not yet done. For a deadline rule, only rows in trouble.';
-COMMENT ON COLUMN presstime.jobs.kind IS 'publish, takedown, deadline:NAME, schedule:NAME or deliver:SINK.';
-COMMENT ON COLUMN presstime.jobs.key IS 'Which one. For publish and takedown, the news id.';
+COMMENT ON COLUMN presstime.jobs.kind IS 'publish, takedown, release, deadline:NAME, schedule:NAME or deliver:SINK.';
+COMMENT ON COLUMN presstime.jobs.key IS 'Which one. For publish and takedown, the news id; for a release, its id.';
 COMMENT ON COLUMN presstime.jobs.state IS 'scheduled, due, retrying or failed (parked); for a schedule also running or interrupted.';
 COMMENT ON COLUMN presstime.jobs.due_at IS 'When it is, or was, to be done.';
 COMMENT ON COLUMN presstime.jobs.attempts IS 'Attempts that failed.';
@@ -35,7 +36,7 @@ COMMENT ON COLUMN presstime.history.outcome IS 'done; skipped, for a slot or rem
 COMMENT ON COLUMN presstime.history.lateness_seconds IS 'From due_at to done_at.';
 COMMENT ON COLUMN presstime.history.started_at IS 'When its batch or run began. NULL for a delivery.';
 COMMENT ON COLUMN presstime.history.attempts IS 'Those that failed since it was last retried by hand, and this one.';
-COMMENT ON COLUMN presstime.history.rows IS 'The rows that a schedule''s SQL changed, if that is known; for a rule, 1 or 0.';
+COMMENT ON COLUMN presstime.history.rows IS 'The rows that a schedule''s SQL changed, if that is known; for a rule, 1 or 0; for a release, its news.';
 
 -- Its columns stay as they are: changing them would drop dashboard, and any view of a user's on that.
 -- A function, because a view cannot have settings: JIT takes longer to compile this than it takes
@@ -49,6 +50,7 @@ BEGIN ATOMIC
     {{- if .HasArticles}}
     SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.publish_counts UNION ALL
     SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.takedown_counts UNION ALL
+    SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.release_counts UNION ALL
     {{- end}}
     SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.deadline_counts UNION ALL
     SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.schedule_counts UNION ALL
@@ -78,7 +80,8 @@ SELECT d.kind, d.paused, d.scheduled, d.due, d.retrying, d.failed, d.oldest_over
        CASE WHEN u.unattended AND EXISTS (TABLE at_work)
             THEN 'no poller at work has this kind in its configuration: put it back, or run `poller forget ' || d.kind || '`'
             ELSE d.last_error END AS last_error,
-       coalesce(s.running, 0) AS running, u.unattended
+       coalesce(s.running, 0) AS running, u.unattended,
+       {{if .HasArticles}}CASE d.kind WHEN 'publish' THEN (SELECT count(*) FROM presstime.missed) ELSE 0 END{{else}}0::bigint{{end}} AS missed
 FROM presstime.dashboard_rows() d LEFT JOIN presstime.schedule_counts s USING (kind),
      LATERAL (SELECT NOT EXISTS (SELECT FROM at_work WHERE kinds IS NULL OR d.kind = ANY (kinds)) AS unattended) u;
 COMMENT ON VIEW presstime.dashboard IS 'One row for each kind of job. Counts above 100,000 are estimates.';
@@ -94,3 +97,4 @@ COMMENT ON COLUMN presstime.dashboard.p99_lateness_seconds IS 'Of those, the lat
 COMMENT ON COLUMN presstime.dashboard.last_error IS 'Why passes are failing or, if they are not, why a job did.';
 COMMENT ON COLUMN presstime.dashboard.running IS 'Runs of a schedule that are under way.';
 COMMENT ON COLUMN presstime.dashboard.unattended IS 'No poller at work has this kind, so nothing does its jobs, and a rule''s counts are stale.';
+COMMENT ON COLUMN presstime.dashboard.missed IS 'For publish, news whose time came while it was in review. The view missed lists them.';

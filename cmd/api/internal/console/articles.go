@@ -17,7 +17,7 @@ type tab struct {
 }
 
 var tabs = []tab{
-	{"", "All", "No articles yet. Create one with POST /v1/news, or insert a row into wm_news.", nil},
+	{"", "All", "No articles yet. Write one here, send one to POST /v1/news, or insert a row into wm_news.", nil},
 	{"review", "In review", "Nothing is waiting for review.", []int{1, 3}},
 	{"approved", "Approved", "Nothing is waiting to go out. Approve an article, and it waits here for its time.", []int{4, 8}},
 	{"published", "Published", "Nothing has been published yet.", []int{9}},

@@ -11,7 +11,7 @@ import (
 //go:embed templates static
 var files embed.FS
 
-var pages = parsePages("signin", "refusal", "overview", "calendar", "articles", "article", "problems")
+var pages = parsePages("signin", "refusal", "overview", "calendar", "articles", "article", "editor", "revisions", "releases", "release", "problems")
 
 func parsePages(names ...string) map[string]*template.Template {
 	functions := template.FuncMap{

@@ -24,6 +24,7 @@ type calendarPage struct {
 	Days           []day
 	Doomed         []ops.Event
 	MoreDoomed     bool
+	Missed         missedList
 	Schedules      []ops.Schedule
 	Horizons       []ops.Horizon
 	Earlier, Later string // the first days of the weeks around this one
@@ -87,6 +88,9 @@ func (c *console) calendar(v *visit) error {
 	}
 	if page.MoreDoomed = len(page.Doomed) > mostDoomed; page.MoreDoomed {
 		page.Doomed = page.Doomed[:mostDoomed]
+	}
+	if page.Missed, err = c.missed(v); err != nil {
+		return err
 	}
 	if page.Schedules, err = c.board.Schedules(ctx); err != nil {
 		return err

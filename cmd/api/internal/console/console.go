@@ -6,28 +6,31 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
 	"github.com/presstime/presstime/cmd/api/internal/fault"
+	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/pkg/news"
 )
 
 const (
 	policy  = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	maxForm = 64 << 10
+	maxForm = 16 << 20 // an article, and what it was before, percent-encoded
 )
 
 type console struct {
 	desk   *news.Desk
+	room   *newsroom.Room
 	board  *ops.Board
 	tokens access.Tokens
 	log    *slog.Logger
 }
 
 // New returns the handler of the console's pages.
-func New(desk *news.Desk, board *ops.Board, tokens access.Tokens, log *slog.Logger) http.Handler {
-	c := &console{desk, board, tokens, log}
+func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.Tokens, log *slog.Logger) http.Handler {
+	c := &console{desk, room, board, tokens, log}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", serveStatic)
 	mux.HandleFunc("GET /signin", c.signInPage)
@@ -40,6 +43,17 @@ func New(desk *news.Desk, board *ops.Board, tokens access.Tokens, log *slog.Logg
 		mux.Handle("GET /news", c.as(access.Viewer, c.articles))
 		mux.Handle("GET /news/{id}", c.as(access.Viewer, c.article))
 		mux.Handle("POST /news/{id}", c.as(access.Editor, c.takeStep))
+		for _, pattern := range []string{"GET /news/new", "POST /news/new", "GET /news/{id}/edit", "POST /news/{id}/edit"} {
+			mux.Handle(pattern, c.as(access.Editor, c.editor))
+		}
+		mux.Handle("GET /news/{id}/revisions", c.as(access.Viewer, c.revisions))
+		mux.Handle("POST /news/{id}/revisions", c.as(access.Editor, c.restore))
+		mux.Handle("GET /news/{id}/preview", c.as(access.Viewer, c.preview))
+		mux.HandleFunc("GET /preview/{token}", c.sharedPreview)
+		mux.Handle("GET /releases", c.as(access.Viewer, c.releases))
+		mux.Handle("POST /releases", c.as(access.Editor, c.createRelease))
+		mux.Handle("GET /releases/{id}", c.as(access.Viewer, c.release))
+		mux.Handle("POST /releases/{id}", c.as(access.Editor, c.changeRelease))
 	}
 	mux.Handle("POST /jobs/{action}", c.as(access.Operator, c.operate))
 	mux.Handle("/", c.as(access.Viewer, c.notFound))
@@ -65,6 +79,9 @@ func New(desk *news.Desk, board *ops.Board, tokens access.Tokens, log *slog.Logg
 func (c *console) as(role access.Role, serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := c.visit(w, r)
+		if r.Method == http.MethodPost && !c.admitForm(v, role) {
+			return
+		}
 		if v.User.Role == access.Anyone {
 			target := "/signin"
 			if r.URL.RequestURI() != "/" {
@@ -82,10 +99,31 @@ func (c *console) as(role access.Role, serve func(*visit) error) http.Handler {
 			err = serve(v)
 		}
 		if err != nil {
-			f := fault.Of(r.Context(), c.log, err)
-			v.refuse(f.Status, sentence(f.Message))
+			c.fail(v, err)
 		}
 	})
+}
+
+// fail shows an error in place of the page. A form that was sent can be sent again from there.
+func (c *console) fail(v *visit, err error) {
+	f := fault.Of(v.r.Context(), c.log, err)
+	v.Error, v.Carried = "", carried(v.r)
+	v.refuse(f.Status, sentence(f.Message))
+}
+
+// fieldNames turns the API's names for fields into the labels on the page.
+var fieldNames = strings.NewReplacer("publishTime", "publish time", "takedownTime", "takedown time", "userId", "user id",
+	"channelId", "channel", "takeDown", "the list to take down", "publish is", "the list to publish is", "publish has", "the list to publish has",
+	"images[0]", "the first cover", "images[1]", "the second cover", "images[2]", "the third cover", "images has", "it has")
+
+// isRefusal is true of an error that the user can mend. The page that is shown next then has it.
+func (c *console) isRefusal(v *visit, err error) bool {
+	f := fault.Of(v.r.Context(), slog.New(slog.DiscardHandler), err) // fail logs the others
+	if f.Status >= http.StatusInternalServerError {
+		return false
+	}
+	v.status, v.Error = f.Status, sentence(fieldNames.Replace(f.Message))
+	return true
 }
 
 func (c *console) notFound(v *visit) error {

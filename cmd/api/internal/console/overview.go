@@ -10,12 +10,12 @@ import (
 )
 
 type overviewPage struct {
-	Verdict  verdict
-	Kinds    []kindRow
-	Pollers  []jobs.Poller
-	Charts   []chart
-	Next     []line
-	Releases []ops.Release
+	Verdict verdict
+	Kinds   []kindRow
+	Pollers []jobs.Poller
+	Charts  []chart
+	Next    []line
+	Latest  []ops.Published
 }
 
 type kindRow struct {
@@ -50,7 +50,7 @@ func (c *console) overview(v *visit) error {
 	if page.Next, err = c.next(v, listed); err != nil {
 		return err
 	}
-	if page.Releases, err = c.board.LatestReleases(ctx, listed); err != nil {
+	if page.Latest, err = c.board.LatestPublished(ctx, listed); err != nil {
 		return err
 	}
 	show(v, "overview", page.Verdict.Words, page)

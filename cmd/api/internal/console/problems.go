@@ -8,6 +8,7 @@ import (
 
 type problemsPage struct {
 	Troubled, Kinds []kindRow
+	Missed          missedList
 	Actions         []ops.Action
 }
 
@@ -28,11 +29,26 @@ func (c *console) problems(v *visit) error {
 			page.Troubled[i].Causes = slices.DeleteFunc(slices.Clone(causes), func(c ops.Cause) bool { return c.Kind != kind.Name })
 		}
 	}
+	if page.Missed, err = c.missed(v); err != nil {
+		return err
+	}
 	if page.Actions, err = c.board.LatestActions(ctx); err != nil {
 		return err
 	}
 	show(v, "problems", "Problems", page)
 	return nil
+}
+
+// missedList is the latest news whose time came while it was in review.
+type missedList struct {
+	Events []ops.Event
+	More   bool
+}
+
+func (c *console) missed(v *visit) (missedList, error) {
+	const most = 50
+	events, err := c.board.Missed(v.r.Context(), most+1)
+	return missedList{events[:min(len(events), most)], len(events) > most}, err
 }
 
 // OwnError is why the kind's passes fail, if that is not the error of one of its jobs.

@@ -1,15 +1,21 @@
 package console
 
 import (
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/presstime/presstime/cmd/api/internal/access"
 )
 
 const (
 	cookieName    = "presstime_session"
 	sessionLength = 12 * time.Hour
+
+	wrongToken = "That is not a token of this installation. Enter only the secret: the last part of NAME:ROLE:SECRET."
 )
 
 type signInForm struct{ Next string }
@@ -19,15 +25,55 @@ func (c *console) signInPage(w http.ResponseWriter, r *http.Request) {
 }
 
 func (c *console) signIn(w http.ResponseWriter, r *http.Request) {
-	session, ok := c.tokens.SignIn(r.PostFormValue("token"), time.Now().Add(sessionLength))
-	if !ok {
-		v := c.visit(w, r)
-		v.status, v.Error = http.StatusUnauthorized, "That is not a token of this installation. Enter only the secret: the last part of NAME:ROLE:SECRET."
+	v := c.visit(w, r)
+	if !c.startSession(v) {
+		v.status, v.Error = http.StatusUnauthorized, wrongToken
 		show(v, "signin", "Sign in", signInForm{localPath(r.FormValue("next"))})
 		return
 	}
-	setSession(w, r, session, int(sessionLength.Seconds()))
 	http.Redirect(w, r, localPath(r.FormValue("next")), http.StatusSeeOther)
+}
+
+// startSession signs in whoever has sent a token with their form.
+func (c *console) startSession(v *visit) bool {
+	session, ok := c.tokens.SignIn(v.r.PostFormValue("token"), time.Now().Add(sessionLength))
+	if ok {
+		setSession(v.w, v.r, session, int(sessionLength.Seconds()))
+		v.User, _ = c.tokens.Session(session, time.Now())
+	}
+	return ok
+}
+
+// admitForm answers a form from someone without the role by a sign-in that carries it, and so sends it again.
+func (c *console) admitForm(v *visit, role access.Role) bool {
+	switch {
+	case v.r.PostForm.Has("token") && !c.startSession(v):
+		v.status, v.Error = http.StatusUnauthorized, wrongToken
+	case v.User.Role == access.Anyone:
+		v.status, v.Error = http.StatusUnauthorized, "Your sign-in has ended, so nothing was changed yet."
+	case v.User.Refusal(role) != "":
+		v.status, v.Error = http.StatusForbidden, sentence(v.User.Refusal(role))
+	default:
+		return true
+	}
+	v.Carried = carried(v.r)
+	show(v, "signin", "Sign in", signInForm{})
+	return false
+}
+
+// field is a part of a form.
+type field struct{ Name, Value string }
+
+// carried is the form that was sent, without the fields of a sign-in.
+func carried(r *http.Request) (fields []field) {
+	for _, name := range slices.Sorted(maps.Keys(r.PostForm)) {
+		for _, value := range r.PostForm[name] {
+			if name != "token" && name != "username" {
+				fields = append(fields, field{name, value})
+			}
+		}
+	}
+	return fields
 }
 
 func signOut(w http.ResponseWriter, r *http.Request) {
@@ -38,9 +84,14 @@ func signOut(w http.ResponseWriter, r *http.Request) {
 func setSession(w http.ResponseWriter, r *http.Request, session string, seconds int) {
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName, Value: session, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		// TLS ends at a proxy, but the browser says where it believes itself to be.
-		Secure: strings.HasPrefix(r.Header.Get("Origin"), "https:") || r.Header.Get("X-Forwarded-Proto") == "https",
+		Secure: isHTTPS(r),
 	})
+}
+
+// isHTTPS goes by where the browser believes itself to be, as TLS ends at a proxy.
+func isHTTPS(r *http.Request) bool {
+	return strings.HasPrefix(r.Header.Get("Origin"), "https:") || strings.HasPrefix(r.Referer(), "https://"+r.Host+"/") ||
+		r.Header.Get("X-Forwarded-Proto") == "https"
 }
 
 // localPath returns the address if it leads to a page of the console, and otherwise "/".

@@ -31,6 +31,8 @@ func judgeKind(k jobs.Kind) verdict {
 		return verdict{Tone: "warn", Words: "Failed jobs"}
 	case k.LastError != nil:
 		return verdict{Tone: "warn", Words: "Errors"}
+	case k.Missed > 0:
+		return verdict{Tone: "warn", Words: "Missed"}
 	case k.Running > 0:
 		return verdict{Tone: "wait", Words: "Running"}
 	}
@@ -39,11 +41,12 @@ func judgeKind(k jobs.Kind) verdict {
 
 // judgeAll answers "is everything on time?".
 func judgeAll(status jobs.Status) verdict {
-	var due, troubled, done int64
+	var due, troubled, done, missed int64
 	var paused, unattended, failing []string
 	var latest jobs.Kind
 	for _, k := range status.Kinds {
 		due, troubled, done = due+k.Due, troubled+k.Retrying+k.Failed, done+k.DoneLastHour
+		missed += k.Missed
 		switch {
 		case k.Paused:
 			paused = append(paused, k.Kind)
@@ -67,6 +70,9 @@ func judgeAll(status jobs.Status) verdict {
 			fmt.Sprintf("%s has %s waiting.", latest.Kind, plural(latest.Due+latest.Retrying, "job", "jobs"))}
 	case len(failing) > 0:
 		return verdict{"bad", "The poller reports errors", "Its work on " + strings.Join(failing, ", ") + " is stopped or at risk."}
+	case missed > 0:
+		return verdict{"bad", plural(missed, "article has missed its time", "articles have missed their time"),
+			"The time came while the article was in review. Approve it, reject it or give it another time."}
 	case len(paused) > 0:
 		return verdict{"warn", "Some work is paused", "Jobs of " + strings.Join(paused, ", ") + " wait until an operator resumes them."}
 	case troubled > 0:
@@ -84,6 +90,10 @@ func standingOf(n news.News) verdict {
 		return verdict{Tone: "plain", Words: "Down"}
 	case n.Status.Queued() && len(n.Warnings) > 0:
 		return verdict{Tone: "bad", Words: "Cannot publish"}
+	case n.Missed:
+		return verdict{Tone: "bad", Words: "Missed its time"}
+	case n.Status.Queued() && n.Held():
+		return verdict{Tone: "wait", Words: "In a release"}
 	case n.Status.Queued():
 		return verdict{Tone: "wait", Words: "Approved"}
 	case n.Allows(news.Approve):
@@ -117,6 +127,14 @@ func judgeVersion(v *visit, n news.News, publish *ops.Work) verdict {
 		return verdict{"plain", "Still a draft", "It has not been submitted for review."}
 	case n.Status == news.Rejected:
 		return verdict{"plain", "Rejected", "It has to be submitted again."}
+	case n.Held() && n.Allows(news.Approve):
+		return verdict{"warn", "Waiting for review", "Its whole release, due " + v.When(n.Release.At) + ", waits until it is approved."}
+	case n.Held() && n.Status.Queued() && len(n.Warnings) > 0:
+		return verdict{"bad", "It will stop its release", "That is due " + v.When(n.Release.At) + "."}
+	case n.Held() && n.Status.Queued():
+		return verdict{"wait", "Waiting for its release", "That is due " + v.When(n.Release.At) + ", and its page says whether it is ready."}
+	case n.Missed && n.PublishTime != nil:
+		return verdict{"bad", "It missed its time", "It was still in review " + v.When(*n.PublishTime) + ". It goes out as soon as it is approved, unless it is given another time."}
 	case n.Allows(news.Approve) && n.PublishTime != nil && n.PublishTime.After(v.Now):
 		return verdict{"warn", "Waiting for review", "Once it is approved, it goes out " + v.When(*n.PublishTime) + "."}
 	case n.Allows(news.Approve):

@@ -20,7 +20,8 @@ type visit struct {
 	Zone        *time.Location
 	Articles    bool // the installation has them
 	Page, Title string
-	Error       string // why the form that was sent changed nothing
+	Error       string  // why the form that was sent changed nothing
+	Carried     []field // that form, for a page that offers to send it again
 
 	w      http.ResponseWriter
 	r      *http.Request
@@ -42,6 +43,20 @@ var notices = map[string]string{
 	"now": "Its publish time is now.", "down": "Taken down.", "up": "Put back up.", "takedown": "The takedown is set.",
 	"stay": "The takedown is cancelled.", "retry": "It will be tried again at once.", "nothing": "There was nothing left to retry.",
 	"pause": "Paused, on every replica.", "resume": "Resumed.", "trigger": "The run is queued.",
+	"save": "Saved.", "correction": "Saved, and sent for review. Readers keep the published version until it is approved.",
+	"unapproved": "Saved, but its approval is lost: it does not go out unless it is approved again.",
+	"restore":    "Restored as a draft. Readers keep the published version until it is approved.",
+	"share":      "The link is ready to copy, below.", "unshare": "The link is revoked.",
+	"created": "The release is set.", "move": "Moved.", "release": "Its time is now.", "rename": "Renamed.", "join": "Added to the release.",
+	"leave": "Taken out of the release. If it was approved, it needs approving again.", "cancel": "Cancelled.",
+}
+
+// NoticeTone is the class of the notice.
+func (v *visit) NoticeTone() string {
+	if v.r.URL.Query().Get("done") == "unapproved" {
+		return "warn"
+	}
+	return "good"
 }
 
 // Notice confirms what the form before this page did.
@@ -96,6 +111,18 @@ func (v *visit) finish(notice string) error {
 	http.Redirect(v.w, v.r, address(back.EscapedPath(), back.Query(), "done", notice), http.StatusSeeOther)
 	return nil
 }
+
+// goTo sends the browser to a page, with a notice.
+func (v *visit) goTo(path, notice string) error {
+	http.Redirect(v.w, v.r, address(path, url.Values{}, "done", notice), http.StatusSeeOther)
+	return nil
+}
+
+// Target is where the form that was sent went.
+func (v *visit) Target() string { return localPath(v.r.URL.RequestURI()) }
+
+// Opened reports whether the form of a step was refused, and so is to be shown open.
+func (v *visit) Opened(step string) bool { return v.Error != "" && v.Typed("step") == step }
 
 func (v *visit) refuse(status int, message string) {
 	v.status = status

@@ -99,7 +99,7 @@ func headline(title string) string { return cmp.Or(strings.TrimSpace(title), "(n
 func kindName(kind string) string {
 	family, _, _ := strings.Cut(kind, ":")
 	return map[string]string{
-		"publish": "Articles going out", "takedown": "Articles coming down", "deadline": "Deadline rule",
+		"publish": "Articles going out", "takedown": "Articles coming down", "release": "Releases", "deadline": "Deadline rule",
 		"schedule": "Recurring schedule", "deliver": "Deliveries to a sink",
 	}[family]
 }
@@ -110,5 +110,7 @@ func deed(action string) string {
 		"create": "Created", "edit": "Edited", "submit": "Submitted", "approve": "Approved", "reject": "Rejected",
 		"reschedule": "Rescheduled", "down": "Taken down", "up": "Put back up", "publish": "Published",
 		"takedown": "Taken down on schedule", "retry": "Retried", "pause": "Paused", "resume": "Resumed", "trigger": "Triggered",
+		"restore": "Restored", "share": "Preview shared", "unshare": "Preview link revoked", "join-release": "Added to a release",
+		"leave-release": "Left a release", "create-release": "Created a", "change-release": "Changed a", "cancel-release": "Cancelled a",
 	}[action], action)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/jobs"
@@ -36,6 +37,12 @@ func Of(ctx context.Context, log *slog.Logger, err error) Fault {
 	}
 	if refusal, ok := errors.AsType[jobs.UnknownKindError](err); ok {
 		return Fault{Status: http.StatusNotFound, Message: refusal.Error()}
+	}
+	if refusal, ok := errors.AsType[newsroom.NotFoundError](err); ok {
+		return Fault{Status: http.StatusNotFound, Message: refusal.Error()}
+	}
+	if errors.Is(err, news.ErrChanged) {
+		return Fault{Status: http.StatusPreconditionFailed, Message: news.ErrChanged.Error()}
 	}
 	if errors.Is(err, news.ErrNotFound) {
 		return Fault{Status: http.StatusNotFound, Message: news.ErrNotFound.Error()}

@@ -7,15 +7,17 @@ import (
 	"github.com/presstime/presstime/pkg/news"
 )
 
-// Event is something that is to happen to an article.
+// Event is something that is to happen to an article, or to those of a release.
 type Event struct {
 	At             time.Time
-	What           string // publish, takedown, or review for a publish that is not approved yet
+	What           string // publish, takedown, release, or review for a publish that is not approved yet
 	ID             news.ID
 	Title, Channel string
 	Down           bool
 	NoAuthor       bool `db:"no_author"`
 	NoChannel      bool `db:"no_channel"`
+
+	Members, Problems int64 // of a release
 }
 
 // Lacks names what the publish will fail for lack of, if anything.
@@ -35,7 +37,7 @@ func (e Event) Lacks() string {
 type Selection struct {
 	Most       int  // of each period
 	Unapproved bool // also news that waits for review
-	OnlyDoomed bool // only publishes that will fail
+	OnlyDoomed bool // only publishes that will fail, and releases that will be blocked
 }
 
 type period struct{ Starts, Ends string }
@@ -54,6 +56,16 @@ func (b *Board) Agenda(ctx context.Context, selection Selection, bounds ...time.
 		return nil, nil
 	}
 	return agendaQuery.run(ctx, b, agendaParams{selection, periods(bounds)})
+}
+
+// Missed returns the latest news whose time came while it was in review.
+func (b *Board) Missed(ctx context.Context, most int) (missed []Event, err error) {
+	if b.Layout.HasArticles() {
+		err = b.db.SelectContext(ctx, &missed, `
+			SELECT m.due_at AS at, m.news_id AS id, coalesce((SELECT title::text FROM wm_news WHERE id = m.news_id), '') AS title
+			FROM presstime.missed m ORDER BY m.due_at DESC, m.news_id LIMIT $1`, most)
+	}
+	return missed, err
 }
 
 func periods(bounds []time.Time) (list []period) {

@@ -1,4 +1,4 @@
--- The first events of each period: approved news, news that waits for review, and takedowns.
+-- The first events of each period: approved news, news that waits for review, takedowns, and releases in place of their members.
 WITH period (starts, ends) AS (
   VALUES {{range $i, $p := .Periods}}{{if $i}}, {{end}}({{quote $p.Starts}}::timestamptz, {{quote $p.Ends}}::timestamptz){{end}}
 ),
@@ -8,7 +8,7 @@ unapproved AS MATERIALIZED (
   WHERE {{.Unapproved}} AND coalesce(status, 0) IN (1, 3)
     AND presstime.instant(publish_time) BETWEEN (SELECT min(starts) FROM period) AND (SELECT max(ends) FROM period)
 )
-{{define "wanted"}}
+{{define "wanted"}} AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NULL
   {{- if .OnlyDoomed}} AND presstime.layout() <> 'wm'
                      AND (NOT EXISTS (SELECT FROM presstime.byline WHERE user_id = n.user_id)
                          OR NOT EXISTS (SELECT FROM presstime.news_channel WHERE id = n.channel_id)){{end}}
@@ -16,7 +16,8 @@ unapproved AS MATERIALIZED (
 SELECT presstime.finite(e.at) AS at, e.what, e.id, coalesce(n.title, '') AS title, coalesce(n.enable, 1) = 0 AS down,
        coalesce((SELECT name FROM presstime.news_channel WHERE id = n.channel_id LIMIT 1), '') AS channel,
        e.what <> 'takedown' AND presstime.layout() <> 'wm' AND NOT EXISTS (SELECT FROM presstime.byline WHERE user_id = n.user_id) AS no_author,
-       e.what <> 'takedown' AND presstime.layout() <> 'wm' AND NOT EXISTS (SELECT FROM presstime.news_channel WHERE id = n.channel_id) AS no_channel
+       e.what <> 'takedown' AND presstime.layout() <> 'wm' AND NOT EXISTS (SELECT FROM presstime.news_channel WHERE id = n.channel_id) AS no_channel,
+       0::bigint AS members, 0::bigint AS problems
 FROM period, LATERAL (
   (SELECT presstime.instant(n.publish_time) AS at, 'publish' AS what, n.id::bigint FROM wm_news n
    WHERE n.status IN (4, 8) {{template "wanted" .}}
@@ -30,4 +31,11 @@ FROM period, LATERAL (
    WHERE {{not .OnlyDoomed}} AND NOT news_deleted AND due_at >= starts AND due_at < ends ORDER BY due_at, news_id LIMIT {{.Most}})
   ORDER BY at, id LIMIT {{.Most}}
 ) e, LATERAL (SELECT title, enable, user_id, channel_id FROM wm_news WHERE id = e.id LIMIT 1) n
-ORDER BY e.at, e.id
+UNION ALL
+SELECT r.due_at, 'release', r.id, r.name, false, '', false, false,
+       (SELECT count(*) FROM presstime.release_member WHERE release_id = r.id), (SELECT count(*) FROM presstime.release_problems(r.id))
+FROM period, LATERAL (
+  SELECT id, name, due_at FROM presstime.release
+  WHERE state = 'open' AND due_at >= starts AND due_at < ends {{- if .OnlyDoomed}} AND EXISTS (SELECT FROM presstime.release_problems(id)){{end}}
+  ORDER BY due_at, id LIMIT {{.Most}}) r
+ORDER BY at, id

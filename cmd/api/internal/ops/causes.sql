@@ -10,7 +10,8 @@ WITH troubled AS (
   SELECT *, dense_rank() OVER (PARTITION BY kind ORDER BY total DESC, cause) AS rank FROM counted WHERE row_number <= 5
 )
 SELECT s.kind, s.key, s.state, presstime.finite(s.due_at) AS due_at, s.attempts, s.next_attempt_at,
-       s.cause AS last_error, md5(s.cause) AS cause_id, s.total, n.id AS news_id, coalesce(n.title, '') AS title
+       s.cause AS last_error, md5(s.cause) AS cause_id, s.total, n.id AS news_id,
+       coalesce({{if .HasArticles}}(SELECT name FROM presstime.release WHERE id = (CASE WHEN s.kind = 'release' THEN s.key END)::bigint), {{end}}n.title, '') AS title
 FROM shown s
 LEFT JOIN LATERAL (
   {{- if not .HasArticles}}

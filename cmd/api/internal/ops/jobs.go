@@ -24,15 +24,19 @@ type family struct {
 	ofArticles bool
 }
 
+// releaseJobs reads the view jobs, which a role that was granted its rights before there were releases can do.
+const releaseJobs = `(SELECT *, (CASE kind WHEN 'release' THEN key END)::bigint AS id FROM presstime.jobs WHERE kind = 'release') job`
+
 var (
 	jobsQuery = load[Job, jobsParams]("jobs")
 
 	families = []family{
-		{name: "deadline", view: "deadline_jobs", query: jobsQuery},
-		{name: "deliver", view: "delivery_jobs", query: jobsQuery, hasIDs: true},
+		{name: "deadline", view: "presstime.deadline_jobs", query: jobsQuery},
+		{name: "deliver", view: "presstime.delivery_jobs", query: jobsQuery, hasIDs: true},
 		{name: "publish", query: load[Job, jobsParams]("publish_jobs"), hasIDs: true, ofArticles: true},
-		{name: "schedule", view: "schedule_jobs", query: jobsQuery},
-		{name: "takedown", view: "takedown_jobs", query: jobsQuery, hasIDs: true, ofArticles: true},
+		{name: "release", view: releaseJobs, query: jobsQuery, hasIDs: true, ofArticles: true},
+		{name: "schedule", view: "presstime.schedule_jobs", query: jobsQuery},
+		{name: "takedown", view: "presstime.takedown_jobs", query: jobsQuery, hasIDs: true, ofArticles: true},
 	}
 )
 

@@ -1,7 +1,7 @@
 -- The next jobs of one family. A filter that is blank lets all through.
 SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
 SELECT kind, key, state, presstime.finite(due_at) AS due_at, attempts, next_attempt_at, last_error
-FROM presstime.{{.View}}
+FROM {{.View}}
 WHERE {{quote .Kind}} IN ('', kind) AND {{quote .State}} IN ('', state)
   AND ({{quote .Key}} = '' OR key = {{quote .Key}} AND id = {{quote .KeyID}})
   AND (id, kind COLLATE "C", key COLLATE "C") > ({{quote .AfterID}}, {{quote .After.Kind}}, {{quote .After.Key}})

@@ -35,8 +35,8 @@ type Minute struct {
 	Worst float64 // lateness, in seconds
 }
 
-// Release is an article that has gone out.
-type Release struct {
+// Published is an article that has gone out.
+type Published struct {
 	ID       news.ID
 	Title    string
 	At       time.Time
@@ -45,7 +45,7 @@ type Release struct {
 
 var (
 	minutesQuery = load[Minute, struct{}]("minutes")
-	latestQuery  = load[Release, int]("latest")
+	latestQuery  = load[Published, int]("latest")
 )
 
 // LastHour returns sixty minutes, oldest first.
@@ -53,8 +53,8 @@ func (b *Board) LastHour(ctx context.Context) ([]Minute, error) {
 	return minutesQuery.run(ctx, b, struct{}{})
 }
 
-// LatestReleases returns the articles that went out last, newest first.
-func (b *Board) LatestReleases(ctx context.Context, count int) ([]Release, error) {
+// LatestPublished returns the articles that went out last, newest first.
+func (b *Board) LatestPublished(ctx context.Context, count int) ([]Published, error) {
 	if !b.Layout.HasArticles() {
 		return nil, nil
 	}

@@ -62,6 +62,17 @@ func (idText) Schema(huma.Registry) *huma.Schema {
 	return either(&huma.Schema{Type: huma.TypeString}, &huma.Schema{Type: huma.TypeInteger})
 }
 
+// texts is nil for a list that was left out.
+func texts(ids []idText) (list []string) {
+	if ids != nil {
+		list = make([]string, len(ids))
+	}
+	for i, id := range ids {
+		list[i] = string(id)
+	}
+	return list
+}
+
 // labelText is labels as one string, or as a list, which is joined with commas.
 type labelText string
 

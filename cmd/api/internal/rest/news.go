@@ -36,6 +36,29 @@ type changes struct {
 	Title     optional[string]      `json:"title,omitzero" required:"false"`
 	Content   optional[news.Blocks] `json:"content,omitzero" required:"false" nullable:"false"`
 	Extras
+	Dating
+}
+
+// Dating is how a correction is dated.
+type Dating struct {
+	KeepDate optional[bool] `json:"keepDate,omitzero" required:"false" doc:"For a correction: it goes out at its publishTime, and the article keeps its date. It holds until the correction is published."`
+}
+
+// Conditional is the id of a news to change, and the version of it that the client has read.
+type Conditional struct {
+	ByID
+
+	IfMatch string `header:"If-Match" doc:"The ETag that you read. If the news has changed since, nothing is done, and the answer is 412."`
+}
+
+// tagged is a response about one news.
+type tagged[T any] struct {
+	ETag string `header:"ETag"`
+	Body T
+}
+
+func withETag(n news.News, err error) (*tagged[news.News], error) {
+	return &tagged[news.News]{n.ETag, n}, err
 }
 
 type createRequest struct {
@@ -45,11 +68,12 @@ type createRequest struct {
 
 type created struct {
 	Location string `header:"Location"`
+	ETag     string `header:"ETag"`
 	Body     news.News
 }
 
 type editRequest struct {
-	ByID
+	Conditional
 	Body changes
 }
 
@@ -75,31 +99,36 @@ func (s *server) addNews() {
 			f.UserID, f.ChannelID = news.Some(string(in.Body.UserID)), news.Some(string(in.Body.ChannelID))
 			f.Title, f.Content = news.Some(in.Body.Title), news.Some(in.Body.Content)
 			n, err := s.desk.Create(ctx, actor(ctx), in.Key, f)
-			return &created{"/v1/news/" + n.ID.String(), n}, err
+			return &created{"/v1/news/" + n.ID.String(), n.ETag, n}, err
 		})
 	handle(s, route{"GET /v1/news", "list-news", access.Viewer, "List news, highest id first", 0},
 		func(ctx context.Context, in *listRequest) (keyset.Page[news.News], error) {
 			return s.desk.List(ctx, in.Filter, in.Request)
 		})
-	handle(s, route{"GET /v1/news/{id}", "get-news", access.Viewer, "Get one news, with its jobs and timeline", 0},
-		func(ctx context.Context, in *ByID) (detail newsDetail, err error) {
-			if detail.News, err = s.desk.Get(ctx, in.id); err != nil {
-				return detail, err
-			}
-			if detail.StillPublicAt, err = s.board.StillPublicAt(ctx, in.id); err != nil {
-				return detail, err
-			}
-			if detail.Jobs, err = s.board.WorkOf(ctx, in.id); err != nil {
-				return detail, err
-			}
-			detail.Timeline, err = s.desk.Timeline(ctx, in.id)
-			return detail, err
+	register(s, route{"GET /v1/news/{id}", "get-news", access.Viewer, "Get one news, with its jobs and timeline", 0},
+		func(ctx context.Context, in *ByID) (*tagged[newsDetail], error) {
+			detail, err := s.detail(ctx, in.id)
+			return &tagged[newsDetail]{detail.ETag, detail}, err
 		})
-	handle(s, route{"PATCH /v1/news/{id}", "edit-news", access.Editor, "Change some fields; approved or published content goes back for review", 0},
-		func(ctx context.Context, in *editRequest) (news.News, error) {
+	register(s, route{"PATCH /v1/news/{id}", "edit-news", access.Editor, "Change some fields; approved or published content goes back for review", 0},
+		func(ctx context.Context, in *editRequest) (*tagged[news.News], error) {
 			f := in.Body.fields()
 			f.UserID, f.ChannelID = textField(in.Body.UserID), textField(in.Body.ChannelID)
-			f.Title, f.Content = in.Body.Title.field(), in.Body.Content.field()
-			return s.desk.Edit(ctx, actor(ctx), in.id, f)
+			f.Title, f.Content, f.KeepDate = in.Body.Title.field(), in.Body.Content.field(), in.Body.KeepDate.field()
+			return withETag(s.desk.IfMatch(in.IfMatch).Edit(ctx, actor(ctx), in.id, f))
 		})
+}
+
+func (s *server) detail(ctx context.Context, id news.ID) (detail newsDetail, err error) {
+	if detail.News, err = s.desk.Get(ctx, id); err != nil {
+		return detail, err
+	}
+	if detail.StillPublicAt, err = s.board.StillPublicAt(ctx, id); err != nil {
+		return detail, err
+	}
+	if detail.Jobs, err = s.board.WorkOf(ctx, id); err != nil {
+		return detail, err
+	}
+	detail.Timeline, err = s.desk.Timeline(ctx, id)
+	return detail, err
 }

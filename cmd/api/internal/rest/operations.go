@@ -87,9 +87,7 @@ func (s *server) addOperations() {
 func (s *server) retry(ctx context.Context, in *kindRequest[retrySelection]) (retried, error) {
 	var keys []string
 	if in.Body != nil && in.Body.Keys.set {
-		for _, key := range in.Body.Keys.value {
-			keys = append(keys, string(key))
-		}
+		keys = texts(in.Body.Keys.value)
 		// A script whose selection came out empty did not mean all.
 		if len(keys) == 0 {
 			return retried{}, &news.InvalidError{Field: "keys", Problem: "is empty; leave it out to retry all"}

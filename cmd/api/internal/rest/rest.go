@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/pkg/news"
 	"github.com/presstime/presstime/pkg/program"
@@ -22,13 +23,14 @@ const maxBody = 4 << 20
 type server struct {
 	api    huma.API
 	desk   *news.Desk
+	room   *newsroom.Room
 	board  *ops.Board
 	tokens access.Tokens
 	log    *slog.Logger
 }
 
 // New returns the handler of /v1/ and /openapi.json.
-func New(desk *news.Desk, board *ops.Board, tokens access.Tokens, log *slog.Logger) http.Handler {
+func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.Tokens, log *slog.Logger) http.Handler {
 	config := huma.DefaultConfig("Presstime", program.Version())
 	config.Info.Description = "Ids are strings. Errors are RFC 9457 problems. Each operation's security names the least role that may call it."
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
@@ -39,10 +41,13 @@ func New(desk *news.Desk, board *ops.Board, tokens access.Tokens, log *slog.Logg
 		"token": {Type: "http", Scheme: "bearer", Description: "The secret of an entry of --api-tokens."},
 	}
 	mux := http.NewServeMux()
-	s := &server{humago.New(mux, config), desk, board, tokens, log}
+	s := &server{humago.New(mux, config), desk, room, board, tokens, log}
 	if board.Layout.HasArticles() {
 		s.addNews()
 		s.addSteps()
+		s.addRevisions()
+		s.addPreviews()
+		s.addReleases()
 		s.addDirectory()
 		s.addFeed()
 	}

@@ -10,7 +10,7 @@ import (
 
 // stepRequest has a body that may be left out if B is a pointer.
 type stepRequest[B any] struct {
-	ByID
+	Conditional
 	Body B
 }
 
@@ -29,35 +29,40 @@ type withdrawal struct {
 type newTime struct {
 	PublishTime  string            `json:"publishTime" example:"2030-03-05 09:00" doc:"A time, or now. With no offset, it is in the installation's zone."`
 	TakedownTime optional[*string] `json:"takedownTime,omitzero" required:"false" doc:"Moves the takedown too. Null cancels it."`
+	Dating
 }
 
-func stepRoute(step news.Step, summary string) route {
-	return route{"POST /v1/news/{id}/" + string(step), string(step) + "-news", access.Editor, summary, 0}
+// addStep adds the route of a step. take is given a desk that honours If-Match.
+func addStep[B any](s *server, step news.Step, summary string, take func(context.Context, *news.Desk, news.ID, B) (news.News, error)) {
+	register(s, route{"POST /v1/news/{id}/" + string(step), string(step) + "-news", access.Editor, summary, 0},
+		func(ctx context.Context, in *stepRequest[B]) (*tagged[news.News], error) {
+			return withETag(take(ctx, s.desk.IfMatch(in.IfMatch), in.id, in.Body))
+		})
 }
 
 func (s *server) addSteps() {
-	plain := func(r route, take func(context.Context, string, news.ID) (news.News, error)) {
-		handle(s, r, func(ctx context.Context, in *stepRequest[*noFields]) (news.News, error) {
-			return take(ctx, actor(ctx), in.id)
+	addStep(s, news.Submit, "Send for review, from status 0 or 2",
+		func(ctx context.Context, desk *news.Desk, id news.ID, _ *noFields) (news.News, error) {
+			return desk.Submit(ctx, actor(ctx), id)
 		})
-	}
-	plain(stepRoute(news.Submit, "Send for review, from status 0 or 2"), s.desk.Submit)
-	plain(stepRoute(news.Up, "Put back up, at status 9"), s.desk.Up)
-
-	handle(s, stepRoute(news.Down, "Take down, whenever there is an article"),
-		func(ctx context.Context, in *stepRequest[*withdrawal]) (news.News, error) {
-			return s.desk.DownWithReason(ctx, actor(ctx), in.id, cmp.Or(in.Body, &withdrawal{}).Reason)
+	addStep(s, news.Up, "Put back up, at status 9",
+		func(ctx context.Context, desk *news.Desk, id news.ID, _ *noFields) (news.News, error) {
+			return desk.Up(ctx, actor(ctx), id)
 		})
-	handle(s, stepRoute(news.Approve, "Approve, from status 1 or 3"),
-		func(ctx context.Context, in *stepRequest[*approval]) (news.News, error) {
-			return s.desk.Approve(ctx, actor(ctx), in.id, in.Body != nil && in.Body.Automatic)
+	addStep(s, news.Down, "Take down, whenever there is an article",
+		func(ctx context.Context, desk *news.Desk, id news.ID, body *withdrawal) (news.News, error) {
+			return desk.DownWithReason(ctx, actor(ctx), id, cmp.Or(body, &withdrawal{}).Reason)
 		})
-	handle(s, stepRoute(news.Reject, "Reject, from status 1, 3, 4 or 8"),
-		func(ctx context.Context, in *stepRequest[rejection]) (news.News, error) {
-			return s.desk.Reject(ctx, actor(ctx), in.id, in.Body.Reason)
+	addStep(s, news.Approve, "Approve, from status 1 or 3",
+		func(ctx context.Context, desk *news.Desk, id news.ID, body *approval) (news.News, error) {
+			return desk.Approve(ctx, actor(ctx), id, body != nil && body.Automatic)
 		})
-	handle(s, stepRoute(news.Reschedule, "Move the publish time, at any status but 9"),
-		func(ctx context.Context, in *stepRequest[newTime]) (news.News, error) {
-			return s.desk.Reschedule(ctx, actor(ctx), in.id, in.Body.PublishTime, in.Body.TakedownTime.field())
+	addStep(s, news.Reject, "Reject, from status 1, 3, 4 or 8",
+		func(ctx context.Context, desk *news.Desk, id news.ID, body rejection) (news.News, error) {
+			return desk.Reject(ctx, actor(ctx), id, body.Reason)
+		})
+	addStep(s, news.Reschedule, "Move the publish time, at any status but 9",
+		func(ctx context.Context, desk *news.Desk, id news.ID, body newTime) (news.News, error) {
+			return desk.Retime(ctx, actor(ctx), id, body.PublishTime, body.TakedownTime.field(), body.KeepDate.field())
 		})
 }

@@ -9,7 +9,7 @@ const controls = "a, button, summary";
 
 function inUse(part) {
   const selection = getSelection();
-  return part.querySelector("details[open], :is(a, button):active") ||
+  return part.querySelector("details[open], :is(a, button):active, input:focus") ||
     (!selection.isCollapsed && part.contains(selection.anchorNode));
 }
 
@@ -30,7 +30,11 @@ function replace(part, fresh) {
 async function refresh() {
   const response = await fetch(source, { signal: AbortSignal.timeout(10000) });
   if (response.redirected) {
-    location.assign(response.url); // the sign-in has ended
+    // The sign-in has ended. A form that is being filled in stays: sending it leads to a sign-in that keeps it.
+    if (document.querySelector("details[open]")) {
+      throw new Error("signed out");
+    }
+    location.assign(response.url);
     return;
   }
   if (!response.ok) {
@@ -41,7 +45,10 @@ async function refresh() {
   for (const [id, html] of served) {
     const part = document.getElementById(id);
     const fresh = page.getElementById(id);
-    if (fresh && fresh.outerHTML !== html && !inUse(part)) {
+    // Buttons must go on standing for the version that was read, or a click would approve another.
+    if (fresh?.dataset.reading && fresh.dataset.reading !== part.dataset.reading) {
+      document.getElementById("changed").hidden = false;
+    } else if (fresh && fresh.outerHTML !== html && !inUse(part)) {
       served.set(id, fresh.outerHTML);
       replace(part, fresh);
     }

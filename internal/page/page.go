@@ -1,11 +1,12 @@
-package pages
+// Package page renders an article as HTML, for the pages sink and for previews.
+package page
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"html/template"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,7 @@ type page struct {
 	Lang                       string // zh or en
 	Description                string
 	PublishTime                time.Time
+	UpdatedTime                *time.Time // nil unless it has been published again
 	Version                    int64
 	Labels                     []string
 	Covers                     []string
@@ -35,41 +37,49 @@ type page struct {
 	Blocks                     []delivery.Block
 }
 
-type renderer struct {
-	cfg      Config
+// Design is how the pages of a site look.
+type Design struct {
+	BaseURL     string `json:"baseUrl"`
+	ImagePrefix string `json:"imagePrefix"`
+	SiteName    string `json:"siteName"`
+	Name        string `json:"name"`     // of the template, for its errors; "" is the built-in one
+	Template    string `json:"template"` // its text
+}
+
+// Renderer makes the pages of one design.
+type Renderer struct {
+	cfg      Design
 	template *template.Template
 }
 
-func newRenderer(cfg Config) (*renderer, error) {
-	name, text := "article.html", builtIn
-	if cfg.Template != "" {
-		file, err := os.ReadFile(cfg.Template)
-		if err != nil {
-			return nil, err
-		}
-		name, text = cfg.Template, string(file)
+// NewRenderer checks the template.
+func NewRenderer(cfg Design) (*Renderer, error) {
+	text := builtIn
+	if cfg.Name != "" {
+		text = cfg.Template
 	}
-	parsed, err := template.New(name).Parse(text)
+	parsed, err := template.New(cmp.Or(cfg.Name, "article.html")).Parse(text)
 	if err != nil {
 		return nil, err
 	}
 	// A wrong field, and HTML that cannot be escaped safely, show only when their branch is run.
-	r := &renderer{cfg: cfg, template: parsed}
+	r := &Renderer{cfg: cfg, template: parsed}
 	for _, sample := range []delivery.Article{{
-		Title: "Title", AuthorName: "Author", ChannelName: "Channel", Labels: "label", Images: "a.jpg,b.jpg,c.jpg",
+		Title: "Title", AuthorName: "Author", ChannelName: "Channel", Labels: "label", Images: "a.jpg,b.jpg,c.jpg", UpdatedTime: &time.Time{},
 		Content: `[{"type": "text", "value": "Text"}, {"type": "image", "value": "d.jpg"}]`,
 	}, {Title: "标题"}} {
-		if _, err := r.render(sample); err != nil {
+		if _, err := r.Render(sample); err != nil {
 			return nil, err
 		}
 	}
 	return r, nil
 }
 
-func (r *renderer) render(a delivery.Article) ([]byte, error) {
+// Render returns the page of an article.
+func (r *Renderer) Render(a delivery.Article) ([]byte, error) {
 	p := page{
 		ID: strconv.FormatInt(a.ID, 10), Title: a.Title, Author: a.AuthorName, Channel: a.ChannelName,
-		SiteName: r.cfg.SiteName, URL: a.URL(r.cfg.BaseURL), PublishTime: a.PublishTime, Version: a.Version,
+		SiteName: r.cfg.SiteName, URL: a.URL(r.cfg.BaseURL), PublishTime: a.PublishTime, UpdatedTime: a.UpdatedTime, Version: a.Version,
 	}
 	for label := range strings.FieldsFuncSeq(a.Labels, func(c rune) bool { return c == ',' || c == '，' }) {
 		if label = strings.TrimSpace(label); label != "" {
@@ -105,7 +115,7 @@ func (r *renderer) render(a delivery.Article) ([]byte, error) {
 }
 
 // imageURL returns an address that can only fetch from the web, or "" if written is anything else.
-func (r *renderer) imageURL(written string) string {
+func (r *Renderer) imageURL(written string) string {
 	written = strings.TrimSpace(written)
 	// A stray % is a fault to url.Parse, but not to a browser.
 	u, err := url.Parse(strings.ReplaceAll(written, "%", "%25"))

@@ -1,0 +1,220 @@
+package console
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// mostChoices is the longest list of authors or channels to choose from. Beyond it, the id is typed.
+const mostChoices = 1000
+
+type editorPage struct {
+	news.News // zero for a new one
+
+	Form    sheet
+	Seen    snapshot // what the form began from
+	Version string   // the ETag of that
+	Key     string   // makes one draft of a double click
+	Changes []change // that someone else has made since
+
+	Authors, Channels choices
+	NewAuthor         struct{ Name, UserID string }
+	NewChannel        string
+	CanAddAuthor      bool
+	LosesBlocks       bool
+}
+
+type choices struct {
+	Name, Chosen string
+	Options      []option
+	TooMany      bool
+}
+
+type option struct{ Value, Label string }
+
+// Known is false if no option has the value that is stored.
+func (c choices) Known() bool {
+	return slices.ContainsFunc(c.Options, func(o option) bool { return o.Value == c.Chosen })
+}
+
+func (s *sheet) texts() []*string {
+	return []*string{&s.Title, &s.Body, &s.Covers, &s.Labels, &s.UserID, &s.ChannelID, &s.PublishTime, &s.TakedownTime}
+}
+
+func (v *visit) typedSheet() sheet {
+	clock := func(field string) string {
+		if typed := v.Typed(field); len(typed) == len("2006-01-02T15:04") { // browsers drop the seconds if they are 0
+			return typed + ":00"
+		}
+		return v.Typed(field)
+	}
+	return sheet{
+		Title: v.Typed("title"), Body: lineEnds.Replace(v.Typed("body")), Covers: lineEnds.Replace(v.Typed("covers")), Labels: v.Typed("labels"),
+		UserID: v.Typed("userId"), ChannelID: v.Typed("channelId"),
+		PublishTime: clock("publishTime"), TakedownTime: clock("takedownTime"), Redate: v.Typed("redate") != "",
+	}
+}
+
+// editor serves the form for a new or an existing news, and saves it. Any refusal comes back with all that was typed.
+func (c *console) editor(v *visit) (err error) {
+	page := editorPage{CanAddAuthor: c.board.Layout.Name != leadnews.WM}
+	ctx, isNew := v.r.Context(), v.r.PathValue("id") == ""
+	if !isNew {
+		if page.News, err = c.news(v); err != nil {
+			return err
+		}
+		if page.LosesBlocks, err = c.room.HasForeignBlocks(ctx, page.News); err != nil {
+			return err
+		}
+		page.Seen, page.Version = v.snapshot(page.News), page.ETag
+	}
+	page.Form, page.Key = page.Seen.sheet, rand.Text()
+
+	if v.r.Method == http.MethodPost {
+		page.Form, page.Seen, page.Version = v.typedSheet(), v.seen(), v.Typed("version")
+		if err = c.addToDirectory(v, &page); err == nil && v.Typed("step") != "add" {
+			if err = c.save(v, page, isNew); err == nil {
+				return nil
+			}
+		}
+		if err != nil && !c.isRefusal(v, err) {
+			return err
+		}
+		if errors.Is(err, news.ErrChanged) {
+			if page.News, err = c.news(v); err != nil {
+				return err
+			}
+			page.catchUp(v.snapshot(page.News))
+			v.Error = "Someone changed this article while you were editing it, so nothing was saved. " +
+				"The form has your changes, and theirs to the fields that you left alone. Check it, and save again."
+		}
+	}
+	if err := c.listChoices(v, &page); err != nil {
+		return err
+	}
+	show(v, "editor", cmp.Or(page.Title, "New article"), page)
+	return nil
+}
+
+// catchUp has the form begin from the current version, and keeps what was typed.
+func (p *editorPage) catchUp(current snapshot) {
+	p.Changes = p.Seen.changesTo(current)
+	seen, theirs := p.Seen.texts(), current.texts()
+	for i, typed := range p.Form.texts() {
+		if *typed == *seen[i] {
+			*typed = *theirs[i]
+		}
+	}
+	if p.Form.Redate == p.Seen.Redate {
+		p.Form.Redate = current.Redate
+	}
+	p.Seen, p.Version = current, p.ETag
+}
+
+// addToDirectory adds any author or channel that was typed, and chooses it.
+func (c *console) addToDirectory(v *visit, page *editorPage) error {
+	ctx, actor := v.r.Context(), v.User.Name
+	page.NewAuthor.Name, page.NewAuthor.UserID = strings.TrimSpace(v.Typed("authorName")), strings.TrimSpace(v.Typed("authorUserId"))
+	if page.NewChannel = strings.TrimSpace(v.Typed("channelName")); page.NewChannel != "" {
+		channel, err := c.desk.AddChannel(ctx, actor, page.NewChannel, "")
+		if err != nil {
+			return err
+		}
+		page.Form.ChannelID, page.NewChannel = channel.ID.String(), ""
+	}
+	if typed := &page.NewAuthor; typed.Name+typed.UserID != "" {
+		author, err := c.desk.AddAuthor(ctx, actor, typed.UserID, typed.Name)
+		if err != nil {
+			return err
+		}
+		page.Form.UserID, typed.Name, typed.UserID = author.UserID.String(), "", ""
+	}
+	return nil
+}
+
+func (c *console) save(v *visit, page editorPage, isNew bool) error {
+	fields, err := v.changedFields(page.Form, page.Seen.sheet, isNew)
+	if err != nil {
+		return err
+	}
+	if page.ArticleID != nil {
+		fields.KeepDate = news.Some(!page.Form.Redate)
+		if page.Form.Redate && page.Form.PublishTime == "" && !page.Held() {
+			fields.PublishTime = news.Some[*string](nil) // so that it is dated when it goes out
+		}
+	}
+	var saved news.News
+	if isNew {
+		saved, err = c.desk.Create(v.r.Context(), v.User.Name, v.Typed("key"), fields)
+	} else {
+		saved, err = c.desk.IfMatch(page.Version).Edit(v.r.Context(), v.User.Name, page.ID, fields)
+	}
+	if err != nil {
+		return err
+	}
+	notice := "save"
+	if page.Status.Queued() && !saved.Status.Queued() {
+		notice = "unapproved"
+	} else if page.Status == news.Published && saved.Status != news.Published {
+		notice = "correction"
+	}
+	return v.goTo("/news/"+saved.ID.String(), notice)
+}
+
+// changedFields leaves out what the editor has left alone, which then stays exactly as it is stored.
+func (v *visit) changedFields(typed, seen sheet, isNew bool) (f news.Fields, err error) {
+	if (isNew || typed.UserID != seen.UserID) && strings.TrimSpace(typed.UserID) == "" {
+		return f, &news.InvalidError{Field: "author", Problem: "must be chosen"}
+	}
+	if (isNew || typed.ChannelID != seen.ChannelID) && strings.TrimSpace(typed.ChannelID) == "" {
+		return f, &news.InvalidError{Field: "channel", Problem: "must be chosen"}
+	}
+	text := func(typed, seen string) news.Optional[string] {
+		return news.Optional[string]{Set: isNew || typed != seen, Value: typed}
+	}
+	f.Title, f.Labels = text(typed.Title, seen.Title), text(typed.Labels, seen.Labels)
+	f.UserID, f.ChannelID = text(typed.UserID, seen.UserID), text(typed.ChannelID, seen.ChannelID)
+	f.Content = news.Optional[news.Blocks]{Set: isNew || typed.Body != seen.Body, Value: parseBody(typed.Body)}
+	f.Images.Set = typed.Covers != seen.Covers
+	for line := range strings.Lines(typed.Covers) {
+		if line = strings.TrimSpace(line); line != "" {
+			f.Images.Value = append(f.Images.Value, line)
+		}
+	}
+	clock := func(field, typed, seen, otherwise string) (news.Optional[*string], error) {
+		if typed == seen || typed == "" {
+			return news.Optional[*string]{Set: typed != seen}, nil
+		}
+		return news.Some(&typed), v.requireFuture(field, typed, otherwise)
+	}
+	if f.PublishTime, err = clock("publishTime", typed.PublishTime, seen.PublishTime, "leave it empty"); err != nil {
+		return f, err
+	}
+	f.TakedownTime, err = clock("takedownTime", typed.TakedownTime, seen.TakedownTime, "use Take down")
+	return f, err
+}
+
+func (c *console) listChoices(v *visit, page *editorPage) error {
+	authors, authorsErr := c.desk.Authors(v.r.Context(), keyset.Request{Limit: mostChoices})
+	channels, err := c.desk.Channels(v.r.Context(), keyset.Request{Limit: mostChoices})
+	page.Authors = choices{Name: "userId", Chosen: page.Form.UserID, TooMany: authors.NextCursor != ""}
+	page.Channels = choices{Name: "channelId", Chosen: page.Form.ChannelID, TooMany: channels.NextCursor != ""}
+	for _, a := range authors.Items {
+		// Of a user's bylines, publishing takes the first.
+		if a.UserID != nil && !slices.ContainsFunc(page.Authors.Options, func(o option) bool { return o.Value == a.UserID.String() }) {
+			page.Authors.Options = append(page.Authors.Options, option{a.UserID.String(), a.Name})
+		}
+	}
+	for _, channel := range channels.Items {
+		page.Channels.Options = append(page.Channels.Options, option{channel.ID.String(), channel.Name})
+	}
+	return cmp.Or(authorsErr, err)
+}

@@ -1,0 +1,160 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/presstime/presstime/cmd/api/internal/newsroom"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+const membersAPage = 200
+
+type releasesPage struct {
+	keyset.Page[newsroom.Release]
+
+	Candidates []news.News // to tick for a new one
+}
+
+type releasePage struct {
+	newsroom.Release
+
+	Verdict  verdict
+	Unlisted int
+}
+
+// typedIDs are those that were ticked or pasted, with spaces or commas between them.
+func (v *visit) typedIDs(field string) []string {
+	return strings.FieldsFunc(norm.NFKC.String(strings.Join(v.r.PostForm[field], " ")), func(r rune) bool {
+		return unicode.IsSpace(r) || strings.ContainsRune(",;、", r)
+	})
+}
+
+// Ticked reports whether a form that was refused had a news ticked.
+func (v *visit) Ticked(id news.ID) bool { return slices.Contains(v.r.PostForm["ticked"], id.String()) }
+
+func (c *console) releases(v *visit) (err error) {
+	ctx := v.r.Context()
+	var page releasesPage
+	if page.Page, err = c.room.Releases(ctx, newsroom.ReleaseFilter{}, keyset.Request{Limit: 30, Cursor: v.Typed("cursor")}); err != nil {
+		return err
+	}
+	if v.CanEdit() {
+		unpublished, err := c.desk.List(ctx, news.Filter{Statuses: []int{0, 1, 3, 4, 8}}, keyset.Request{Limit: 50})
+		if err != nil {
+			return err
+		}
+		page.Candidates = slices.DeleteFunc(unpublished.Items, func(n news.News) bool { return n.Release != nil && !v.Ticked(n.ID) })
+	}
+	show(v, "releases", "Releases", page)
+	return nil
+}
+
+func (c *console) createRelease(v *visit) error {
+	plan := newsroom.Plan{
+		Name: new(v.Typed("name")), At: new(v.Typed("time")),
+		Publish: append(v.typedIDs("ticked"), v.typedIDs("publish")...), TakeDown: v.typedIDs("takeDown"),
+	}
+	var id news.ID
+	err := v.requireFuture("time", *plan.At, "create it and then release it now")
+	if err == nil {
+		id, err = c.room.CreateRelease(v.r.Context(), v.User.Name, plan)
+	}
+	switch {
+	case err == nil:
+		return v.goTo("/releases/"+id.String(), "created")
+	case c.isRefusal(v, err):
+		return c.releases(v)
+	}
+	return err
+}
+
+func (c *console) release(v *visit) (err error) {
+	var page releasePage
+	id, _ := v.id() // no release has the id 0
+	if page.Release, err = c.room.Release(v.r.Context(), id); err != nil {
+		return err
+	}
+	if v.Typed("all") == "" {
+		page.Unlisted = max(len(page.Members)-membersAPage, 0)
+		page.Members = page.Members[:len(page.Members)-page.Unlisted]
+	}
+	page.Verdict = v.JudgeRelease(page.Release)
+	show(v, "release", page.Name, page)
+	return nil
+}
+
+func (c *console) changeRelease(v *visit) (err error) {
+	id, _ := v.id()
+	ctx, actor, step := v.r.Context(), v.User.Name, v.Typed("step")
+	switch step {
+	case "move":
+		if err = v.requireFuture("time", v.Typed("time"), "use Release now"); err == nil {
+			err = c.room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: new(v.Typed("time"))})
+		}
+	case "release":
+		err = c.room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: new("now")})
+	case "rename":
+		err = c.room.ChangeRelease(ctx, actor, id, newsroom.Plan{Name: new(v.Typed("name"))})
+	case "join":
+		err = c.room.AddToRelease(ctx, actor, id, v.typedIDs("publish"), v.typedIDs("takeDown"))
+	case "leave":
+		err = c.room.RemoveFromRelease(ctx, actor, id, v.typedIDs("news"))
+	case "cancel":
+		err = c.room.CancelRelease(ctx, actor, id)
+	default:
+		err = &news.InvalidError{Field: "step", Problem: "is unknown"}
+	}
+	switch {
+	case err == nil:
+		return v.finish(step)
+	case c.isRefusal(v, err) && v.status != http.StatusNotFound:
+		return c.release(v)
+	}
+	return err
+}
+
+// JudgeRelease answers "will it go out?".
+func (v *visit) JudgeRelease(r newsroom.Release) verdict {
+	stoppers := plural(r.Problems, "article", "articles")
+	var obstacle string
+	switch {
+	case !v.AtWork:
+		obstacle = "no poller is at work"
+	case v.IsPaused("release"):
+		obstacle = "releases are paused"
+	}
+	switch due := !r.At.After(v.Now); {
+	case r.State == "published":
+		return verdict{"good", "Released", "It went out " + v.When(*r.ClosedTime) + ", in one commit. Pages and search follow article by article."}
+	case r.State == "cancelled":
+		return verdict{"plain", "Cancelled", "Nothing of it went out. What was approved for it needs approving again."}
+	case r.Parked:
+		return verdict{"bad", "Failed", "Nothing of it went out. It is tried again when it or one of its articles is changed, or an operator retries it."}
+	case due && r.Problems > 0:
+		return verdict{"bad", "Blocked", fmt.Sprintf("It was due %s. All of it waits until %s can go out.", v.When(r.At), stoppers)}
+	case due && obstacle != "":
+		return verdict{"bad", "Due, but held up", "Its time has come, but " + obstacle + "."}
+	case r.LastError != nil:
+		return verdict{"bad", "Delayed", "Nothing of it has gone out yet. It is being tried again."}
+	case due:
+		return verdict{"wait", "Going out now", "Its time has come."}
+	case r.Problems > 0:
+		return verdict{"bad", "Not ready", fmt.Sprintf("It is due %s (%s), and %s would stop all of it.", v.When(r.At), v.Relative(r.At), stoppers)}
+	}
+	ready := verdict{"wait", "Ready", fmt.Sprintf("It goes out %s (%s).", v.When(r.At), v.Relative(r.At))}
+	if v.IsPaused("publish") {
+		obstacle = cmp.Or(obstacle, "publishing is paused")
+	}
+	if obstacle != "" {
+		ready.Tone, ready.Why = "warn", ready.Why+" At present, though, "+obstacle+"."
+	}
+	return ready
+}

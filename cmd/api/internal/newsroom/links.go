@@ -1,0 +1,131 @@
+package newsroom
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/pkg/news"
+)
+
+const (
+	// DefaultLinkLife is how long a link lasts unless it is given an end.
+	DefaultLinkLife = 7 * 24 * time.Hour
+	longestLinkLife = 90 * 24 * time.Hour
+
+	// errNoLink does not say which, as whoever asks has no token.
+	errNoLink = NotFoundError("this preview link is mistyped, has expired or was revoked, or its article has since been published or taken down")
+
+	// publishes is how often the news n has been published.
+	publishes = `CASE WHEN n.article_id <> 0 THEN 1 + coalesce((SELECT revisions FROM presstime.article WHERE article_id = n.article_id), 0) ELSE 0 END`
+	// withdrawn is true if readers are not to see n, or its article.
+	withdrawn = `(coalesce(n.enable, 1) = 0 OR n.article_id <> 0 AND NOT presstime.is_visible(n.article_id))`
+
+	linksSQL = `
+		SELECT l.id, l.news_id, l.secret, l.created_by, l.expires_at FROM presstime.preview_link l JOIN wm_news n ON n.id = l.news_id
+		WHERE l.expires_at > now() AND l.publishes = ` + publishes
+)
+
+// Link shows one news to whoever has its address.
+type Link struct {
+	ID          news.ID   `db:"id" json:"id"`
+	Path        string    `db:"-" json:"path" doc:"Below the address of the api. It needs no token."`
+	CreatedBy   string    `db:"created_by" json:"createdBy"`
+	ExpiresTime time.Time `db:"expires_at" json:"expiresTime"`
+}
+
+type storedLink struct {
+	Link
+
+	NewsID news.ID `db:"news_id"`
+	Secret string
+}
+
+// token is the link's id and end, signed with a secret of its own. So any replica can check it, and deleting the row revokes it.
+func (l storedLink) token() string {
+	claim := fmt.Sprintf("%s.%d", l.ID, l.ExpiresTime.Unix())
+	mac := hmac.New(sha256.New, []byte(l.Secret))
+	mac.Write([]byte(claim + "." + l.NewsID.String()))
+	return claim + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+}
+
+func (l storedLink) signed() Link {
+	l.Path = "/preview/" + l.token()
+	return l.Link
+}
+
+// Share makes a link that lasts for so long.
+func (r *Room) Share(ctx context.Context, actor string, id news.ID, life time.Duration) (Link, error) {
+	if life < time.Second || life > longestLinkLife {
+		return Link{}, &news.InvalidError{Field: "expiresIn", Problem: "must be from a second to 90 days"}
+	}
+	var link storedLink
+	err := r.transact(ctx, func(tx *sqlx.Tx) error {
+		var hidden []bool
+		switch err := tx.SelectContext(ctx, &hidden, `SELECT `+withdrawn+` IS TRUE FROM wm_news n WHERE n.id = $1::bigint FOR KEY SHARE`, id); {
+		case err != nil:
+			return err
+		case len(hidden) == 0:
+			return news.ErrNotFound
+		case hidden[0]:
+			return news.ConflictError("the article is down or hidden, so no link would show it")
+		}
+		if err := tx.GetContext(ctx, &link, `
+			INSERT INTO presstime.preview_link (news_id, secret, created_by, expires_at, publishes)
+			SELECT n.id, $2, $3, now() + make_interval(secs => $4), `+publishes+` FROM wm_news n WHERE n.id = $1::bigint
+			RETURNING id, news_id, secret, created_by, expires_at`, id, rand.Text(), actor, life.Seconds()); err != nil {
+			return err
+		}
+		return record(ctx, tx, actor, "share", "link "+link.ID.String(), int64(id))
+	})
+	return link.signed(), err
+}
+
+// Links returns those of a news that have not ended, newest first.
+func (r *Room) Links(ctx context.Context, id news.ID) ([]Link, error) {
+	var stored []storedLink
+	if err := r.db.SelectContext(ctx, &stored, linksSQL+` AND l.news_id = $1 ORDER BY l.id DESC`, id); err != nil {
+		return nil, fmt.Errorf("list the preview links: %w", err)
+	}
+	links := make([]Link, len(stored))
+	for i, l := range stored {
+		links[i] = l.signed()
+	}
+	return links, r.requireNews(ctx, id)
+}
+
+// Revoke ends a link.
+func (r *Room) Revoke(ctx context.Context, actor string, id, link news.ID) error {
+	return r.transact(ctx, func(tx *sqlx.Tx) error {
+		var revoked []news.ID
+		if err := tx.SelectContext(ctx, &revoked, `DELETE FROM presstime.preview_link WHERE id = $1 AND news_id = $2 RETURNING id`, link, id); err != nil {
+			return err
+		}
+		if len(revoked) == 0 {
+			return NotFoundError(fmt.Sprintf("the news %s has no preview link %s", id, link))
+		}
+		return record(ctx, tx, actor, "unshare", "link "+link.String(), int64(id))
+	})
+}
+
+// Shared is Preview, for the last part of a link's path.
+func (r *Room) Shared(ctx context.Context, token string) ([]byte, error) {
+	number, _, _ := strings.Cut(token, ".")
+	id, _ := strconv.ParseInt(number, 10, 64) // no link has the id 0
+	var stored []storedLink
+	if err := r.db.SelectContext(ctx, &stored, linksSQL+` AND l.id = $1 AND `+withdrawn+` IS NOT TRUE`, id); err != nil {
+		return nil, fmt.Errorf("read a preview link: %w", err)
+	}
+	if len(stored) == 0 || !hmac.Equal([]byte(token), []byte(stored[0].token())) {
+		return nil, errNoLink
+	}
+	return r.Preview(ctx, stored[0].NewsID)
+}

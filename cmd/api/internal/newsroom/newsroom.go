@@ -1,0 +1,51 @@
+// Package newsroom is what editors do beyond one news's workflow: releases, revisions and previews.
+package newsroom
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/transaction"
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// Room reads and changes them, in one installation.
+type Room struct{ db *database.DB }
+
+// New returns a room on a database that has been verified.
+func New(db *database.DB) *Room { return &Room{db} }
+
+// NotFoundError says that there is no such release, revision or link.
+type NotFoundError string
+
+func (e NotFoundError) Error() string { return string(e) }
+
+var limits = database.Limits{Lock: 8 * time.Second, Statement: 20 * time.Second}
+
+func (r *Room) transact(ctx context.Context, change func(*sqlx.Tx) error) error {
+	return transaction.Edit(ctx, r.db.DB, r.db.Prelude(limits), change)
+}
+
+// record adds an entry to the timeline of each news.
+func record(ctx context.Context, tx *sqlx.Tx, actor, action, detail string, about ...int64) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO presstime.audit (actor, action, detail, news_id) SELECT $1, $2, $3, unnest($4::bigint[])`,
+		actor, action, detail, pq.Int64Array(about))
+	return err
+}
+
+// requireNews tells a news that has nothing to list from one that is not there.
+func (r *Room) requireNews(ctx context.Context, id news.ID) error {
+	var exists bool
+	if err := r.db.GetContext(ctx, &exists, `SELECT EXISTS (SELECT FROM wm_news WHERE id = $1::bigint)`, id); err != nil {
+		return fmt.Errorf("look for the news: %w", err)
+	}
+	if !exists {
+		return news.ErrNotFound
+	}
+	return nil
+}

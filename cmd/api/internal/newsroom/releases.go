@@ -1,0 +1,91 @@
+package newsroom
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"time"
+
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// Release is news that goes out or comes down in one commit.
+type Release struct {
+	ID         news.ID    `db:"id" json:"id"`
+	Name       string     `db:"name" json:"name"`
+	At         time.Time  `db:"at" json:"at"`
+	State      string     `db:"state" json:"state" enum:"open,published,cancelled"`
+	ClosedTime *time.Time `db:"closed_at" json:"closedTime" doc:"When it was published or cancelled."`
+	Size       int64      `db:"size" json:"size" doc:"How many news it has."`
+	Problems   int64      `db:"problems" json:"problems" doc:"How many of them would stop it if it were due now."`
+	LastError  *string    `db:"last_error" json:"lastError" doc:"Why it has not gone out, once it is due."`
+	Parked     bool       `db:"parked" json:"parked" doc:"It waits for a change, an edit of a member, or a retry."`
+	Members    []Member   `db:"-" json:"members,omitempty" doc:"Those with a problem first. Left out of lists."`
+}
+
+// Member is a news in a release.
+type Member struct {
+	ID      news.ID `db:"id" json:"newsId"`
+	Title   string  `db:"title" json:"title"`
+	Action  string  `db:"action" json:"action" enum:"publish,takeDown"`
+	Down    bool    `db:"down" json:"down" doc:"It has been taken down, which publishing does not undo."`
+	Problem string  `db:"problem" json:"problem,omitempty" doc:"Why it would stop the release."`
+}
+
+// ReleaseFilter narrows a list of releases.
+type ReleaseFilter struct {
+	State string `query:"state" enum:"open,published,cancelled"`
+}
+
+type releasesParams struct {
+	keyset.Position[news.ID]
+	ReleaseFilter
+
+	ID *news.ID
+}
+
+var (
+	//go:embed releases.sql
+	releasesSQL    string
+	releasesScript = database.NewScript[releasesParams](releasesSQL)
+
+	//go:embed members.sql
+	membersSQL    string
+	membersScript = database.NewScript[news.ID](membersSQL)
+)
+
+// Releases returns a page of releases, the latest made first.
+func (r *Room) Releases(ctx context.Context, filter ReleaseFilter, request keyset.Request) (page keyset.Page[Release], err error) {
+	from, err := keyset.Start[news.ID](request)
+	if err != nil {
+		return page, err
+	}
+	rows, err := database.Select[Release](ctx, r.db, limits, releasesScript, releasesParams{Position: from, ReleaseFilter: filter})
+	if err != nil {
+		return page, fmt.Errorf("list the releases: %w", err)
+	}
+	return keyset.Cut(rows, from, func(r Release) news.ID { return r.ID })
+}
+
+// NextReleases returns the names and times of the first open releases.
+func (r *Room) NextReleases(ctx context.Context, most int) (list []Release, err error) {
+	err = r.db.SelectContext(ctx, &list, `SELECT id, name, due_at AS at FROM presstime.release WHERE state = 'open' ORDER BY due_at, id LIMIT $1`, most)
+	return list, err
+}
+
+// Release returns one, with its members.
+func (r *Room) Release(ctx context.Context, id news.ID) (Release, error) {
+	rows, err := database.Select[Release](ctx, r.db, limits, releasesScript, releasesParams{Position: keyset.Position[news.ID]{Fetch: 1}, ID: &id})
+	if err != nil {
+		return Release{}, fmt.Errorf("read the release: %w", err)
+	}
+	if len(rows) == 0 {
+		return Release{}, NotFoundError("there is no release " + id.String())
+	}
+	if rows[0].Members, err = database.Select[Member](ctx, r.db, limits, membersScript, id); err != nil {
+		return Release{}, fmt.Errorf("read the members of the release: %w", err)
+	}
+	return rows[0], nil
+}

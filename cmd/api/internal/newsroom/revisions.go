@@ -1,0 +1,79 @@
+package newsroom
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// Revision is a version of an article that readers had.
+type Revision struct {
+	Number       int         `db:"number" json:"number" doc:"1 is what was first published."`
+	ReplacedTime time.Time   `db:"replaced_at" json:"replacedTime" doc:"When the next version was published."`
+	PublishTime  *time.Time  `db:"publish_time" json:"publishTime" doc:"The date that it had."`
+	Title        string      `db:"title" json:"title"`
+	AuthorName   string      `db:"author_name" json:"authorName"`
+	ChannelName  string      `db:"channel_name" json:"channelName"`
+	Labels       string      `db:"labels" json:"labels"`
+	Images       news.Images `db:"images" json:"images" nullable:"false"`
+	Content      news.Blocks `db:"content" json:"content" nullable:"false"`
+}
+
+const (
+	wording = `coalesce(title, '') AS title, coalesce(author_name, '') AS author_name, coalesce(channel_name, '') AS channel_name,
+		coalesce(labels, '') AS labels, images, presstime.finite(presstime.instant(publish_time)) AS publish_time`
+	articleOfNews = `(SELECT article_id FROM wm_news WHERE id = $1::bigint)`
+	revisionsSQL  = `SELECT number, replaced_at, content, ` + wording + ` FROM presstime.revision WHERE article_id = ` + articleOfNews
+)
+
+// Revisions returns a page of the earlier versions of a news's article, newest first.
+func (r *Room) Revisions(ctx context.Context, id news.ID, request keyset.Request) (page keyset.Page[Revision], err error) {
+	from, err := keyset.Start[int](request)
+	if err != nil {
+		return page, err
+	}
+	var rows []Revision
+	if err := r.db.SelectContext(ctx, &rows, revisionsSQL+` AND (number < $2::bigint) IS NOT FALSE ORDER BY number DESC LIMIT $3`, id, from.After, from.Fetch); err != nil {
+		return page, fmt.Errorf("list the revisions: %w", err)
+	}
+	if len(rows) == 0 {
+		if err := r.requireNews(ctx, id); err != nil {
+			return page, err
+		}
+	}
+	return keyset.Cut(rows, from, func(r Revision) int { return r.Number })
+}
+
+// Revision returns one.
+func (r *Room) Revision(ctx context.Context, id news.ID, number int) (Revision, error) {
+	var rows []Revision
+	if err := r.db.SelectContext(ctx, &rows, revisionsSQL+` AND number = $2::bigint`, id, number); err != nil {
+		return Revision{}, fmt.Errorf("read the revision: %w", err)
+	}
+	if len(rows) == 0 {
+		return Revision{}, NotFoundError(fmt.Sprintf("the news %s has no revision %d", id, number))
+	}
+	return rows[0], nil
+}
+
+// Published returns the version that was published last, with no number. It is false if the news has no article.
+func (r *Room) Published(ctx context.Context, id news.ID) (Revision, bool, error) {
+	var rows []Revision
+	if err := r.db.SelectContext(ctx, &rows, `
+		SELECT (SELECT content FROM ap_article_content WHERE article_id = a.id) AS content, `+wording+`
+		FROM ap_article a WHERE a.id = `+articleOfNews, id); err != nil || len(rows) == 0 {
+		return Revision{}, false, err
+	}
+	return rows[0], true, nil
+}
+
+// HasForeignBlocks reports whether the body of a news has blocks that news.Blocks leaves out, such as a video.
+func (r *Room) HasForeignBlocks(ctx context.Context, n news.News) (bool, error) {
+	var content string
+	err := r.db.GetContext(ctx, &content, `SELECT coalesce((SELECT content::text FROM wm_news WHERE id = $1::bigint), '')`, n.ID)
+	return leadnews.CountBlocks(content) > len(n.Content), err
+}

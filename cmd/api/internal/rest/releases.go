@@ -1,0 +1,94 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/newsroom"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// Lists are the news of a release, by id.
+type Lists struct {
+	Publish  []idText `json:"publish,omitempty" nullable:"false"`
+	TakeDown []idText `json:"takeDown,omitempty" nullable:"false"`
+}
+
+type newRelease struct {
+	Name string `json:"name"`
+	At   string `json:"at" example:"2030-03-05 09:00" doc:"A time, or now. With no offset, it is in the installation's zone."`
+	Lists
+}
+
+type releaseChanges struct {
+	Name *string `json:"name,omitempty"`
+	At   *string `json:"at,omitempty"`
+	Lists
+}
+
+type leavers struct {
+	News []idText `json:"news" nullable:"false"`
+}
+
+type releaseRequest[B any] struct {
+	ByID
+	Body B
+}
+
+type releasesRequest struct {
+	newsroom.ReleaseFilter
+	keyset.Request
+}
+
+type createdRelease struct {
+	Location string `header:"Location"`
+	Body     newsroom.Release
+}
+
+// addReleaseStep adds a route that changes a release, and answers with it.
+func addReleaseStep[B any](s *server, pattern, name, summary string, change func(context.Context, news.ID, B) error) {
+	handle(s, route{pattern, name, access.Editor, summary, 0}, func(ctx context.Context, in *releaseRequest[B]) (newsroom.Release, error) {
+		if err := change(ctx, in.id, in.Body); err != nil {
+			return newsroom.Release{}, err
+		}
+		return s.room.Release(ctx, in.id)
+	})
+}
+
+func (s *server) addReleases() {
+	register(s, route{"POST /v1/releases", "create-release", access.Editor, "Have up to 10,000 news go out or come down in one commit", http.StatusCreated},
+		func(ctx context.Context, in *struct{ Body newRelease }) (*createdRelease, error) {
+			b := in.Body
+			id, err := s.room.CreateRelease(ctx, actor(ctx), newsroom.Plan{Name: &b.Name, At: &b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
+			if err != nil {
+				return nil, err
+			}
+			release, err := s.room.Release(ctx, id)
+			return &createdRelease{"/v1/releases/" + id.String(), release}, err
+		})
+	handle(s, route{"GET /v1/releases", "list-releases", access.Viewer, "List releases, highest id first", 0},
+		func(ctx context.Context, in *releasesRequest) (keyset.Page[newsroom.Release], error) {
+			return s.room.Releases(ctx, in.ReleaseFilter, in.Request)
+		})
+	handle(s, route{"GET /v1/releases/{id}", "get-release", access.Viewer, "Get a release, with the members that would stop it", 0},
+		func(ctx context.Context, in *ByID) (newsroom.Release, error) { return s.room.Release(ctx, in.id) })
+
+	addReleaseStep(s, "PATCH /v1/releases/{id}", "change-release", "Move or rename a release, or replace a list",
+		func(ctx context.Context, id news.ID, b releaseChanges) error {
+			return s.room.ChangeRelease(ctx, actor(ctx), id, newsroom.Plan{Name: b.Name, At: b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
+		})
+	addReleaseStep(s, "POST /v1/releases/{id}/add", "add-to-release", "Add news to a release",
+		func(ctx context.Context, id news.ID, b Lists) error {
+			return s.room.AddToRelease(ctx, actor(ctx), id, texts(b.Publish), texts(b.TakeDown))
+		})
+	addReleaseStep(s, "POST /v1/releases/{id}/remove", "remove-from-release", "Take news out; what was approved goes back for review",
+		func(ctx context.Context, id news.ID, b leavers) error {
+			return s.room.RemoveFromRelease(ctx, actor(ctx), id, texts(b.News))
+		})
+	addReleaseStep(s, "POST /v1/releases/{id}/cancel", "cancel-release", "Cancel a release; what was approved goes back for review",
+		func(ctx context.Context, id news.ID, _ *noFields) error {
+			return s.room.CancelRelease(ctx, actor(ctx), id)
+		})
+}

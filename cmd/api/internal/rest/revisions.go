@@ -1,0 +1,33 @@
+package rest
+
+import (
+	"context"
+
+	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/newsroom"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+type revisionsRequest struct {
+	ByID
+	keyset.Request
+}
+
+type restoreRequest struct {
+	Conditional
+
+	Number int `path:"number"`
+	Body   *noFields
+}
+
+func (s *server) addRevisions() {
+	handle(s, route{"GET /v1/news/{id}/revisions", "list-revisions", access.Viewer, "The versions that corrections have replaced, newest first", 0},
+		func(ctx context.Context, in *revisionsRequest) (keyset.Page[newsroom.Revision], error) {
+			return s.room.Revisions(ctx, in.id, in.Request)
+		})
+	register(s, route{"POST /v1/news/{id}/revisions/{number}/restore", "restore-revision", access.Editor, "Make a draft of an earlier version", 0},
+		func(ctx context.Context, in *restoreRequest) (*tagged[news.News], error) {
+			return withETag(s.desk.IfMatch(in.IfMatch).Restore(ctx, actor(ctx), in.id, in.Number))
+		})
+}

@@ -1,0 +1,70 @@
+package page
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/delivery"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	const markup = `"><script>alert(1)</script>`
+	r, err := NewRenderer(Design{BaseURL: "https://news.example.com/", ImagePrefix: "https://img.example.com/"})
+	must(t, err)
+	html, err := r.Render(delivery.Article{
+		ID: 7, Title: markup, AuthorName: markup, ChannelName: markup, Labels: markup, Content: markup, Images: "javascript:alert(1),/a b.jpg",
+		FirstPublishTime: time.Date(2024, 3, 9, 0, 0, 0, 0, time.UTC),
+	})
+	must(t, err)
+	if page := string(html); strings.Contains(page, "<script") || strings.Contains(page, "javascript:") {
+		t.Errorf("the page carries script:\n%s", page)
+	}
+	for _, want := range []string{
+		`<h1>&#34;&gt;&lt;script&gt;alert(1)&lt;/script&gt;</h1>`,
+		`<img src="https://img.example.com/a%20b.jpg"`,
+		`<meta property="og:url" content="https://news.example.com/article/2024/03/09/7.html">`,
+	} {
+		if !strings.Contains(string(html), want) {
+			t.Errorf("the page lacks %s", want)
+		}
+	}
+}
+
+func TestThePreviewImageHasAFullAddress(t *testing.T) {
+	r, err := NewRenderer(Design{BaseURL: "https://news.example.com/site"})
+	must(t, err)
+	html, err := r.Render(delivery.Article{Images: "material/a.jpg"})
+	must(t, err)
+	if want := `"og:image" content="https://news.example.com/material/a.jpg"`; !strings.Contains(string(html), want) {
+		t.Errorf("the page lacks %s", want)
+	}
+}
+
+func TestImageAddressesOnlyFetchFromTheWeb(t *testing.T) {
+	r := &Renderer{cfg: Design{ImagePrefix: "/media"}}
+	for written, want := range map[string]string{
+		"group1/M00/图.jpg": "/media/group1/M00/图.jpg", "/100%.png": "/media/100%.png",
+		"HTTP://a.example/x?w=1,h=2": "HTTP://a.example/x?w=1,h=2", "//a.example/x": "//a.example/x",
+		" JavaScript:alert(1)": "", "java\tscript:alert(1)": "", "javascript://a.example/%0Aalert(1)": "", "data:text/html,x": "", " ": "",
+	} {
+		if got := r.imageURL(written); got != want {
+			t.Errorf("%q gives %q, want %q", written, got, want)
+		}
+	}
+}
+
+func TestTheLanguageIsThatOfMostOfTheText(t *testing.T) {
+	for text, want := range map[string]string{"PostgreSQL 18 正式发布": "zh", "A long walk through the lanes of 北京": "en", "": "en"} {
+		if got := language(text); got != want {
+			t.Errorf("%q is %s, want %s", text, got, want)
+		}
+	}
+}

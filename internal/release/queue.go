@@ -1,0 +1,83 @@
+package release
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/pkg/database"
+)
+
+const onlyID = `({{quoteAll .Keys}}::bigint[])[1]`
+
+var (
+	// With no release to do, an empty batch of articles locks the same tables.
+	runScript = database.NewScript[params](`
+		{{if .Limit -}}
+		SELECT coalesce(release_id::text, '') AS key, failed, lateness
+		FROM presstime.run_release({{quote .Poller}}, ` + onlyID + `, nullif({{interval .MaxAge}}, '0'))
+		{{- else -}}
+		SELECT '' AS key, failed, lateness FROM presstime.publish({{quote .Poller}}, 0)
+		{{- end}}`)
+
+	listScript = database.NewScript[params](`
+		SELECT id::text AS key, presstime.release_version(id)::text AS row_version, greatest(due_at, set_at) AS due_at
+		FROM presstime.claim_release(` + onlyID + `)`)
+
+	refusedScript = database.NewScript[string](`SELECT member FROM presstime.refused_member({{quote .}}) member WHERE member IS NOT NULL`)
+
+	lockedScript = database.NewScript[string](`
+		SELECT m.news_id FROM presstime.release_member m
+		WHERE m.release_id = {{quote .}} AND EXISTS (SELECT FROM wm_news n WHERE n.id = m.news_id)
+		  AND NOT EXISTS (SELECT FROM wm_news n WHERE n.id = m.news_id FOR NO KEY UPDATE SKIP LOCKED)
+		LIMIT 1`)
+)
+
+type params struct {
+	batch.Selection
+	Config
+}
+
+// queue is the due releases, as the batch driver sees them. Its cursor is the release that came last,
+// which only tells a drain to go on past one that is blocked.
+type queue struct {
+	batch.Failures
+	cfg Config
+}
+
+func (q queue) Try(ctx context.Context, s batch.Selection) (batch.Outcome, error) {
+	rows, err := database.Select[struct {
+		Key      string          `db:"key"`
+		Failed   int             `db:"failed"`
+		Lateness pq.Float64Array `db:"lateness"`
+	}](ctx, q.DB, s.Limits(), runScript, params{s, q.cfg})
+	if err != nil {
+		return batch.Outcome{}, fmt.Errorf("do a release: %w", err)
+	}
+	if rows[0].Key == "" {
+		return batch.Outcome{}, nil
+	}
+	return batch.Committed(1, rows[0].Failed, rows[0].Lateness, batch.Cursor{Key: rows[0].Key}), nil
+}
+
+func (q queue) List(ctx context.Context, s batch.Selection) ([]batch.Row, batch.Cursor, error) {
+	rows, err := database.Select[batch.Row](ctx, q.DB, s.Limits(), listScript, params{Selection: s})
+	if err != nil || len(rows) == 0 {
+		return nil, s.From, err
+	}
+	return rows, batch.Cursor{Key: rows[0].Key}, nil
+}
+
+// Record names the member that is to blame, if one can be found.
+func (q queue) Record(ctx context.Context, row batch.Row, failure batch.Failure) (bool, error) {
+	search := lockedScript
+	if failure.Charged() {
+		search = refusedScript
+	}
+	if members, err := database.Select[int64](ctx, q.DB, batch.Selection{Timeout: batchTimeout / 4}.Limits(), search, row.Key); err == nil && len(members) > 0 {
+		failure.Cause = fmt.Sprintf("news %d: %s", members[0], failure.Cause)
+	}
+	return q.Failures.Record(ctx, row, failure)
+}

@@ -1,0 +1,110 @@
+package test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+func (in *installation) addFive() {
+	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, content, status) SELECT i, 1, 1, 'Part ' || i, 'Text', 4 FROM generate_series(1, 5) i`)
+}
+
+func TestAReleaseThroughTheAPI(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.addFive()
+	api := in.startAPI()
+	edit := func(request, body string) apiAnswer { return api.as("editor", request, body) }
+
+	created := edit("POST /v1/releases", `{"name": "Budget", "at": "2090-03-05 09:00", "publish": ["1", 2, "3"]}`).want(201, `"at":"2090-03-05T09:00:00Z"`, `"size":3`)
+	wantText(t, created.header.Get("Location"), "/v1/releases/1")
+	edit("POST /v1/releases", `{"name": "B", "at": "now", "publish": ["1"]}`).wantProblem(409, "news 1 is already in the release 1")
+	edit("POST /v1/releases", `{"name": "B", "at": "now", "takeDown": ["77"]}`).wantProblem(422, "takeDown is refused: there is no news 77")
+	edit("POST /v1/releases", `{"name": "B", "at": "soon", "publish": ["4"]}`).wantProblem(422, "at must be a date")
+	edit("POST /v1/releases", `{"name": "B", "at": "now", "publish": ["x"]}`).wantProblem(422, `publish has "x"`)
+	edit("PATCH /v1/releases/99", `{}`).wantProblem(404, "there is no release 99")
+	edit("POST /v1/news/1/reschedule", `{"publishTime": "now"}`).wantProblem(409, "goes out with the release 1")
+	edit("PATCH /v1/news/1", `{"title": "Sooner", "publishTime": null}`).wantProblem(409, "goes out with the release 1")
+
+	edit("PATCH /v1/news/2", `{"title": "Part two"}`).want(200, "its approval is lost", `"release":{"id":"1"`)
+	edit("POST /v1/releases/1/add", `{"publish": ["4"]}`).want(200, `"size":4`, `"problems":1`, "not approved: its status is 1")
+	edit("POST /v1/releases/1/remove", `{"news": ["3"]}`).want(200, `"size":3`)
+	edit("GET /v1/news/3", "").want(200, `"status":3`, "join-release", "leave-release")
+	wantText(t, in.poller("explain", "release", "1"), "is due at 2090", "news 2: not approved")
+	wantText(t, in.poller("explain", "publish", "1"), "waits for the release 1")
+
+	edit("PATCH /v1/releases/1", `{"at": "now"}`).want(200, `"size":3`)
+	wantText(t, in.poller("once", "--dry-run", "--until=1h"), "0 would go out, and 1 would be blocked", `"Budget"`)
+	wantText(t, in.poller("once"), "publish: 1 done", "release: left with", "news 2: not approved")
+	edit("GET /v1/jobs?kind=release", "").want(200, `"state":"retrying"`)
+	edit("POST /v1/news/2/approve", "").want(200)
+	in.startReplica("a")
+	in.await("1 2 4 5", `SELECT string_agg(id::text, ' ' ORDER BY id) FROM wm_news WHERE status = 9`)
+	edit("GET /v1/releases?state=published", "").want(200, "Budget")
+	edit("POST /v1/releases/1/cancel", "").wantProblem(409, "has been published")
+}
+
+func TestAReleaseAndAMissedTimeInTheConsole(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.addFive()
+	user := in.startAPI().signIn("editor")
+	day := in.value(`SELECT to_char(now() + '2 days', 'YYYY-MM-DD')`)
+
+	user.post("/releases", "name=Budget&time=2020-01-01T09:00&ticked=1&publish=2").want(422, "has already passed", `value="Budget"`, `value="1" checked`)
+	user.submit("/releases", "name=Budget&time="+day+"T09:00&ticked=1&publish=２，3%0D%0A4").want(200, "Ready", "4 articles")
+	user.get("/calendar").want(200, "Release of 4", `href="/releases/1"`).lacks("Part 1")
+	user.submit("/news/5", "step=join&release=1").want(200, "Waiting for its release").lacks(`value="now"`, `value="reschedule"`)
+	in.exec(`UPDATE wm_news SET user_id = 9 WHERE id = 2`)
+	user.get("/releases/1").want(200, "Not ready", "No author")
+	user.get("/calendar").want(200, "These will fail", "not ready: 1 of 5")
+	user.submit("/releases/1", "step=leave&news=2").want(200, "Ready")
+	user.submit("/releases/1", "step=cancel").want(200, "Nothing of it went out")
+	user.post("/releases/1", "step=release").want(409, "has been cancelled")
+
+	poller := in.startReplica("a")
+	in.exec(`UPDATE wm_news SET publish_time = now() + '600 ms' WHERE id = 1`)
+	dbtest.Eventually(t, "the overview to say so", func() bool { return strings.Contains(user.get("/").body, "1 article has missed its time") })
+	user.get("/calendar").want(200, "These missed their time", "Part 1")
+	user.get("/problems").want(200, "These missed their time", "Part 1").lacks("Nothing is failing")
+	awaitSeries(t, poller.listen, "presstime_missed_news 1")
+	wantText(t, in.poller("status"), "while it was in review: 1")
+	in.expect("missed", fmt.Sprintf("SELECT health FROM (%s) d WHERE kind = 'publish'", strings.TrimSuffix(strings.TrimSpace(readFile(t, "../sql/dashboard.sql")), ";")))
+	user.submit("/news/1", "step=approve")
+	user.get("/problems").want(http.StatusOK, "Nothing is failing")
+}
+
+func TestOnlyPeopleAreToldTheTitleOfMissedNews(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	bodies := make(chan string, 10)
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		bodies <- r.URL.Path + " " + string(body)
+		_, _ = io.WriteString(w, "ok")
+	}))
+	defer receiver.Close()
+	in.configure(fmt.Sprintf(`
+sinks:
+  all: {type: webhook, url: "%s/all"}
+  hook: {type: webhook, url: "%[1]s/hook", events: [news.*]}
+  chat: {type: webhook, format: slack, url: "%[1]s/chat", events: [news.missed]}`, receiver.URL))
+	in.exec(`INSERT INTO wm_news (id, title, status, publish_time) VALUES (1, 'Embargoed', 1, now() + '600 ms'); SELECT pg_sleep(0.6)`)
+	in.poller("once")
+	if len(bodies) != 2 {
+		t.Fatalf("%d requests", len(bodies))
+	}
+	for range 2 {
+		if body := <-bodies; strings.HasPrefix(body, "/chat") {
+			wantText(t, body, "“Embargoed” (news 1) missed its time")
+		} else if wantText(t, body, "/hook", `"newsId":"1"`); strings.Contains(body, "Embargoed") {
+			t.Error(body)
+		}
+	}
+}
