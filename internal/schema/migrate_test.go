@@ -71,7 +71,7 @@ func TestArticlesCanBeLeftOutAddedAndTakenOut(t *testing.T) {
 	f.migrate(schema.Request{Articles: true})
 	plain, _ := dbtest.New(t)
 	f.want(dbtest.Get[string](t, plain, installed), installed)
-	f.want("publish takedown", `SELECT string_agg(kind, ' ' ORDER BY kind) FROM late`)
+	f.want("publish release takedown", `SELECT string_agg(kind, ' ' ORDER BY kind) FROM late`)
 
 	f.exec(`INSERT INTO wm_news DEFAULT VALUES`)
 	f.refuses(schema.Request{NoArticles: true}, "has rows")
