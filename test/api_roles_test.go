@@ -12,9 +12,9 @@ func roleFor(method, path string) string {
 	switch area := strings.Split(path, "/")[2]; {
 	case method == http.MethodGet && area == "articles":
 		return "anyone"
-	case method == http.MethodGet:
+	case method == http.MethodGet && !strings.HasSuffix(path, "/preview-links"):
 		return "viewer"
-	case area == "news" || area == "authors" || area == "channels":
+	case area == "news" || area == "releases" || area == "authors" || area == "channels":
 		return "editor"
 	}
 	return "operator"
@@ -41,7 +41,7 @@ func TestAPIEveryDocumentedRouteNeedsItsRole(t *testing.T) {
 			if documented != needs {
 				t.Errorf("%s %s is documented for %s, not %s", method, path, documented, needs)
 			}
-			request := method + " " + strings.NewReplacer("{id}", "1", "{kind}", "publish", "{name}", "digest").Replace(path)
+			request := method + " " + strings.NewReplacer("{id}", "1", "{linkId}", "1", "{number}", "1", "{kind}", "publish", "{name}", "digest").Replace(path)
 			for _, stranger := range []apiAnswer{api.send(request, ""), api.as("wrong", request, ""), api.send(request, "", "Cookie", cookie)} {
 				if needs != "anyone" {
 					stranger.wantProblem(http.StatusUnauthorized, "Bearer")
@@ -60,7 +60,7 @@ func TestAPIEveryDocumentedRouteNeedsItsRole(t *testing.T) {
 			walked++
 		}
 	}
-	if walked < 23 {
+	if walked < 36 {
 		t.Errorf("the document has only %d routes", walked)
 	}
 }

@@ -80,9 +80,9 @@ func TestAStepOnAVersionThatWasNotReadIsRefused(t *testing.T) {
 	in := newInstallation(t)
 	api := in.startAPI()
 	created := api.as("editor", "POST /v1/news", draftWith(`"publishTime": "2090-01-01 09:00"`)).want(201)
-	path := created.header.Get("Location")
-	read := api.as("editor", "POST "+path+"/submit", "", "If-Match", created.header.Get("ETag")).want(200).header.Get("ETag")
-	if again := api.as("viewer", "GET "+path, "").header.Get("ETag"); read == "" || again != read {
+	path := strings.TrimPrefix(created.header.Get("Location"), "/v1")
+	read := api.as("editor", "POST /v1"+path+"/submit", "", "If-Match", created.header.Get("ETag")).want(200).header.Get("ETag")
+	if again := api.as("viewer", "GET /v1"+path, "").header.Get("ETag"); read == "" || again != read {
 		t.Fatalf("the ETags are %q and %q", read, again)
 	}
 	user := api.signIn("editor")
@@ -93,7 +93,7 @@ func TestAStepOnAVersionThatWasNotReadIsRefused(t *testing.T) {
 		"PATCH ": `{"labels": "x"}`, "POST /submit": "", "POST /approve": "", "POST /reject": `{"reason": "x"}`,
 		"POST /reschedule": `{"publishTime": "now"}`, "POST /down": "", "POST /up": "", "POST /revisions/1/restore": "",
 	} {
-		api.as("editor", strings.Replace(request, " ", " "+path, 1), body, "If-Match", read).wantProblem(412, "has changed")
+		api.as("editor", strings.Replace(request, " ", " /v1"+path, 1), body, "If-Match", read).wantProblem(412, "has changed")
 	}
 	form.Set("step", "approve")
 	refused := user.post(path, form.Encode()).want(412, "<del>Hello</del><ins>Goodbye</ins>", "<del>2090-01-01 09:00:00</del><ins>none</ins>", "Approve and publish now")
@@ -103,7 +103,7 @@ func TestAStepOnAVersionThatWasNotReadIsRefused(t *testing.T) {
 	}
 	current := formOf(refused).Get("version")
 	for _, header := range []string{"*", `"other", W/` + current, strings.Trim(current, `"`)} {
-		api.as("editor", "PATCH "+path, "{}", "If-Match", header).want(200)
+		api.as("editor", "PATCH /v1"+path, "{}", "If-Match", header).want(200)
 	}
 }
 

@@ -183,7 +183,8 @@ func (in *installation) tourNews(api *desk) {
 // tourRelease makes its release in SQL, as an api that has only the grants of an earlier version may not.
 func (in *installation) tourRelease(api *desk) {
 	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status, publish_time)
-	         SELECT i, user_id, channel_id, 'Member', 1, now() + '600 ms' FROM wm_news, generate_series(901, 902) i WHERE title = 'Again';
+	         SELECT i, user_id, channel_id, 'Member', 1, presstime.stored(now() + '1200 ms', publish_time)
+	         FROM wm_news, generate_series(901, 902) i WHERE title = 'Again';
 	         SELECT presstime.create_release('Tour', now(), '{901}', ARRAY(SELECT id FROM wm_news WHERE title = 'Again'))`)
 	in.await("true true", "SELECT (blocked_at IS NOT NULL) || ' ' || noticed FROM presstime.release, presstime.in_review WHERE news_id = 902")
 	api.browse("/releases/1", "/problems", "/calendar")

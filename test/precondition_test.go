@@ -71,7 +71,8 @@ func TestAFaultFailsCheckAndStopsOnlyItsKind(t *testing.T) {
 			`DROP VIEW presstime.publish_jobs, presstime.publish_counts CASCADE`, "publish", "publish_jobs is missing", "",
 		},
 		"the queue's view is dropped too": {
-			`DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news CASCADE; ALTER TABLE wm_news ALTER status TYPE integer`,
+			`DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news, presstime.missed CASCADE;
+			 DROP FUNCTION presstime.follow_review CASCADE; ALTER TABLE wm_news ALTER status TYPE integer`,
 			"publish", "due_news is missing", "publish",
 		},
 		"a unique index is dropped": {
@@ -231,7 +232,7 @@ func TestEachGrantThatTheWorkNeedsIsAPrecondition(t *testing.T) {
 	poller := dbtest.Open(t, urls["poller"])
 	installation, err := schema.Read(t.Context(), poller)
 	must(t, err)
-	kinds := []string{"publish", "takedown", "deadline:offers", "schedule:report", "deliver:site", "prune"}
+	kinds := []string{"publish", "takedown", "release", "deadline:offers", "schedule:report", "deliver:site", "prune"}
 	watch := precondition.NewWatch(poller.DB, nil, installation.Settings, kinds, []string{"deliver:site"})
 
 	in.exec(`REVOKE ALL ON ALL TABLES IN SCHEMA presstime FROM PUBLIC`) // as a restore without privileges would
@@ -257,7 +258,7 @@ func TestEachGrantThatTheWorkNeedsIsAPrecondition(t *testing.T) {
 	}
 	// These serve the operator's commands, and no pass; or only some rules, which test them as they are planned.
 	unnoticed = slices.DeleteFunc(unnoticed, func(name string) bool { return name == "notified" })
-	const want = "emit forget forget_addresses pause remember_grants resume retry trigger tally deliveries history jobs still_public takedown_jobs upcoming"
+	const want = "emit forget forget_addresses pause remember_grants resume retry trigger tally deliveries history jobs missed release_members releases still_public takedown_jobs upcoming"
 	if got := strings.Join(unnoticed, " "); got != want {
 		t.Errorf("unnoticed: %s\nwant: %s", got, want)
 	}

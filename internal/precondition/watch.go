@@ -55,7 +55,7 @@ func (w *Watch) Follow(kinds, articleSinks []string) {
 		if parts[kind] = []schema.Part{schema.Part(family)}; slices.Contains(articleSinks, kind) {
 			parts[kind] = append(parts[kind], schema.ArticleSink)
 		} else if schema.Part(kind) == schema.Release {
-			parts[kind] = append(parts[kind], schema.Publish, schema.Takedown)
+			parts[kind] = append(parts[kind], schema.Publish) // a release that cannot take down is blocked, and stops no other
 		}
 	}
 	w.parts.Store(&parts)

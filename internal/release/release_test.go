@@ -160,6 +160,15 @@ func TestPausesAndTheAgeLimitHoldARelease(t *testing.T) {
 	f.want("1 2 3 4 5", visible)
 }
 
+func TestAReleaseThatCannotTakeDownStopsNoOther(t *testing.T) {
+	f := newFixture(t)
+	f.exec(`SELECT presstime.create_release('A', now(), '{1, 2}', '{5}'), presstime.create_release('B', now(), '{3, 4}');
+	        ALTER TABLE wm_news DISABLE TRIGGER presstime_follow_enable`)
+	f.work()
+	f.want("3 4 5", visible)
+	f.want("true", `SELECT attempts = 0 AND last_error LIKE '%presstime_follow_enable%' FROM presstime.jobs WHERE kind = 'release'`)
+}
+
 // Each round, a release is made of news that a publisher is claiming at that moment.
 func TestNewsThatJoinsWhileItIsClaimedIsInTheReleaseOrOut(t *testing.T) {
 	f := newFixture(t)

@@ -24,7 +24,7 @@ type Part string
 const (
 	Publish     Part = "publish"
 	Takedown    Part = "takedown"
-	Release     Part = "release" // it needs Publish and Takedown too
+	Release     Part = "release" // it needs Publish too
 	Deadline    Part = "deadline"
 	Schedule    Part = "schedule"
 	Deliver     Part = "deliver"      // any sink

@@ -81,7 +81,7 @@ CREATE OR REPLACE FUNCTION presstime.change_release(id bigint, publish bigint[] 
 #variable_conflict use_variable
 BEGIN
   PERFORM presstime.lock_release(id);
-  UPDATE presstime.release r SET name = presstime.release_name(name) WHERE r.id = id AND name IS NOT NULL;
+  UPDATE presstime.release r SET name = presstime.release_name(coalesce(name, r.name)) WHERE r.id = id;
   PERFORM presstime.drop_members(id, ARRAY(
     SELECT m.news_id FROM presstime.release_member m WHERE m.release_id = id AND NOT m.take_down AND publish IS NOT NULL EXCEPT SELECT unnest(publish)));
   PERFORM presstime.drop_members(id, ARRAY(

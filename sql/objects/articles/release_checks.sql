@@ -47,6 +47,13 @@ COMMENT ON FUNCTION presstime.release_problems IS 'The members that would stop a
 CREATE OR REPLACE FUNCTION presstime.release_obstacle(release_id bigint) RETURNS text LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_variable
 BEGIN
+  IF EXISTS (SELECT FROM presstime.release_member m WHERE m.release_id = release_id AND m.take_down) THEN
+    BEGIN
+      PERFORM presstime.require_takedowns();
+    EXCEPTION WHEN SQLSTATE '55PT0' OR insufficient_privilege THEN
+      RETURN SQLERRM;
+    END;
+  END IF;
   RETURN coalesce(
     (SELECT format('news %s: %s', p.news_id, p.problem) || CASE WHEN count(*) OVER () > 1 THEN format(' (and %s more)', count(*) OVER () - 1) ELSE '' END
      FROM presstime.release_problems(release_id) p ORDER BY p.news_id LIMIT 1),

@@ -28,6 +28,15 @@ SELECT ARRAY(
 $$;
 COMMENT ON FUNCTION presstime.claim_takedowns IS 'Locks, with any news that they have, the next due takedowns that have not failed, or those with these ids whose wait is over.';
 
+-- A hidden row would count as deleted, and enable alone takes nothing down.
+CREATE OR REPLACE FUNCTION presstime.require_takedowns() RETURNS void LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  PERFORM presstime.require_visible('{SELECT, UPDATE}', 'wm_news', 'ap_article_config'), presstime.require_visible('{SELECT}', 'ap_article'),
+          presstime.require_takedown_trigger();
+END
+$$;
+COMMENT ON FUNCTION presstime.require_takedowns IS 'Fails unless its caller can take articles down, and see that they are.';
+
 CREATE OR REPLACE FUNCTION presstime.take_down(news bigint[], takedowns presstime.takedown[]) RETURNS void LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
@@ -35,10 +44,6 @@ DECLARE
   orphan   record;
   still_up text;
 BEGIN
-  -- A hidden row would count as deleted, and enable alone takes nothing down.
-  PERFORM presstime.require_visible('{SELECT, UPDATE}', 'ap_article_config'), presstime.require_visible('{SELECT}', 'ap_article'),
-          presstime.require_takedown_trigger();
-
   -- Find the articles, and every news that has one of those.
   articles := ARRAY(SELECT unnest(t.article_ids) FROM unnest(takedowns) t
                     UNION SELECT n.article_id FROM wm_news n WHERE n.id = ANY (news) AND n.article_id <> 0);
@@ -78,8 +83,9 @@ DECLARE
   cleared  jsonb;
   finished timestamptz;
 BEGIN
-  -- 1. Lock the takedowns. A hidden row would count as deleted.
-  PERFORM presstime.require_visible('{SELECT, UPDATE}', 'wm_news');
+  PERFORM presstime.require_takedowns();
+
+  -- 1. Lock the takedowns.
   ids := presstime.claim_takedowns(batch_size, only_ids);
   claimed := cardinality(ids);
 

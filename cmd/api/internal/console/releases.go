@@ -27,6 +27,7 @@ type releasePage struct {
 	newsroom.Release
 
 	Verdict  verdict
+	Time     string // as its form has it
 	Unlisted int
 }
 
@@ -86,7 +87,7 @@ func (c *console) release(v *visit) (err error) {
 		page.Unlisted = max(len(page.Members)-membersAPage, 0)
 		page.Members = page.Members[:len(page.Members)-page.Unlisted]
 	}
-	page.Verdict = v.JudgeRelease(page.Release)
+	page.Verdict, page.Time = v.JudgeRelease(page.Release), v.Field(&page.At)
 	show(v, "release", page.Name, page)
 	return nil
 }
