@@ -2,7 +2,8 @@
 
 -- The zoneless form of now() serves the index wm_news_presstime_due, and instant() keeps a row whose
 -- wall-clock time occurs twice from going out at the first. A failure is looked up by a subquery,
--- which is one index probe whatever the statistics say, and only if there is any failure at all. So is a release.
+-- which is one index probe whatever the statistics say, and only if there is any failure at all. A release is too, for an id among the members';
+-- the planner would take IS NULL for a filter that few rows pass, and read the whole queue to sort them.
 CREATE OR REPLACE VIEW presstime.due_news WITH (security_invoker) AS
 SELECT n.id,
        n.xmin AS row_version,
@@ -14,7 +15,8 @@ FROM wm_news n
 WHERE n.status IN (4, 8)
   AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
   AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
-  AND CASE WHEN (SELECT min(news_id) FROM presstime.held_news) IS NOT NULL THEN (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) END IS NULL
+  AND CASE WHEN n.id BETWEEN (SELECT min(news_id) FROM presstime.held_news) AND (SELECT max(news_id) FROM presstime.held_news)
+           THEN (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) END IS NOT TRUE
   AND (SELECT NOT presstime.paused('publish'));
 GRANT SELECT ON presstime.due_news TO PUBLIC;
 COMMENT ON VIEW presstime.due_news IS 'Approved news whose time has come, and that is in no release. retry_at is NULL unless it has failed and not been edited since.';

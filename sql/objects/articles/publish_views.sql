@@ -7,7 +7,7 @@ SELECT 'publish' AS kind, f.key, presstime.failure_state(f.next_attempt_at) AS s
        coalesce(presstime.instant(n.publish_time), f.due_at) AS due_at, f.attempts, f.next_attempt_at, f.last_error, n.id::bigint
 FROM presstime.failure f
 JOIN wm_news n ON n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND f.key = n.id::text AND f.row_version = n.xmin
-WHERE f.kind = 'publish' AND n.status IN (4, 8) AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NULL
+WHERE f.kind = 'publish' AND n.status IN (4, 8) AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE
 UNION ALL
 SELECT 'publish', n.id::text, 'due', coalesce(presstime.instant(n.publish_time), now()), 0, NULL, NULL, n.id::bigint
 FROM wm_news n
@@ -26,11 +26,7 @@ COMMENT ON VIEW presstime.publish_jobs IS 'The part of jobs that is publishing.'
 -- Counting stops at 100,000 rows; beyond that, the statistics of the queue's index are the estimate.
 -- Rows in trouble and members of releases are in the queue too, and are subtracted, so that the others come from the index alone.
 CREATE OR REPLACE VIEW presstime.publish_counts AS
-WITH held AS (
-  SELECT count(*) FILTER (WHERE to_come) AS to_come, count(*) FILTER (WHERE NOT to_come) AS past
-  FROM (SELECT (SELECT (presstime.instant(n.publish_time) > now()) IS TRUE FROM wm_news n WHERE n.id = h.news_id AND n.status IN (4, 8)) AS to_come
-        FROM presstime.held_news h OFFSET 0) approved
-), troubled AS (
+WITH troubled AS (
   SELECT count(*) FILTER (WHERE next_attempt_at IS NOT NULL) AS retrying,
          count(*) FILTER (WHERE next_attempt_at IS NULL) AS failed,
          min(due_at) FILTER (WHERE next_attempt_at IS NOT NULL) AS oldest_due_at
@@ -38,30 +34,35 @@ WITH held AS (
         FROM presstime.failure WHERE kind = 'publish') f
   WHERE row_number > 100000
      OR (SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)
-           AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NULL) = f.row_version
+           AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE) = f.row_version
 ), past AS (
   -- A time with no zone, in the hour that occurs twice, can be past by the wall clock and yet to come.
-  SELECT count(*) FILTER (WHERE NOT to_come) AS counted, count(*) FILTER (WHERE to_come) AS to_come
-  FROM (SELECT (presstime.instant(n.publish_time) > now()) IS TRUE AS to_come
+  SELECT count(*) FILTER (WHERE NOT to_come AND h.news_id IS NULL) AS counted, count(*) FILTER (WHERE to_come AND h.news_id IS NULL) AS to_come,
+         count(h.news_id) AS held
+  FROM (SELECT n.id, (presstime.instant(n.publish_time) > now()) IS TRUE AS to_come
         FROM wm_news n
         WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
-        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT (SELECT 100001 + retrying + failed + held.past FROM troubled, held)) capped
+        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT (SELECT 100001 + retrying + failed FROM troubled)) capped
+  LEFT JOIN presstime.held_news h ON h.news_id = capped.id
 ), future AS (
-  SELECT count(*) AS counted
-  FROM (SELECT FROM wm_news n
+  SELECT count(*) - count(h.news_id) AS counted, count(h.news_id) AS held
+  FROM (SELECT n.id FROM wm_news n
         WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') > presstime.stored(now(), n.publish_time)
-        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT (SELECT 100001 + to_come FROM held)) capped
+        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 100001) capped
+  LEFT JOIN presstime.held_news h ON h.news_id = capped.id
 ), counted AS (
-  SELECT future.counted + past.to_come - held.to_come AS scheduled,
-         greatest(past.counted - troubled.retrying - troubled.failed - held.past, 0) AS due,
+  SELECT future.counted + past.to_come AS scheduled,
+         future.counted + future.held > 100000 AS more_scheduled,
+         greatest(past.counted - troubled.retrying - troubled.failed, 0) AS due,
+         past.counted + past.held - troubled.retrying - troubled.failed > 100000 AS more_due,
          greatest((SELECT c.reltuples::bigint FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
                    WHERE i.indrelid = 'wm_news'::regclass AND c.relname = 'wm_news_presstime_due')
-                  - past.counted - future.counted, 0) AS rest
-  FROM held, troubled, past, future
+                  - past.counted - future.counted - (SELECT count(*) FROM presstime.held_news), 0) AS rest
+  FROM troubled, past, future
 )
 SELECT k.kind,
-       c.scheduled + CASE WHEN c.scheduled <= 100000 THEN 0 WHEN c.due <= 100000 THEN c.rest ELSE c.rest / 2 END AS scheduled,
-       c.due + CASE WHEN c.due <= 100000 THEN 0 WHEN c.scheduled <= 100000 THEN c.rest ELSE c.rest / 2 END AS due,
+       c.scheduled + CASE WHEN NOT c.more_scheduled THEN 0 WHEN NOT c.more_due THEN c.rest ELSE c.rest / 2 END AS scheduled,
+       c.due + CASE WHEN NOT c.more_due THEN 0 WHEN NOT c.more_scheduled THEN c.rest ELSE c.rest / 2 END AS due,
        troubled.retrying,
        troubled.failed,
        least(troubled.oldest_due_at, CASE WHEN c.due > 0 THEN (
@@ -69,14 +70,14 @@ SELECT k.kind,
          FROM wm_news n
          WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
            AND (SELECT f.row_version = n.xmin FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
-           AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NULL
+           AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE
          ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 1) END) AS oldest_due_at,
        CASE WHEN troubled.retrying + troubled.failed > 0 THEN (
          SELECT f.last_error FROM presstime.failure f
          WHERE f.kind = 'publish'
            AND (SELECT n.xmin FROM wm_news n
                 WHERE n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND n.status IN (4, 8)
-                  AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NULL) = f.row_version
+                  AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE) = f.row_version
          ORDER BY f.failed_at DESC LIMIT 1) END AS last_error
 FROM presstime.kind k, troubled, counted c
 WHERE k.kind = 'publish';

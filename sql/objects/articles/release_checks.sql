@@ -11,12 +11,13 @@ COMMENT ON FUNCTION presstime.column_limits IS 'The characters that each column 
 
 CREATE OR REPLACE FUNCTION presstime.release_problems(release_id bigint) RETURNS TABLE (news_id bigint, problem text)
   LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path FROM CURRENT
-  SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = auto SET jit = off ROWS 1 AS $$
+  SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off ROWS 1 AS $$
 #variable_conflict use_variable
 DECLARE
   widths constant jsonb := (SELECT jsonb_object_agg(CASE WHEN l.relation = 'ap_article'::regclass THEN 'ap_article.' ELSE 'ap_article_content.' END || l.name, l.characters)
                             FROM presstime.column_limits(ARRAY['ap_article', 'ap_article_content']::regclass[]) l WHERE l.characters > 0);
 BEGIN
+  PERFORM set_config('plan_cache_mode', 'force_custom_plan', true) WHERE presstime.outgrew_statistics();
   RETURN QUERY
   SELECT judged.id, judged.words FROM (
     SELECT m.news_id AS id,

@@ -8,7 +8,7 @@ unapproved AS MATERIALIZED (
   WHERE {{.Unapproved}} AND coalesce(status, 0) IN (1, 3)
     AND presstime.instant(publish_time) BETWEEN (SELECT min(starts) FROM period) AND (SELECT max(ends) FROM period)
 )
-{{define "wanted"}} AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NULL
+{{define "wanted"}} AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE
   {{- if .OnlyDoomed}} AND presstime.layout() <> 'wm'
                      AND (NOT EXISTS (SELECT FROM presstime.byline WHERE user_id = n.user_id)
                          OR NOT EXISTS (SELECT FROM presstime.news_channel WHERE id = n.channel_id)){{end}}
