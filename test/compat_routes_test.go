@@ -28,7 +28,7 @@ func TestEveryRouteEndsInTheSameSchema(t *testing.T) {
 		in := newEmptyInstallation(t)
 		route(in)
 		in.poller("check")
-		in.expect("publish takedown", `SELECT string_agg(kind, ' ' ORDER BY kind) FROM presstime.dashboard`)
+		in.expect("publish release takedown", `SELECT string_agg(kind, ' ' ORDER BY kind) FROM presstime.dashboard`)
 		in.expect("true", `SELECT array_agg(version_id ORDER BY id) = ARRAY(SELECT generate_series(0, max(version_id))) FROM presstime.schema_version`)
 		return strings.Split(dumpNoise.ReplaceAllString(in.dump("--schema-only"), ""), "\n")
 	}

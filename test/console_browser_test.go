@@ -80,7 +80,7 @@ func TestConsoleInABrowser(t *testing.T) {
 	long := strings.Repeat("地铁十二号线明年三月开通试运营", 8) + strings.Repeat("W", 120)
 	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, title, publish_time)
 	         VALUES (1302862387124125699, 1, 1, 4, $1, now() + '2 days'), (1, 77, 1, 4, $1, NULL)`, long)
-	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, title) VALUES (2, 1, 1, 4, $1)`, long)
+	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, title) VALUES (2, 1, 1, 0, $1)`, long)
 	in.exec(`SELECT presstime.create_release($1, now() + '2 days', '{2}')`, strings.Repeat("W", 200))
 	api, b := in.startAPI(), startBrowser(t)
 	site := "http://" + api.listen
