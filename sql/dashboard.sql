@@ -1,14 +1,11 @@
 -- Is everything on time? Paste this into psql or a Grafana table panel.
 -- It needs no running poller, and says so when there is none.
 SELECT d.kind,
-       CASE WHEN d.paused                     THEN 'paused'
-            WHEN d.unattended                 THEN 'no poller'
-            WHEN d.oldest_overdue_seconds > 5 THEN 'behind'
-            WHEN d.last_error IS NOT NULL     THEN 'errors'
-            WHEN d.missed > 0                 THEN 'missed'
-            ELSE 'ok' END AS health,
+       d.health,
+       d.conditions,
        d.scheduled,
        d.due,
+       d.due_at_least,
        d.running,
        d.retrying,
        d.failed,

@@ -48,6 +48,7 @@ GRANT EXECUTE ON FUNCTION presstime.forget, presstime.remember_grants, presstime
 GRANT SELECT ON presstime.event, presstime.delivery, presstime.schedule, presstime.deadline, presstime.tally,
   presstime.deadline_jobs, presstime.schedule_jobs, presstime.delivery_jobs TO presstime_api;
 GRANT SELECT, INSERT ON presstime.audit TO presstime_api;
+GRANT SELECT, INSERT, DELETE ON presstime.signed_out TO presstime_api;
 
 -- Articles, if the installation has them. Neither program deletes a business row.
 DO $$

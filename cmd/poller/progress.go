@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/presstime/presstime/internal/tally"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
 )
@@ -79,7 +80,7 @@ func (p *progress) conclude(status jobs.Status) {
 		}
 		if k.Due+k.Retrying+k.Failed > 0 {
 			left = left || k.Due+k.Retrying > 0
-			fmt.Fprintf(&text, "%s: left with %d due, %d retrying, %d parked", k.Kind, k.Due, k.Retrying, k.Failed)
+			fmt.Fprintf(&text, "%s: left with %s due, %s retrying, %s parked", k.Kind, tally.Count(k.Due), tally.Count(k.Retrying), tally.Count(k.Failed))
 			if k.LastError != nil {
 				fmt.Fprintf(&text, "; the last error: %s", oneLine(*k.LastError))
 			}

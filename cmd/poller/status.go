@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/presstime/presstime/internal/tally"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/program"
@@ -39,20 +41,16 @@ func printStatus(out io.Writer, status jobs.Status) error {
 	lines := []string{"KIND\tSTATE\tSCHEDULED\tDUE\tRETRYING\tFAILED\tOVERDUE\tLAST HOUR\tP99 LATE"}
 	var causes []string
 	for _, k := range status.Kinds {
-		state, p99 := "on", "-"
-		switch {
-		case k.Paused:
-			state = "paused"
-		case k.Running > 0:
-			state = "running"
-		case k.Unattended:
-			state = "no poller"
+		state, p99 := cmp.Or(k.Conditions, "on"), "-"
+		if k.Running > 0 {
+			state = strings.TrimSuffix("running, "+k.Conditions, ", ")
 		}
 		if k.P99LatenessSeconds != nil {
 			p99 = seconds(*k.P99LatenessSeconds)
 		}
-		lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%d\t%s\t%d\t%s",
-			k.Kind, state, k.Scheduled, k.Due, k.Retrying, k.Failed, seconds(k.OldestOverdueSeconds), k.DoneLastHour, p99))
+		lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d\t%s",
+			k.Kind, state, tally.Count(k.Scheduled), tally.Due(k), tally.Count(k.Retrying), tally.Count(k.Failed),
+			seconds(k.OldestOverdueSeconds), k.DoneLastHour, p99))
 		if k.LastError != nil {
 			causes = append(causes, k.Kind+": "+oneLine(*k.LastError))
 		}

@@ -31,6 +31,11 @@ type Kind struct {
 	Running              int64    `db:"running" json:"running"`
 	Unattended           bool     `db:"unattended" json:"unattended"` // no poller at work has it
 	Missed               int64    `db:"missed" json:"missed"`         // news whose time came while it was in review
+
+	Health     string  `db:"health" json:"health"`         // paused, no poller, behind, errors, missed or ok
+	Conditions string  `db:"conditions" json:"conditions"` // all that is wrong, worst first, with commas between
+	PassError  *string `db:"pass_error" json:"passError"`  // why the kind as a whole is failing
+	DueAtLeast bool    `db:"due_at_least" json:"dueAtLeast"`
 }
 
 // Poller is a row of presstime.pollers.
@@ -46,7 +51,8 @@ func ReadStatus(ctx context.Context, db *database.DB) (Status, error) {
 	status := Status{Kinds: []Kind{}, Pollers: []Poller{}}
 	if err := db.SelectContext(ctx, &status.Kinds, `
 		SELECT kind, paused, scheduled, due, retrying, failed, oldest_overdue_seconds,
-		       done_last_hour, p99_lateness_seconds, last_error, running, unattended, missed
+		       done_last_hour, p99_lateness_seconds, last_error, running, unattended, missed,
+		       health, conditions, pass_error, due_at_least
 		FROM presstime.dashboard ORDER BY kind <> 'publish', kind`); err != nil {
 		return status, fmt.Errorf("read presstime.dashboard: %w", err)
 	}

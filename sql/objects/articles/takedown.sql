@@ -64,8 +64,9 @@ DECLARE
   published constant boolean := NEW.status IS NOT DISTINCT FROM 9;
 BEGIN
   IF coalesce(NEW.enable, 1) <> 0 THEN
-    IF published AND NEW.article_id <> 0 THEN -- or else it comes up with its next publish
-      PERFORM presstime.set_down(target, NEW.id, false, published);
+    -- Or else it comes up with its next publish. The setting is how an editor asks for the version that was published last.
+    IF (published OR current_setting('presstime.any_status', true) = 'on') AND NEW.article_id <> 0 THEN
+      PERFORM presstime.set_down(target, NEW.id, false, true);
     END IF;
   ELSIF coalesce(OLD.enable, 1) <> 0 OR presstime.is_up(target) THEN -- an imported row may be 0 already, and up
     PERFORM presstime.set_down(target, NEW.id, true, published);

@@ -20,7 +20,7 @@ BEGIN ATOMIC
               ELSE presstime.retry_rows(retry.kind, troubled) END
   FROM (SELECT ARRAY(SELECT j.key FROM presstime.jobs j
                      WHERE j.kind = retry.kind AND j.state IN ('retrying', 'failed')
-                       AND (cardinality(keys) = 0 OR j.key = ANY (keys))) AS troubled OFFSET 0) found;
+                       AND (cardinality(keys) = 0 OR j.key IN (SELECT unnest(keys)))) AS troubled OFFSET 0) found;
 END;
 REVOKE EXECUTE ON FUNCTION presstime.retry FROM PUBLIC;
 COMMENT ON FUNCTION presstime.retry IS 'Has failed and retrying jobs of a kind tried again at once, all of them or those with the given keys. Returns how many.';

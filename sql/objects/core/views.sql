@@ -80,10 +80,25 @@ SELECT d.kind, d.paused, d.scheduled, d.due, d.retrying, d.failed, d.oldest_over
        CASE WHEN u.unattended AND EXISTS (TABLE at_work)
             THEN 'no poller at work has this kind in its configuration: put it back, or run `poller forget ' || d.kind || '`'
             ELSE d.last_error END AS last_error,
-       coalesce(s.running, 0) AS running, u.unattended,
-       {{if .HasArticles}}CASE d.kind WHEN 'publish' THEN (SELECT count(*) FROM presstime.missed) ELSE 0 END{{else}}0::bigint{{end}} AS missed
-FROM presstime.dashboard_rows() d LEFT JOIN presstime.schedule_counts s USING (kind),
-     LATERAL (SELECT NOT EXISTS (SELECT FROM at_work WHERE kinds IS NULL OR d.kind = ANY (kinds)) AS unattended) u;
+       coalesce(s.running, 0) AS running, u.unattended, m.missed,
+       CASE WHEN d.paused THEN 'paused' WHEN u.unattended THEN 'no poller' WHEN b.behind THEN 'behind'
+            WHEN d.last_error IS NOT NULL THEN 'errors' WHEN m.missed > 0 THEN 'missed' ELSE 'ok' END AS health,
+       concat_ws(', ', CASE WHEN u.unattended AND NOT d.paused THEN 'no poller' END,
+                       CASE WHEN k.last_error IS NOT NULL AND NOT u.unattended THEN 'failing' END,
+                       CASE WHEN b.behind AND NOT d.paused THEN 'behind' END,
+                       CASE WHEN m.missed > 0 THEN 'missed' END,
+                       CASE WHEN d.paused THEN 'paused' END,
+                       CASE WHEN d.failed > 0 THEN 'parked' END,
+                       CASE WHEN d.retrying > 0 THEN 'retrying' END) AS conditions,
+       k.last_error AS pass_error,
+       r.kind IS NOT NULL AND (u.unattended OR k.last_error IS NOT NULL OR (r.next_due_at < now() - interval '5 seconds') IS TRUE) AS due_at_least
+FROM presstime.dashboard_rows() d
+LEFT JOIN presstime.schedule_counts s USING (kind)
+LEFT JOIN presstime.kind k ON k.kind = d.kind COLLATE "C"
+LEFT JOIN presstime.deadline r ON r.kind = k.kind,
+LATERAL (SELECT NOT EXISTS (SELECT FROM at_work WHERE kinds IS NULL OR d.kind = ANY (kinds)) AS unattended) u,
+LATERAL (SELECT d.oldest_overdue_seconds > 5 AS behind) b,
+LATERAL (SELECT {{if .HasArticles}}CASE d.kind WHEN 'publish' THEN (SELECT count(*) FROM presstime.missed) ELSE 0 END{{else}}0::bigint{{end}} AS missed OFFSET 0) m;
 COMMENT ON VIEW presstime.dashboard IS 'One row for each kind of job. Counts above 100,000 are estimates.';
 COMMENT ON COLUMN presstime.dashboard.kind IS 'The kind of job.';
 COMMENT ON COLUMN presstime.dashboard.paused IS 'Whether an operator has paused it.';
@@ -98,3 +113,7 @@ COMMENT ON COLUMN presstime.dashboard.last_error IS 'Why passes are failing or, 
 COMMENT ON COLUMN presstime.dashboard.running IS 'Runs of a schedule that are under way.';
 COMMENT ON COLUMN presstime.dashboard.unattended IS 'No poller at work has this kind, so nothing does its jobs, and a rule''s counts are stale.';
 COMMENT ON COLUMN presstime.dashboard.missed IS 'For publish, news whose time came while it was in review. The view missed lists them.';
+COMMENT ON COLUMN presstime.dashboard.health IS 'In one word: paused, no poller, behind, errors, missed or ok.';
+COMMENT ON COLUMN presstime.dashboard.conditions IS 'All that is wrong, worst first, with commas between: no poller, failing, behind, missed, paused, parked, retrying. Empty if nothing is.';
+COMMENT ON COLUMN presstime.dashboard.pass_error IS 'Why the kind as a whole is failing, as opposed to one of its jobs.';
+COMMENT ON COLUMN presstime.dashboard.due_at_least IS 'No poller is counting this rule''s rows, so more may be due than it says.';
