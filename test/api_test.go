@@ -130,7 +130,7 @@ func TestAPIRetriesPausesTriggersAndListsJobs(t *testing.T) {
 	in.poller("once")
 	api.as("operator", "POST /v1/jobs/publish/resume", "").want(200, `"paused":false`)
 	in.poller("once", "--workers=1")
-	api.wantListed("/v1/history?limit=4", "9 8 7 6 5 4 2 12 11 10 1 "+run+" 3")
+	api.wantListed("/v1/history?limit=4", "12 11 10 9 8 7 6 5 4 2 1 "+run+" 3")
 	api.wantListed("/v1/history?kind=publish&key=3", "3")
 	in.await("on-call retry, on-call pause, on-call retry, on-call trigger, on-call resume",
 		`SELECT string_agg(actor || ' ' || action, ', ' ORDER BY id) FROM presstime.audit WHERE kind IS NOT NULL`)

@@ -34,14 +34,14 @@ func findChromium(t *testing.T) string {
 	return ""
 }
 
-func startBrowser(t *testing.T) browser {
+func startBrowser(t *testing.T, more ...chromedp.ExecAllocatorOption) browser {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(t)), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WindowSize(1280, 900),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // as root, Chromium does not start with its sandbox
 	bounded, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	t.Cleanup(cancel)
-	allocator, stop := chromedp.NewExecAllocator(bounded, options...)
+	allocator, stop := chromedp.NewExecAllocator(bounded, append(options, more...)...)
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(allocator)
 	t.Cleanup(closeTab)
@@ -75,6 +75,7 @@ func (b browser) awaitText(selector, text string) {
 }
 
 func TestConsoleInABrowser(t *testing.T) {
+	t.Parallel()
 	in := newInstallation(t)
 	in.poller("migrate", "--timezone", "Asia/Shanghai")
 	long := strings.Repeat("地铁十二号线明年三月开通试运营", 8) + strings.Repeat("W", 120)
@@ -85,8 +86,7 @@ func TestConsoleInABrowser(t *testing.T) {
 	api, b := in.startAPI(), startBrowser(t)
 	site := "http://" + api.listen
 
-	b.do(chromedp.Navigate(site), chromedp.SendKeys(chromedp.ID("token"), "secret:operator"))
-	b.follow("#token")
+	b.signIn(site, "operator")
 	b.awaitText("h1", "No poller is at work")
 	b.await(`document.cookie === "" && getComputedStyle(document.querySelector(".alarm")).color === "rgb(255, 255, 255)"`)
 	in.startReplica("poller-0", "--max-attempts=1")

@@ -43,7 +43,7 @@ func (u consoleUser) submit(path, form string) apiAnswer {
 	return u.get(u.post(path, form).want(http.StatusSeeOther).header.Get("Location"))
 }
 
-var consolePages = []string{"/", "/calendar", "/news", "/news/1", "/news/1/edit", "/news/1/revisions", "/releases", "/releases/1", "/problems"}
+var consolePages = []string{"/", "/calendar", "/news", "/news/1", "/news/1/edit", "/news/1/revisions", "/releases", "/releases/1", "/problems", "/kinds/publish"}
 
 func TestConsoleLetsInOnlyItsOwnUsersAndForms(t *testing.T) {
 	t.Parallel()
@@ -110,7 +110,7 @@ func TestConsoleSaysWhyAnArticleIsNotLive(t *testing.T) {
 	user.get("/news/10").want(200, "Still a draft", "No poller is at work")
 	step("step=submit").want(200, "Waiting for review", "Approve and publish now")
 	step("step=reject&reason=Too+short").want(200, "Rejected", "<blockquote dir=\"auto\">Too short")
-	user.post("/news/10", "step=approve").want(409, "status 2 (rejected)", "Submit for review")
+	user.post("/news/10", "step=approve").want(409, "It has been rejected, so it cannot be approved", "Submit for review")
 	user.post("/news/10", "step=reschedule&time=2020-03-05T09:00").want(422, "has already passed", `value="2020-03-05T09:00"`)
 	step("step=reschedule&time=2090-03-05T09:00").want(200, "5 Mar 2090, 09:00")
 	step("step=submit")
@@ -127,7 +127,8 @@ func TestConsoleSaysWhyAnArticleIsNotLive(t *testing.T) {
 	user.submit("/jobs/resume", "kind=publish&back=/problems").want(200, "Resumed publish")
 	dbtest.Eventually(t, "the page's delivery", func() bool { return strings.Contains(user.get("/news/10").body, "Delivered") })
 	user.get("/news/10").want(200, "Readers can see this article", `href="https://news.example.com/`, "deliver:site")
-	step("step=down").want(200, "Readers cannot see it").lacks("Open its page")
+	step("step=down")
+	user.await("/news/10", "Readers cannot see it").lacks("Open its page")
 	step("step=up").want(200, "Readers can see this article")
 
 	in.await("failed", `SELECT state FROM presstime.jobs WHERE kind = 'publish' AND key = '11'`)
@@ -158,6 +159,6 @@ func TestConsoleCalendarShowsTheWeekInAStatedZone(t *testing.T) {
 		"Orphan", "Will fail: no author and no channel", "There is more", "digest", "again through the day").lacks("Unfinished", "Distant")
 	user.get("/calendar?zone=Asia/Tokyo").want(200, "in Asia/Tokyo", "<time>12:17", "<time>13:47", "<time>09:00").lacks("03:17")
 	user.get("/calendar?from="+time.Now().UTC().AddDate(0, 0, 7).Format(time.DateOnly)).want(200, "Distant").lacks("Planned")
-	user.submit("/jobs/trigger", "kind=schedule:digest&back=/calendar").want(200, "The run is queued")
+	user.submit("/jobs/trigger", "kind=schedule:digest&back=/calendar").want(200, "The run waits for a poller")
 	in.await("1", `SELECT count(*) FROM presstime.jobs WHERE kind = 'schedule:digest' AND key LIKE 'trigger:%'`)
 }

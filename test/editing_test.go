@@ -50,7 +50,7 @@ func TestACorrectionKeepsTheDateTheSwitchesAndTheTextBefore(t *testing.T) {
 	wantText(t, readFile(t, pageFiles(t, pages)[0]), "1 June 2021", "Updated ")
 
 	in.exec(`UPDATE ap_article_config SET is_delete = 1; DELETE FROM presstime.event`)
-	edit("PATCH /v1/news/1", `{"title": "Third", "content": []}`).want(200, `"keepDate":false`)
+	edit("PATCH /v1/news/1", `{"title": "Third", "content": [], "publishTime": null}`).want(200, `"keepDate":true`)
 	publish("Third t 0 0 1")
 	in.expect("0", `SELECT count(*) FROM presstime.event WHERE type = 'article.published'`)
 
@@ -184,7 +184,8 @@ func TestTheConsoleKeepsTheDateOfACorrectionUnlessAsked(t *testing.T) {
 	in.expect("true", `SELECT content LIKE '%v.mp4%' FROM ap_article_content`)
 
 	user.submit("/news/1/revisions", fill(user.get("/news/1/revisions"), "number", "1")).want(200, "Restored as a draft", "Harbor opens")
-	user.submit("/news/1/edit", fill(user.get("/news/1/edit"), "redate", "on"))
+	user.submit("/news/1/edit", fill(user.get("/news/1/edit"), "redate", "on")).want(200, "The article is dated anew")
+	user.get("/news/1/edit").want(200, `name="redate" checked`)
 	user.submit("/news/1", "step=submit")
 	user.submit("/news/1", "step=approve")
 	publish("Harbor opens f 0 0 0")
@@ -196,7 +197,7 @@ func TestAPreviewIsThePageAndItsLinkEnds(t *testing.T) {
 	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, content, status, publish_time) VALUES
 	           (1, 1, 1, '<Embargoed>', '[{"type": "image", "value": "a.jpg"}]', 1, '2021-06-01 09:00Z'), (2, 1, 1, 'Other', '', 0, NULL)`)
 	api := in.startAPI()
-	api.as("viewer", "GET /v1/news/1/preview", "").want(200, "<h1>&lt;Embargoed&gt;</h1>", "City desk", "1 June 2021")
+	api.as("viewer", "GET /v1/news/1/preview", "").want(200, ">&lt;Embargoed&gt;</h1>", "City desk", "1 June 2021")
 
 	pages, template := t.TempDir(), filepath.Join(t.TempDir(), "page.html")
 	must(t, os.WriteFile(template, []byte(`<!doctype html>{{.SiteName}}: {{.Title}} {{.Author}} {{.PublishTime.Year}} <img src="{{.Image}}">`), 0o600))
@@ -234,6 +235,7 @@ func TestAPreviewIsThePageAndItsLinkEnds(t *testing.T) {
 	api.send("GET "+lasting.Path, "").want(200)
 	in.poller("once")
 	ended(lasting.Path)
+	api.as("editor", "POST /v1/news/1/preview-links", "").wantProblem(409, "has been published")
 	if _, page, _ := strings.Cut(readFile(t, pageFiles(t, pages)[0]), "<!doctype html>"); !strings.HasSuffix(shared.body, page) {
 		t.Errorf("the page is %s, and its preview was %s", page, shared.body)
 	}

@@ -121,7 +121,7 @@ func (in *installation) tour(pollerURL, apiURL string) {
 	for _, path := range []string{"status", "jobs", "history", "news", "releases", "authors", "channels", "articles"} {
 		api.call(http.MethodGet, "/v1/"+path, "")
 	}
-	api.browse("/", "/calendar", "/news", "/releases", "/problems", "/news/"+in.value("SELECT id FROM wm_news WHERE title = 'Again'"))
+	api.browse("/", "/calendar", "/news", "/releases", "/kinds/publish", "/kinds/deliver:gone", "/kinds/schedule:broken", "/kinds/deadline:offers", "/problems", "/news/"+in.value("SELECT id FROM wm_news WHERE title = 'Again'"))
 	awaitSeries(t, api.address, "presstime_database_up 1")
 	awaitSeries(t, poller.listen, `presstime_pass_errors_total{kind="prune"} 0`, `presstime_pass_errors_total{kind="publish"} 0`,
 		`presstime_pass_errors_total{kind="deliver:site"} 0`, `presstime_pass_errors_total{kind="deadline:offers"} 0`)

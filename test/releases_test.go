@@ -2,9 +2,12 @@ package test
 
 import (
 	"fmt"
+	"html"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -33,13 +36,14 @@ func TestAReleaseThroughTheAPI(t *testing.T) {
 	edit("PATCH /v1/news/1", `{"title": "Sooner", "publishTime": null}`).wantProblem(409, "goes out with the release 1")
 
 	edit("PATCH /v1/news/2", `{"title": "Part two"}`).want(200, "its approval is lost", `"release":{"id":"1"`)
-	edit("POST /v1/releases/1/add", `{"publish": ["4"]}`).want(200, `"size":4`, `"problems":1`, "not approved: its status is 1")
+	edit("POST /v1/releases/1/add", `{"publish": ["4"]}`).want(200, `"size":4`, `"problems":1`, "not approved: it is in review")
 	edit("POST /v1/releases/1/remove", `{"news": ["3"]}`).want(200, `"size":3`)
 	edit("GET /v1/news/3", "").want(200, `"status":3`, "join-release", "leave-release")
 	wantText(t, in.poller("explain", "release", "1"), "is due at 2090", "news 2: not approved")
 	wantText(t, in.poller("explain", "publish", "1"), "waits for the release 1")
 
-	edit("PATCH /v1/releases/1", `{"at": "now"}`).want(200, `"size":3`)
+	api.as("editor", "PATCH /v1/releases/1", `{"at": "now"}`, "If-Match", created.header.Get("ETag")).wantProblem(412, "has changed")
+	api.as("editor", "PATCH /v1/releases/1", `{"at": "now"}`, "If-Match", edit("GET /v1/releases/1", "").header.Get("ETag")).want(200, `"size":3`)
 	wantText(t, in.poller("once", "--dry-run", "--until=1h"), "0 would go out, and 1 would be blocked", `"Budget"`)
 	wantText(t, in.poller("once"), "publish: 1 done", "release: left with", "news 2: not approved")
 	edit("GET /v1/jobs?kind=release", "").want(200, `"state":"retrying"`)
@@ -60,7 +64,14 @@ func TestAReleaseAndAMissedTimeInTheConsole(t *testing.T) {
 	user.post("/releases", "name=Budget&time=2020-01-01T09:00&ticked=1&publish=2").want(422, "has already passed", `value="Budget"`, `value="1" checked`)
 	user.submit("/releases", "name=Budget&time="+day+"T09:00&ticked=1&publish=２，3%0D%0A4").want(200, "Ready", "4 articles")
 	user.get("/calendar").want(200, "Release of 4", `href="/releases/1"`).lacks("Part 1")
-	user.submit("/news/5", "step=join&release=1").want(200, "Waiting for its release").lacks(`value="now"`, `value="reschedule"`)
+	join := func() string {
+		return "step=join&release=" + url.QueryEscape(html.UnescapeString(regexp.MustCompile(`<option value="(1 [^"]*)"`).FindStringSubmatch(user.get("/news/5").body)[1]))
+	}
+	staleJoin, stalePage := join(), user.get("/releases/1")
+	in.exec(`SELECT presstime.move_release(1, due_at - interval '1 hour') FROM presstime.release`)
+	user.post("/news/5", staleJoin).want(412)
+	user.post("/releases/1", fill(stalePage, "step", "release")).want(412, "Someone has moved this release")
+	user.submit("/news/5", join()).want(200, "Waiting for its release").lacks(`value="now"`, `value="reschedule"`)
 	in.exec(`UPDATE wm_news SET user_id = 9 WHERE id = 2`)
 	user.get("/releases/1").want(200, "Not ready", "No author")
 	user.get("/calendar").want(200, "These will fail", "not ready: 1 of 5")

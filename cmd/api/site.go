@@ -21,15 +21,16 @@ import (
 	"github.com/presstime/presstime/pkg/news"
 )
 
-// site is every route. Until it is open, only the monitor's answer.
+// site is every route. Until it is open, only the monitor's answer, and the others ask for patience.
 type site struct {
 	*http.ServeMux
 
 	api, console atomic.Pointer[http.Handler]
 }
 
-func newSite(watch *monitor.Monitor) *site {
+func newSite(watch *monitor.Monitor, log *slog.Logger) *site {
 	s := &site{ServeMux: http.NewServeMux()}
+	s.console.Store(new(console.Waiting(log)))
 	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "presstime_http_request_duration_seconds", Help: "Requests that this api has served, by part (api or console).",
 	}, []string{"part", "method", "code"})

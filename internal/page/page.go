@@ -25,7 +25,8 @@ var builtIn string
 type page struct {
 	ID, Title, Author, Channel string
 	SiteName, URL              string
-	Lang                       string // zh or en
+	Lang                       string // zh, ar, he or en
+	Dir                        string // ltr or rtl
 	Description                string
 	PublishTime                time.Time
 	UpdatedTime                *time.Time // nil unless it has been published again
@@ -88,7 +89,7 @@ func (r *Renderer) Render(a delivery.Article) ([]byte, error) {
 	}
 	var inBody []string
 	for _, block := range a.Blocks() {
-		if block.Image = r.imageURL(block.Image); block.Image != "" {
+		if block.Image = r.cfg.imageURL(block.Image); block.Image != "" {
 			inBody = append(inBody, block.Image)
 		}
 		if block != (delivery.Block{}) {
@@ -96,7 +97,7 @@ func (r *Renderer) Render(a delivery.Article) ([]byte, error) {
 		}
 	}
 	for written := range strings.SplitSeq(a.Images, ",") {
-		if cover := r.imageURL(written); cover != "" {
+		if cover := r.cfg.imageURL(written); cover != "" {
 			p.Covers = append(p.Covers, cover)
 			if !slices.Contains(inBody, cover) {
 				p.Lead = append(p.Lead, cover)
@@ -107,7 +108,9 @@ func (r *Renderer) Render(a delivery.Article) ([]byte, error) {
 		p.Image = absolute(images[0], p.URL)
 	}
 	p.Description = describe(p.Blocks)
-	p.Lang = language(p.Title + p.Description)
+	if p.Lang, p.Dir = language(p.Title+p.Description), "ltr"; p.Lang == "ar" || p.Lang == "he" {
+		p.Dir = "rtl"
+	}
 
 	var html bytes.Buffer
 	err := r.template.Execute(&html, p)
@@ -115,7 +118,7 @@ func (r *Renderer) Render(a delivery.Article) ([]byte, error) {
 }
 
 // imageURL returns an address that can only fetch from the web, or "" if written is anything else.
-func (r *Renderer) imageURL(written string) string {
+func (d Design) imageURL(written string) string {
 	written = strings.TrimSpace(written)
 	// A stray % is a fault to url.Parse, but not to a browser.
 	u, err := url.Parse(strings.ReplaceAll(written, "%", "%25"))
@@ -127,7 +130,19 @@ func (r *Renderer) imageURL(written string) string {
 	case u.Scheme != "":
 		return ""
 	}
-	return strings.TrimRight(r.cfg.ImagePrefix, "/") + "/" + strings.TrimLeft(written, `/\`)
+	return strings.TrimRight(d.ImagePrefix, "/") + "/" + strings.TrimLeft(written, `/\`)
+}
+
+// Image is the full address of an image as it was written, or "" if its host is not known.
+func (d Design) Image(written string) string { return d.OnSite(d.imageURL(written)) }
+
+// OnSite is the full address of a path on the site, or "" if its host is not known.
+func (d Design) OnSite(address string) string {
+	address = absolute(address, d.BaseURL)
+	if lower := strings.ToLower(address); strings.HasPrefix(lower, "http") || strings.HasPrefix(lower, "//") {
+		return address
+	}
+	return ""
 }
 
 // absolute completes an address with that of its page, as link previews fetch no relative one.
@@ -151,19 +166,24 @@ func describe(blocks []delivery.Block) string {
 	return text
 }
 
-// language is Chinese if a fifth of the letters are: one character does the work of several letters.
+// language goes by the script. It is Chinese if a fifth of the letters are: one character does the work of several letters.
 func language(text string) string {
-	han, letters := 0, 0
-	for _, c := range text {
-		if unicode.IsLetter(c) {
-			letters++
+	count := func(script *unicode.RangeTable) (n int) {
+		for _, c := range text {
+			if unicode.IsLetter(c) && unicode.Is(script, c) {
+				n++
+			}
 		}
-		if unicode.Is(unicode.Han, c) {
-			han++
-		}
+		return n
 	}
-	if han > 0 && 5*han >= letters {
+	switch letters := count(unicode.Letter); {
+	case letters == 0:
+	case 5*count(unicode.Han) >= letters:
 		return "zh"
+	case 2*count(unicode.Arabic) > letters:
+		return "ar"
+	case 2*count(unicode.Hebrew) > letters:
+		return "he"
 	}
 	return "en"
 }

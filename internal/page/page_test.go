@@ -28,7 +28,7 @@ func TestTextStaysText(t *testing.T) {
 		t.Errorf("the page carries script:\n%s", page)
 	}
 	for _, want := range []string{
-		`<h1>&#34;&gt;&lt;script&gt;alert(1)&lt;/script&gt;</h1>`,
+		`<h1 dir="auto">&#34;&gt;&lt;script&gt;alert(1)&lt;/script&gt;</h1>`,
 		`<img src="https://img.example.com/a%20b.jpg"`,
 		`<meta property="og:url" content="https://news.example.com/article/2024/03/09/7.html">`,
 	} {
@@ -49,7 +49,7 @@ func TestThePreviewImageHasAFullAddress(t *testing.T) {
 }
 
 func TestImageAddressesOnlyFetchFromTheWeb(t *testing.T) {
-	r := &Renderer{cfg: Design{ImagePrefix: "/media"}}
+	r := Design{ImagePrefix: "/media"}
 	for written, want := range map[string]string{
 		"group1/M00/图.jpg": "/media/group1/M00/图.jpg", "/100%.png": "/media/100%.png",
 		"HTTP://a.example/x?w=1,h=2": "HTTP://a.example/x?w=1,h=2", "//a.example/x": "//a.example/x",
@@ -62,7 +62,7 @@ func TestImageAddressesOnlyFetchFromTheWeb(t *testing.T) {
 }
 
 func TestTheLanguageIsThatOfMostOfTheText(t *testing.T) {
-	for text, want := range map[string]string{"PostgreSQL 18 正式发布": "zh", "A long walk through the lanes of 北京": "en", "": "en"} {
+	for text, want := range map[string]string{"PostgreSQL 18 正式发布": "zh", "A long walk through the lanes of 北京": "en", "": "en", "عودة العبّارة (2026)": "ar"} {
 		if got := language(text); got != want {
 			t.Errorf("%q is %s, want %s", text, got, want)
 		}

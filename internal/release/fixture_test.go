@@ -1,6 +1,7 @@
 package release
 
 import (
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +33,13 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) exec(sql string) {
 	f.t.Helper()
 	dbtest.Exec(f.t, f.db, sql)
+}
+
+func (f *fixture) migrate() {
+	f.t.Helper()
+	if err := database.Migrate(f.t.Context(), f.db, "", slog.New(slog.DiscardHandler)); err != nil {
+		f.t.Fatal(err)
+	}
 }
 
 func (f *fixture) want(want, sql string) {

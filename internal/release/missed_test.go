@@ -1,11 +1,6 @@
 package release
 
-import (
-	"log/slog"
-	"testing"
-
-	"github.com/presstime/presstime/pkg/database"
-)
+import "testing"
 
 const missed = `SELECT coalesce(string_agg(news_id::text, ' ' ORDER BY news_id), '') FROM presstime.missed`
 
@@ -37,8 +32,13 @@ func TestAdoptionNotesOnlyTimesThatAreToCome(t *testing.T) {
 	f := newFixture(t)
 	f.exec(`DROP TRIGGER presstime_review_inserted ON wm_news;
 	        INSERT INTO wm_news (id, status, publish_time) VALUES (6, 1, '2021-01-01'), (7, 3, now() + '1 day'), (8, 0, now() + '1 day')`)
-	if err := database.Migrate(t.Context(), f.db, "", slog.New(slog.DiscardHandler)); err != nil {
-		t.Fatal(err)
-	}
+	f.migrate()
 	f.want("7", `SELECT string_agg(news_id::text, ' ') FROM presstime.in_review`)
+}
+
+func TestAFormerMemberCanMissItsOwnTime(t *testing.T) {
+	f := newFixture(t)
+	f.exec(`UPDATE wm_news SET status = 1, publish_time = '2090-01-01Z' WHERE id <= 2;
+	        SELECT presstime.create_release('A', '2090-01-01Z', '{1, 2}'); SELECT presstime.cancel_release(1)`)
+	f.want("2", `SELECT count(*) FROM presstime.in_review JOIN wm_news ON id = news_id WHERE status = 3`)
 }

@@ -79,5 +79,10 @@ func (q queue) Record(ctx context.Context, row batch.Row, failure batch.Failure)
 	if members, err := database.Select[int64](ctx, q.DB, batch.Selection{Timeout: batchTimeout / 4}.Limits(), search, row.Key); err == nil && len(members) > 0 {
 		failure.Cause = fmt.Sprintf("news %d: %s", members[0], failure.Cause)
 	}
+	// The search holds no lock, so the release may have been moved or cancelled meanwhile.
+	var due bool
+	if err := q.DB.GetContext(ctx, &due, `SELECT EXISTS (SELECT FROM presstime.due_releases WHERE id = $1)`, row.Key); err != nil || !due {
+		return false, err
+	}
 	return q.Failures.Record(ctx, row, failure)
 }

@@ -39,13 +39,11 @@ func TestAReleaseIsOneCommitAndDatesItsMembers(t *testing.T) {
 
 func TestOneMemberBlocksAllUntilItIsMended(t *testing.T) {
 	for name, c := range map[string]struct{ spoil, problem, mend string }{
-		"not approved": {`UPDATE wm_news SET status = 1 WHERE id = 2`, "not approved: its status is 1", `UPDATE wm_news SET status = 4 WHERE id = 2`},
+		"not approved": {`UPDATE wm_news SET status = 1 WHERE id = 2`, "not approved: it is in review", `UPDATE wm_news SET status = 4 WHERE id = 2`},
 		"no author": {`UPDATE wm_news SET user_id = 9 WHERE id = 2`, "no author: no row of ap_author has wm_user_id 9",
 			`INSERT INTO ap_author (name, wm_user_id) VALUES ('Night desk', 9)`},
 		"too long": {`ALTER TABLE ap_article ALTER title TYPE varchar(6); UPDATE wm_news SET title = '七个字的标题呀' WHERE id = 2`,
 			"too long: 7 characters, and ap_article.title holds 6", `ALTER TABLE ap_article ALTER title TYPE varchar(7)`},
-		"deleted": {`DELETE FROM wm_news WHERE id = 2`, "deleted: take it out of the release",
-			`INSERT INTO wm_news (id, user_id, channel_id, status) VALUES (2, 1, 1, 4)`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
@@ -95,7 +93,7 @@ func TestALockedMemberDelaysItsReleaseAndNeverSplitsIt(t *testing.T) {
 	}
 	f.work()
 	f.want("4 5", visible)
-	f.want("release 1 retrying 0 news 3: not approved: its status is 2", troubles)
+	f.want("release 1 retrying 0 news 3: not approved: it is rejected", troubles)
 }
 
 func TestLeavingAReleasePublishesNothing(t *testing.T) {
@@ -167,6 +165,30 @@ func TestAReleaseThatCannotTakeDownStopsNoOther(t *testing.T) {
 	f.work()
 	f.want("3 4 5", visible)
 	f.want("true", `SELECT attempts = 0 AND last_error LIKE '%presstime_follow_enable%' FROM presstime.jobs WHERE kind = 'release'`)
+}
+
+func TestAMemberIsItsNewsAndItsArticleNotTheirIDs(t *testing.T) {
+	f := newFixture(t)
+	f.work()
+	f.exec(`SELECT presstime.create_release('A', now(), '{}', '{1}'), presstime.create_release('B', now(), '{}', '{2, 3}');
+	        UPDATE wm_news SET article_id = NULL WHERE id = 1;
+	        DELETE FROM wm_news WHERE id = 2; UPDATE wm_news SET id = 2 WHERE id = 4`)
+	f.work()
+	f.want("4", `SELECT count(*) FROM presstime.visible_articles`)
+	f.want("2 3 5", visible)
+	f.want("release 2 retrying 0 news 2: deleted: take it out of the release", troubles)
+
+	f.exec(`UPDATE wm_news SET status = 4, article_id = 77 WHERE id IN (1, 5); SELECT presstime.create_release('C', now() + '1 day', '{1, 5}')`)
+	f.want("news 5 has the same article", `SELECT problem FROM presstime.release_members WHERE release_id = 3 AND news_id = 1`)
+}
+
+func TestAColumnThatRoundsTimesHidesNoMember(t *testing.T) {
+	f := newFixture(t)
+	f.exec(`DROP VIEW presstime.visible_articles; DROP TRIGGER presstime_keep_path ON ap_article; ALTER TABLE ap_article ALTER publish_time TYPE timestamptz(0)`)
+	f.migrate()
+	f.exec(`SELECT presstime.create_release('A', '2026-01-01 00:00:00.9Z', '{1, 2, 3, 4, 5}')`)
+	f.work()
+	f.want("5", `SELECT count(*) FROM ap_article WHERE publish_time = '2026-01-01Z'`)
 }
 
 // Each round, a release is made of news that a publisher is claiming at that moment.

@@ -32,3 +32,15 @@ func StartOfDay(date time.Time, zone *time.Location) time.Time {
 	}
 	return start
 }
+
+// OccursTwice reports whether the clocks of t's zone show its time of day at another instant of that day too.
+func OccursTwice(t time.Time) bool {
+	_, offset := t.Zone()
+	for _, near := range []time.Duration{24 * time.Hour, -24 * time.Hour} {
+		_, other := t.Add(near).Zone()
+		if _, actual := t.Add(time.Duration(offset-other) * time.Second).Zone(); other != offset && actual == other {
+			return true
+		}
+	}
+	return false
+}

@@ -3,6 +3,7 @@ package news
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/jmoiron/sqlx"
 )
@@ -29,19 +30,38 @@ func (d *Desk) edit(ctx context.Context, actor string, id ID, step Step, f Field
 		if r.publishTime.Set && (n.Held() || !review && !n.Allows(Reschedule)) {
 			return done, n.refuse(Reschedule)
 		}
+		if r.takedownTime.Set && len(r.cells) == 0 && !r.publishTime.Set {
+			done.action = takedownAction(n.TakedownTime, r.takedownTime.Value)
+		}
+		if f.TakedownTime.Set && n.Down && done.warning == "" {
+			done.warning = "it has been taken down already, and stays down until it is put back up"
+		}
 		// Any UPDATE gives a failed row new attempts, so there is none unless the row changes.
 		if len(r.cells) > 0 || r.publishTime.Set {
 			if err := r.update(ctx, tx, id, review); err != nil {
 				return done, err
 			}
 		}
-		if n.ArticleID != nil && (len(r.cells) > 0 || r.publishTime.Set || r.keepDate.Set) {
-			if err := markCorrection(ctx, tx, id, r.keepDate.Value); err != nil {
+		if n.ArticleID != nil && (len(r.cells) > 0 || r.publishTime.Set || r.askedKeepDate != nil) {
+			if err := markCorrection(ctx, tx, id, r.askedKeepDate, r.publishTime); err != nil {
 				return done, err
 			}
 		}
+		if f.KeepDate.Set && n.Status == Published && !review && done.warning == "" {
+			done.warning = "keepDate was left out, as there is no correction for it to apply to"
+		}
 		return done, r.storeTakedown(ctx, tx, id)
 	})
+}
+
+func takedownAction(before, after *time.Time) Step {
+	switch {
+	case after == nil:
+		return "cancel-takedown"
+	case before == nil:
+		return "plan-takedown"
+	}
+	return "move-takedown"
 }
 
 func approvalLost(n News) string {
@@ -54,11 +74,15 @@ func approvalLost(n News) string {
 	return "its approval is lost: it does not go out unless it is approved again"
 }
 
-// markCorrection has the next publish leave the article's switches as they are, and if asked its date.
-func markCorrection(ctx context.Context, tx *sqlx.Tx, id ID, keepDate bool) error {
+// markCorrection has the next publish leave the article's switches as they are. Unless an editor has
+// asked otherwise, it leaves the date too for as long as the correction has no time of its own.
+func markCorrection(ctx context.Context, tx *sqlx.Tx, id ID, keepDate *bool, newTime Optional[*time.Time]) error {
 	_, err := tx.ExecContext(ctx, `
-		INSERT INTO presstime.correction (news_id, keep_date) VALUES ($1, $2)
-		ON CONFLICT (news_id) DO UPDATE SET keep_date = excluded.keep_date`, id, keepDate)
+		INSERT INTO presstime.correction AS c (news_id, keep_date, asked)
+		SELECT id, coalesce($2, CASE WHEN $3 THEN $4 ELSE (presstime.instant(publish_time) > now()) IS NOT TRUE END), $2 IS NOT NULL
+		FROM wm_news WHERE id = $1::bigint
+		ON CONFLICT (news_id) DO UPDATE SET keep_date = excluded.keep_date, asked = excluded.asked WHERE excluded.asked OR $3 AND NOT c.asked`,
+		id, keepDate, newTime.Set, newTime.Value == nil)
 	return err
 }
 
@@ -70,19 +94,28 @@ func (d *Desk) Restore(ctx context.Context, actor string, id ID, number int) (Ne
 		if n.Status.Queued() {
 			done.warning = approvalLost(n)
 		}
-		var restored []ID
-		if err := tx.SelectContext(ctx, &restored, `
+		var found []struct{ Title, Content, Labels, Images string }
+		if err := tx.SelectContext(ctx, &found, `
+			SELECT coalesce(title, '') AS title, coalesce(content, '') AS content, coalesce(labels, '') AS labels, coalesce(images, '') AS images
+			FROM presstime.revision WHERE article_id = $1 AND number = $2::bigint`, n.ArticleID, number); err != nil {
+			return done, err
+		}
+		if len(found) == 0 {
+			return done, invalid("revision", "%d is not one that this article has", number)
+		}
+		r := found[0]
+		cells := []cell{{"title", "title", r.Title}, {"content", "content", r.Content}, {"labels", "labels", r.Labels}, {"images", "images", r.Images}}
+		if err := checkFit(ctx, tx, cells, "wm_news"); err != nil {
+			return done, err
+		}
+		if _, err := tx.ExecContext(ctx, `
 			UPDATE wm_news n SET
 			  (title, content, labels, images, type, status, reason) = (r.title, r.content, r.labels, r.images, r.layout, 0, NULL),
 			  channel_id = coalesce((SELECT c.id FROM presstime.news_channel c WHERE c.id = r.channel_id LIMIT 1), n.channel_id)
-			FROM presstime.revision r WHERE n.id = $1::bigint AND r.article_id = n.article_id AND r.number = $2::bigint
-			RETURNING n.id`, id, number); err != nil {
+			FROM presstime.revision r WHERE n.id = $1::bigint AND r.article_id = n.article_id AND r.number = $2::bigint`, id, number); err != nil {
 			return done, err
 		}
-		if len(restored) == 0 {
-			return done, invalid("revision", "%d is not one that this article has", number)
-		}
-		return done, markCorrection(ctx, tx, id, true)
+		return done, markCorrection(ctx, tx, id, new(true), Optional[*time.Time]{})
 	})
 }
 

@@ -15,8 +15,8 @@ import (
 // ErrNotFound means that nothing has the id, or that readers may not see what has.
 var ErrNotFound = errors.New("there is no such article")
 
-// ErrChanged is the refusal of a change to a news that no longer has the ETag that was expected.
-var ErrChanged = errors.New("the news has changed since it was read, so nothing was done")
+// ErrChanged is the refusal of a change to a news or release that no longer has the ETag that was expected.
+var ErrChanged = errors.New("it has changed since it was read, so nothing was done")
 
 // InvalidError is the refusal of a value. Nothing was stored.
 type InvalidError struct {

@@ -35,7 +35,8 @@ type revision struct {
 	cells                     []cell // what readers would see change
 	covers                    int
 	publishTime, takedownTime Optional[*time.Time]
-	keepDate                  Optional[bool]
+	askedKeepDate             *bool
+	changesKeepDate           bool
 }
 
 // value is the new value of a column, or nil if it stays.
@@ -60,8 +61,8 @@ func (r revision) describe() string {
 	if r.takedownTime.Set {
 		changes = append(changes, "takedown time: "+describeTime(r.takedownTime.Value))
 	}
-	if r.keepDate.Set {
-		changes = append(changes, "keep the date: "+strconv.FormatBool(r.keepDate.Value))
+	if r.changesKeepDate {
+		changes = append(changes, "keep the date: "+strconv.FormatBool(*r.askedKeepDate))
 	}
 	return strings.Join(changes, ", ")
 }
@@ -87,8 +88,9 @@ func (d *Desk) revise(ctx context.Context, tx *sqlx.Tx, f Fields, stored *News) 
 		return r, err
 	}
 	// Only a correction has a date to keep.
-	if r.keepDate.Value = stored.KeepDate; f.KeepDate.Set && stored.ArticleID != nil && (stored.Status != Published || len(r.cells) > 0) {
-		r.keepDate = Optional[bool]{f.KeepDate.Value != stored.KeepDate, f.KeepDate.Value}
+	if f.KeepDate.Set && stored.ArticleID != nil && (stored.Status != Published || len(r.cells) > 0) {
+		r.askedKeepDate = &f.KeepDate.Value
+		r.changesKeepDate = f.KeepDate.Value && !stored.KeepDate || !f.KeepDate.Value && !stored.Redate
 	}
 	if channel := r.value("channel_id"); channel != nil {
 		var known bool

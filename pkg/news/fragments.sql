@@ -13,6 +13,7 @@ n.id, n.user_id, n.channel_id, n.article_id, coalesce(n.status, 0) AS status, co
        presstime.finite(presstime.instant(n.publish_time)) AS publish_time,
        (SELECT presstime.finite(min(due_at)) FROM presstime.takedowns_of(n.id, n.article_id)) AS takedown_time,
        n.status IS DISTINCT FROM 9 AND (SELECT c.keep_date FROM presstime.correction c WHERE c.news_id = n.id) IS TRUE AS keep_date,
+       n.status IS DISTINCT FROM 9 AND (SELECT NOT c.keep_date FROM presstime.correction c WHERE c.news_id = n.id) IS TRUE AS redate,
        (SELECT true FROM presstime.missed m WHERE m.news_id = n.id) IS TRUE AS missed,
        member.release_id, member.release_name, member.release_at, member.take_down
 {{- end}}
@@ -21,7 +22,7 @@ n.id, n.user_id, n.channel_id, n.article_id, coalesce(n.status, 0) AS status, co
 {{define "member" -}}
 LEFT JOIN LATERAL (SELECT m.release_id, r.name AS release_name, r.due_at AS release_at, m.take_down
                    FROM presstime.release_member m JOIN presstime.release r ON r.id = m.release_id
-                   WHERE m.news_id = n.id AND m.open LIMIT 1) member ON true
+                   WHERE m.news_id = n.id AND m.open AND NOT m.deleted LIMIT 1) member ON true
 {{- end}}
 
 {{/* Whether readers may see a row of ap_article, a. */}}

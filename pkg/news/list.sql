@@ -3,7 +3,12 @@
 {{define "filters" -}}
 {{with .ChannelID}} AND channel_id = {{.}}{{end}}
 {{- with .UserID}} AND user_id = {{.}}{{end}}
-{{- with .Title}} AND strpos(lower(title), lower({{quote .}})) > 0{{end}}
+{{- with .Words}}
+  AND (SELECT {{range $i, $word := .}}{{if $i}} AND {{end}}strpos(folded, lower({{quote $word}})) > 0{{end}}
+       FROM lower(CASE WHEN octet_length(title) > length(title) AND getdatabaseencoding() = 'UTF8' THEN normalize(title, NFKC) ELSE title END) folded)
+{{- end}}
+{{- with .IDs}} AND id = ANY ({{quoteAll .}}::bigint[]){{end}}
+{{- with .ArticleIDs}} AND article_id = ANY ({{quoteAll .}}::bigint[]){{end}}
 {{- with .From}} AND publish_time >= presstime.stored({{quote .}}::timestamptz, publish_time){{end}}
 {{- with .Until}} AND publish_time < presstime.stored({{quote .}}::timestamptz, publish_time){{end}}
 {{- end}}

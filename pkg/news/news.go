@@ -22,8 +22,8 @@ import (
 
 // Desk reads and changes the news of one installation.
 type Desk struct {
-	db       *database.DB
-	expected []string // ETags, of which a news must have one to be changed; nil is any
+	db      *database.DB
+	ifMatch string
 }
 
 // NewDesk returns a desk on a database that has been verified.
@@ -31,17 +31,7 @@ func NewDesk(db *database.DB) *Desk { return &Desk{db: db} }
 
 // IfMatch returns a desk that changes a news only if it has one of the ETags in an If-Match header, and
 // otherwise returns ErrChanged. A blank header or * matches any.
-func (d *Desk) IfMatch(header string) *Desk {
-	conditional := NewDesk(d.db)
-	if header = strings.TrimSpace(header); header == "" || header == "*" {
-		return conditional
-	}
-	for tag := range strings.SplitSeq(header, ",") {
-		// A proxy that compresses marks the tag as weak, and a shell eats its quotes.
-		conditional.expected = append(conditional.expected, `"`+strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)+`"`)
-	}
-	return conditional
-}
+func (d *Desk) IfMatch(header string) *Desk { return &Desk{d.db, header} }
 
 // ID is the id of a row in a business table. It is a string in JSON, whose numbers cannot hold 19 digits.
 type ID int64

@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/jmoiron/sqlx"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/keyset"
@@ -40,6 +43,9 @@ type News struct {
 	KeepDate bool        `db:"keep_date" json:"keepDate" doc:"This correction leaves the article's date as it is."`
 	Missed   bool        `db:"missed" json:"missed" doc:"Its time came while it was in review, and nobody has acted on that."`
 	Release  *Membership `db:"-" json:"release,omitempty" doc:"The open release that it is in."`
+
+	// Redate is true of a correction that is known to date the article anew. One made in SQL has neither this nor KeepDate.
+	Redate bool `db:"redate" json:"-"`
 
 	// ETag changes with its text, times and status. Lists leave it out.
 	ETag string `db:"etag" json:"-"`
@@ -123,17 +129,20 @@ type Filter struct {
 	Statuses  []int  `query:"status" enum:"0,1,2,3,4,8,9" doc:"One status, or several with commas between."`
 	ChannelID string `query:"channelId"`
 	UserID    string `query:"userId"`
-	Title     string `query:"q" doc:"Text in the title, in either case."`
+	Title     string `query:"q" doc:"Words that the title has, in any order, case or width."`
 	From      string `query:"from" doc:"The earliest publishTime."`
 	Until     string `query:"until" doc:"The publishTime is before this."`
+
+	IDs, ArticleIDs []ID
 }
 
 type listParams struct {
-	Statuses           []int
-	ChannelID, UserID  *ID
-	Title, From, Until string
-	Highest            ID
-	Fetch              int
+	Statuses               []int
+	ChannelID, UserID      *ID
+	Words, IDs, ArticleIDs []string
+	From, Until            string
+	Highest                ID
+	Fetch                  int
 }
 
 var listScript = script[listParams]("list.sql")
@@ -144,13 +153,14 @@ func (d *Desk) List(ctx context.Context, filter Filter, request keyset.Request) 
 	if err != nil {
 		return page, err
 	}
-	params := listParams{Statuses: slices.Compact(slices.Sorted(slices.Values(filter.Statuses))), Title: filter.Title, Highest: math.MaxInt64, Fetch: from.Fetch}
+	params := listParams{Statuses: slices.Compact(slices.Sorted(slices.Values(filter.Statuses))), Highest: math.MaxInt64, Fetch: from.Fetch}
 	if from.After != nil {
 		params.Highest = *from.After - 1
 	}
 	if err = CheckText("q", filter.Title, 1000); err != nil {
 		return page, err
 	}
+	params.Words, params.IDs, params.ArticleIDs = searchWords(filter.Title), idTexts(filter.IDs), idTexts(filter.ArticleIDs)
 	if params.ChannelID, err = optionalID("channelId", filter.ChannelID); err != nil {
 		return page, err
 	}
@@ -172,6 +182,25 @@ func (d *Desk) List(ctx context.Context, filter Filter, request keyset.Request) 
 		items[i] = r.complete()
 	}
 	return keyset.Cut(items, from, func(n News) ID { return n.ID })
+}
+
+// searchWords also splits at quotes and dashes, of which writers and keyboards use different forms.
+func searchWords(text string) []string {
+	text = norm.NFKC.String(text)
+	words := strings.FieldsFunc(text, func(r rune) bool {
+		return unicode.In(r, unicode.White_Space, unicode.Quotation_Mark, unicode.Pd) || r == 'ʼ'
+	})
+	if len(words) == 0 {
+		return strings.Fields(text)
+	}
+	return words
+}
+
+func idTexts(ids []ID) (texts []string) {
+	for _, id := range ids {
+		texts = append(texts, id.String())
+	}
+	return texts
 }
 
 // bound reads one end of a range of times, as a literal for SQL. A plain date means its start.

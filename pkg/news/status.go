@@ -46,6 +46,8 @@ const (
 	Reschedule Step = "reschedule"
 	Down       Step = "down"
 	Up         Step = "up"
+
+	reinstate Step = "reinstate" // which every status allows
 )
 
 // Held reports whether only a release can publish it.

@@ -1,17 +1,19 @@
 package news
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/jmoiron/sqlx"
 
 	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/etag"
 )
 
 // outcome is what a change has to say on the timeline.
 type outcome struct {
+	action    Step // if not the step that was taken
 	detail    string
 	warning   string // for whoever made the change
 	unchanged bool   // nothing was written, so nothing is recorded
@@ -28,7 +30,7 @@ func (d *Desk) change(ctx context.Context, actor string, id ID, step Step, apply
 		if n, err = read(ctx, tx, id); err != nil {
 			return err
 		}
-		if d.expected != nil && !slices.Contains(d.expected, n.ETag) {
+		if !etag.Matches(d.ifMatch, n.ETag) {
 			return ErrChanged
 		}
 		if err = n.refuse(step); err != nil {
@@ -38,7 +40,7 @@ func (d *Desk) change(ctx context.Context, actor string, id ID, step Step, apply
 		if err != nil || done.unchanged {
 			return err
 		}
-		if err = record(ctx, tx, actor, string(step), &id, done.detail); err != nil {
+		if err = record(ctx, tx, actor, string(cmp.Or(done.action, step)), &id, done.detail); err != nil {
 			return err
 		}
 		if n, err = read(ctx, tx, id); done.warning != "" {
@@ -66,6 +68,36 @@ func (d *Desk) Approve(ctx context.Context, actor string, id ID, automatic bool)
 	return d.change(ctx, actor, id, Approve, func(tx *sqlx.Tx, _ News) (outcome, error) {
 		_, err := tx.ExecContext(ctx, `UPDATE wm_news SET status = $2, reason = NULL WHERE id = $1::bigint`, id, status)
 		return done, err
+	})
+}
+
+// ApproveForNow is Approve by someone who expects a time that has passed to mean now. A first publish is
+// then dated now, and a correction keeps the date of its article.
+func (d *Desk) ApproveForNow(ctx context.Context, actor string, id ID) (News, error) {
+	return d.change(ctx, actor, id, Approve, func(tx *sqlx.Tx, n News) (outcome, error) {
+		if n.ArticleID != nil && !n.Held() { // one that was given no time on purpose is dated when it goes out
+			if _, err := tx.ExecContext(ctx, `
+				INSERT INTO presstime.correction AS c (news_id, keep_date) SELECT $1, true WHERE coalesce($2::timestamptz, now()) <= now()
+				ON CONFLICT (news_id) DO UPDATE SET keep_date = c.keep_date OR $2 IS NOT NULL`, id, n.PublishTime); err != nil {
+				return outcome{}, err
+			}
+		}
+		_, err := tx.ExecContext(ctx, `
+			UPDATE wm_news SET status = 4, reason = NULL,
+			  publish_time = CASE WHEN $2 AND presstime.instant(publish_time) < now() THEN presstime.stored(now(), publish_time) ELSE publish_time END
+			WHERE id = $1::bigint`, id, n.ArticleID == nil && !n.Held())
+		return outcome{}, err
+	})
+}
+
+// TryAgain gives approved news a new round of attempts, as any edit does. Unlike an operator's retry, it lifts no age limit.
+func (d *Desk) TryAgain(ctx context.Context, actor string, id ID) (News, error) {
+	return d.change(ctx, actor, id, "retry", func(tx *sqlx.Tx, n News) (outcome, error) {
+		if !n.Status.Queued() {
+			return outcome{}, ConflictError("it is no longer waiting to be published")
+		}
+		_, err := tx.ExecContext(ctx, `UPDATE wm_news SET status = status WHERE id = $1::bigint`, id)
+		return outcome{detail: "publish"}, err
 	})
 }
 
@@ -115,17 +147,29 @@ func (d *Desk) DownWithReason(ctx context.Context, actor string, id ID, reason s
 
 // Up shows a published article to readers again.
 func (d *Desk) Up(ctx context.Context, actor string, id ID) (News, error) {
-	return d.change(ctx, actor, id, Up, func(tx *sqlx.Tx, n News) (outcome, error) {
-		if !n.Down {
-			if n.Live {
-				return outcome{unchanged: true}, nil
-			}
-			// An imported row may disagree with its article, which only a change of enable brings up.
-			if err := setEnable(ctx, tx, id, 0); err != nil {
-				return outcome{}, err
-			}
+	return d.change(ctx, actor, id, Up, func(tx *sqlx.Tx, n News) (outcome, error) { return putUp(ctx, tx, n) })
+}
+
+func putUp(ctx context.Context, tx *sqlx.Tx, n News) (outcome, error) {
+	if !n.Down {
+		if n.Live || n.ArticleID == nil {
+			return outcome{unchanged: true}, nil
 		}
-		return outcome{}, setEnable(ctx, tx, id, 1)
+		// An imported row may disagree with its article, which only a change of enable brings up.
+		if err := setEnable(ctx, tx, n.ID, 0); err != nil {
+			return outcome{}, err
+		}
+	}
+	return outcome{action: Up}, setEnable(ctx, tx, n.ID, 1)
+}
+
+// Reinstate is Up at any status. Readers get the version that was published last, if there is one, and the next is not held down.
+func (d *Desk) Reinstate(ctx context.Context, actor string, id ID) (News, error) {
+	return d.change(ctx, actor, id, reinstate, func(tx *sqlx.Tx, n News) (outcome, error) {
+		if _, err := tx.ExecContext(ctx, `SET LOCAL presstime.any_status = on`); err != nil {
+			return outcome{}, err
+		}
+		return putUp(ctx, tx, n)
 	})
 }
 

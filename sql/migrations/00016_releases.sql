@@ -29,6 +29,8 @@ CREATE TABLE presstime.release_member (
   open       boolean NOT NULL DEFAULT true,
   own_time   timestamptz,
   held_time  timestamptz,
+  deleted    boolean NOT NULL DEFAULT false,
+  articles   bigint[] NOT NULL DEFAULT '{}',
   PRIMARY KEY (release_id, news_id)
 );
 CREATE UNIQUE INDEX one_open_release ON presstime.release_member (news_id) WHERE open;
@@ -39,6 +41,8 @@ COMMENT ON COLUMN presstime.release_member.take_down IS 'It is to come down, and
 COMMENT ON COLUMN presstime.release_member.open IS 'The release is.';
 COMMENT ON COLUMN presstime.release_member.own_time IS 'The publish_time that it gets back if it leaves.';
 COMMENT ON COLUMN presstime.release_member.held_time IS 'The publish_time that the release gave it, as the column stored that.';
+COMMENT ON COLUMN presstime.release_member.deleted IS 'Its news has been deleted, so another with that id is no member.';
+COMMENT ON COLUMN presstime.release_member.articles IS 'Articles that its news has had and no longer names. A takedown reaches them too.';
 
 CREATE TABLE presstime.in_review (
   news_id bigint PRIMARY KEY,
@@ -53,11 +57,13 @@ COMMENT ON COLUMN presstime.in_review.noticed IS 'news.missed has been emitted.'
 
 CREATE TABLE presstime.correction (
   news_id   bigint PRIMARY KEY,
-  keep_date boolean NOT NULL
+  keep_date boolean NOT NULL,
+  asked     boolean NOT NULL DEFAULT false
 );
 COMMENT ON TABLE presstime.correction IS 'Corrections made through the api and not yet published. Their articles keep their switches.';
 COMMENT ON COLUMN presstime.correction.news_id IS 'The wm_news.';
 COMMENT ON COLUMN presstime.correction.keep_date IS 'Its publish_time says when it goes out, and does not date the article.';
+COMMENT ON COLUMN presstime.correction.asked IS 'An editor chose keep_date. Otherwise that holds until the correction is given a time.';
 
 ALTER TABLE presstime.article ADD updated_at timestamptz, ADD revisions integer NOT NULL DEFAULT 0;
 COMMENT ON COLUMN presstime.article.updated_at IS 'When it was last published again.';

@@ -9,9 +9,9 @@ DECLARE
   stands constant boolean := OLD.publish_time = NEW.publish_time;
 BEGIN
   -- "Now" can lie just ahead, by another machine's clock or in a column that rounds to seconds.
-  IF waits AND slot > now() + (CASE WHEN stands THEN '0' ELSE '500ms' END)::interval AND (stands AND OLD.status IN (1, 3)) IS NOT TRUE THEN
+  IF waits AND slot > now() + (CASE WHEN stands THEN '0' ELSE '500ms' END)::interval THEN
     INSERT INTO presstime.in_review (news_id, due_at) VALUES (NEW.id, slot)
-    ON CONFLICT (news_id) DO UPDATE SET due_at = excluded.due_at, noticed = false;
+    ON CONFLICT (news_id) DO UPDATE SET due_at = excluded.due_at, noticed = false WHERE in_review.due_at <> excluded.due_at;
   ELSIF (waits AND stands) IS NOT TRUE THEN
     DELETE FROM presstime.in_review r WHERE r.news_id = NEW.id;
   END IF;

@@ -29,17 +29,22 @@ DECLARE
   late_from constant timestamptz := greatest(release.due_at, release.set_at);
   going_out constant bigint[] := ARRAY(SELECT m.news_id FROM unnest(members) m WHERE NOT m.take_down);
   coming_down constant bigint[] := ARRAY(SELECT m.news_id FROM unnest(members) m WHERE m.take_down);
+  -- A column that keeps fewer digits could round up, and hide the articles for a moment after the commit.
+  dated constant timestamptz := (SELECT date_bin(make_interval(secs => 0.1 ^ coalesce(nullif(atttypmod, -1), 6)), release.due_at, 'epoch')
+                                 FROM pg_catalog.pg_attribute WHERE attrelid = 'ap_article'::regclass AND attname = 'publish_time');
   batch constant presstime.checked_news[] := ARRAY(
     SELECT ROW(n.id, n.row_version, n.article_id, n.down, n.author_id, n.author_name, n.channel_name,
-               release.due_at, late_from, n.age_from, false, NULL)::presstime.checked_news
+               dated, late_from, n.age_from, false, NULL)::presstime.checked_news
     FROM presstime.check_news(going_out, NULL, NULL) n WHERE n.problem IS NULL);
 BEGIN
   PERFORM presstime.assert(cardinality(batch) = cardinality(going_out), 'a member has lost its author or its channel');
-  IF going_out <> '{}' THEN
-    PERFORM presstime.write_articles(poller, batch);
-  END IF;
+  FOR chunk IN 1..cardinality(batch) BY 2000 LOOP -- the checks against triggers cost more than in step with a batch
+    PERFORM presstime.write_articles(poller, batch[chunk:chunk + 1999]);
+  END LOOP;
   IF coming_down <> '{}' THEN
-    PERFORM presstime.take_down(coming_down, '{}');
+    PERFORM presstime.take_down(coming_down, ARRAY(
+      SELECT jsonb_populate_record(NULL::presstime.takedown, jsonb_build_object('news_id', m.news_id, 'article_ids', m.articles))
+      FROM unnest(members) m WHERE m.take_down AND m.articles <> '{}'));
     INSERT INTO presstime.done (kind, key, due_at, started_at, done_at, poller, attempts)
     SELECT 'takedown', unnest(coming_down)::text, late_from, now(), (SELECT clock_timestamp()), poller, 1;
   END IF;

@@ -46,7 +46,7 @@ BEGIN
   UPDATE presstime.release r SET due_at = presstime.release_time(move_release.at), set_at = now(), blocked_at = NULL
   WHERE r.id = moved.id RETURNING * INTO moved;
   DELETE FROM presstime.failure f WHERE f.kind = 'release' AND f.key = moved.id::text;
-  PERFORM presstime.date_members(moved, ARRAY(SELECT m.news_id FROM presstime.release_member m WHERE m.release_id = moved.id AND NOT m.take_down));
+  PERFORM presstime.date_members(moved, ARRAY(SELECT m.news_id FROM presstime.release_member m WHERE m.release_id = moved.id AND NOT (m.take_down OR m.deleted)));
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.move_release FROM PUBLIC;

@@ -21,12 +21,19 @@ BEGIN
   RETURN QUERY
   SELECT judged.id, judged.words FROM (
     SELECT m.news_id AS id,
-           CASE WHEN n.id IS NULL THEN 'deleted: take it out of the release'
+           CASE WHEN n.id IS NULL OR m.deleted THEN 'deleted: take it out of the release'
                 WHEN m.take_down THEN ''
                 WHEN n.status = 9 THEN 'already published by something else: take it out of the release'
                 ELSE concat_ws('; ',
-                  CASE WHEN coalesce(n.status, 0) NOT IN (4, 8) THEN format('not approved: its status is %s', coalesce(n.status, 0)) END,
+                  CASE WHEN coalesce(n.status, 0) NOT IN (4, 8) THEN 'not approved: it is ' ||
+                    CASE coalesce(n.status, 0) WHEN 0 THEN 'a draft' WHEN 1 THEN 'in review' WHEN 3 THEN 'in review' WHEN 2 THEN 'rejected'
+                                               ELSE 'at the status ' || n.status END END,
                   checked.problem,
+                  CASE WHEN checked.article_id IS NOT NULL THEN
+                  (SELECT format('news %s has the same article', min(w.id)) FROM wm_news w
+                   WHERE w.article_id = checked.article_id AND w.id <> n.id
+                     AND (SELECT o.release_id FROM presstime.release_member o WHERE o.news_id = w.id AND o.open AND NOT o.take_down) = release_id
+                   HAVING count(*) > 0) END,
                   CASE WHEN widths IS NOT NULL THEN (
                     SELECT string_agg(format('too long: %s characters, and %s holds %s', length(cell.value), cell.name, widths ->> cell.name), '; ')
                     FROM (VALUES ('ap_article.title', n.title::text), ('ap_article.labels', n.labels::text), ('ap_article.images', n.images::text),

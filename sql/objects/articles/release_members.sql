@@ -68,6 +68,7 @@ BEGIN
   INSERT INTO presstime.release_member (release_id, news_id, take_down) SELECT release.id, unnest(news_ids), take_down;
   IF NOT take_down THEN
     PERFORM presstime.date_members(release, news_ids);
+    UPDATE presstime.correction c SET keep_date = false WHERE c.news_id = ANY (news_ids) AND NOT c.asked;
   END IF;
 END
 $$;
@@ -77,13 +78,13 @@ COMMENT ON FUNCTION presstime.add_members IS 'Adds news to one of the two lists 
 CREATE OR REPLACE FUNCTION presstime.let_go(former presstime.release_member[]) RETURNS void LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
-  held constant bigint[] := ARRAY(SELECT m.news_id FROM unnest(former) m WHERE NOT m.take_down);
+  held constant bigint[] := ARRAY(SELECT m.news_id FROM unnest(former) m WHERE NOT (m.take_down OR m.deleted));
 BEGIN
   PERFORM FROM wm_news n WHERE n.id = ANY (held) ORDER BY n.id FOR NO KEY UPDATE;
   UPDATE wm_news n SET
-    status       = CASE WHEN n.status IN (4, 8) THEN 3 ELSE n.status END,
+    status       = CASE WHEN n.status IN (1, 4, 8) THEN 3 ELSE n.status END,
     publish_time = CASE WHEN presstime.instant(n.publish_time) = m.held_time THEN presstime.stored(m.own_time, n.publish_time) ELSE n.publish_time END
-  FROM unnest(former) m WHERE n.id = m.news_id AND NOT m.take_down AND n.status IS DISTINCT FROM 9;
+  FROM unnest(former) m WHERE n.id = m.news_id AND NOT (m.take_down OR m.deleted) AND n.status IS DISTINCT FROM 9;
   PERFORM presstime.assert(false, format('a trigger or policy on wm_news kept news %s approved, so it would go out alone', n.id))
   FROM wm_news n WHERE n.id = ANY (held) AND n.status IN (4, 8);
 END

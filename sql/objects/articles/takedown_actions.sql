@@ -56,16 +56,20 @@ BEGIN
     UPDATE presstime.takedown t
     SET news_deleted = true, article_ids = ARRAY(SELECT unnest(t.article_ids) UNION SELECT n.article_id FROM wm_news n WHERE n.id = t.news_id AND n.article_id <> 0)
     WHERE NOT t.news_deleted;
+    UPDATE presstime.release_member m SET deleted = true WHERE m.open;
   ELSE
     UPDATE presstime.takedown t
     SET news_deleted = NEW.id IS DISTINCT FROM OLD.id, article_ids = ARRAY(SELECT unnest(t.article_ids) UNION SELECT OLD.article_id WHERE OLD.article_id <> 0)
     WHERE t.news_id = OLD.id AND NOT t.news_deleted;
+    UPDATE presstime.release_member m
+    SET deleted = NEW.id IS DISTINCT FROM OLD.id, articles = ARRAY(SELECT unnest(m.articles) UNION SELECT OLD.article_id WHERE OLD.article_id <> 0)
+    WHERE m.news_id = OLD.id AND m.open AND NOT m.deleted;
   END IF;
   RETURN NULL;
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.keep_takedown FROM PUBLIC;
-COMMENT ON FUNCTION presstime.keep_takedown IS 'Notes the article of a scheduled takedown whose news is deleted, or no longer names it.';
+COMMENT ON FUNCTION presstime.keep_takedown IS 'Notes the article of a scheduled takedown, or a member of a release, whose news is deleted, or no longer names it.';
 
 CREATE OR REPLACE TRIGGER presstime_keep_takedown AFTER UPDATE OF id, article_id ON wm_news FOR EACH ROW
   WHEN (OLD.id IS DISTINCT FROM NEW.id OR (OLD.article_id <> 0 AND OLD.article_id IS DISTINCT FROM NEW.article_id))

@@ -2,6 +2,7 @@ package access
 
 import (
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"strconv"
@@ -9,34 +10,34 @@ import (
 	"time"
 )
 
-// SignIn trades a secret for a session: its end, signed with a key made from the secret. So every
+// SignIn trades a secret for a session: its end and a random part, signed with a key made from the secret. So every
 // replica with the same tokens accepts it, none stores it, and replacing the secret ends it.
 func (t Tokens) SignIn(secret string, until time.Time) (session string, ok bool) {
 	found, ok := t.find(secret)
 	if !ok {
 		return "", false
 	}
-	return found.session(until.Unix()), true
+	return found.session(strconv.FormatInt(until.Unix(), 10) + "-" + rand.Text()), true
 }
 
 // Session returns the user that a session stands for, unless it has ended.
 func (t Tokens) Session(session string, now time.Time) (User, bool) {
-	end, _, _ := strings.Cut(session, ".")
+	claim, _, _ := strings.Cut(session, ".")
+	end, _, _ := strings.Cut(claim, "-")
 	until, err := strconv.ParseInt(end, 10, 64)
 	if err != nil || now.Unix() >= until {
 		return User{}, false
 	}
 	for _, candidate := range t.list {
-		if hmac.Equal([]byte(session), []byte(candidate.session(until))) {
+		if hmac.Equal([]byte(session), []byte(candidate.session(claim))) {
 			return candidate.User, true
 		}
 	}
 	return User{}, false
 }
 
-func (t token) session(until int64) string {
-	end := strconv.FormatInt(until, 10)
+func (t token) session(claim string) string {
 	mac := hmac.New(sha256.New, t.digest[:])
-	mac.Write([]byte("presstime console session " + end))
-	return end + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+	mac.Write([]byte("presstime console session " + claim))
+	return claim + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }

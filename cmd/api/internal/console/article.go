@@ -1,20 +1,19 @@
 package console
 
 import (
-	"net/http"
 	"slices"
-	"time"
 
 	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/internal/page"
 	"github.com/presstime/presstime/pkg/news"
 )
 
 type articlePage struct {
-	news.News
+	ops.Standing
 
-	Verdict    verdict
-	Troubles   []ops.Work // of its publish and its takedown
+	Answer     answer
+	Site       page.Design
 	Deliveries []ops.Work
 	Timeline   []news.Entry // newest first
 	Ahead      bool         // its publish time is still to come
@@ -49,33 +48,29 @@ func (c *console) article(v *visit) error {
 		return err
 	}
 	ctx := v.r.Context()
-	// The work is read first: a publish between the two reads then shows as published.
-	work, err := c.board.WorkOf(ctx, id)
+	n, err := c.desk.Get(ctx, id)
 	if err != nil {
 		return err
 	}
-	var page articlePage
-	if page.News, err = c.desk.Get(ctx, id); err != nil {
+	standings, err := c.board.Standings(ctx, v.Pulse, n)
+	if err != nil {
 		return err
 	}
+	page := articlePage{Standing: standings[0], Answer: v.Judge(standings[0])}
 	if page.Timeline, err = c.desk.Timeline(ctx, id); err != nil {
 		return err
 	}
 	slices.Reverse(page.Timeline)
-	var publish *ops.Work
-	for _, w := range work {
-		if w.Kind == "publish" {
-			publish = &w
-		}
-		if w.Event != "" {
-			page.Deliveries = append(page.Deliveries, w)
-		} else if w.Troubled() {
-			page.Troubles = append(page.Troubles, w)
-		}
+	work, err := c.board.WorkOf(ctx, id)
+	if err != nil {
+		return err
 	}
-	page.Verdict = judgeArticle(v, page.News, publish)
+	page.Deliveries = slices.DeleteFunc(work, func(w ops.Work) bool { return w.Event == "" })
+	if page.Site, err = c.room.Design(ctx); err != nil {
+		return err
+	}
 	page.Ahead, page.Seen = v.isAhead(page.News), v.snapshot(page.News)
-	if v.status == http.StatusPreconditionFailed {
+	if v.Error != "" && v.Typed("seen") != "" {
 		page.Since = v.seen().changesTo(page.Seen)
 	}
 	if err := c.readExtras(v, &page); err != nil {
@@ -92,7 +87,9 @@ func (c *console) readExtras(v *visit, page *articlePage) (err error) {
 		if err != nil {
 			return err
 		} else if exists {
-			page.Pending = wording(published).changesTo(wordingOf(page.News))
+			pending := wordingOf(page.News)
+			pending.Redate = page.Seen.Redate
+			page.Pending = wording(published).changesTo(pending)
 		}
 	}
 	if !v.CanEdit() {
@@ -105,83 +102,5 @@ func (c *console) readExtras(v *visit, page *articlePage) (err error) {
 	return err
 }
 
-// takeStep answers a refusal with the article as it now is, and with what was typed.
-func (c *console) takeStep(v *visit) error {
-	id, err := v.id()
-	if err != nil {
-		return err
-	}
-	if err = c.step(v, id); err == nil {
-		return v.finish(v.Typed("step"))
-	}
-	if c.isRefusal(v, err) {
-		return c.article(v)
-	}
-	return err
-}
-
-func (c *console) step(v *visit, id news.ID) (err error) {
-	ctx, actor, typed, desk := v.r.Context(), v.User.Name, v.Typed("time"), c.desk.IfMatch(v.Typed("version"))
-	var sameTakedown news.Optional[*string]
-	keepDate := news.Some(v.Typed("redate") == "")
-	switch v.Typed("step") {
-	case "submit":
-		_, err = desk.Submit(ctx, actor, id)
-	case "approve":
-		_, err = desk.Approve(ctx, actor, id, false)
-	case "reject":
-		_, err = desk.Reject(ctx, actor, id, v.Typed("reason"))
-	case "reschedule":
-		if err = v.requireFuture("publishTime", typed, "use Publish now"); err == nil {
-			_, err = desk.Retime(ctx, actor, id, typed, sameTakedown, keepDate)
-		}
-	case "now":
-		_, err = desk.Retime(ctx, actor, id, "now", sameTakedown, keepDate)
-	case "takedown":
-		if err = v.requireFuture("takedownTime", typed, "use Take down"); err == nil {
-			_, err = desk.Edit(ctx, actor, id, news.Fields{TakedownTime: news.Some(&typed)})
-		}
-	case "stay":
-		_, err = desk.Edit(ctx, actor, id, news.Fields{TakedownTime: news.Some[*string](nil)})
-	case "down":
-		_, err = desk.Down(ctx, actor, id)
-	case "up":
-		_, err = desk.Up(ctx, actor, id)
-	case "unshare":
-		link, _ := news.ParseID("link", v.Typed("link")) // no link has the id 0
-		err = c.room.Revoke(ctx, actor, id, link)
-	case "share", "join":
-		if _, err = desk.Edit(ctx, actor, id, news.Fields{}); err == nil { // which only compares the version
-			err = c.shareOrJoin(v, id)
-		}
-	default:
-		err = &news.InvalidError{Field: "step", Problem: "is unknown"}
-	}
-	return err
-}
-
-func (c *console) shareOrJoin(v *visit, id news.ID) error {
-	ctx, actor, ids := v.r.Context(), v.User.Name, []string{id.String()}
-	if v.Typed("step") == "share" {
-		life, _ := time.ParseDuration(v.Typed("life")) // 0 is refused
-		_, err := c.room.Share(ctx, actor, id, life)
-		return err
-	}
-	release, err := news.ParseID("release", v.Typed("release"))
-	switch {
-	case err != nil:
-		return err
-	case v.Typed("list") == "takeDown":
-		return c.room.AddToRelease(ctx, actor, release, nil, ids)
-	}
-	return c.room.AddToRelease(ctx, actor, release, ids, nil)
-}
-
-// requireFuture keeps a slip in a date from acting at once.
-func (v *visit) requireFuture(field, typed, otherwise string) error {
-	t, err := news.ParseTime(field, typed, v.Zone)
-	if err == nil && !t.After(v.Now) {
-		return &news.InvalidError{Field: field, Problem: "has already passed (" + v.When(t) + "); choose a later one, or " + otherwise}
-	}
-	return err
-}
+// PageAddress is where readers find the article's page. It is "" if the console cannot tell the host.
+func (p articlePage) PageAddress() string { return p.Site.OnSite(string(p.URL)) }

@@ -1,11 +1,12 @@
 package console
 
 import (
-	"errors"
-	"net/http"
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
@@ -26,7 +27,9 @@ var tabs = []tab{
 }
 
 type articlesPage struct {
-	keyset.Page[news.News]
+	Items      []ops.Standing
+	NextCursor string
+	ByID       map[news.ID]string // how an item was found, if not by its title
 
 	Tabs     []tab
 	Tab      tab
@@ -35,17 +38,35 @@ type articlesPage struct {
 
 func (c *console) articles(v *visit) (err error) {
 	search := strings.TrimSpace(v.Typed("q"))
-	if id, notID := news.ParseID("q", search); notID == nil {
-		// A year in a headline looks like an id too, so only a long number is taken for one.
-		if _, err := c.desk.Get(v.r.Context(), id); len(search) > 4 && !errors.Is(err, news.ErrNotFound) {
-			http.Redirect(v.w, v.r, "/news/"+id.String(), http.StatusSeeOther)
-			return nil
-		}
-	}
 	page := articlesPage{Tabs: tabs, Tab: tabs[max(slices.IndexFunc(tabs, func(t tab) bool { return t.Key == v.Typed("show") }), 0)]}
 	filter := news.Filter{Statuses: page.Tab.statuses, Title: search, From: v.Typed("from"), Until: v.Typed("until")}
 	page.Narrowed = filter.Title+filter.From+filter.Until != ""
-	if page.Page, err = c.desk.List(v.r.Context(), filter, keyset.Request{Limit: 30, Cursor: v.Typed("cursor")}); err != nil {
+	found, err := c.desk.List(v.r.Context(), filter, keyset.Request{Limit: 30, Cursor: v.Typed("cursor")})
+	if err != nil {
+		return err
+	}
+	if id, notID := news.ParseID("q", norm.NFKC.String(strings.TrimPrefix(search, "#"))); notID == nil && v.Typed("cursor") == "" {
+		// A number may be a news id, an article id and a year in a headline, all at once.
+		page.ByID = map[news.ID]string{}
+		for _, way := range []struct {
+			words  string
+			filter news.Filter
+		}{{"Its article id is ", news.Filter{ArticleIDs: []news.ID{id}}}, {"Its news id is ", news.Filter{IDs: []news.ID{id}}}} {
+			exact, err := c.desk.List(v.r.Context(), way.filter, keyset.Request{Limit: 10})
+			if err != nil {
+				return err
+			}
+			for _, n := range exact.Items {
+				page.ByID[n.ID] = way.words + id.String()
+				found.Items = append([]news.News{n}, slices.DeleteFunc(found.Items, func(other news.News) bool { return other.ID == n.ID })...)
+			}
+		}
+		if len(found.Items) == 1 && len(page.ByID) == 1 {
+			return v.goTo("/news/"+found.Items[0].ID.String(), "")
+		}
+	}
+	page.NextCursor = found.NextCursor
+	if page.Items, err = c.board.Standings(v.r.Context(), v.Pulse, found.Items...); err != nil {
 		return err
 	}
 	show(v, "articles", "Articles", page)

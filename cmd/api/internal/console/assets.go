@@ -6,21 +6,23 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
+
+	"github.com/presstime/presstime/internal/tally"
 )
 
 //go:embed templates static
 var files embed.FS
 
-var pages = parsePages("signin", "refusal", "overview", "calendar", "articles", "article", "editor", "revisions", "releases", "release", "problems")
+var pages = parsePages("signin", "refusal", "overview", "calendar", "articles", "article", "editor", "revisions", "releases", "release", "problems", "kind")
 
 func parsePages(names ...string) map[string]*template.Template {
 	functions := template.FuncMap{
 		"asset": asset, "span": span, "count": count, "sentence": sentence,
-		"headline": headline, "standing": standingOf, "deed": deed, "kindName": kindName,
+		"headline": headline, "tally": tally.Count, "kindPath": kindPath, "took": took, "deed": deed, "kindName": kindName,
 	}
 	parsed := map[string]*template.Template{}
 	for _, name := range names {
-		parsed[name] = template.Must(template.New(name).Funcs(functions).ParseFS(files, "templates/frame.html", "templates/"+name+".html"))
+		parsed[name] = template.Must(template.New(name).Funcs(functions).ParseFS(files, "templates/frame.html", "templates/parts.html", "templates/"+name+".html"))
 	}
 	return parsed
 }

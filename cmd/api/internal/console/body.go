@@ -7,17 +7,28 @@ import (
 	"github.com/presstime/presstime/pkg/news"
 )
 
-// imageLine is ![](ADDRESS), as in Markdown. After a backslash it is text.
-var imageLine = regexp.MustCompile(`^\s*(\\*)!\[(.*?)\]\(\s*(\S.*?)\s*\)\s*$`)
+// imageLine is ![](ADDRESS), as in Markdown. After a backslash, or with more on the line, it is text.
+var imageLine = regexp.MustCompile(`^\s*(\\*)!\[([^\]]*)\]\(\s*([^\s\]]+)\s*\)\s*$`)
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// addressText escapes what would end an address in the editor.
+var addressText = strings.NewReplacer(" ", "%20", "]", "%5D", "\n", "", "\r", "", "\t", "")
+
+func coverText(covers news.Images) string {
+	lines := make([]string, len(covers))
+	for i, cover := range covers {
+		lines[i] = addressText.Replace(strings.TrimSpace(cover))
+	}
+	return strings.Join(lines, "\n")
+}
 
 // bodyText is a body as the editor's text area has it: blocks with a blank line between.
 func bodyText(blocks news.Blocks) string {
 	var parts []string
 	for _, block := range blocks {
 		if block.Type == "image" {
-			parts = append(parts, "![]("+block.Value+")")
+			parts = append(parts, "![]("+addressText.Replace(block.Value)+")")
 			continue
 		}
 		lines := strings.Split(lineEnds.Replace(block.Value), "\n")

@@ -10,10 +10,10 @@ import (
 )
 
 func TestABodyIsReadAsPeopleTypeIt(t *testing.T) {
-	got := parseBody("\r\n　　第一段\r\nsame block\r\n \r\n ![The quay]( a (1).jpg ) \r\nImage: Reuters\r\n\\![](b.jpg)\r\n")
+	got := parseBody("\r\n　　第一段\r\nsame block\r\n \r\n ![The quay]( a(1).jpg ) \r\nImage: Reuters\r\n\\![](b.jpg)\r\n![](c.jpg) Photo: Ann (AP)")
 	want := news.Blocks{
-		{Type: "text", Value: "　　第一段\nsame block"}, {Type: "image", Value: "a (1).jpg"},
-		{Type: "text", Value: "The quay"}, {Type: "text", Value: "Image: Reuters\n![](b.jpg)"},
+		{Type: "text", Value: "　　第一段\nsame block"}, {Type: "image", Value: "a(1).jpg"},
+		{Type: "text", Value: "The quay"}, {Type: "text", Value: "Image: Reuters\n![](b.jpg)\n![](c.jpg) Photo: Ann (AP)"},
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
@@ -30,7 +30,7 @@ func TestBodiesAndDiffsLoseNothing(t *testing.T) {
 		return s
 	}
 	for range 2000 {
-		blocks := news.Blocks{{Type: "text", Value: text() + "\n" + text()}, {Type: "image", Value: "p" + text() + ".jpg"}, {Type: "text", Value: text()}}
+		blocks := news.Blocks{{Type: "text", Value: text() + "\n" + text()}, {Type: "image", Value: addressText.Replace("p" + text() + ".jpg")}, {Type: "text", Value: text()}}
 		if got := parseBody(bodyText(blocks)); !slices.Equal(got, blocks) {
 			t.Fatalf("%q came back as %q", blocks, got)
 		}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
@@ -35,10 +36,11 @@ func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.T
 	mux.HandleFunc("GET /static/{file}", serveStatic)
 	mux.HandleFunc("GET /signin", c.signInPage)
 	mux.HandleFunc("POST /signin", c.signIn)
-	mux.HandleFunc("POST /signout", signOut)
+	mux.HandleFunc("POST /signout", c.signOut)
 	mux.Handle("GET /{$}", c.as(access.Viewer, c.overview))
 	mux.Handle("GET /calendar", c.as(access.Viewer, c.calendar))
 	mux.Handle("GET /problems", c.as(access.Viewer, c.problems))
+	mux.Handle("GET /kinds/{kind}", c.as(access.Viewer, c.kind))
 	if board.Layout.HasArticles() {
 		mux.Handle("GET /news", c.as(access.Viewer, c.articles))
 		mux.Handle("GET /news/{id}", c.as(access.Viewer, c.article))
@@ -75,10 +77,28 @@ func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.T
 	})
 }
 
+// Waiting is the console until the api has reached its database. Its page comes back by itself.
+func Waiting(log *slog.Logger) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /static/{file}", serveStatic)
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Retry-After", "1")
+		(&visit{w: w, r: r, log: log}).refuse(http.StatusServiceUnavailable, "Presstime is waiting for its database.")
+	})
+	return mux
+}
+
 // as serves a page to those who are signed in with the role.
 func (c *console) as(role access.Role, serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := c.visit(w, r)
+		var pulseErr error
+		if v.User.Role != access.Anyone || r.PostForm.Has("token") {
+			if v.Pulse, pulseErr = c.board.Pulse(r.Context(), v.session); v.SignedOut {
+				v.User = access.User{}
+			}
+		}
 		if r.Method == http.MethodPost && !c.admitForm(v, role) {
 			return
 		}
@@ -94,8 +114,8 @@ func (c *console) as(role access.Role, serve func(*visit) error) http.Handler {
 			v.refuse(http.StatusForbidden, sentence(refusal))
 			return
 		}
-		var err error
-		if v.Pulse, err = c.board.Pulse(r.Context()); err == nil {
+		err := pulseErr
+		if err == nil {
 			err = serve(v)
 		}
 		if err != nil {
@@ -116,13 +136,15 @@ var fieldNames = strings.NewReplacer("publishTime", "publish time", "takedownTim
 	"channelId", "channel", "takeDown", "the list to take down", "publish is", "the list to publish is", "publish has", "the list to publish has",
 	"images[0]", "the first cover", "images[1]", "the second cover", "images[2]", "the third cover", "images has", "it has")
 
+var blockName = regexp.MustCompile(`^content\[\d+\]\.value`)
+
 // isRefusal is true of an error that the user can mend. The page that is shown next then has it.
 func (c *console) isRefusal(v *visit, err error) bool {
 	f := fault.Of(v.r.Context(), slog.New(slog.DiscardHandler), err) // fail logs the others
 	if f.Status >= http.StatusInternalServerError {
 		return false
 	}
-	v.status, v.Error = f.Status, sentence(fieldNames.Replace(f.Message))
+	v.status, v.Error = f.Status, sentence(blockName.ReplaceAllString(fieldNames.Replace(f.Message), "an image or paragraph of the text"))
 	return true
 }
 

@@ -50,16 +50,10 @@ func (s *sheet) texts() []*string {
 }
 
 func (v *visit) typedSheet() sheet {
-	clock := func(field string) string {
-		if typed := v.Typed(field); len(typed) == len("2006-01-02T15:04") { // browsers drop the seconds if they are 0
-			return typed + ":00"
-		}
-		return v.Typed(field)
-	}
 	return sheet{
 		Title: v.Typed("title"), Body: lineEnds.Replace(v.Typed("body")), Covers: lineEnds.Replace(v.Typed("covers")), Labels: v.Typed("labels"),
 		UserID: v.Typed("userId"), ChannelID: v.Typed("channelId"),
-		PublishTime: clock("publishTime"), TakedownTime: clock("takedownTime"), Redate: v.Typed("redate") != "",
+		PublishTime: v.typedTime("publishTime"), TakedownTime: v.typedTime("takedownTime"), Redate: v.Typed("redate") != "",
 	}
 }
 
@@ -113,6 +107,9 @@ func (p *editorPage) catchUp(current snapshot) {
 			*typed = *theirs[i]
 		}
 	}
+	if p.Held() { // the field cannot be changed back
+		p.Form.PublishTime = current.PublishTime
+	}
 	if p.Form.Redate == p.Seen.Redate {
 		p.Form.Redate = current.Redate
 	}
@@ -124,7 +121,7 @@ func (c *console) addToDirectory(v *visit, page *editorPage) error {
 	ctx, actor := v.r.Context(), v.User.Name
 	page.NewAuthor.Name, page.NewAuthor.UserID = strings.TrimSpace(v.Typed("authorName")), strings.TrimSpace(v.Typed("authorUserId"))
 	if page.NewChannel = strings.TrimSpace(v.Typed("channelName")); page.NewChannel != "" {
-		channel, err := c.desk.AddChannel(ctx, actor, page.NewChannel, "")
+		channel, err := c.channelNamed(v, page.NewChannel)
 		if err != nil {
 			return err
 		}
@@ -140,10 +137,28 @@ func (c *console) addToDirectory(v *visit, page *editorPage) error {
 	return nil
 }
 
+// channelNamed adds the channel unless there is one, as two of a name could not be told apart.
+func (c *console) channelNamed(v *visit, name string) (news.Channel, error) {
+	channels, err := c.desk.Channels(v.r.Context(), keyset.Request{Limit: mostChoices})
+	if err != nil {
+		return news.Channel{}, err
+	}
+	if i := slices.IndexFunc(channels.Items, func(c news.Channel) bool { return strings.EqualFold(c.Name, name) }); i >= 0 {
+		return channels.Items[i], nil
+	}
+	return c.desk.AddChannel(v.r.Context(), v.User.Name, name, "")
+}
+
 func (c *console) save(v *visit, page editorPage, isNew bool) error {
 	fields, err := v.changedFields(page.Form, page.Seen.sheet, isNew)
 	if err != nil {
 		return err
+	}
+	switch unchanged := !fields.Title.Set && !fields.Content.Set && !fields.Images.Set && !fields.Labels.Set && !fields.UserID.Set && !fields.ChannelID.Set; {
+	case page.Status.Queued() && fields.PublishTime.Set && fields.PublishTime.Value == nil:
+		return &news.InvalidError{Field: "publishTime", Problem: "is empty, so this approved article would go out at once; fill it in, or use Publish now on its page"}
+	case page.Status == news.Published && unchanged && (page.Form.Redate || fields.PublishTime.Set):
+		return &news.InvalidError{Field: "a time or a new date", Problem: "applies to a correction, and nothing of the article has been changed"}
 	}
 	if page.ArticleID != nil {
 		fields.KeepDate = news.Some(!page.Form.Redate)
@@ -184,21 +199,11 @@ func (v *visit) changedFields(typed, seen sheet, isNew bool) (f news.Fields, err
 	f.UserID, f.ChannelID = text(typed.UserID, seen.UserID), text(typed.ChannelID, seen.ChannelID)
 	f.Content = news.Optional[news.Blocks]{Set: isNew || typed.Body != seen.Body, Value: parseBody(typed.Body)}
 	f.Images.Set = typed.Covers != seen.Covers
-	for line := range strings.Lines(typed.Covers) {
-		if line = strings.TrimSpace(line); line != "" {
-			f.Images.Value = append(f.Images.Value, line)
-		}
-	}
-	clock := func(field, typed, seen, otherwise string) (news.Optional[*string], error) {
-		if typed == seen || typed == "" {
-			return news.Optional[*string]{Set: typed != seen}, nil
-		}
-		return news.Some(&typed), v.requireFuture(field, typed, otherwise)
-	}
-	if f.PublishTime, err = clock("publishTime", typed.PublishTime, seen.PublishTime, "leave it empty"); err != nil {
+	f.Images.Value = strings.Fields(typed.Covers)
+	if f.PublishTime, err = v.changedTime("publishTime", typed.PublishTime, seen.PublishTime, "leave it empty"); err != nil {
 		return f, err
 	}
-	f.TakedownTime, err = clock("takedownTime", typed.TakedownTime, seen.TakedownTime, "use Take down")
+	f.TakedownTime, err = v.changedTime("takedownTime", typed.TakedownTime, seen.TakedownTime, "use Take down")
 	return f, err
 }
 

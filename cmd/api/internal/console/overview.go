@@ -10,28 +10,11 @@ import (
 )
 
 type overviewPage struct {
-	Verdict verdict
-	Kinds   []kindRow
+	Health  health
 	Pollers []jobs.Poller
 	Charts  []chart
 	Next    []line
 	Latest  []ops.Published
-}
-
-type kindRow struct {
-	jobs.Kind
-
-	Name    string
-	Verdict verdict
-	Causes  []ops.Cause // on the page of problems
-}
-
-func kindRows(status jobs.Status) []kindRow {
-	var rows []kindRow
-	for _, k := range status.Kinds {
-		rows = append(rows, kindRow{Kind: k, Name: k.Kind, Verdict: judgeKind(k)})
-	}
-	return rows
 }
 
 func (c *console) overview(v *visit) error {
@@ -41,31 +24,28 @@ func (c *console) overview(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := overviewPage{Verdict: judgeAll(status), Kinds: kindRows(status), Pollers: status.Pollers}
+	page := overviewPage{Health: judgeAll(status), Pollers: status.Pollers}
 	minutes, err := c.board.LastHour(ctx)
 	if err != nil {
 		return err
 	}
-	page.Charts = charts(v, minutes)
+	page.Charts = charts(v, minutes, page.Health.Done)
 	if page.Next, err = c.next(v, listed); err != nil {
 		return err
 	}
 	if page.Latest, err = c.board.LatestPublished(ctx, listed); err != nil {
 		return err
 	}
-	show(v, "overview", page.Verdict.Words, page)
+	show(v, "overview", page.Health.Words, page)
 	return nil
 }
 
 // next returns the first jobs to come, of every kind.
 func (c *console) next(v *visit, most int) (lines []line, err error) {
 	ctx, end := v.r.Context(), v.Now.AddDate(100, 0, 0)
-	events, eventsErr := c.board.Agenda(ctx, ops.Selection{Most: most}, v.Now, end)
+	lines, eventsErr := c.agenda(v, ops.Selection{Most: most}, v.Now, end)
 	ruleRows, rulesErr := c.board.RuleRows(ctx, 2, v.Now, end)
 	schedules, err := c.board.Schedules(ctx)
-	for _, event := range events {
-		lines = append(lines, line{Event: event})
-	}
 	for _, row := range ruleRows {
 		lines = append(lines, ruleLine(row))
 	}
@@ -91,11 +71,12 @@ type bar struct {
 	Late         bool
 }
 
-func charts(v *visit, minutes []ops.Minute) []chart {
-	var total, most int64
+// charts is given the total, so that the page has only one.
+func charts(v *visit, minutes []ops.Minute, total int64) []chart {
+	var most int64
 	var worst float64
 	for _, m := range minutes {
-		total, most, worst = total+m.Done, max(most, m.Done), max(worst, m.Worst)
+		most, worst = max(most, m.Done), max(worst, m.Worst)
 	}
 	from, until := v.Clock(minutes[0].Start), v.Clock(minutes[len(minutes)-1].Start)
 	throughput := chart{Title: "Throughput", Figure: count(total), Caption: "jobs in the last hour", From: from, Until: until}

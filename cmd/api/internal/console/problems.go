@@ -1,15 +1,22 @@
 package console
 
 import (
+	"cmp"
+	"net/url"
 	"slices"
 
 	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/news"
 )
 
 type problemsPage struct {
-	Troubled, Kinds []kindRow
-	Missed          missedList
-	Actions         []ops.Action
+	named
+
+	Health  health
+	Causes  map[string][]ops.Cause // by kind
+	Missed  missedList
+	Actions []ops.Action
 }
 
 func (c *console) problems(v *visit) error {
@@ -18,15 +25,18 @@ func (c *console) problems(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := problemsPage{Kinds: kindRows(status)}
-	page.Troubled = slices.DeleteFunc(slices.Clone(page.Kinds), func(k kindRow) bool { return k.Retrying+k.Failed == 0 && k.LastError == nil })
-	if len(page.Troubled) > 0 {
+	page := problemsPage{Health: judgeAll(status), Causes: map[string][]ops.Cause{}}
+	if slices.ContainsFunc(page.Health.Unwell, func(k kindRow) bool { return k.Failed+k.Retrying > 0 }) {
 		causes, err := c.board.Causes(ctx)
 		if err != nil {
 			return err
 		}
-		for i, kind := range page.Troubled {
-			page.Troubled[i].Causes = slices.DeleteFunc(slices.Clone(causes), func(c ops.Cause) bool { return c.Kind != kind.Name })
+		var examples []ops.Job
+		for _, cause := range causes {
+			page.Causes[cause.Kind], examples = append(page.Causes[cause.Kind], cause), append(examples, cause.Examples...)
+		}
+		if page.named, err = c.name(v, examples); err != nil {
+			return err
 		}
 	}
 	if page.Missed, err = c.missed(v); err != nil {
@@ -51,14 +61,6 @@ func (c *console) missed(v *visit) (missedList, error) {
 	return missedList{events[:min(len(events), most)], len(events) > most}, err
 }
 
-// OwnError is why the kind's passes fail, if that is not the error of one of its jobs.
-func (k kindRow) OwnError() string {
-	if k.LastError == nil || slices.ContainsFunc(k.Causes, func(c ops.Cause) bool { return c.Error == *k.LastError }) {
-		return ""
-	}
-	return *k.LastError
-}
-
 func (c *console) operate(v *visit) (err error) {
 	ctx, actor, kind, action := v.r.Context(), v.User.Name, v.Typed("kind"), v.r.PathValue("action")
 	retried := int64(-1)
@@ -66,7 +68,11 @@ func (c *console) operate(v *visit) (err error) {
 	case action == "pause" || action == "resume":
 		err = c.board.SetPaused(ctx, actor, kind, action == "pause")
 	case action == "trigger":
-		_, err = c.board.Trigger(ctx, actor, kind)
+		key, err := c.board.Trigger(ctx, actor, kind)
+		if err != nil {
+			return err
+		}
+		return v.goTo(address(kindPath(ops.ScheduleKind(kind)), url.Values{}, "run", key), "")
 	case action == "retry" && v.Typed("cause") != "":
 		retried, err = c.board.RetryCause(ctx, actor, kind, v.Typed("cause"))
 	case action == "retry":
@@ -78,7 +84,42 @@ func (c *console) operate(v *visit) (err error) {
 		return err
 	}
 	if retried == 0 {
-		action = "nothing"
+		return v.finish("nothing")
 	}
-	return v.finish(action)
+	held, err := c.heldBy(v, kind)
+	if err != nil || action == "pause" {
+		return v.finish(action) // which is done, whatever holds the kind
+	}
+	return v.finish(action + held)
+}
+
+// heldBy is the end of the name of a notice: what keeps the jobs of a kind from being done now, if anything.
+func (c *console) heldBy(v *visit, kind string) (string, error) {
+	status, err := c.board.Status(v.r.Context())
+	for _, k := range status.Kinds {
+		switch {
+		case k.Kind != kind:
+		case k.Paused:
+			return "-paused", nil
+		case k.Unattended:
+			return "-unattended", nil
+		case k.PassError != nil:
+			return "-failing", nil
+		}
+	}
+	return "", err
+}
+
+// standings reads some news, and where each stands.
+func (c *console) standings(v *visit, ids []news.ID) (map[news.ID]ops.Standing, error) {
+	byID := map[news.ID]ops.Standing{}
+	if len(ids) == 0 {
+		return byID, nil
+	}
+	page, listErr := c.desk.List(v.r.Context(), news.Filter{IDs: ids}, keyset.Request{Limit: len(ids)})
+	list, err := c.board.Standings(v.r.Context(), v.Pulse, page.Items...)
+	for _, s := range list {
+		byID[s.ID] = s
+	}
+	return byID, cmp.Or(listErr, err)
 }

@@ -94,22 +94,23 @@ func (c *console) release(v *visit) (err error) {
 
 func (c *console) changeRelease(v *visit) (err error) {
 	id, _ := v.id()
-	ctx, actor, step := v.r.Context(), v.User.Name, v.Typed("step")
+	ctx, actor, step, room := v.r.Context(), v.User.Name, v.Typed("step"), c.room.IfMatch(v.Typed("version"))
 	switch step {
 	case "move":
-		if err = v.requireFuture("time", v.Typed("time"), "use Release now"); err == nil {
-			err = c.room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: new(v.Typed("time"))})
+		var at news.Optional[*string]
+		if at, err = v.changedTime("time", v.typedTime("time"), v.Typed("shown"), "use Release now"); err == nil {
+			err = room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: at.Value})
 		}
 	case "release":
-		err = c.room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: new("now")})
+		err = room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: new("now")})
 	case "rename":
-		err = c.room.ChangeRelease(ctx, actor, id, newsroom.Plan{Name: new(v.Typed("name"))})
+		err = room.ChangeRelease(ctx, actor, id, newsroom.Plan{Name: new(v.Typed("name"))})
 	case "join":
-		err = c.room.AddToRelease(ctx, actor, id, v.typedIDs("publish"), v.typedIDs("takeDown"))
+		err = room.AddToRelease(ctx, actor, id, v.typedIDs("publish"), v.typedIDs("takeDown"))
 	case "leave":
-		err = c.room.RemoveFromRelease(ctx, actor, id, v.typedIDs("news"))
+		err = room.RemoveFromRelease(ctx, actor, id, v.typedIDs("news"))
 	case "cancel":
-		err = c.room.CancelRelease(ctx, actor, id)
+		err = c.room.CancelRelease(ctx, actor, id) // which no change should hold up
 	default:
 		err = &news.InvalidError{Field: "step", Problem: "is unknown"}
 	}
@@ -117,6 +118,9 @@ func (c *console) changeRelease(v *visit) (err error) {
 	case err == nil:
 		return v.finish(step)
 	case c.isRefusal(v, err) && v.status != http.StatusNotFound:
+		if v.status == http.StatusPreconditionFailed {
+			v.Error = "Someone has moved this release or changed its articles, so nothing was done. This is how it is now."
+		}
 		return c.release(v)
 	}
 	return err

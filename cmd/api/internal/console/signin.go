@@ -76,7 +76,15 @@ func carried(r *http.Request) (fields []field) {
 	return fields
 }
 
-func signOut(w http.ResponseWriter, r *http.Request) {
+func (c *console) signOut(w http.ResponseWriter, r *http.Request) {
+	v := c.visit(w, r)
+	if v.User.Role != access.Anyone {
+		if err := c.board.SignOut(r.Context(), v.session, sessionLength); err != nil {
+			c.log.Error("cannot end a sign-in", "error", err)
+			v.refuse(http.StatusServiceUnavailable, "You are still signed in, as the database is not answering. Sign out again shortly.")
+			return
+		}
+	}
 	setSession(w, r, "", -1)
 	http.Redirect(w, r, "/signin", http.StatusSeeOther)
 }

@@ -26,6 +26,8 @@ type snapshot struct {
 	Down                             bool
 	BodyDigest                       string
 	Brief                            bool // the body is left out
+
+	Reading string `json:"-"` // changes with what an approval stands for
 }
 
 // oneLine is text as an input gives it back.
@@ -34,7 +36,7 @@ var oneLine = strings.NewReplacer("\r", "", "\n", "")
 func wording(r newsroom.Revision) snapshot {
 	s := snapshot{Author: r.AuthorName, Channel: r.ChannelName}
 	s.Title, s.Labels = oneLine.Replace(r.Title), oneLine.Replace(r.Labels)
-	s.Body, s.Covers = bodyText(r.Content), lineEnds.Replace(strings.Join(r.Images, "\n"))
+	s.Body, s.Covers = bodyText(r.Content), coverText(r.Images)
 	s.BodyDigest = fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.Body)))
 	return s
 }
@@ -58,10 +60,12 @@ func (v *visit) snapshot(n news.News) snapshot {
 	if n.Release != nil {
 		s.Release = n.Release.Name
 	}
+	s.Reading = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, s.sheet, s.Release, v.Field(n.PublishTime), n.KeepDate, n.Redate)))
 	// The past time of a correction is the article's date, and not a time at which to go out.
-	if ahead := v.isAhead(n); ahead || n.ArticleID == nil {
-		s.PublishTime, s.Redate = v.Field(n.PublishTime), ahead && n.ArticleID != nil && !n.KeepDate
+	if v.isAhead(n) || n.ArticleID == nil {
+		s.PublishTime = v.Field(n.PublishTime)
 	}
+	s.Redate = n.ArticleID != nil && !n.KeepDate && (v.isAhead(n) || n.Redate && n.PublishTime == nil)
 	return s
 }
 
@@ -83,11 +87,6 @@ func (s snapshot) JSON() (string, error) {
 func (s snapshot) Short() snapshot {
 	s.Body, s.Brief = "", true
 	return s
-}
-
-// Reading changes with what an approval stands for.
-func (s snapshot) Reading() string {
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, s.sheet, s.Release)))
 }
 
 func (s snapshot) changesTo(next snapshot) (changes []change) {

@@ -2,10 +2,12 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
@@ -23,16 +25,18 @@ type visit struct {
 	Error       string  // why the form that was sent changed nothing
 	Carried     []field // that form, for a page that offers to send it again
 
-	w      http.ResponseWriter
-	r      *http.Request
-	status int
-	log    *slog.Logger
+	w       http.ResponseWriter
+	r       *http.Request
+	status  int
+	session string // the cookie
+	log     *slog.Logger
 }
 
 func (c *console) visit(w http.ResponseWriter, r *http.Request) *visit {
 	v := &visit{w: w, r: r, status: http.StatusOK, log: c.log, Zone: c.board.Zone(), Articles: c.board.Layout.HasArticles()}
 	if cookie, err := r.Cookie(cookieName); err == nil {
-		v.User, _ = c.tokens.Session(cookie.Value, time.Now())
+		v.session = cookie.Value
+		v.User, _ = c.tokens.Session(v.session, time.Now())
 	}
 	return v
 }
@@ -42,7 +46,10 @@ var notices = map[string]string{
 	"submit": "Sent for review.", "approve": "Approved.", "reject": "Rejected.", "reschedule": "Rescheduled.",
 	"now": "Its publish time is now.", "down": "Taken down.", "up": "Put back up.", "takedown": "The takedown is set.",
 	"stay": "The takedown is cancelled.", "retry": "It will be tried again at once.", "nothing": "There was nothing left to retry.",
-	"pause": "Paused, on every replica.", "resume": "Resumed.", "trigger": "The run is queued.",
+	"pause": "Paused, on every replica.", "resume": "Resumed.", "times": "The times are saved.",
+	"retry-paused": "It is paused, so the retry waits for the resume.", "retry-unattended": "The retry waits for a poller: none that does this work is at work.",
+	"retry-failing":     "It will be tried again, but this kind of work is failing as a whole.",
+	"resume-unattended": "Resumed, but no poller that does this work is at work.", "resume-failing": "Resumed, but it is failing.",
 	"save": "Saved.", "correction": "Saved, and sent for review. Readers keep the published version until it is approved.",
 	"unapproved": "Saved, but its approval is lost: it does not go out unless it is approved again.",
 	"restore":    "Restored as a draft. Readers keep the published version until it is approved.",
@@ -53,7 +60,7 @@ var notices = map[string]string{
 
 // NoticeTone is the class of the notice.
 func (v *visit) NoticeTone() string {
-	if v.r.URL.Query().Get("done") == "unapproved" {
+	if done := v.r.URL.Query().Get("done"); done == "unapproved" || done == "nothing" || strings.Contains(done, "-") {
 		return "warn"
 	}
 	return "good"
@@ -114,7 +121,7 @@ func (v *visit) finish(notice string) error {
 
 // goTo sends the browser to a page, with a notice.
 func (v *visit) goTo(path, notice string) error {
-	http.Redirect(v.w, v.r, address(path, url.Values{}, "done", notice), http.StatusSeeOther)
+	http.Redirect(v.w, v.r, path+address("", url.Values{}, "done", notice), http.StatusSeeOther)
 	return nil
 }
 
@@ -126,7 +133,17 @@ func (v *visit) Opened(step string) bool { return v.Error != "" && v.Typed("step
 
 func (v *visit) refuse(status int, message string) {
 	v.status = status
-	show(v, "refusal", http.StatusText(status), message)
+	show(v, "refusal", cmp.Or(refusals[status], "That could not be done"), message)
+}
+
+var refusals = map[int]string{
+	http.StatusForbidden: "Not allowed", http.StatusNotFound: "Not found",
+	http.StatusInternalServerError: "Something is broken", http.StatusServiceUnavailable: "Not available just now",
+}
+
+// IsWaiting is true of a page that stands in for another until a fault is over.
+func (v *visit) IsWaiting() bool {
+	return v.status >= http.StatusInternalServerError && v.r.Method == http.MethodGet
 }
 
 // show renders to a buffer first, so that a page is sent whole or not at all.

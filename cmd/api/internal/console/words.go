@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/presstime/presstime/internal/zone"
 )
 
 // When is a time in the page's zone, with no more of the date than is needed.
@@ -25,13 +27,19 @@ func (v *visit) When(t time.Time) string {
 	return t.Format("Mon 2 Jan, ") + v.Clock(t)
 }
 
-// Clock is the time of day in the page's zone, with its seconds if it has any.
+// Clock is the time of day in the page's zone: with its seconds if it has any, and with its offset if the clocks show it twice.
 func (v *visit) Clock(t time.Time) string {
+	clock := t.In(v.Zone).Format(time.TimeOnly)
 	if t.Second() == 0 {
-		return t.In(v.Zone).Format("15:04")
+		clock = strings.TrimSuffix(clock, ":00")
 	}
-	return t.In(v.Zone).Format(time.TimeOnly)
+	if zone.OccursTwice(t.In(v.Zone)) {
+		return clock + " (" + v.offset(t) + ")"
+	}
+	return clock
 }
+
+func (v *visit) offset(t time.Time) string { return t.In(v.Zone).Format("UTC-07:00") }
 
 // Relative is a time as "in 5 min" or "5 min ago".
 func (v *visit) Relative(t time.Time) string {
@@ -42,14 +50,6 @@ func (v *visit) Relative(t time.Time) string {
 		return span(-ahead) + " ago"
 	}
 	return "now"
-}
-
-// ZoneName is the page's zone and its offset at present.
-func (v *visit) ZoneName() string {
-	if v.Zone.String() == "UTC" {
-		return "UTC"
-	}
-	return v.Zone.String() + v.Now.In(v.Zone).Format(" (UTC-07:00)")
 }
 
 // Field is a time as a datetime-local input takes it.
@@ -110,6 +110,7 @@ func deed(action string) string {
 		"create": "Created", "edit": "Edited", "submit": "Submitted", "approve": "Approved", "reject": "Rejected",
 		"reschedule": "Rescheduled", "down": "Taken down", "up": "Put back up", "publish": "Published",
 		"takedown": "Taken down on schedule", "retry": "Retried", "pause": "Paused", "resume": "Resumed", "trigger": "Triggered",
+		"plan-takedown": "Takedown planned", "move-takedown": "Takedown moved", "cancel-takedown": "Takedown cancelled",
 		"restore": "Restored", "share": "Preview shared", "unshare": "Preview link revoked", "join-release": "Added to a release",
 		"leave-release": "Left a release", "create-release": "Created a", "change-release": "Changed a", "cancel-release": "Cancelled a",
 	}[action], action)

@@ -69,14 +69,17 @@ func (r *Room) Share(ctx context.Context, actor string, id news.ID, life time.Du
 	}
 	var link storedLink
 	err := r.transact(ctx, func(tx *sqlx.Tx) error {
-		var hidden []bool
-		switch err := tx.SelectContext(ctx, &hidden, `SELECT `+withdrawn+` IS TRUE FROM wm_news n WHERE n.id = $1::bigint FOR KEY SHARE`, id); {
+		var found []struct{ Hidden, Published bool }
+		switch err := tx.SelectContext(ctx, &found, `
+			SELECT `+withdrawn+` IS TRUE AS hidden, n.status IS NOT DISTINCT FROM 9 AS published FROM wm_news n WHERE n.id = $1::bigint FOR SHARE`, id); {
 		case err != nil:
 			return err
-		case len(hidden) == 0:
+		case len(found) == 0:
 			return news.ErrNotFound
-		case hidden[0]:
+		case found[0].Hidden:
 			return news.ConflictError("the article is down or hidden, so no link would show it")
+		case found[0].Published: // the link would show whatever correction came next
+			return news.ConflictError("it has been published, so share the article itself")
 		}
 		if err := tx.GetContext(ctx, &link, `
 			INSERT INTO presstime.preview_link (news_id, secret, created_by, expires_at, publishes)

@@ -15,10 +15,16 @@ import (
 )
 
 // Room reads and changes them, in one installation.
-type Room struct{ db *database.DB }
+type Room struct {
+	db      *database.DB
+	ifMatch string
+}
 
 // New returns a room on a database that has been verified.
-func New(db *database.DB) *Room { return &Room{db} }
+func New(db *database.DB) *Room { return &Room{db: db} }
+
+// IfMatch returns a room that changes a release only if the header has its ETag, or its TimeTag.
+func (r *Room) IfMatch(header string) *Room { return &Room{r.db, header} }
 
 // NotFoundError says that there is no such release, revision or link.
 type NotFoundError string

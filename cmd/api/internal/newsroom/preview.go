@@ -34,34 +34,40 @@ var (
 
 // Preview renders a news through the template of the site's pages sink, or the built-in one.
 func (r *Room) Preview(ctx context.Context, id news.ID) ([]byte, error) {
-	var rows []struct {
-		delivery.Article
-
-		Design string
-	}
+	var rows []delivery.Article
 	if err := r.db.SelectContext(ctx, &rows, previewSQL, id); err != nil {
 		return nil, fmt.Errorf("read the news to preview: %w", err)
 	}
 	if len(rows) == 0 {
 		return nil, news.ErrNotFound
 	}
-	a := rows[0].Article
+	a := rows[0]
 	a.PublishTime, a.FirstPublishTime = a.PublishTime.In(r.db.Zone), a.FirstPublishTime.In(r.db.Zone)
 	if a.UpdatedTime != nil {
 		a.UpdatedTime = new(a.UpdatedTime.In(r.db.Zone))
 	}
-	rendered, err := render(rows[0].Design, a)
+	design, err := r.Design(ctx)
+	if err != nil {
+		return nil, err
+	}
+	rendered, err := render(design, a)
 	if err != nil {
 		return nil, news.ConflictError("the template of the pages sink fails on this article: " + err.Error())
 	}
 	return rendered, nil
 }
 
-func render(stored string, a delivery.Article) ([]byte, error) {
-	var design page.Design
-	if err := json.Unmarshal([]byte(stored), &design); err != nil {
-		return nil, err
+// Design is that of the site's pages, as a poller has stored it. With no pages sink it is the built-in one.
+func (r *Room) Design(ctx context.Context) (design page.Design, err error) {
+	var stored []byte
+	if err := r.db.GetContext(ctx, &stored, `SELECT coalesce((SELECT design FROM presstime.kind WHERE design IS NOT NULL ORDER BY kind LIMIT 1), '{}')`); err != nil {
+		return design, fmt.Errorf("read the design of the pages: %w", err)
 	}
+	err = json.Unmarshal(stored, &design)
+	return design, err
+}
+
+func render(design page.Design, a delivery.Article) ([]byte, error) {
 	renderer, err := page.NewRenderer(design)
 	if err != nil {
 		return nil, err

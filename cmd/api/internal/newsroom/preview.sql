@@ -6,8 +6,7 @@ SELECT coalesce(n.article_id, 0) AS id, coalesce(v.version, 0) + 1 AS version,
        dated AS publish_time,
        presstime.finite(coalesce(v.first_publish_time, presstime.instant(a.publish_time), dated)) AS first_publish_time,
        CASE WHEN n.status = 9 THEN v.updated_at
-            WHEN a.id IS NOT NULL THEN presstime.finite(greatest(presstime.instant(n.publish_time), now())) END AS updated_time,
-       coalesce((SELECT k.design FROM presstime.kind k WHERE k.design IS NOT NULL ORDER BY k.kind LIMIT 1), '{}') AS design
+            WHEN a.id IS NOT NULL THEN presstime.finite(greatest(presstime.instant(n.publish_time), now())) END AS updated_time
 FROM wm_news n
 LEFT JOIN ap_article a ON a.id = n.article_id
 LEFT JOIN presstime.article v ON v.article_id = n.article_id

@@ -10,6 +10,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/etag"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -115,6 +116,9 @@ func (r *Room) change(ctx context.Context, actor, action string, id *news.ID, p 
 		return err
 	}
 	return explain(r.transact(ctx, func(tx *sqlx.Tx) error {
+		if err := r.compare(ctx, tx, *id); err != nil {
+			return err
+		}
 		var before pq.Int64Array
 		if err := tx.GetContext(ctx, &before, `SELECT ARRAY(SELECT news_id FROM presstime.release_member WHERE release_id = $1 AND open)`, *id); err != nil {
 			return err
@@ -132,6 +136,26 @@ func (r *Room) change(ctx context.Context, actor, action string, id *news.ID, p 
 			WHERE r.id = $3`, actor, action, *id, before)
 		return err
 	}))
+}
+
+// compare locks the release, by a change that changes nothing, and holds it against If-Match.
+func (r *Room) compare(ctx context.Context, tx *sqlx.Tx, id news.ID) error {
+	if r.ifMatch == "" {
+		return nil
+	}
+	var current Release
+	_, err := tx.ExecContext(ctx, `SELECT presstime.change_release($1)`, id)
+	if err == nil {
+		err = tx.GetContext(ctx, &current, `SELECT due_at AS at, state FROM presstime.release WHERE id = $1`, id)
+	}
+	if err == nil {
+		err = tx.SelectContext(ctx, &current.Members, `
+			SELECT news_id AS id, CASE WHEN take_down THEN 'takeDown' ELSE 'publish' END AS action FROM presstime.release_member WHERE release_id = $1`, id)
+	}
+	if err == nil && !etag.Matches(r.ifMatch, current.tag(), current.TimeTag()) {
+		return news.ErrChanged
+	}
+	return err
 }
 
 // explain turns the refusals of the SQL functions, and of the application's triggers, into the caller's fault.

@@ -2,8 +2,10 @@ package newsroom
 
 import (
 	"context"
+	"crypto/sha256"
 	_ "embed"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/presstime/presstime/pkg/database"
@@ -23,6 +25,21 @@ type Release struct {
 	LastError  *string    `db:"last_error" json:"lastError" doc:"Why it has not gone out, once it is due."`
 	Parked     bool       `db:"parked" json:"parked" doc:"It waits for a change, an edit of a member, or a retry."`
 	Members    []Member   `db:"-" json:"members,omitempty" doc:"Those with a problem first. Left out of lists."`
+
+	ETag string `db:"-" json:"-"` // changes with its time, state and members; lists leave it out
+}
+
+// TimeTag is an ETag of its time alone, for those who only add to it.
+func (r Release) TimeTag() string { return fmt.Sprintf(`"at-%d"`, r.At.UnixMicro()) }
+
+// tag is given the members in any order.
+func (r Release) tag() string {
+	members := make([]string, len(r.Members))
+	for i, m := range r.Members {
+		members[i] = m.ID.String() + m.Action
+	}
+	slices.Sort(members)
+	return fmt.Sprintf(`"%.16x"`, sha256.Sum256(fmt.Append(nil, r.TimeTag(), r.State, members)))
 }
 
 // Member is a news in a release.
@@ -87,5 +104,6 @@ func (r *Room) Release(ctx context.Context, id news.ID) (Release, error) {
 	if rows[0].Members, err = database.Select[Member](ctx, r.db, limits, membersScript, id); err != nil {
 		return Release{}, fmt.Errorf("read the members of the release: %w", err)
 	}
+	rows[0].ETag = rows[0].tag()
 	return rows[0], nil
 }

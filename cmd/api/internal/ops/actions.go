@@ -50,11 +50,11 @@ func (b *Board) newsInTrouble(ctx context.Context, kind string, keys []string) (
 	if err := b.db.GetContext(ctx, &about, `
 		SELECT ARRAY(
 		  SELECT id FROM (TABLE presstime.publish_jobs UNION ALL TABLE presstime.takedown_jobs) job
-		  WHERE kind = $1 AND state IN ('retrying', 'failed') AND ($2::text[] IS NULL OR key = ANY ($2))
+		  WHERE kind = $1 AND state IN ('retrying', 'failed') AND ($2::text[] IS NULL OR key IN (SELECT unnest($2::text[])))
 		  UNION
 		  SELECT (e.data ->> 'newsId')::bigint FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
 		  WHERE d.kind = $1 AND d.last_error IS NOT NULL AND e.article_id IS NOT NULL AND e.data ->> 'newsId' IS NOT NULL
-		    AND ($2::text[] IS NULL OR d.event_id::text = ANY ($2)))`, kind, pq.StringArray(keys)); err != nil {
+		    AND ($2::text[] IS NULL OR d.event_id::text IN (SELECT unnest($2::text[]))))`, kind, pq.StringArray(keys)); err != nil {
 		return nil, fmt.Errorf("find the news to retry: %w", err)
 	}
 	return about, nil
@@ -84,8 +84,11 @@ func (b *Board) Trigger(ctx context.Context, actor, name string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	return run.Key, b.record(ctx, Action{Actor: actor, Action: "trigger", Kind: "schedule:" + strings.TrimPrefix(name, "schedule:")}, nil)
+	return run.Key, b.record(ctx, Action{Actor: actor, Action: "trigger", Kind: ScheduleKind(name)}, nil)
 }
+
+// ScheduleKind takes a schedule's name or its kind.
+func ScheduleKind(name string) string { return "schedule:" + strings.TrimPrefix(name, "schedule:") }
 
 // Action is something that an operator did.
 type Action struct {

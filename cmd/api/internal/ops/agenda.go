@@ -9,35 +9,20 @@ import (
 
 // Event is something that is to happen to an article, or to those of a release.
 type Event struct {
-	At             time.Time
-	What           string // publish, takedown, release, or review for a publish that is not approved yet
-	ID             news.ID
-	Title, Channel string
-	Down           bool
-	NoAuthor       bool `db:"no_author"`
-	NoChannel      bool `db:"no_channel"`
+	At    time.Time
+	What  string // publish, takedown, release, or review for a publish that is not approved yet
+	ID    news.ID
+	Title string
 
 	Members, Problems int64 // of a release
 }
 
-// Lacks names what the publish will fail for lack of, if anything.
-func (e Event) Lacks() string {
-	switch {
-	case e.NoAuthor && e.NoChannel:
-		return "no author and no channel"
-	case e.NoAuthor:
-		return "no author"
-	case e.NoChannel:
-		return "no channel"
-	}
-	return ""
-}
-
 // Selection says which events to list.
 type Selection struct {
-	Most       int  // of each period
-	Unapproved bool // also news that waits for review
-	OnlyDoomed bool // only publishes that will fail, and releases that will be blocked
+	Most       int    // of each sort, in each period
+	Unapproved bool   // also news that waits for review
+	OnlyDoomed bool   // only publishes that will fail, and releases that will be blocked
+	Only       string // publish, takedown or release; "" is all
 }
 
 type period struct{ Starts, Ends string }
@@ -50,7 +35,7 @@ type agendaParams struct {
 
 var agendaQuery = load[Event, agendaParams]("agenda")
 
-// Agenda returns, in order, the first events of each period between two neighbouring bounds.
+// Agenda returns, in order, the first events of each period between two neighbouring bounds. The zero time is before all.
 func (b *Board) Agenda(ctx context.Context, selection Selection, bounds ...time.Time) ([]Event, error) {
 	if !b.Layout.HasArticles() {
 		return nil, nil
@@ -103,7 +88,12 @@ func (b *Board) Horizons(ctx context.Context, before time.Time) ([]Horizon, erro
 	return horizons, err
 }
 
-func literal(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
+func literal(t time.Time) string {
+	if t.IsZero() {
+		return "-infinity"
+	}
+	return t.UTC().Format(time.RFC3339Nano)
+}
 
 // Schedule is a row of presstime.schedule.
 type Schedule struct {

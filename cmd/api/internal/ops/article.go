@@ -24,10 +24,3 @@ var articleQuery = load[Work, news.ID]("article")
 func (b *Board) WorkOf(ctx context.Context, id news.ID) ([]Work, error) {
 	return articleQuery.run(ctx, b, id)
 }
-
-var stillPublicQuery = load[string, news.ID]("sinks")
-
-// StillPublicAt names the sinks that have yet to remove the article of a news.
-func (b *Board) StillPublicAt(ctx context.Context, id news.ID) ([]string, error) {
-	return stillPublicQuery.run(ctx, b, id)
-}

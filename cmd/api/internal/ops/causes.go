@@ -4,48 +4,37 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-
-	"github.com/presstime/presstime/internal/leadnews"
-	"github.com/presstime/presstime/pkg/news"
 )
 
 // Cause is one error, and the jobs of one kind that it holds back.
 type Cause struct {
 	Kind, ID, Error string
 	Total           int64
-	Examples        []Example
+	Examples        []Job
 }
 
 // Unlisted is how many of its jobs are not among the examples.
 func (c Cause) Unlisted() int64 { return c.Total - int64(len(c.Examples)) }
 
-// Example is a job in trouble, with its article if it has one.
-type Example struct {
-	Job
-
-	NewsID *news.ID `db:"news_id"`
-	Title  string
-}
-
 type causeRow struct {
-	Example
+	Job
 
 	CauseID string `db:"cause_id"`
 	Total   int64
 }
 
-var causesQuery = load[causeRow, leadnews.Layout]("causes")
+var causesQuery = load[causeRow, struct{}]("causes")
 
 // Causes returns the commonest causes of trouble of each kind.
 func (b *Board) Causes(ctx context.Context) ([]Cause, error) {
-	rows, err := causesQuery.run(ctx, b, b.Layout)
+	rows, err := causesQuery.run(ctx, b, struct{}{})
 	var causes []Cause
 	for i, row := range rows {
 		if i == 0 || row.Kind != rows[i-1].Kind || row.CauseID != rows[i-1].CauseID {
 			causes = append(causes, Cause{Kind: row.Kind, ID: row.CauseID, Error: *row.LastError, Total: row.Total})
 		}
 		last := &causes[len(causes)-1]
-		last.Examples = append(last.Examples, row.Example)
+		last.Examples = append(last.Examples, row.Job)
 	}
 	return causes, err
 }

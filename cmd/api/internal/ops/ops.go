@@ -5,9 +5,12 @@ import (
 	"context"
 	"embed"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/internal/zone"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 )
@@ -16,10 +19,12 @@ import (
 type Board struct {
 	db     *database.DB
 	Layout leadnews.Layout
+
+	zones atomic.Pointer[[]string]
 }
 
 // NewBoard returns a board on a database that has been verified.
-func NewBoard(db *database.DB, layout leadnews.Layout) *Board { return &Board{db, layout} }
+func NewBoard(db *database.DB, layout leadnews.Layout) *Board { return &Board{db: db, Layout: layout} }
 
 // Status returns the dashboard and the live replicas.
 func (b *Board) Status(ctx context.Context) (jobs.Status, error) { return jobs.ReadStatus(ctx, b.db) }
@@ -51,3 +56,22 @@ func (q query[R, P]) run(ctx context.Context, b *Board, params P) ([]R, error) {
 
 // Zone is the installation's time zone.
 func (b *Board) Zone() *time.Location { return b.db.Zone }
+
+// Zones are the time zones to pick from. Go has no list of them, and the server is slow to make its own, so that is read once.
+func (b *Board) Zones(ctx context.Context) ([]string, error) {
+	if known := b.zones.Load(); known != nil {
+		return *known, nil
+	}
+	var names []string
+	if err := b.db.SelectContext(ctx, &names, `
+		SELECT name FROM pg_timezone_names WHERE name ~ '^(UTC$|(Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/)'
+		ORDER BY name <> 'UTC', name`); err != nil {
+		return nil, fmt.Errorf("list the time zones: %w", err)
+	}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		_, err := zone.Load(name)
+		return err != nil
+	})
+	b.zones.Store(&names)
+	return names, nil
+}

@@ -12,17 +12,22 @@ import (
 
 // Pulse is what every page needs to know.
 type Pulse struct {
-	Now    time.Time      // by the database's clock
-	AtWork bool           `db:"at_work"`
-	Paused pq.StringArray // kinds
+	Now             time.Time      // by the database's clock
+	AtWork          bool           `db:"at_work"`
+	Paused, Failing pq.StringArray // kinds
+	Drained         time.Time      // when publishing last had nothing left that was due
+	SignedOut       bool           `db:"signed_out"`
 }
 
-// Pulse reads the pulse.
-func (b *Board) Pulse(ctx context.Context) (Pulse, error) {
+// Pulse reads the pulse, for the console with the visitor's session.
+func (b *Board) Pulse(ctx context.Context, session string) (Pulse, error) {
 	var pulse Pulse
 	if err := b.db.GetContext(ctx, &pulse, `
 		SELECT now(), EXISTS (SELECT FROM presstime.pollers WHERE role <> 'standby') AS at_work,
-		       ARRAY(SELECT kind FROM presstime.kind WHERE paused) AS paused`); err != nil {
+		       ARRAY(SELECT kind FROM presstime.kind WHERE paused) AS paused,
+		       ARRAY(SELECT kind FROM presstime.kind WHERE last_error IS NOT NULL) AS failing,
+		       presstime.finite(coalesce((SELECT drained_at FROM presstime.kind WHERE kind = 'publish'), 'epoch')) AS drained,
+		       EXISTS (SELECT FROM presstime.signed_out WHERE session = $1) AS signed_out`, digest(session)); err != nil {
 		return pulse, fmt.Errorf("read presstime.pollers: %w", err)
 	}
 	return pulse, nil
@@ -48,7 +53,7 @@ var (
 	latestQuery  = load[Published, int]("latest")
 )
 
-// LastHour returns sixty minutes, oldest first.
+// LastHour returns its minutes, oldest first.
 func (b *Board) LastHour(ctx context.Context) ([]Minute, error) {
 	return minutesQuery.run(ctx, b, struct{}{})
 }

@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"net/http"
+	"strings"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
@@ -44,14 +45,14 @@ type Dating struct {
 	KeepDate optional[bool] `json:"keepDate,omitzero" required:"false" doc:"For a correction: it goes out at its publishTime, and the article keeps its date. It holds until the correction is published."`
 }
 
-// Conditional is the id of a news to change, and the version of it that the client has read.
+// Conditional is the id of a news or release to change, and the version of it that the client has read.
 type Conditional struct {
 	ByID
 
-	IfMatch string `header:"If-Match" doc:"The ETag that you read. If the news has changed since, nothing is done, and the answer is 412."`
+	IfMatch string `header:"If-Match" doc:"The ETag that you read. If it has changed since, nothing is done, and the answer is 412."`
 }
 
-// tagged is a response about one news.
+// tagged is a response about one news or release.
 type tagged[T any] struct {
 	ETag string `header:"ETag"`
 	Body T
@@ -84,7 +85,7 @@ type listRequest struct {
 
 // newsDetail is a news with all that has happened to it.
 type newsDetail struct {
-	news.News
+	ops.Standing
 
 	StillPublicAt []string `json:"stillPublicAt" nullable:"false" doc:"If readers may not see it, the pages and search sinks that have yet to remove it."`
 
@@ -102,8 +103,13 @@ func (s *server) addNews() {
 			return &created{"/v1/news/" + n.ID.String(), n.ETag, n}, err
 		})
 	handle(s, route{"GET /v1/news", "list-news", access.Viewer, "List news, highest id first", 0},
-		func(ctx context.Context, in *listRequest) (keyset.Page[news.News], error) {
-			return s.desk.List(ctx, in.Filter, in.Request)
+		func(ctx context.Context, in *listRequest) (keyset.Page[ops.Standing], error) {
+			page, err := s.desk.List(ctx, in.Filter, in.Request)
+			if err != nil {
+				return keyset.Page[ops.Standing]{}, err
+			}
+			items, err := s.standings(ctx, page.Items...)
+			return keyset.Page[ops.Standing]{Items: items, NextCursor: page.NextCursor}, err
 		})
 	register(s, route{"GET /v1/news/{id}", "get-news", access.Viewer, "Get one news, with its jobs and timeline", 0},
 		func(ctx context.Context, in *ByID) (*tagged[newsDetail], error) {
@@ -119,12 +125,26 @@ func (s *server) addNews() {
 		})
 }
 
+func (s *server) standings(ctx context.Context, list ...news.News) ([]ops.Standing, error) {
+	pulse, err := s.board.Pulse(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	return s.board.Standings(ctx, pulse, list...)
+}
+
 func (s *server) detail(ctx context.Context, id news.ID) (detail newsDetail, err error) {
-	if detail.News, err = s.desk.Get(ctx, id); err != nil {
+	n, err := s.desk.Get(ctx, id)
+	if err != nil {
 		return detail, err
 	}
-	if detail.StillPublicAt, err = s.board.StillPublicAt(ctx, id); err != nil {
+	standings, err := s.standings(ctx, n)
+	if err != nil {
 		return detail, err
+	}
+	detail.Standing, detail.StillPublicAt = standings[0], []string{}
+	for _, removal := range detail.Public {
+		detail.StillPublicAt = append(detail.StillPublicAt, strings.TrimPrefix(removal.Kind, "deliver:"))
 	}
 	if detail.Jobs, err = s.board.WorkOf(ctx, id); err != nil {
 		return detail, err

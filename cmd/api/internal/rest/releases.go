@@ -33,7 +33,7 @@ type leavers struct {
 }
 
 type releaseRequest[B any] struct {
-	ByID
+	Conditional
 	Body B
 }
 
@@ -44,17 +44,23 @@ type releasesRequest struct {
 
 type createdRelease struct {
 	Location string `header:"Location"`
+	ETag     string `header:"ETag"`
 	Body     newsroom.Release
 }
 
 // addReleaseStep adds a route that changes a release, and answers with it.
-func addReleaseStep[B any](s *server, pattern, name, summary string, change func(context.Context, news.ID, B) error) {
-	handle(s, route{pattern, name, access.Editor, summary, 0}, func(ctx context.Context, in *releaseRequest[B]) (newsroom.Release, error) {
-		if err := change(ctx, in.id, in.Body); err != nil {
-			return newsroom.Release{}, err
+func addReleaseStep[B any](s *server, pattern, name, summary string, change func(context.Context, *newsroom.Room, news.ID, B) error) {
+	register(s, route{pattern, name, access.Editor, summary, 0}, func(ctx context.Context, in *releaseRequest[B]) (*tagged[newsroom.Release], error) {
+		if err := change(ctx, s.room.IfMatch(in.IfMatch), in.id, in.Body); err != nil {
+			return nil, err
 		}
-		return s.room.Release(ctx, in.id)
+		return s.release(ctx, &in.ByID)
 	})
+}
+
+func (s *server) release(ctx context.Context, in *ByID) (*tagged[newsroom.Release], error) {
+	release, err := s.room.Release(ctx, in.id)
+	return &tagged[newsroom.Release]{release.ETag, release}, err
 }
 
 func (s *server) addReleases() {
@@ -66,29 +72,28 @@ func (s *server) addReleases() {
 				return nil, err
 			}
 			release, err := s.room.Release(ctx, id)
-			return &createdRelease{"/v1/releases/" + id.String(), release}, err
+			return &createdRelease{"/v1/releases/" + id.String(), release.ETag, release}, err
 		})
 	handle(s, route{"GET /v1/releases", "list-releases", access.Viewer, "List releases, highest id first", 0},
 		func(ctx context.Context, in *releasesRequest) (keyset.Page[newsroom.Release], error) {
 			return s.room.Releases(ctx, in.ReleaseFilter, in.Request)
 		})
-	handle(s, route{"GET /v1/releases/{id}", "get-release", access.Viewer, "Get a release, with the members that would stop it", 0},
-		func(ctx context.Context, in *ByID) (newsroom.Release, error) { return s.room.Release(ctx, in.id) })
+	register(s, route{"GET /v1/releases/{id}", "get-release", access.Viewer, "Get a release, with the members that would stop it", 0}, s.release)
 
 	addReleaseStep(s, "PATCH /v1/releases/{id}", "change-release", "Move or rename a release, or replace a list",
-		func(ctx context.Context, id news.ID, b releaseChanges) error {
-			return s.room.ChangeRelease(ctx, actor(ctx), id, newsroom.Plan{Name: b.Name, At: b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
+		func(ctx context.Context, room *newsroom.Room, id news.ID, b releaseChanges) error {
+			return room.ChangeRelease(ctx, actor(ctx), id, newsroom.Plan{Name: b.Name, At: b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
 		})
 	addReleaseStep(s, "POST /v1/releases/{id}/add", "add-to-release", "Add news to a release",
-		func(ctx context.Context, id news.ID, b Lists) error {
-			return s.room.AddToRelease(ctx, actor(ctx), id, texts(b.Publish), texts(b.TakeDown))
+		func(ctx context.Context, room *newsroom.Room, id news.ID, b Lists) error {
+			return room.AddToRelease(ctx, actor(ctx), id, texts(b.Publish), texts(b.TakeDown))
 		})
 	addReleaseStep(s, "POST /v1/releases/{id}/remove", "remove-from-release", "Take news out; what was approved goes back for review",
-		func(ctx context.Context, id news.ID, b leavers) error {
-			return s.room.RemoveFromRelease(ctx, actor(ctx), id, texts(b.News))
+		func(ctx context.Context, room *newsroom.Room, id news.ID, b leavers) error {
+			return room.RemoveFromRelease(ctx, actor(ctx), id, texts(b.News))
 		})
 	addReleaseStep(s, "POST /v1/releases/{id}/cancel", "cancel-release", "Cancel a release; what was approved goes back for review",
-		func(ctx context.Context, id news.ID, _ *noFields) error {
-			return s.room.CancelRelease(ctx, actor(ctx), id)
+		func(ctx context.Context, room *newsroom.Room, id news.ID, _ *noFields) error {
+			return room.CancelRelease(ctx, actor(ctx), id)
 		})
 }

@@ -26,6 +26,10 @@ type withdrawal struct {
 	Reason string `json:"reason,omitempty" doc:"Why, for the timeline. Readers and sinks are not told."`
 }
 
+type reinstatement struct {
+	AnyStatus bool `json:"anyStatus,omitempty" doc:"Also while its latest text is not published. Readers get the version that was published last, if there is one."`
+}
+
 type newTime struct {
 	PublishTime  string            `json:"publishTime" example:"2030-03-05 09:00" doc:"A time, or now. With no offset, it is in the installation's zone."`
 	TakedownTime optional[*string] `json:"takedownTime,omitzero" required:"false" doc:"Moves the takedown too. Null cancels it."`
@@ -45,8 +49,11 @@ func (s *server) addSteps() {
 		func(ctx context.Context, desk *news.Desk, id news.ID, _ *noFields) (news.News, error) {
 			return desk.Submit(ctx, actor(ctx), id)
 		})
-	addStep(s, news.Up, "Put back up, at status 9",
-		func(ctx context.Context, desk *news.Desk, id news.ID, _ *noFields) (news.News, error) {
+	addStep(s, news.Up, "Put back up, at status 9 or with anyStatus",
+		func(ctx context.Context, desk *news.Desk, id news.ID, body *reinstatement) (news.News, error) {
+			if body != nil && body.AnyStatus {
+				return desk.Reinstate(ctx, actor(ctx), id)
+			}
 			return desk.Up(ctx, actor(ctx), id)
 		})
 	addStep(s, news.Down, "Take down, whenever there is an article",

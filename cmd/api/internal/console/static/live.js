@@ -1,16 +1,28 @@
 // Keeps the parts of a page that are marked data-live fresh, by reading the page again. The
-// attribute's value is the seconds between reads. A part that someone is using is left alone.
+// attribute's value is the seconds between reads. A part that someone is using is left alone,
+// unless its verdict has changed.
 "use strict";
 
+const main = document.querySelector("main");
+const source = main.dataset.source;
 const parts = [...document.querySelectorAll("[data-live]")];
-const source = document.querySelector("main").dataset.source;
 const served = new Map(parts.map((part) => [part.id, part.outerHTML]));
 const controls = "a, button, summary";
 
-function inUse(part) {
-  const selection = getSelection();
+// What a part, or the page, says of the state of things.
+function claims(root) {
+  const judged = [...root.querySelectorAll(".verdict, .badge, .strip"), ...(root.matches?.(".verdict") ? [root] : [])];
+  return judged.map((e) => e.className + (e.dataset.version ?? "") + (e.querySelector("h1, h2") ?? e).textContent).join();
+}
+
+function isBeingFilledIn(part) {
   return part.querySelector("details[open], :is(a, button):active, input:focus") ||
-    (!selection.isCollapsed && part.contains(selection.anchorNode));
+    [...part.querySelectorAll("textarea, input[type=datetime-local]")].some((field) => field.value !== field.defaultValue && field.value + ":00" !== field.defaultValue);
+}
+
+function isSelected(part) {
+  const selection = getSelection();
+  return !selection.isCollapsed && part.contains(selection.anchorNode);
 }
 
 // Focus may only come back to a control that does the very same thing.
@@ -27,45 +39,102 @@ function replace(part, fresh) {
   }
 }
 
+// It keeps its space, so that nothing moves under the pointer.
+function withdrawNotice() {
+  document.getElementById("notice")?.classList.add("withdrawn");
+}
+
+async function read() {
+  const response = await fetch(source, { signal: AbortSignal.timeout(8000) });
+  if (response.status >= 500) {
+    throw new Error(response.statusText);
+  }
+  return response;
+}
+
 async function refresh() {
-  const response = await fetch(source, { signal: AbortSignal.timeout(10000) });
-  if (response.redirected) {
-    // The sign-in has ended. A form that is being filled in stays: sending it leads to a sign-in that keeps it.
-    if (document.querySelector("details[open]")) {
-      throw new Error("signed out");
+  const response = await read();
+  // The sign-in has ended, or what the page was about is gone. A form that is being filled in
+  // stays: sending it leads to a page that keeps it.
+  if (response.redirected || response.status === 404) {
+    if (document.querySelector("details[open]") || isBeingFilledIn(main)) {
+      throw new Error("gone");
     }
     location.assign(response.url);
     return;
   }
-  if (!response.ok) {
-    throw new Error(response.statusText);
-  }
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   document.title = page.title;
+  if (claims(page.querySelector("main")) !== claims(main)) {
+    withdrawNotice();
+  }
   for (const [id, html] of served) {
     const part = document.getElementById(id);
     const fresh = page.getElementById(id);
+    if (!fresh) {
+      part.hidden = true;
+    }
+    if (!fresh || fresh.outerHTML === html) {
+      continue;
+    }
     // Buttons must go on standing for the version that was read, or a click would approve another.
-    if (fresh?.dataset.reading && fresh.dataset.reading !== part.dataset.reading) {
+    if (fresh.dataset.reading && fresh.dataset.reading !== part.dataset.reading) {
       document.getElementById("changed").hidden = false;
-    } else if (fresh && fresh.outerHTML !== html && !inUse(part)) {
+    } else if (claims(fresh) !== claims(part) || !(isBeingFilledIn(part) || isSelected(part))) {
       served.set(id, fresh.outerHTML);
       replace(part, fresh);
     }
   }
 }
 
+// Nothing that the page said may stand while it cannot be checked.
+function withdrawVerdicts() {
+  document.title = "Not known · Presstime";
+  withdrawNotice();
+  for (const verdict of document.querySelectorAll(".verdict")) {
+    const heading = document.createElement(verdict.querySelector("h1") ? "h1" : "h2");
+    heading.textContent = "Not known just now";
+    verdict.className = "verdict plain";
+    verdict.replaceChildren(heading);
+  }
+  for (const badge of document.querySelectorAll("[data-live] .badge")) {
+    badge.className = "badge plain";
+    badge.textContent = "Not known";
+  }
+  for (const id of served.keys()) {
+    served.set(id, "");
+  }
+}
+
+const sleep = (seconds) => new Promise((wake) => setTimeout(wake, seconds * 1000));
+
+// A hidden tab goes on, more slowly, as its title is still seen.
 async function keepFresh(seconds) {
   for (;;) {
-    await new Promise((wake) => setTimeout(wake, seconds * 1000));
-    if (!document.hidden) {
-      document.getElementById("stale").hidden = await refresh().then(() => true, () => false);
+    await Promise.race([
+      sleep(document.hidden ? 30 : seconds),
+      new Promise((wake) => { document.onvisibilitychange = wake; }),
+    ]);
+    const fresh = await refresh().then(() => true, () => false);
+    document.getElementById("stale").hidden = fresh;
+    if (!fresh) {
+      withdrawVerdicts();
     }
   }
 }
 
-// A reload must not repeat the notice, or the form.
-history.replaceState(null, "", source + location.hash);
-if (parts.some((part) => part.id !== "alarm")) {
-  keepFresh(Math.max(2, ...parts.map((part) => Number(part.dataset.live))));
+async function comeBack() {
+  do {
+    await sleep(2);
+  } while (!await read().catch(() => false));
+  location.reload();
+}
+
+if ("waiting" in main.dataset) {
+  comeBack();
+} else {
+  history.replaceState(history.state, "", source + location.hash); // a reload must not repeat the notice, or the form
+  if (parts.some((part) => part.id !== "alarm")) {
+    keepFresh(Math.max(2, ...parts.map((part) => Number(part.dataset.live))));
+  }
 }

@@ -1,0 +1,97 @@
+package console
+
+import (
+	"slices"
+	"time"
+
+	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/pkg/news"
+)
+
+// line is an article's or a release's event; with a Schedule, a slot; or with a Rule, a row's deadline.
+type line struct {
+	ops.Event
+
+	Badge    verdict
+	Channel  string
+	Schedule *ops.Schedule
+	Repeats  bool
+	Rule     *ops.RuleRow
+}
+
+func ruleLine(row ops.RuleRow) line { return line{Event: ops.Event{At: row.At}, Rule: &row} }
+
+func sortLines(lines []line) {
+	slices.SortStableFunc(lines, func(a, b line) int { return a.At.Compare(b.At) })
+}
+
+// agenda returns the events of articles and releases, each with the badge that its own page would give it.
+func (c *console) agenda(v *visit, selection ops.Selection, bounds ...time.Time) ([]line, error) {
+	events, err := c.board.Agenda(v.r.Context(), selection, bounds...)
+	if err != nil {
+		return nil, err
+	}
+	var ids []news.ID
+	for _, e := range events {
+		if e.What != "release" {
+			ids = append(ids, e.ID)
+		}
+	}
+	standings, err := c.standings(v, ids)
+	var lines []line
+	for _, e := range events {
+		s, exists := standings[e.ID]
+		l := line{Event: e, Badge: verdict{Tone: "plain", Words: "Comes down"}}
+		if e.What != "release" && s.ChannelName != nil {
+			l.Channel = *s.ChannelName
+		}
+		switch {
+		case e.What == "release":
+			l.Badge = v.releaseBadge(e)
+		case !exists:
+			continue
+		case e.What == "review" && lacks(s.News) != "":
+			l.Badge = verdict{Tone: "bad", Words: "Will fail: " + lacks(s.News)}
+		case e.What != "takedown":
+			s.State = s.Workflow // this line is about its latest text
+			fallthrough
+		case s.State == ops.TakedownOverdue:
+			l.Badge = v.Judge(s).Badge
+		case v.Holds("takedown"):
+			l.Badge = verdict{Tone: "warn", Words: "Comes down: held up"}
+		}
+		lines = append(lines, l)
+	}
+	return lines, err
+}
+
+func (v *visit) releaseBadge(e ops.Event) verdict {
+	switch {
+	case e.Problems > 0:
+		return verdict{Tone: "bad", Words: "Release, not ready: " + count(e.Problems) + " of " + count(e.Members)}
+	case v.Now.Sub(e.At).Seconds() > behindAfter:
+		return verdict{Tone: "bad", Words: "Release, overdue"}
+	case v.Holds("release") || v.IsPaused("publish"):
+		return verdict{Tone: "warn", Words: "Release of " + count(e.Members) + ": held up"}
+	}
+	return verdict{Tone: "wait", Words: "Release of " + count(e.Members)}
+}
+
+// BadgeOf is that of any line.
+func (v *visit) BadgeOf(l line) verdict {
+	kind, words := "", ""
+	switch {
+	case l.Schedule != nil:
+		kind, words = l.Schedule.Kind, "Schedule"
+	case l.Rule != nil:
+		kind, words = l.Rule.Kind, "Deadline"
+	default:
+		return l.Badge
+	}
+	if v.IsPaused(kind) {
+		return verdict{Tone: "warn", Words: "Paused"}
+	} else if v.Holds(kind) {
+		return verdict{Tone: "warn", Words: "Held up"}
+	}
+	return verdict{Tone: "plain", Words: words}
+}

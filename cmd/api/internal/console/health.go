@@ -1,0 +1,135 @@
+package console
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/presstime/presstime/internal/tally"
+	"github.com/presstime/presstime/pkg/jobs"
+)
+
+// behindAfter is the seconds of lateness that the chart marks, as presstime.dashboard does.
+const behindAfter = 5
+
+// verdict is an answer in a few words, and the reason for it.
+type verdict struct {
+	Tone       string // good, wait, warn, bad, alarm or plain: a class in the style sheet
+	Words, Why string
+}
+
+// condition puts one of presstime.dashboard.conditions into words. The view decides which a kind has.
+type condition struct {
+	name, tone, badge string
+	headline          func(kinds []jobs.Kind) string // of those that have it
+	detail            func(jobs.Kind) string
+}
+
+func sum(kinds []jobs.Kind, of func(jobs.Kind) int64) (total int64) {
+	for _, k := range kinds {
+		total += of(k)
+	}
+	return total
+}
+
+func fixed(words string) func([]jobs.Kind) string { return func([]jobs.Kind) string { return words } }
+
+// conditions are in order, the worst first.
+var conditions = []condition{
+	{"no poller", "bad", "No poller", fixed("Some work has no poller"),
+		func(jobs.Kind) string { return "No poller at work has it in its configuration." }},
+	{"failing", "bad", "Failing", func(kinds []jobs.Kind) string {
+		if len(kinds) == 1 {
+			return kinds[0].Kind + " is failing"
+		}
+		return fmt.Sprintf("%d kinds of work are failing", len(kinds))
+	}, func(jobs.Kind) string { return "Its work is stopped or at risk, for a cause that is no one job's." }},
+	{"behind", "bad", "Behind", func(kinds []jobs.Kind) string {
+		latest := slices.MaxFunc(kinds, func(a, b jobs.Kind) int { return cmp.Compare(a.OldestOverdueSeconds, b.OldestOverdueSeconds) })
+		return "Running " + span(latest.OldestOverdueSeconds) + " behind"
+	}, func(k jobs.Kind) string { return "Its oldest job has waited " + span(k.OldestOverdueSeconds) + "." }},
+	{"missed", "bad", "Missed", func(kinds []jobs.Kind) string {
+		return plural(kinds[0].Missed, "article has missed its time", "articles have missed their time")
+	}, func(k jobs.Kind) string {
+		return "The time of " + plural(k.Missed, "article", "articles") + " came during review."
+	}},
+	{"paused", "warn", "Paused", fixed("Some work is paused"),
+		func(jobs.Kind) string { return "It is paused until an operator resumes it." }},
+	{"parked", "warn", "Failed jobs", func(kinds []jobs.Kind) string {
+		return plural(sum(kinds, func(k jobs.Kind) int64 { return k.Failed }), "job needs", "jobs need") + " attention"
+	}, func(k jobs.Kind) string {
+		return plural(k.Failed, "job has failed, and waits", "jobs have failed, and wait") + " for an edit or a retry."
+	}},
+	{"retrying", "warn", "Retrying", func(kinds []jobs.Kind) string {
+		return plural(sum(kinds, func(k jobs.Kind) int64 { return k.Retrying }), "job is", "jobs are") + " being retried"
+	}, func(k jobs.Kind) string { return plural(k.Retrying, "job is", "jobs are") + " being retried." }},
+}
+
+func (c condition) holds(k jobs.Kind) bool {
+	return slices.Contains(strings.Split(k.Conditions, ", "), c.name)
+}
+
+type kindRow struct {
+	jobs.Kind
+
+	Name    string
+	Badges  []verdict // one for each condition
+	Verdict verdict   // all of them
+	DueText string
+}
+
+func judgeKind(k jobs.Kind) kindRow {
+	row := kindRow{Kind: k, Name: k.Kind, DueText: tally.Due(k)}
+	var words, why []string
+	for _, c := range conditions {
+		if c.holds(k) {
+			row.Badges = append(row.Badges, verdict{Tone: c.tone, Words: c.badge})
+			words, why = append(words, c.badge), append(why, c.detail(k))
+		}
+	}
+	if k.Running > 0 {
+		row.Badges = append(row.Badges, verdict{Tone: "wait", Words: "Running"})
+		words, why = append(words, "Running"), append(why, "A run is under way.")
+	}
+	if len(words) == 0 {
+		row.Badges, words, why = []verdict{{Tone: "good", Words: "On time"}}, []string{"On time"}, []string{"Nothing is overdue or failing."}
+	}
+	row.Verdict = verdict{row.Badges[0].Tone, strings.Join(words, " · "), strings.Join(why, " ")}
+	return row
+}
+
+// health answers "is everything on time?".
+type health struct {
+	verdict
+
+	Kinds, Unwell []kindRow
+	Done          int64 // in the last hour
+}
+
+func judgeAll(status jobs.Status) health {
+	h := health{Done: sum(status.Kinds, func(k jobs.Kind) int64 { return k.DoneLastHour })}
+	for _, k := range status.Kinds {
+		if h.Kinds = append(h.Kinds, judgeKind(k)); k.Conditions != "" {
+			h.Unwell = append(h.Unwell, judgeKind(k))
+		}
+	}
+	if !status.AtWork() {
+		due := plural(sum(status.Kinds, func(k jobs.Kind) int64 { return k.Due }), "job is", "jobs are") + " due."
+		if slices.ContainsFunc(status.Kinds, func(k jobs.Kind) bool { return k.DueAtLeast }) {
+			due = "At least " + due + " Nothing is counting the rows of rules."
+		}
+		h.verdict = verdict{"alarm", "No poller is at work", "No job is done until one is started. " + due}
+		return h
+	}
+	for _, c := range conditions {
+		if kinds := slices.DeleteFunc(slices.Clone(status.Kinds), func(k jobs.Kind) bool { return !c.holds(k) }); len(kinds) > 0 {
+			if h.verdict = (verdict{Tone: c.tone, Words: c.headline(kinds)}); len(h.Unwell) < len(h.Kinds) {
+				h.Why = "The kinds of work that are not named here are on time."
+			}
+			return h
+		}
+	}
+	h.verdict = verdict{"good", "Everything is on time", plural(h.Done, "job", "jobs") + " done in the last hour, and nothing is overdue."}
+	return h
+}
