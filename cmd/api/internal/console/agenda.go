@@ -79,7 +79,7 @@ func (v *visit) releaseBadge(e ops.Event) verdict {
 
 // BadgeOf is that of any line.
 func (v *visit) BadgeOf(l line) verdict {
-	kind, words := "", ""
+	var kind, words string
 	switch {
 	case l.Schedule != nil:
 		kind, words = l.Schedule.Kind, "Schedule"
