@@ -28,7 +28,7 @@ func TestTextStaysText(t *testing.T) {
 		t.Errorf("the page carries script:\n%s", page)
 	}
 	for _, want := range []string{
-		`<h1 dir="auto">&#34;&gt;&lt;script&gt;alert(1)&lt;/script&gt;</h1>`,
+		`<h1>&#34;&gt;&lt;script&gt;alert(1)&lt;/script&gt;</h1>`,
 		`<img src="https://img.example.com/a%20b.jpg"`,
 		`<meta property="og:url" content="https://news.example.com/article/2024/03/09/7.html">`,
 	} {
