@@ -53,10 +53,16 @@ func TestEveryPlaceAgreesOnWhereAnArticleStands(t *testing.T) {
 	stands("4", "overdue", "Overdue", "Due, but held up", "publishing is paused")
 	editor.get("/calendar").want(200, "These are due, and have not happened", "Part 4", "Overdue", "Part 2", "Should be down")
 
+	in.exec(`SELECT presstime.resume('takedown'), presstime.create_release('A', now(), '{}', '{5}')`)
+	editor.await("/releases/1", "Released, but not everywhere yet", "Still public")
+
 	operator.get("/news/1").want(200, "which you can end", "Resume deliver:site")
 	operator.submit("/jobs/resume", "kind=deliver:site&back=/news/1")
 	editor.await("/news/1", "Readers cannot see it")
 	editor.await("/news/3", "verdict good")
+
+	in.exec(`INSERT INTO presstime.kind (kind, events) VALUES ('deliver:gone', '{%}'); UPDATE wm_news SET enable = 0 WHERE id = 3`)
+	editor.await("/news/3", "No poller at work has the sink")
 }
 
 func TestAStepSaysWhatItDid(t *testing.T) {
@@ -104,6 +110,47 @@ func TestAStepSaysWhatItDid(t *testing.T) {
 	user.get("/news/5").want(200, "it would go out hidden")
 	user.api.as("editor", "POST /v1/news/5/up", "").wantProblem(409, "status 9")
 	user.api.as("editor", "POST /v1/news/5/up", `{"anyStatus": true}`).want(200, `"down":false`)
+}
+
+func TestEveryButtonTakesWhatWasTypedOnce(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.addOldStory()
+	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status, publish_time) SELECT i, 1, 1, 'Later', 4, '2090-01-01Z' FROM generate_series(2, 4) i`)
+	user := in.startAPI().signIn("editor")
+	doubleClick := func(id string, pairs ...string) apiAnswer {
+		form := fill(user.get("/news/"+id), pairs...)
+		first := user.submit("/news/"+id, form)
+		user.submit("/news/"+id, form)
+		return first
+	}
+	doubleClick("2", "step", "reschedule", "time", "2090-02-01T09:00").want(200, "Rescheduled.")
+	doubleClick("2", "step", "times").want(200, "Nothing was changed.")
+	doubleClick("2", "step", "now", "takedownTime", "2091-01-01T09:00").want(200, "1 Jan 2091")
+	doubleClick("2", "step", "times", "takedownTime", "").want(200, "None planned")
+	doubleClick("3", "step", "reject", "reason", "No").want(200, "Rejected.")
+
+	in.exec(`UPDATE wm_news SET status = 1 WHERE id IN (1, 4)`)
+	page := user.get("/news/4")
+	user.submit("/news/4", fill(page, "step", "approve"))
+	user.post("/news/4", fill(page, "step", "approve", "time", "2090-06-01T09:00")).want(412, "It has been approved") // another wish, from another tab
+	doubleClick("1", "step", "approve", "redate", "on")
+	in.exec(`SELECT presstime.publish('test')`)
+	in.expect("0", `SELECT count(*) FROM ap_article WHERE publish_time < now() - interval '1 hour'`)
+
+	in.exec(`UPDATE wm_news SET status = 4, publish_time = now() - interval '5 days' WHERE id = 3; SELECT presstime.publish('test', max_age => '1 day')`)
+	user.get("/news/3").want(200, "older than the age limit", `value="now"`).lacks("Try again")
+}
+
+func TestAFormThatIsSentInAnOutageIsKept(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	proxy, proxied := in.databaseProxy()
+	proxy.Cut()
+	api := in.launchAPI("--database-url", proxied)
+	awaitProbe(t, api.listen, "/healthz", 200)
+	api.postForm("/news/new", "title=Tides").want(503, `name="title" value="Tides"`, "Send it again")
+	api.postForm("/news/new", "title=Tides", "Sec-Fetch-Site", "cross-site").want(403).lacks("Tides")
 }
 
 func TestAnEditorCanMendAMissingAuthor(t *testing.T) {
@@ -154,7 +201,7 @@ func TestSearchFindsWhatPeopleType(t *testing.T) {
 	           (8, 'The morning’s catch', NULL), (9, 'ＧＤＰ grew in 2026', NULL), (2026, 'Editor''s note', 55)`)
 	user := in.startAPI().signIn("viewer")
 	search := func(text string) apiAnswer { return user.get("/news?q=" + url.QueryEscape(text)) }
-	for text, id := range map[string]string{"night  HARBOUR": "7", "菜市场　开张": "123456", "morning's": "8", "editor’s": "2026", "gdp": "9", "ｆｅｒｒｙ": "7"} {
+	for text, id := range map[string]string{"night  HARBOUR": "7", "菜市场　开张": "123456", "菜市场，开张": "123456", "morning's": "8", "editor’s": "2026", "gdp": "9", "ｆｅｒｒｙ": "7"} {
 		if page := search(text).want(200, `href="/news/`+id+`"`); strings.Count(page.body, `class="title clamp"`) != 1 {
 			t.Errorf("%q finds others too", text)
 		}

@@ -76,7 +76,9 @@ schedules:
 func TestEveryJobInTroubleCanBeReachedAndRetried(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)
-	in.exec(`INSERT INTO presstime.kind (kind) VALUES ('deadline:orders');
+	in.exec(`ALTER TABLE presstime.failure SET (autovacuum_enabled = off); -- so its statistics are from before the failures
+	         INSERT INTO presstime.failure (kind, key, row_version, attempts, last_error) VALUES ('takedown', '1', '1', 1, ''); ANALYZE presstime.failure;
+	         INSERT INTO presstime.kind (kind) VALUES ('deadline:orders');
 	         INSERT INTO presstime.deadline (kind, digest) VALUES ('deadline:orders', '');
 	         INSERT INTO presstime.failure (kind, key, row_version, attempts, last_error)
 	         SELECT 'deadline:orders', i, '1', 8, CASE WHEN i <= 30 THEN 'cause ' || i ELSE 'the same' END FROM generate_series(1, 50030) i`)

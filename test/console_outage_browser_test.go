@@ -60,7 +60,8 @@ func TestTheConsoleClaimsNothingThatItCannotCheck(t *testing.T) {
 	proxy.Restore()
 	b.awaitText("main", "Readers can see this article")
 
-	// A colleague undoes a takedown.
+	// A half-typed time stops no takedown, which a colleague then undoes.
+	b.await(`(document.getElementById("takedown-time").setCustomValidity("half typed"), true)`)
 	b.follow(`button[value="down"]`)
 	b.awaitText("#notice", "Taken down")
 	const labels = `[...document.querySelectorAll("#act button")].map((b) => b.innerText + b.offsetTop + b.offsetLeft).join()`

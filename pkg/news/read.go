@@ -184,11 +184,11 @@ func (d *Desk) List(ctx context.Context, filter Filter, request keyset.Request) 
 	return keyset.Cut(items, from, func(n News) ID { return n.ID })
 }
 
-// searchWords also splits at quotes and dashes, of which writers and keyboards use different forms.
+// searchWords also splits at commas, quotes and dashes, of which writers and keyboards use different forms.
 func searchWords(text string) []string {
 	text = norm.NFKC.String(text)
 	words := strings.FieldsFunc(text, func(r rune) bool {
-		return unicode.In(r, unicode.White_Space, unicode.Quotation_Mark, unicode.Pd) || r == 'ʼ'
+		return unicode.In(r, unicode.White_Space, unicode.Quotation_Mark, unicode.Pd) || strings.ContainsRune("ʼ,、", r)
 	})
 	if len(words) == 0 {
 		return strings.Fields(text)

@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION presstime.retry_deliveries(kind text, keys text[]) RE
 BEGIN ATOMIC
   WITH freed AS (
     UPDATE presstime.delivery d SET attempts = 0, next_attempt_at = d.due_at, last_error = NULL
-    WHERE d.kind = retry_deliveries.kind AND d.event_id IN (SELECT unnest(keys)::bigint)
+    WHERE d.kind = retry_deliveries.kind AND d.last_error IS NOT NULL AND (d.event_id IN (SELECT unnest(keys)::bigint)) IS TRUE
     RETURNING 1
   )
   SELECT count(*) FROM freed;

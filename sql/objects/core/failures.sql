@@ -79,11 +79,12 @@ END
 $$;
 COMMENT ON FUNCTION presstime.assert IS 'Fails the statement with an error of the kind that a row can cause, unless the condition holds.';
 
+-- IS TRUE has the keys hashed. On statistics from before the failures, any join would read all of them for each row.
 CREATE OR REPLACE FUNCTION presstime.retry_rows(kind text, keys text[]) RETURNS bigint
 BEGIN ATOMIC
   WITH freed AS (
     UPDATE presstime.failure f SET attempts = 0, next_attempt_at = now(), released = true
-    WHERE f.kind = retry_rows.kind AND f.key = ANY (keys)
+    WHERE f.kind = retry_rows.kind AND (f.key IN (SELECT unnest(keys))) IS TRUE
     RETURNING 1
   )
   SELECT count(*) FROM freed;

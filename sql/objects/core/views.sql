@@ -70,14 +70,13 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION presstime.dashboard_rows IS 'The rows of the view dashboard.';
 
--- A poller that does not say which kinds it has may have any.
+-- MATERIALIZED keeps the estimated cost below that at which JIT sets in.
 CREATE OR REPLACE VIEW presstime.dashboard AS
-WITH at_work AS MATERIALIZED (
-  SELECT CASE WHEN h.kinds_of = h.started_at THEN h.kinds END AS kinds
-  FROM presstime.heartbeat h JOIN presstime.pollers p USING (id) WHERE p.role <> 'standby'
-)
+WITH schedules AS MATERIALIZED (SELECT kind, running FROM presstime.schedule_counts),
+     alone AS MATERIALIZED (TABLE presstime.unattended_kinds),
+     missed AS MATERIALIZED (SELECT {{if .HasArticles}}count(*) AS news FROM presstime.missed{{else}}0::bigint AS news{{end}})
 SELECT d.kind, d.paused, d.scheduled, d.due, d.retrying, d.failed, d.oldest_overdue_seconds, d.done_last_hour, d.p99_lateness_seconds,
-       CASE WHEN u.unattended AND EXISTS (TABLE at_work)
+       CASE WHEN alone.others_at_work
             THEN 'no poller at work has this kind in its configuration: put it back, or run `poller forget ' || d.kind || '`'
             ELSE d.last_error END AS last_error,
        coalesce(s.running, 0) AS running, u.unattended, m.missed,
@@ -93,12 +92,13 @@ SELECT d.kind, d.paused, d.scheduled, d.due, d.retrying, d.failed, d.oldest_over
        k.last_error AS pass_error,
        r.kind IS NOT NULL AND (u.unattended OR k.last_error IS NOT NULL OR (r.next_due_at < now() - interval '5 seconds') IS TRUE) AS due_at_least
 FROM presstime.dashboard_rows() d
-LEFT JOIN presstime.schedule_counts s USING (kind)
+LEFT JOIN schedules s USING (kind)
 LEFT JOIN presstime.kind k ON k.kind = d.kind COLLATE "C"
-LEFT JOIN presstime.deadline r ON r.kind = k.kind,
-LATERAL (SELECT NOT EXISTS (SELECT FROM at_work WHERE kinds IS NULL OR d.kind = ANY (kinds)) AS unattended) u,
+LEFT JOIN presstime.deadline r ON r.kind = k.kind
+LEFT JOIN alone ON alone.kind = k.kind,
+LATERAL (SELECT alone.kind IS NOT NULL AS unattended) u,
 LATERAL (SELECT d.oldest_overdue_seconds > 5 AS behind) b,
-LATERAL (SELECT {{if .HasArticles}}CASE d.kind WHEN 'publish' THEN (SELECT count(*) FROM presstime.missed) ELSE 0 END{{else}}0::bigint{{end}} AS missed OFFSET 0) m;
+LATERAL (SELECT CASE d.kind WHEN 'publish' THEN news ELSE 0 END AS missed FROM missed) m;
 COMMENT ON VIEW presstime.dashboard IS 'One row for each kind of job. Counts above 100,000 are estimates.';
 COMMENT ON COLUMN presstime.dashboard.kind IS 'The kind of job.';
 COMMENT ON COLUMN presstime.dashboard.paused IS 'Whether an operator has paused it.';

@@ -59,18 +59,22 @@ func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.T
 	}
 	mux.Handle("POST /jobs/{action}", c.as(access.Operator, c.operate))
 	mux.Handle("/", c.as(access.Viewer, c.notFound))
+	return protect(mux, c.visit)
+}
 
+// protect reads the form, and refuses one from another site.
+func protect(next http.Handler, visit func(http.ResponseWriter, *http.Request) *visit) http.Handler {
 	protection := http.NewCrossOriginProtection()
 	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c.visit(w, r).refuse(http.StatusForbidden, "That form came from another site, so nothing was changed.")
+		visit(w, r).refuse(http.StatusForbidden, "That form came from another site, so nothing was changed.")
 	}))
-	protected := protection.Handler(mux)
+	protected := protection.Handler(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Referrer-Policy", "same-origin")
 		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 		if err := r.ParseForm(); err != nil {
-			c.visit(w, r).refuse(http.StatusBadRequest, "The request is too long or cannot be read, so nothing was changed.")
+			visit(w, r).refuse(http.StatusBadRequest, "The request is too long or cannot be read, so nothing was changed.")
 			return
 		}
 		protected.ServeHTTP(w, r)
@@ -81,12 +85,14 @@ func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.T
 func Waiting(log *slog.Logger) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", serveStatic)
+	anonymous := func(w http.ResponseWriter, r *http.Request) *visit { return &visit{w: w, r: r, log: log} }
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", policy)
+		v := anonymous(w, r)
+		v.Carried = carried(r)
 		w.Header().Set("Retry-After", "1")
-		(&visit{w: w, r: r, log: log}).refuse(http.StatusServiceUnavailable, "Presstime is waiting for its database.")
+		v.refuse(http.StatusServiceUnavailable, "Presstime is waiting for its database.")
 	})
-	return mux
+	return protect(mux, anonymous)
 }
 
 // as serves a page to those who are signed in with the role.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/presstime/presstime/cmd/api/internal/newsroom"
+	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
@@ -29,6 +30,7 @@ type releasePage struct {
 	Verdict  verdict
 	Time     string // as its form has it
 	Unlisted int
+	Badges   map[news.ID]verdict // once it is out, where each member stands now
 }
 
 // typedIDs are those that were ticked or pasted, with spaces or commas between them.
@@ -88,8 +90,28 @@ func (c *console) release(v *visit) (err error) {
 		page.Members = page.Members[:len(page.Members)-page.Unlisted]
 	}
 	page.Verdict, page.Time = v.JudgeRelease(page.Release), v.Field(&page.At)
+	if page.State == "published" {
+		if err := c.followMembers(v, &page); err != nil {
+			return err
+		}
+	}
 	show(v, "release", page.Name, page)
 	return nil
+}
+
+func (c *console) followMembers(v *visit, page *releasePage) error {
+	var ids []news.ID
+	for _, m := range page.Members {
+		ids = append(ids, m.ID)
+	}
+	standings, err := c.standings(v, ids)
+	page.Badges = map[news.ID]verdict{}
+	for id, s := range standings {
+		if page.Badges[id] = v.Judge(s).Badge; s.State == ops.StillPublic || s.State == ops.PartlyLive {
+			page.Verdict.Tone, page.Verdict.Words = "warn", "Released, but not everywhere yet"
+		}
+	}
+	return err
 }
 
 func (c *console) changeRelease(v *visit) (err error) {
@@ -135,6 +157,8 @@ func (v *visit) JudgeRelease(r newsroom.Release) verdict {
 		obstacle = "no poller is at work"
 	case v.IsPaused("release"):
 		obstacle = "releases are paused"
+	case v.Holds("release"):
+		obstacle = "the poller cannot do releases, as Problems shows"
 	}
 	switch due := !r.At.After(v.Now); {
 	case r.State == "published":
@@ -147,8 +171,8 @@ func (v *visit) JudgeRelease(r newsroom.Release) verdict {
 		return verdict{"bad", "Blocked", fmt.Sprintf("It was due %s. All of it waits until %s can go out.", v.When(r.At), stoppers)}
 	case due && obstacle != "":
 		return verdict{"bad", "Due, but held up", "Its time has come, but " + obstacle + "."}
-	case r.LastError != nil:
-		return verdict{"bad", "Delayed", "Nothing of it has gone out yet. It is being tried again."}
+	case r.LastError != nil || v.Now.Sub(r.At).Seconds() > behindAfter:
+		return verdict{"bad", "Delayed", "Nothing of it has gone out yet. It is late, and the poller goes on trying."}
 	case due:
 		return verdict{"wait", "Going out now", "Its time has come."}
 	case r.Problems > 0:

@@ -16,7 +16,7 @@ type answer struct {
 	Badge   verdict  // for a list or the calendar
 	Waits   []wait   // the work that it waits for
 	Also    []string // what else an editor has to know
-	Remedy  string   // "directory" if it lacks an author or a channel, "again" if it no longer does
+	Remedy  string   // "directory" if it lacks an author or a channel, "again" if it no longer does, "time" if it is past the age limit
 	IsStuck bool     // its publish has failed
 }
 
@@ -154,6 +154,9 @@ func (v *visit) describeApproved(s ops.Standing, state ops.State) (a answer) {
 			a.Remedy, a.Badge.Words, stuck.LastError = "again", "Mended: try again", nil
 			a.Why += " What it lacked has been added since."
 		}
+		if isTooOld(stuck.LastError) {
+			a.Remedy = "time"
+		}
 		a.Waits = append(a.Waits, v.waitFor(stuck, "It has not been published"))
 	}
 	return a
@@ -176,6 +179,11 @@ func lackedDirectory(cause *string) bool {
 	return cause != nil && (strings.HasPrefix(*cause, "no author:") || strings.HasPrefix(*cause, "no channel:"))
 }
 
+// isTooOld knows the error of presstime.too_old.
+func isTooOld(cause *string) bool {
+	return cause != nil && strings.HasPrefix(*cause, "older than the age limit")
+}
+
 // waitFor says what happens next to a job, and who can make it.
 func (v *visit) waitFor(w ops.Work, what string) wait {
 	operator := "an operator"
@@ -186,8 +194,12 @@ func (v *visit) waitFor(w ops.Work, what string) wait {
 	switch {
 	case !v.AtWork:
 		next = "Nothing is done while no poller is at work; that takes whoever runs Presstime."
+	case slices.Contains(v.Unattended, w.Kind):
+		next = "No poller at work has " + activity(w.Kind) + " in its configuration; that takes whoever runs Presstime."
 	case v.IsPaused(w.Kind):
 		next = fmt.Sprintf("It waits while %s is paused, which %s can end.", activity(w.Kind), operator)
+	case isTooOld(w.LastError):
+		next = "It waits for another time, for Publish now, or for " + operator + " to retry it."
 	case w.State == "failed" && w.Kind == "publish":
 		next = "It waits for an edit, or for an editor to try it again."
 	case w.State == "failed":

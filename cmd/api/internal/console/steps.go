@@ -31,13 +31,16 @@ func (c *console) takeStep(v *visit) error {
 		return v.finish(step)
 	case readErr != nil:
 		return readErr
-	case (step == "stay" || step == "takedown") && after.Down && !v.seen().Down && v.status != http.StatusUnprocessableEntity:
+	case (step == "stay" || step == "takedown" || step == "times" && v.typedTime("takedownTime") != v.seen().TakedownTime) &&
+		after.Down && !v.seen().Down && v.status != http.StatusUnprocessableEntity:
 		v.Error = "Too late: it has already been taken down, and stays down until you press Put back up."
 		v.status = http.StatusConflict
 	case err == nil && step == "again":
 		held, _ := c.heldBy(v, "publish") // the step is taken, whatever holds it
 		return v.finish("retry" + held)
-	case err == nil || c.isRepeat(v, after.ID):
+	case err == nil && after.ETag == before.ETag && slices.Contains([]string{"times", "reschedule", "takedown", "stay"}, step):
+		return v.finish("same")
+	case err == nil || c.isRepeat(v, after):
 		return v.finish(step)
 	case step == "join" && v.status == http.StatusPreconditionFailed && after.ETag == v.Typed("version"):
 		v.Error = "That release has been moved, so the article was not added. The list has its new time."
@@ -70,16 +73,34 @@ func refuseInWords(n news.News, step news.Step) string {
 	return refusal
 }
 
-// isRepeat is true of the second half of a double click.
-func (c *console) isRepeat(v *visit, id news.ID) bool {
-	step := v.Typed("step")
-	if !slices.Contains([]string{"submit", "approve", "down", "up"}, step) {
+// isRepeat is true of the second half of a double click: the same person has just brought about all that the form asks for.
+func (c *console) isRepeat(v *visit, n news.News) bool {
+	step, seen := v.Typed("step"), v.seen()
+	stored := func(field, shown string, t *time.Time) bool {
+		return !v.r.PostForm.Has(field) || v.typedTime(field) == shown || v.typedTime(field) == v.Field(t)
+	}
+	actions, holds := []string{step}, stored("time", seen.PublishTime, n.PublishTime) && stored("takedownTime", seen.TakedownTime, n.TakedownTime)
+	switch step {
+	case "down", "up":
+		holds = true
+	case "reject":
+		holds = n.Reason == v.Typed("reason")
+	case "now":
+		actions, holds = []string{"reschedule"}, !v.isAhead(n)
+	case "times", "reschedule", "takedown":
+		actions = []string{"reschedule", "plan-takedown", "move-takedown", "cancel-takedown"}
+	case "stay":
+		actions, holds = []string{"cancel-takedown"}, true
+	case "join":
+		actions, holds = []string{"join-release"}, n.Release != nil && strings.HasPrefix(v.Typed("release"), n.Release.ID.String()+" ")
+	}
+	if !holds || v.status == http.StatusUnprocessableEntity {
 		return false
 	}
-	timeline, _ := c.desk.Timeline(v.r.Context(), id) // without it, the refusal stands
+	timeline, _ := c.desk.Timeline(v.r.Context(), n.ID) // without it, the refusal stands
 	for _, entry := range slices.Backward(timeline) {
 		if entry.Action != "publish" {
-			return entry.Action == step && entry.Actor == v.User.Name && v.Now.Sub(entry.At) < doubleClick
+			return slices.Contains(actions, entry.Action) && entry.Actor == v.User.Name && v.Now.Sub(entry.At) < doubleClick
 		}
 	}
 	return false
@@ -97,7 +118,10 @@ func (c *console) step(v *visit, n news.News) (err error) {
 	case "reject":
 		_, err = desk.Reject(ctx, actor, id, v.Typed("reason"))
 	case "now":
-		_, err = desk.Retime(ctx, actor, id, "now", news.Optional[*string]{}, news.Some(v.Typed("redate") == ""))
+		var takedown news.Optional[*string]
+		if takedown, err = v.typedTakedown(n); err == nil {
+			_, err = desk.Retime(ctx, actor, id, "now", takedown, news.Some(v.Typed("redateNow") == ""))
+		}
 	case "stay":
 		_, err = desk.Edit(ctx, actor, id, news.Fields{TakedownTime: news.Some[*string](nil)})
 	case "down":
@@ -110,7 +134,11 @@ func (c *console) step(v *visit, n news.News) (err error) {
 		link, _ := news.ParseID("link", v.Typed("link")) // no link has the id 0
 		err = c.room.Revoke(ctx, actor, id, link)
 	case "share", "join":
-		if _, err = desk.Edit(ctx, actor, id, news.Fields{}); err == nil { // which only compares the version
+		var fields news.Fields // with none, the edit only compares the version
+		if fields.TakedownTime, err = v.typedTakedown(n); err == nil {
+			_, err = desk.Edit(ctx, actor, id, fields)
+		}
+		if err == nil {
 			err = c.shareOrJoin(v, id)
 		}
 	default:
@@ -119,33 +147,49 @@ func (c *console) step(v *visit, n news.News) (err error) {
 	return err
 }
 
+// shown is what the form's fields held before anything was typed.
+func (v *visit) shown(n news.News) sheet {
+	if v.Typed("seen") != "" {
+		return v.seen().sheet
+	}
+	return v.snapshot(n).sheet
+}
+
+// typedTakedown is a change to the takedown time. Emptying the field cancels it.
+func (v *visit) typedTakedown(n news.News) (news.Optional[*string], error) {
+	field := "takedownTime"
+	if v.Typed("step") == "takedown" && !v.r.PostForm.Has(field) {
+		field = "time"
+	}
+	if !v.r.PostForm.Has(field) {
+		return news.Optional[*string]{}, nil
+	}
+	return v.changedTime("takedownTime", v.typedTime(field), v.shown(n).TakedownTime, "use Take down")
+}
+
 // setTimes stores the times that were typed into the article's form, whichever of its buttons was pressed.
 // One that was left alone stays as it is stored. It returns the desk for a further step on the same version.
-func (c *console) setTimes(v *visit, desk *news.Desk, n news.News) (*news.Desk, error) {
-	step, shown := v.Typed("step"), v.snapshot(n).sheet
-	if v.Typed("seen") != "" {
-		shown = v.seen().sheet
-	}
-	publish, takedown := v.typedTime("time"), v.typedTime("takedownTime")
-	if step == "takedown" && !v.r.PostForm.Has("takedownTime") {
-		publish, takedown = "", publish
-	}
-	if step == "reschedule" && publish == "" || step == "takedown" && takedown == "" {
-		return nil, &news.InvalidError{Field: "time", Problem: "must be filled in"}
-	}
+func (c *console) setTimes(v *visit, desk *news.Desk, n news.News) (_ *news.Desk, err error) {
 	var fields news.Fields
-	var publishErr, takedownErr, err error
-	fields.PublishTime, publishErr = v.changedTime("publishTime", cmp.Or(publish, shown.PublishTime), shown.PublishTime, "use Publish now")
-	fields.TakedownTime, takedownErr = v.changedTime("takedownTime", cmp.Or(takedown, shown.TakedownTime), shown.TakedownTime, "use Take down")
-	if redate := v.Typed("redate") != ""; fields.PublishTime.Set || publish != "" && redate != shown.Redate {
-		fields.KeepDate = news.Some(!redate)
+	if fields.TakedownTime, err = v.typedTakedown(n); err != nil {
+		return nil, err
 	}
-	switch {
-	case publishErr != nil || takedownErr != nil:
-		err = cmp.Or(publishErr, takedownErr)
-	case fields.PublishTime.Set:
+	shown, publish, redate := v.shown(n), v.typedTime("time"), v.Typed("redate") != ""
+	if v.r.PostForm.Has("time") && (v.Typed("step") != "takedown" || v.r.PostForm.Has("takedownTime")) {
+		if publish == "" && shown.PublishTime != "" {
+			return nil, &news.InvalidError{Field: "publishTime", Problem: "is empty; fill it in, or reload the page to keep it as it was"}
+		}
+		if fields.PublishTime, err = v.changedTime("publishTime", publish, shown.PublishTime, "use Publish now"); err != nil {
+			return nil, err
+		}
+		if fields.PublishTime.Set || redate != shown.Redate {
+			fields.KeepDate = news.Some(!redate)
+		}
+	}
+	if fields.PublishTime.Set {
 		n, err = desk.Retime(v.r.Context(), v.User.Name, n.ID, publish, fields.TakedownTime, fields.KeepDate)
-	default:
+	} else {
+		fields.PublishTime.Set = fields.KeepDate.Set && redate && publish == "" // with no time, it is dated when it goes out
 		n, err = desk.Edit(v.r.Context(), v.User.Name, n.ID, fields)
 	}
 	return c.desk.IfMatch(n.ETag), err

@@ -46,7 +46,7 @@ var notices = map[string]string{
 	"submit": "Sent for review.", "approve": "Approved.", "reject": "Rejected.", "reschedule": "Rescheduled.",
 	"now": "Its publish time is now.", "down": "Taken down.", "up": "Put back up.", "takedown": "The takedown is set.",
 	"stay": "The takedown is cancelled.", "retry": "It will be tried again at once.", "nothing": "There was nothing left to retry.",
-	"pause": "Paused, on every replica.", "resume": "Resumed.", "times": "The times are saved.",
+	"pause": "Paused, on every replica.", "resume": "Resumed.", "same": "Nothing was changed.", "times": "The times are saved.",
 	"retry-paused": "It is paused, so the retry waits for the resume.", "retry-unattended": "The retry waits for a poller: none that does this work is at work.",
 	"retry-failing":     "It will be tried again, but this kind of work is failing as a whole.",
 	"resume-unattended": "Resumed, but no poller that does this work is at work.", "resume-failing": "Resumed, but it is failing.",
@@ -60,7 +60,7 @@ var notices = map[string]string{
 
 // NoticeTone is the class of the notice.
 func (v *visit) NoticeTone() string {
-	if done := v.r.URL.Query().Get("done"); done == "unapproved" || done == "nothing" || strings.Contains(done, "-") {
+	if done := v.r.URL.Query().Get("done"); done == "unapproved" || done == "nothing" || done == "same" || strings.Contains(done, "-") {
 		return "warn"
 	}
 	return "good"

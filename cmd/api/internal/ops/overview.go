@@ -12,11 +12,11 @@ import (
 
 // Pulse is what every page needs to know.
 type Pulse struct {
-	Now             time.Time      // by the database's clock
-	AtWork          bool           `db:"at_work"`
-	Paused, Failing pq.StringArray // kinds
-	Drained         time.Time      // when publishing last had nothing left that was due
-	SignedOut       bool           `db:"signed_out"`
+	Now                         time.Time      // by the database's clock
+	AtWork                      bool           `db:"at_work"`
+	Paused, Failing, Unattended pq.StringArray // kinds
+	Drained                     time.Time      // when publishing last had nothing left that was due
+	SignedOut                   bool           `db:"signed_out"`
 }
 
 // Pulse reads the pulse, for the console with the visitor's session.
@@ -26,6 +26,7 @@ func (b *Board) Pulse(ctx context.Context, session string) (Pulse, error) {
 		SELECT now(), EXISTS (SELECT FROM presstime.pollers WHERE role <> 'standby') AS at_work,
 		       ARRAY(SELECT kind FROM presstime.kind WHERE paused) AS paused,
 		       ARRAY(SELECT kind FROM presstime.kind WHERE last_error IS NOT NULL) AS failing,
+		       ARRAY(SELECT kind FROM presstime.unattended_kinds) AS unattended,
 		       presstime.finite(coalesce((SELECT drained_at FROM presstime.kind WHERE kind = 'publish'), 'epoch')) AS drained,
 		       EXISTS (SELECT FROM presstime.signed_out WHERE session = $1) AS signed_out`, digest(session)); err != nil {
 		return pulse, fmt.Errorf("read presstime.pollers: %w", err)

@@ -130,6 +130,16 @@ async function comeBack() {
   location.reload();
 }
 
+// The browser cannot point at a half-typed time while it is folded away.
+document.addEventListener("invalid", (event) => event.target.closest("details")?.setAttribute("open", ""), true);
+
+document.addEventListener("input", (event) => {
+  const approve = document.querySelector('button[value="approve"]');
+  if (event.target.id === "publish-time" && approve) {
+    approve.textContent = "Approve for the time that you typed";
+  }
+});
+
 if ("waiting" in main.dataset) {
   comeBack();
 } else {
