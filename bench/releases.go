@@ -46,24 +46,29 @@ func releaseLateness(b *bench) {
 	note("snapshots that a reader took across 3 releases", float64(snapshots), "")
 	atMost("those that had part of a release", float64(partial), 0, "")
 
-	var late []float64
+	var late, singly []float64
 	for i := range 10 {
 		late = append(late, s.release(100_000+i*n, n))
+		singly = append(singly, percentile(s.lateness(s.approve(500_000+i*n, n, `now() + interval '2 seconds'`)), 1))
 	}
 	note("a release of 1,000 is out after: median of 10", percentile(late, 0.5), "ms")
 	atMost("worst", percentile(late, 1), 250, "ms")
+	note("1,000 single articles at one instant: median of 10", percentile(singly, 0.5), "ms")
+	note("worst", percentile(singly, 1), "ms")
 	note("a release of 10,000 is out after", s.release(1_000_000, 10*n), "ms")
 }
 
-// besideReleases takes turns between a site with no release and one with 1,000, whose members have no time of their own.
+// besideReleases takes turns between two sites with the same 20,000 articles to come: singly, and in 1,000 releases with no time of their own.
 func besideReleases(b *bench) {
 	const rounds, size = 3, 20
 	n := b.rows(100_000)
 	var rates, p99s, waits [2][]float64
 	for round := range 2 * rounds {
-		s, side := b.newSite(), round%2
-		if side == 1 {
-			s.approve(5_000_000, 1000*size, "NULL")
+		s, side := b.newSite(), (round+1)/2%2 // neither side always goes first
+		s.approve(5_000_000, 1000*size, "NULL")
+		if side == 0 {
+			s.exec(`UPDATE wm_news SET publish_time = now() + interval '1 day'`)
+		} else {
 			s.exec(fmt.Sprintf(`SELECT presstime.create_release('Open', now() + interval '1 day', ARRAY(SELECT generate_series(first, first + %d - 1)))
 			                    FROM generate_series(5000000, 5000000 + 999 * %[1]d, %[1]d) first`, size))
 		}
