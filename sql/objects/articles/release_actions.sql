@@ -1,8 +1,9 @@
 -- What editors call to make, move, change and cancel a release. A refusal of one value names it as its COLUMN.
 
-CREATE OR REPLACE FUNCTION presstime.release_name(name text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
+CREATE OR REPLACE FUNCTION presstime.release_name(name text) RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
-  name := btrim(name, E' \t\r\n\u00A0\u3000');
+  -- Only a database in UTF8 knows the no-break and the ideographic space.
+  name := btrim(name, E' \t\r\n' || CASE WHEN getdatabaseencoding() = 'UTF8' THEN convert_from(decode('c2a0e38080', 'hex'), 'UTF8') ELSE '' END);
   IF (length(name) BETWEEN 1 AND 200) IS NOT TRUE THEN
     RAISE invalid_parameter_value USING COLUMN = 'name', MESSAGE = 'a release needs a name, of 200 characters at most';
   END IF;
