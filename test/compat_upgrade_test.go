@@ -9,14 +9,14 @@ import (
 )
 
 // visibleState reads all that an upgrade must keep. It names the released columns, as more may be
-// added, and leaves out the one that grows with the clock.
+// added, and leaves out the one that grows with the clock and the kind that version 11 lacks.
 func (s *releasedSite) visibleState() map[string]string {
 	s.t.Helper()
 	state := map[string]string{everyRow(): s.value(everyRow())}
 	for _, rows := range []string{
 		"SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.jobs",
 		"SELECT kind, key, due_at, done_at, poller, outcome, lateness_seconds FROM presstime.history",
-		"SELECT kind, paused, scheduled, due, retrying, failed, done_last_hour, p99_lateness_seconds, last_error FROM presstime.dashboard",
+		"SELECT kind, paused, scheduled, due, retrying, failed, done_last_hour, p99_lateness_seconds, last_error FROM presstime.dashboard WHERE kind <> 'release'",
 		"SELECT article_id, event_id, event_type, kind, state, due_at, attempts, next_attempt_at, last_error, done_at FROM presstime.deliveries",
 		"SELECT presstime.timezone()",
 		"SELECT xmin, * FROM offer",
