@@ -36,8 +36,9 @@ dist: ## Build release archives and their checksums into dist/
 run: build ## Start PostgreSQL, etcd, two pollers and the api, with demo data
 	@bin/devstack
 
+# ./test takes longest, so it starts first.
 test: ## Run the tests, against real servers that they start
-	$(TEST) ./...
+	$(TEST) ./test ./...
 
 # OpenSearch starts sooner without Java's optimizing compiler.
 test-integration: export JDK_JAVA_OPTIONS := -XX:TieredStopAtLevel=1
