@@ -1,8 +1,10 @@
 package test
 
 import (
+	"html"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -95,6 +97,22 @@ func TestConsoleShowsTextAsText(t *testing.T) {
 		user.get(page).want(http.StatusOK, "&lt;img src=x&gt;长").lacks("<img src=x", "javascript:")
 	}
 	user.get("/calendar?zone="+url.QueryEscape(markup)).want(http.StatusUnprocessableEntity, "Unknown time zone").lacks("<img src=x")
+}
+
+func TestConsoleListsGoOnOnANextPage(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, title) SELECT n, 1, 1, 0, 'News' FROM generate_series(1, 31) n;
+	         SELECT presstime.create_release('Release ' || id, now() + '1 day', ARRAY[id]) FROM wm_news`)
+	user := in.startAPI().signIn("viewer")
+	for _, list := range []string{"/news", "/releases"} {
+		first := user.get(list).want(http.StatusOK).lacks("First page")
+		link := regexp.MustCompile(`href="([^"]+)">Next page`).FindStringSubmatch(first.body)
+		if link == nil {
+			t.Fatalf("%s has no next page", list)
+		}
+		user.get(html.UnescapeString(link[1])).want(http.StatusOK, "First page").lacks("Next page")
+	}
 }
 
 func TestConsoleSaysWhyAnArticleIsNotLive(t *testing.T) {
