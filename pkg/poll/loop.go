@@ -99,9 +99,6 @@ func (l *Loop) Replace(tasks ...Task) {
 			l.start(r)
 		}
 	}
-	for _, r := range removed {
-		r.report.forget(r)
-	}
 }
 
 func (*Loop) stop(runners []*runner) {
@@ -111,10 +108,12 @@ func (*Loop) stop(runners []*runner) {
 	for _, r := range runners {
 		r.wait()
 	}
+	for _, r := range runners {
+		r.report.forget(r)
+	}
 }
 
 func (l *Loop) repeat(ctx context.Context, r *runner) {
-	r.report.reset()
 	defer r.report.wait()
 	backoff := minBackoff
 	for ctx.Err() == nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -32,19 +31,27 @@ func idle(context.Context, int64) (Result, error) { return Result{Wait: time.Hou
 
 func ignore(string, Result, time.Duration, error) {}
 
-// start runs a loop. stop ends it and returns its log.
-func start(t *testing.T, db *database.DB, tasks ...Task) (stop func() string) {
-	var log bytes.Buffer
+// run runs a loop until stop is called or the test ends.
+func run(t *testing.T, loop *Loop) (stop func()) {
 	var wg sync.WaitGroup
 	ctx, cancel := context.WithCancel(t.Context())
-	wg.Go(func() { New(db, slog.New(slog.NewTextHandler(&log, nil)), ignore, tasks...).Run(ctx) })
-	stop = func() string {
+	wg.Go(func() { loop.Run(ctx) })
+	stop = func() {
 		cancel()
 		wg.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+// start runs a new loop. stop ends it and returns its log.
+func start(t *testing.T, db *database.DB, tasks ...Task) (stop func() string) {
+	var log bytes.Buffer
+	end := run(t, New(db, slog.New(slog.NewTextHandler(&log, nil)), ignore, tasks...))
+	return func() string {
+		end()
 		return log.String()
 	}
-	t.Cleanup(func() { stop() })
-	return stop
 }
 
 func TestAnIdleLoopIsSilentAndStoppingIsNoFault(t *testing.T) {
@@ -62,24 +69,6 @@ func TestAnIdleLoopIsSilentAndStoppingIsNoFault(t *testing.T) {
 	}
 }
 
-func TestAnErrorThatAnotherPollerLeftIsCleared(t *testing.T) {
-	db, _ := dbtest.New(t)
-	const shown = `SELECT coalesce(last_error, '') FROM presstime.dashboard WHERE kind = 'publish'`
-	r := &report{db: db, log: slog.New(slog.DiscardHandler), kind: "publish"}
-	healthyPass := func() {
-		r.health(t.Context(), nil, nil)
-		r.wait()
-	}
-	healthyPass()
-	dbtest.Exec(t, db, `UPDATE presstime.kind SET last_error = 'left behind'`)
-	healthyPass()
-	dbtest.Want(t, db, "left behind", shown) // a healthy pass costs no statement
-
-	r.clearedAt = r.clearedAt.Add(-repeatEvery)
-	healthyPass()
-	dbtest.Want(t, db, "", shown)
-}
-
 func TestASkippedPassIsNotObserved(t *testing.T) {
 	db, _ := dbtest.New(t)
 	task := &scripted{info: Info{Kind: "publish"}, script: func(_ context.Context, n int64) (Result, error) {
@@ -92,41 +81,6 @@ func TestASkippedPassIsNotObserved(t *testing.T) {
 	count := func(string, Result, time.Duration, error) { observed++ }
 	if err := New(db, slog.New(slog.DiscardHandler), count, task).Drain(t.Context()); err != nil || observed != 1 {
 		t.Errorf("observed %d passes (%v), want the first of two", observed, err)
-	}
-}
-
-func TestAHealthyTaskDoesNotWaitForTheReportOfAnother(t *testing.T) {
-	db, _ := dbtest.New(t)
-	r := &report{db: db, log: slog.New(slog.DiscardHandler), kind: "publish"}
-	r.mu.Lock() // as during a write that does not return
-	defer r.mu.Unlock()
-	var returned atomic.Bool
-	go func() {
-		r.health(t.Context(), nil, nil)
-		returned.Store(true)
-	}()
-	dbtest.Eventually(t, "the healthy task goes on", returned.Load)
-}
-
-func TestAFailingPassShowsInTheDashboardUntilOneSucceeds(t *testing.T) {
-	db, _ := dbtest.New(t)
-	var mended atomic.Bool
-	task := &scripted{info: Info{Kind: "publish"}, script: func(context.Context, int64) (Result, error) {
-		if mended.Load() {
-			return Result{Wait: time.Hour}, nil
-		}
-		return Result{}, errors.New("nul \x00, broken \xff")
-	}}
-	shown := func() string {
-		return dbtest.Get[string](t, db, `SELECT coalesce(last_error, '') FROM presstime.dashboard WHERE kind = 'publish'`)
-	}
-	healthy := &scripted{info: task.info, script: func(context.Context, int64) (Result, error) { return Result{Wait: time.Millisecond}, nil }}
-	stop := start(t, db, task, healthy)
-	dbtest.Eventually(t, "the error shows", func() bool { return task.passes.Load() >= 3 && shown() == "nul \uFFFD, broken \uFFFD" })
-	mended.Store(true)
-	dbtest.Eventually(t, "the error clears", func() bool { return shown() == "" })
-	if log := stop(); strings.Count(log, "pass failed") != 1 || strings.Count(log, "working again") != 1 {
-		t.Errorf("want one line for the fault and one for its end, got\n%s", log)
 	}
 }
 

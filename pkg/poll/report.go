@@ -23,25 +23,24 @@ type report struct {
 	log  *slog.Logger
 	kind string
 
+	// writing is held during a write to the dashboard. Only a failing task waits for it.
+	writing sync.Mutex
+
 	mu           sync.Mutex
 	failing      []*runner // the kind is well only when all of its tasks are
 	failingSince time.Time
 	loggedAt     time.Time
 	clearedAt    time.Time // when the dashboard was last known to show no error
+	clearDue     bool      // the kind is well, and the dashboard may not say so yet
 }
 
-// reset forgets what the dashboard shows: another replica may have written to it meanwhile.
-func (r *report) reset() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.clearedAt = time.Time{}
-}
-
-// forget drops a task that has ended for good.
+// forget drops a task that has stopped: if it runs again it may only skip, and so never report that it is well.
+// It also forgets what the dashboard shows, as another replica may write to it meanwhile.
 func (r *report) forget(task *runner) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.failing = slices.DeleteFunc(r.failing, func(other *runner) bool { return other == task })
+	r.clearedAt, r.clearDue = time.Time{}, false
 }
 
 func (r *report) work(result Result) {
@@ -59,52 +58,65 @@ func (r *report) work(result Result) {
 	}
 }
 
+// health reports how a task's pass went.
 func (r *report) health(ctx context.Context, task *runner, fault error) {
-	if fault != nil {
-		r.mu.Lock()
-	} else if !r.mu.TryLock() {
-		return // a healthy task does not wait for a slow write; its next pass reports
+	r.note(task, fault)
+	if fault == nil {
+		r.clearIfDue(ctx)
+		return
 	}
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.store(ctx, fault.Error())
+}
+
+// note keeps track of the failing tasks, and logs when the kind fails and recovers.
+func (r *report) note(task *runner, fault error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.failing = slices.DeleteFunc(r.failing, func(other *runner) bool { return other == task })
 	if fault != nil {
 		r.failing = append(r.failing, task)
-		r.fail(ctx, fault)
+		r.clearedAt, r.clearDue = time.Time{}, false
+		if r.failingSince.IsZero() {
+			r.failingSince = time.Now()
+		}
+		if time.Since(r.loggedAt) >= repeatEvery {
+			r.loggedAt = time.Now()
+			r.log.Error("pass failed", "error", fault)
+		}
 	} else if len(r.failing) == 0 {
+		r.clearDue = time.Since(r.clearedAt) >= repeatEvery
 		if !r.failingSince.IsZero() {
 			r.log.Info("working again", "after", time.Since(r.failingSince).Round(time.Millisecond).String())
 			r.failingSince, r.loggedAt = time.Time{}, time.Time{}
 		}
-		if time.Since(r.clearedAt) >= repeatEvery {
-			go r.clearAndUnlock(ctx) // it shares its connections with every other kind, so no job waits for it
-			return
-		}
 	}
-	r.mu.Unlock()
 }
 
-func (r *report) clearAndUnlock(ctx context.Context) {
+// clearIfDue writes in the background: it shares its connections with every other kind, so no job waits for it.
+// If another write is under way, or this one fails, the next call tries again.
+func (r *report) clearIfDue(ctx context.Context) {
+	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.store(ctx, "") {
-		r.clearedAt = time.Now()
+	if !r.clearDue || !r.writing.TryLock() {
+		return
 	}
+	go func() {
+		defer r.writing.Unlock()
+		cleared := r.store(ctx, "")
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if cleared && r.clearDue {
+			r.clearedAt, r.clearDue = time.Now(), false
+		}
+	}()
 }
 
 // wait waits for a write that is under way.
 func (r *report) wait() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-}
-
-func (r *report) fail(ctx context.Context, fault error) {
-	if r.failingSince.IsZero() {
-		r.failingSince = time.Now()
-	}
-	if time.Since(r.loggedAt) >= repeatEvery {
-		r.loggedAt = time.Now()
-		r.log.Error("pass failed", "error", fault)
-	}
-	r.clearedAt = time.Time{}
-	r.store(ctx, fault.Error())
+	r.writing.Lock()
+	defer r.writing.Unlock()
 }
 
 // store is best effort: often the database is the very thing that is down.

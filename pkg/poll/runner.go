@@ -34,6 +34,7 @@ func (r *runner) pass(ctx context.Context) (Result, error) {
 	}
 	cancel()
 	if result.Skipped {
+		r.report.clearIfDue(ctx) // the kind's other tasks may sleep for minutes
 		return result, err
 	}
 	took := time.Since(start)
