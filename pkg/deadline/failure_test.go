@@ -126,3 +126,14 @@ func TestAWhereThatRunsOutOfTimeIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleWithAParkedRowFailsWithoutAScanWhenItsColumnGoes(t *testing.T) {
+	f := newFixture(t, "text")
+	f.exec(`INSERT INTO task (id, due) VALUES (1, 'TBD')`)
+	rule := f.once(0, 1)
+	f.exec(`ALTER TABLE task RENAME due TO until`)
+	rule.pace.pollAt = time.Now().Add(time.Hour)
+	if _, err := rule.Pass(t.Context()); err == nil || !strings.Contains(err.Error(), "due") {
+		t.Errorf("got %v, want the missing column", err)
+	}
+}

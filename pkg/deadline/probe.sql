@@ -56,7 +56,8 @@ presstime_matching (shown_key, title, at, typed, waiting) AS MATERIALIZED (
 
 presstime_next (shown_key, title, due_at, key) AS (
   {{- if not .Scan}}
-  SELECT NULL::text, NULL::text, NULL::timestamptz, NULL::text WHERE false
+  -- It reads no row, but fails as a scan would if a column has gone.
+  SELECT {{.Shown}}, {{template "instant" .}}, NULL::text FROM {{.Relation}} WHERE false
   {{- else if .IsText}}
   SELECT shown_key, title, at, NULL::text FROM presstime_matching WHERE at > now() ORDER BY at, shown_key LIMIT 200
   {{- else}}
