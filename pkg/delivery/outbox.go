@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/drain"
 	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
@@ -73,6 +74,7 @@ type Outbox struct {
 	kind   string
 
 	atWork    bool // it has registered as such
+	probed    bool
 	found     probe
 	outage    error         // the latest, until something is delivered or nothing is left
 	backoff   time.Duration // between batches that all fail
@@ -169,7 +171,12 @@ func (o *Outbox) probe(ctx context.Context) (batch.Found, error) {
 	}
 	if !o.found.Pending {
 		o.outage = nil
+	} else if !o.probed && !drain.Is(ctx) {
+		if err := o.inheritOutage(ctx); err != nil {
+			return batch.Found{}, err
+		}
 	}
+	o.probed = true
 	o.found.RewritesDue = o.found.RewritesDue && o.traits.Feed == Copies
 	return batch.Found{Due: o.found.Due || o.found.RewritesDue}, nil
 }

@@ -73,6 +73,30 @@ func TestRetryAfterHoldsTheSink(t *testing.T) {
 	f.want("true", `SELECT count(*) BETWEEN 1 AND 8 FROM presstime.delivery WHERE attempts > 0`)
 }
 
+func TestAnOutageOutlastsThePollerThatMetIt(t *testing.T) {
+	f := parallelFixture(t)
+	refusal := errors.New("no answer")
+	sink := answering(func(delivery.Item) error { return refusal })
+	first := f.outbox("a", sink, nil)
+	f.publish(1, 1)
+	outage := f.drain(first).Outage
+	f.exec(`UPDATE presstime.delivery SET next_attempt_at = now() + '1 hour'; UPDATE presstime.kind SET last_error = 'something else'`)
+	if got := f.drain(f.outbox("a", sink, nil)).Outage; got != nil {
+		t.Errorf("it took over an error that is no outage: %v", got)
+	}
+
+	f.exec(`UPDATE presstime.kind SET last_error = $1`, outage.Error())
+	next := f.outbox("a", sink, nil)
+	if got := f.drain(next).Outage; got == nil || got.Error() != outage.Error() {
+		t.Errorf("the next poller reports %v, want %v", got, outage)
+	}
+	refusal = nil
+	f.endBackoff()
+	if result := f.drain(next); result.Done != 1 || result.Outage != nil {
+		t.Errorf("once it is over: %+v", result)
+	}
+}
+
 func TestARefusedItemIsParkedAndReportedOnce(t *testing.T) {
 	f := parallelFixture(t)
 	refusing := true

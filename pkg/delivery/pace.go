@@ -17,6 +17,21 @@ func (o *Outbox) explainGone(outcome error) error {
 	return outcome
 }
 
+// inheritOutage takes over the outage that the poller before this one was showing. Only an attempt can tell that it is over.
+func (o *Outbox) inheritOutage(ctx context.Context) error {
+	var causes []string
+	if err := o.db.SelectContext(ctx, &causes, `
+		SELECT k.last_error FROM presstime.kind k
+		WHERE k.kind = $1 AND EXISTS (SELECT FROM presstime.delivery d WHERE d.kind = $1 AND d.last_error = k.last_error AND d.next_attempt_at IS NOT NULL)`,
+		o.kind); err != nil {
+		return fmt.Errorf("look for an outage: %w", err)
+	}
+	if len(causes) > 0 {
+		o.outage = errors.New(causes[0])
+	}
+	return nil
+}
+
 // backOff returns a wait that doubles until something is delivered.
 func (o *Outbox) backOff() time.Duration {
 	o.backoff = min(max(2*o.backoff, pollInterval), longestBackoff)
