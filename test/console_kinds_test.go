@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/jmoiron/sqlx"
 )
 
 func TestAKindShowsEveryConditionThatItHas(t *testing.T) {
@@ -71,6 +73,39 @@ schedules:
 
 	user.await(runNow("bad"), "The run failed", "division by zero", "Retry all")
 	user.get("/kinds/schedule:other").want(404, "no such kind")
+}
+
+func TestALongRunKeepsOnlyTheErrorOfTheRunBefore(t *testing.T) {
+	t.Parallel()
+	in := newOwnTables(t, `
+		CREATE SEQUENCE runs;
+		CREATE FUNCTION report() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+		  IF nextval('runs') = 2 THEN RAISE out_of_memory; END IF;
+		  PERFORM pg_advisory_xact_lock(1);
+		END $$`, `schedules: {slow: {cron: "@yearly", sql: "SELECT report()"}}`)
+	in.poller("once")
+	user := in.startAPI().signIn("operator")
+	const state = `SELECT concat_ws(' ', running, pass_error ~ 'out_of_memory') FROM presstime.dashboard WHERE kind = 'schedule:slow'`
+	holdARun := func() *sqlx.Tx {
+		gate := in.db.MustBeginTx(t.Context(), nil)
+		gate.MustExec(`SELECT pg_advisory_xact_lock(1)`)
+		in.exec(`SELECT presstime.trigger('slow')`)
+		return gate
+	}
+
+	in.exec(`UPDATE presstime.kind SET last_error = 'left by another poller'`)
+	gate := holdARun()
+	in.startReplica("a")
+	in.await("1", state)
+	must(t, gate.Rollback())
+	in.await("0", state)
+
+	gate = holdARun()
+	in.await("3", `SELECT last_value FROM runs`)
+	in.expect("1 t", state)
+	user.get("/kinds/schedule:slow").want(200, "Failing · Running", "stays until this one has ended well")
+	must(t, gate.Rollback())
+	in.await("0", state)
 }
 
 func TestEveryJobInTroubleCanBeReachedAndRetried(t *testing.T) {

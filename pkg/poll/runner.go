@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/presstime/presstime/internal/health"
 	"github.com/presstime/presstime/internal/timeout"
 )
 
@@ -28,7 +29,7 @@ func (r *runner) pass(ctx context.Context) (Result, error) {
 	r.underWay.Store(&bounded)
 	defer r.underWay.Store(nil)
 
-	result, err := r.task.Pass(bounded)
+	result, err := r.task.Pass(health.Listen(bounded, func() { r.report.health(ctx, r, nil) }))
 	if err != nil && bounded.Err() != nil {
 		err = fmt.Errorf("the pass took over %s: %w", r.info.timeout(), err)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/health"
 	"github.com/presstime/presstime/internal/priority"
 	"github.com/presstime/presstime/pkg/poll"
 )
@@ -48,7 +49,17 @@ func (s *Schedule) probe(ctx context.Context) (found batch.Found, err error) {
 	return found, nil
 }
 
+// work does not leave an old error on the dashboard for as long as a run takes, unless only a run can show that it is over.
 func (s *Schedule) work(ctx context.Context) (batch.Outcome, error) {
+	if !s.workFailed && s.mismatch() == nil {
+		health.Well(ctx)
+	}
+	outcome, err := s.doNext(ctx)
+	s.workFailed = err != nil && ctx.Err() == nil
+	return outcome, err
+}
+
+func (s *Schedule) doNext(ctx context.Context) (batch.Outcome, error) {
 	if s.seen.QueuedStartedAt != nil {
 		p := s.params(run{Key: *s.seen.QueuedKey})
 		p.StartedAt, p.Interrupted = *s.seen.QueuedStartedAt, true

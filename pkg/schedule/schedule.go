@@ -56,6 +56,8 @@ type Schedule struct {
 	stored  calendar  // as last read from the database
 	seen    reading   // by the latest probe
 	staleAt time.Time // after this time, read the cached state again
+
+	workFailed bool // the latest run, or its record, ended in an error that was not the slot's own
 }
 
 // Add checks a schedule as far as that needs no database, and returns its task.

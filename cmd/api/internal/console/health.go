@@ -91,6 +91,9 @@ func judgeKind(k jobs.Kind) kindRow {
 	if k.Running > 0 {
 		row.Badges = append(row.Badges, verdict{Tone: "wait", Words: "Running"})
 		words, why = append(words, "Running"), append(why, "A run is under way.")
+		if k.PassError != nil {
+			why = append(why, "If the error is that of the run before, it stays until this one has ended well.")
+		}
 	}
 	if len(words) == 0 {
 		row.Badges, words, why = []verdict{{Tone: "good", Words: "On time"}}, []string{"On time"}, []string{"Nothing is overdue or failing."}
