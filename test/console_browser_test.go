@@ -92,8 +92,12 @@ func TestConsoleInABrowser(t *testing.T) {
 	in.startReplica("poller-0", "--max-attempts=1")
 	b.awaitText("h1", "1 job needs attention")
 
+	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, title) VALUES (3, 1, 1, 4, $1)`, long)
+	in.await("9", `SELECT status FROM wm_news WHERE id = 3`)
+	in.exec(`DELETE FROM presstime.done WHERE key = '3'; UPDATE wm_news SET status = 4, content = 'Corrected' WHERE id = 3`)
+	in.await("1", `SELECT count(*) FROM presstime.revision`)
 	b.do(chromedp.EmulateViewport(360, 740))
-	for _, page := range consolePages {
+	for _, page := range append(consolePages, "/news/3/revisions", "/news/new") {
 		b.do(chromedp.Navigate(site + page))
 		b.await(`document.documentElement.scrollWidth <= innerWidth`)
 	}
@@ -123,6 +127,25 @@ func TestConsoleInABrowser(t *testing.T) {
 
 	must(t, api.Stop())
 	b.await(`!document.getElementById("stale").hidden`)
+}
+
+func TestTakeOutStandsForTheReleaseThatWasRead(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.addFive()
+	in.exec(`UPDATE wm_news SET status = 1 WHERE id = 2; SELECT presstime.create_release('A', now() + '1 day', '{1, 2}')`)
+	site, b := "http://"+in.startAPI().listen, startBrowser(t)
+	b.signIn(site, "editor")
+	b.do(chromedp.Navigate(site + "/releases/1"))
+
+	in.exec(`SELECT presstime.move_release(1, now()), presstime.add_to_release(1, '{3}', '{}')`)
+	b.awaitText("#members", "Part 3")
+	b.follow(`button[name="news"][value="2"]`)
+	b.awaitText("main", "so nothing was done")
+	in.expect("3", `SELECT members FROM presstime.releases`)
+
+	b.follow(`button[name="news"][value="2"]`)
+	b.awaitText("#notice", "Taken out of the release")
 }
 
 // writeAndApprove takes an article from the editor's form to approval, past an ended sign-in and a colleague's edit.

@@ -165,6 +165,31 @@ func TestNothingTypedInTheEditorIsLost(t *testing.T) {
 	user.submit(path, fill(page)).want(200, "Saved.", "Later")
 }
 
+func TestAFormThatIsSavedAgainAfterBackOffersItsDraft(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	user := in.startAPI().signIn("editor")
+	const drafts = `SELECT string_agg(title || ' ' || images, ', ' ORDER BY id) FROM wm_news`
+	blank := user.get("/news/new")
+	typed := func(title string) string {
+		return fill(blank, "title", title, "body", "Text", "covers", "/a.jpg", "userId", "1", "channelId", "1")
+	}
+	user.submit("/news/new", typed("Tdies"))
+	path := "/news/" + in.value(`SELECT id FROM wm_news`) + "/edit"
+
+	offer := user.post("/news/new", typed("Tides")).want(422, "saved this form before", "<del>Tdies</del><ins>Tides</ins>", `formaction="`+path+`"`).lacks("Idempotency")
+	user.submit(path, fill(offer))
+	in.expect("Tides /a.jpg", drafts)
+
+	offer = user.post("/news/new", typed("Moons")).want(422, "Save as another draft")
+	user.submit("/news/new", fill(offer))
+	in.expect("Tides /a.jpg, Moons /a.jpg", drafts)
+
+	in.exec(`DELETE FROM wm_news`)
+	user.submit("/news/new", fill(user.post("/news/new", typed("Tdies")).want(409, "has been deleted").lacks("Idempotency")))
+	in.expect("Tdies /a.jpg", drafts)
+}
+
 func TestTheConsoleKeepsTheDateOfACorrectionUnlessAsked(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)

@@ -91,6 +91,74 @@ func TestAReleaseAndAMissedTimeInTheConsole(t *testing.T) {
 	user.get("/problems").want(http.StatusOK, "Nothing is failing")
 }
 
+func TestAReleaseIsHeldUpOnlyByAPauseOfItsOwnWork(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.addFive()
+	in.exec(`SELECT presstime.create_release('Up', now() + '1 day', '{1}'), presstime.create_release('Down', now() + '1 day', '{}', '{2, 3}')`)
+	in.startReplica("a")
+	user := in.startAPI().signIn("editor")
+	user.await("/", "Everything is on time")
+
+	for kind, c := range map[string]struct{ held, free, words, heldBadge, freeBadge string }{
+		"publish":  {"1", "2", "publishing is paused", "Release of 1: held up", "Release of 2<"},
+		"takedown": {"2", "1", "taking down is paused", "Release of 2: held up", "Release of 1<"},
+	} {
+		in.exec(`UPDATE presstime.kind SET paused = kind = $1`, kind)
+		in.expect(c.held, `SELECT string_agg(id::text, ' ') FROM presstime.release WHERE presstime.release_obstacle(id) IS NOT NULL`)
+		user.get("/releases/"+c.held).want(200, "Ready, but held up", c.words)
+		user.get("/releases/"+c.free).want(200, "Ready").lacks("held up", c.words)
+		user.get("/releases").want(200, "Ready, but held up", "Ready<")
+		user.get("/calendar").want(200, c.heldBadge, c.freeBadge)
+	}
+}
+
+func TestAReleaseIsNotGreenWhileASinkLacksAnyMember(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.configure("sinks:\n  " + folderSink("site", t.TempDir(), ""))
+	urls := in.grant()
+	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status) SELECT i, 1, 1, 'Part ' || i, CASE i WHEN 201 THEN 4 ELSE 0 END FROM generate_series(1, 201) i`)
+	in.poller("once")
+	in.exec(`SELECT presstime.pause('deliver:site'), presstime.create_release('Legal', now(), '{}', ARRAY(SELECT generate_series(1::bigint, 201)))`)
+	in.poller("once")
+	api := in.launchAPI("--database-url", urls["api"])
+	awaitProbe(t, api.listen, "/readyz", http.StatusOK)
+	user := api.signIn("editor")
+	pending := func(badge string) {
+		t.Helper()
+		user.get("/releases/1").want(200, "Released, but not everywhere yet", "Part 201", badge, "List the other 1").lacks("verdict good")
+		user.get("/releases").want(200, "Released, but not everywhere yet").lacks("badge good")
+		api.as("viewer", "GET /v1/releases", "").want(200, `"takedowns":201,"pending":1`)
+	}
+	pending("Still public")
+
+	in.exec(`CREATE TABLE removal AS TABLE presstime.delivery; DELETE FROM presstime.delivery`)
+	pending("May be public")
+
+	in.exec(`INSERT INTO presstime.delivery TABLE removal; SELECT presstime.resume('deliver:site')`)
+	in.poller("once")
+	user.get("/releases/1").want(200, "verdict good")
+	user.get("/releases").want(200, "badge good")
+}
+
+func TestADoubleClickOnAReleaseIsNoRefusal(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	in.addFive()
+	in.exec(`SELECT presstime.create_release('A', now() + '1 day', '{1, 2}')`)
+	user := in.startAPI().signIn("editor")
+	for _, step := range [][]string{
+		{"step", "leave", "news", "2"}, {"step", "join", "publish", "3", "takeDown", "4"}, {"step", "move", "time", "2090-01-01T09:00"},
+		{"step", "release"}, {"step", "cancel"},
+	} {
+		page := user.get("/releases/1")
+		user.submit("/releases/1", fill(page, step...))
+		user.submit("/releases/1", fill(page, step...))
+		user.post("/releases/1", fill(page, "step", "leave", "news", "1")).want(map[bool]int{false: 412, true: 409}[step[1] == "cancel"])
+	}
+}
+
 func TestOnlyPeopleAreToldTheTitleOfMissedNews(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)

@@ -71,7 +71,7 @@ func (v *visit) releaseBadge(e ops.Event) verdict {
 		return verdict{Tone: "bad", Words: "Release, not ready: " + count(e.Problems) + " of " + count(e.Members)}
 	case v.Now.Sub(e.At).Seconds() > behindAfter:
 		return verdict{Tone: "bad", Words: "Release, overdue"}
-	case v.Holds("release") || v.IsPaused("publish"):
+	case v.releaseObstacle(e.Members, e.Takedowns) != "":
 		return verdict{Tone: "warn", Words: "Release of " + count(e.Members) + ": held up"}
 	}
 	return verdict{Tone: "wait", Words: "Release of " + count(e.Members)}

@@ -25,6 +25,10 @@ type editorPage struct {
 	Key     string   // makes one draft of a double click
 	Changes []change // that someone else has made since
 
+	// A new article's form that has been saved before, and was reached again with Back.
+	Saved *news.News
+	Edits []change // from that draft to the form
+
 	Authors, Channels choices
 	NewAuthor         struct{ Name, UserID string }
 	NewChannel        string
@@ -82,7 +86,11 @@ func (c *console) editor(v *visit) (err error) {
 		if err != nil && !c.isRefusal(v, err) {
 			return err
 		}
-		if errors.Is(err, news.ErrChanged) {
+		if isNew {
+			if err := c.offerSavedDraft(v, &page, err); err != nil {
+				return err
+			}
+		} else if errors.Is(err, news.ErrChanged) {
 			if page.News, err = c.news(v); err != nil {
 				return err
 			}
@@ -95,6 +103,34 @@ func (c *console) editor(v *visit) (err error) {
 		return err
 	}
 	show(v, "editor", cmp.Or(page.Title, "New article"), page)
+	return nil
+}
+
+// offerSavedDraft lets the editor choose between the draft that the form has already made and another.
+func (c *console) offerSavedDraft(v *visit, page *editorPage, refusal error) error {
+	id, err := c.room.CreatedWith(v.r.Context(), v.User.Name, v.Typed("key"))
+	if id == 0 || err != nil {
+		return err
+	}
+	saved, err := c.desk.Get(v.r.Context(), id)
+	if errors.Is(err, news.ErrNotFound) {
+		v.Error = "The draft that this form made has been deleted, and nothing was saved. Save again to make a new one."
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if invalid, ok := errors.AsType[*news.InvalidError](refusal); ok && invalid.Field == "Idempotency-Key" {
+		v.Error = "You have saved this form before, so nothing was saved now. Choose where your text is to go."
+	}
+	page.Saved, page.Seen, page.Version = &saved, v.snapshot(saved), saved.ETag
+	typed := page.Seen
+	if typed.sheet = page.Form; typed.UserID != page.Seen.UserID {
+		typed.Author = ""
+	}
+	if typed.ChannelID != page.Seen.ChannelID {
+		typed.Channel = ""
+	}
+	page.Edits = page.Seen.changesTo(typed)
 	return nil
 }
 
@@ -150,6 +186,9 @@ func (c *console) channelNamed(v *visit, name string) (news.Channel, error) {
 }
 
 func (c *console) save(v *visit, page editorPage, isNew bool) error {
+	if isNew {
+		page.Seen = snapshot{} // it may be that of a draft which was offered
+	}
 	fields, err := v.changedFields(page.Form, page.Seen.sheet, isNew)
 	if err != nil {
 		return err

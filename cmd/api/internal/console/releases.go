@@ -1,9 +1,7 @@
 package console
 
 import (
-	"cmp"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,7 +9,6 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
@@ -107,62 +104,40 @@ func (c *console) followMembers(v *visit, page *releasePage) error {
 	standings, err := c.standings(v, ids)
 	page.Badges = map[news.ID]verdict{}
 	for id, s := range standings {
-		if page.Badges[id] = v.Judge(s).Badge; s.State == ops.StillPublic || s.State == ops.PartlyLive {
-			page.Verdict.Tone, page.Verdict.Words = "warn", "Released, but not everywhere yet"
-		}
+		page.Badges[id] = v.Judge(s).Badge
 	}
 	return err
 }
 
-func (c *console) changeRelease(v *visit) (err error) {
-	id, _ := v.id()
-	ctx, actor, step, room := v.r.Context(), v.User.Name, v.Typed("step"), c.room.IfMatch(v.Typed("version"))
-	switch step {
-	case "move":
-		var at news.Optional[*string]
-		if at, err = v.changedTime("time", v.typedTime("time"), v.Typed("shown"), "use Release now"); err == nil {
-			err = room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: at.Value})
-		}
-	case "release":
-		err = room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: new("now")})
-	case "rename":
-		err = room.ChangeRelease(ctx, actor, id, newsroom.Plan{Name: new(v.Typed("name"))})
-	case "join":
-		err = room.AddToRelease(ctx, actor, id, v.typedIDs("publish"), v.typedIDs("takeDown"))
-	case "leave":
-		err = room.RemoveFromRelease(ctx, actor, id, v.typedIDs("news"))
-	case "cancel":
-		err = c.room.CancelRelease(ctx, actor, id) // which no change should hold up
-	default:
-		err = &news.InvalidError{Field: "step", Problem: "is unknown"}
-	}
+// releaseObstacle says what holds up a release with so many members, beside those themselves; as presstime.release_obstacle
+// does, it counts a kind only if the release has work of that kind. It is "" if nothing does.
+func (v *visit) releaseObstacle(members, takedowns int64) string {
 	switch {
-	case err == nil:
-		return v.finish(step)
-	case c.isRefusal(v, err) && v.status != http.StatusNotFound:
-		if v.status == http.StatusPreconditionFailed {
-			v.Error = "Someone has moved this release or changed its articles, so nothing was done. This is how it is now."
-		}
-		return c.release(v)
+	case !v.AtWork:
+		return "no poller is at work"
+	case v.IsPaused("release"):
+		return "releases are paused"
+	case v.Holds("release"):
+		return "the poller cannot do releases, as Problems shows"
+	case members > takedowns && v.IsPaused("publish"):
+		return "publishing is paused"
+	case takedowns > 0 && v.IsPaused("takedown"):
+		return "taking down is paused"
+	case takedowns > 0 && v.Holds("takedown"):
+		return "the poller cannot take articles down, as Problems shows"
 	}
-	return err
+	return ""
 }
 
 // JudgeRelease answers "will it go out?".
 func (v *visit) JudgeRelease(r newsroom.Release) verdict {
-	stoppers := plural(r.Problems, "article", "articles")
-	var obstacle string
-	switch {
-	case !v.AtWork:
-		obstacle = "no poller is at work"
-	case v.IsPaused("release"):
-		obstacle = "releases are paused"
-	case v.Holds("release"):
-		obstacle = "the poller cannot do releases, as Problems shows"
-	}
+	stoppers, obstacle := plural(r.Problems, "article", "articles"), v.releaseObstacle(r.Size, r.Takedowns)
 	switch due := !r.At.After(v.Now); {
+	case r.Pending > 0:
+		return verdict{"warn", "Released, but not everywhere yet",
+			fmt.Sprintf("It went out %s, in one commit. The sinks have yet to follow for %s.", v.When(*r.ClosedTime), plural(r.Pending, "article", "articles"))}
 	case r.State == "published":
-		return verdict{"good", "Released", "It went out " + v.When(*r.ClosedTime) + ", in one commit. Pages and search follow article by article."}
+		return verdict{"good", "Released", "It went out " + v.When(*r.ClosedTime) + ", in one commit."}
 	case r.State == "cancelled":
 		return verdict{"plain", "Cancelled", "Nothing of it went out. What was approved for it needs approving again."}
 	case r.Parked:
@@ -179,11 +154,8 @@ func (v *visit) JudgeRelease(r newsroom.Release) verdict {
 		return verdict{"bad", "Not ready", fmt.Sprintf("It is due %s (%s), and %s would stop all of it.", v.When(r.At), v.Relative(r.At), stoppers)}
 	}
 	ready := verdict{"wait", "Ready", fmt.Sprintf("It goes out %s (%s).", v.When(r.At), v.Relative(r.At))}
-	if v.IsPaused("publish") {
-		obstacle = cmp.Or(obstacle, "publishing is paused")
-	}
 	if obstacle != "" {
-		ready.Tone, ready.Why = "warn", ready.Why+" At present, though, "+obstacle+"."
+		ready.Tone, ready.Words, ready.Why = "warn", "Ready, but held up", ready.Why+" At present, though, "+obstacle+"."
 	}
 	return ready
 }

@@ -55,3 +55,9 @@ func (r *Room) requireNews(ctx context.Context, id news.ID) error {
 	}
 	return nil
 }
+
+// CreatedWith returns the news that an actor's idempotency key has made, or 0.
+func (r *Room) CreatedWith(ctx context.Context, actor, key string) (id news.ID, err error) {
+	err = r.db.GetContext(ctx, &id, `SELECT coalesce(min(news_id), 0) FROM presstime.idempotency WHERE actor = $1 AND key = $2`, actor, database.Text(key))
+	return id, err
+}

@@ -22,9 +22,11 @@ type Release struct {
 	ClosedTime *time.Time `db:"closed_at" json:"closedTime" doc:"When it was published or cancelled."`
 	Size       int64      `db:"size" json:"size" doc:"How many news it has."`
 	Problems   int64      `db:"problems" json:"problems" doc:"How many of them would stop it if it were due now."`
+	Takedowns  int64      `db:"takedowns" json:"takedowns" doc:"How many of them it takes down."`
+	Pending    int64      `db:"pending" json:"pending" doc:"Once it is published, how many of them a sink has yet to get or remove."`
 	LastError  *string    `db:"last_error" json:"lastError" doc:"Why it has not gone out, once it is due."`
 	Parked     bool       `db:"parked" json:"parked" doc:"It waits for a change, an edit of a member, or a retry."`
-	Members    []Member   `db:"-" json:"members,omitempty" doc:"Those with a problem first. Left out of lists."`
+	Members    []Member   `db:"-" json:"members,omitempty" doc:"Those with a problem, or pending, first. Left out of lists."`
 
 	ETag string `db:"-" json:"-"` // changes with its time, state and members; lists leave it out
 }
@@ -64,13 +66,16 @@ type releasesParams struct {
 }
 
 var (
+	//go:embed pending.sql
+	pendingSQL string
+
 	//go:embed releases.sql
 	releasesSQL    string
-	releasesScript = database.NewScript[releasesParams](releasesSQL)
+	releasesScript = database.NewScript[releasesParams](pendingSQL + releasesSQL)
 
 	//go:embed members.sql
 	membersSQL    string
-	membersScript = database.NewScript[news.ID](membersSQL)
+	membersScript = database.NewScript[news.ID](pendingSQL + membersSQL)
 )
 
 // Releases returns a page of releases, the latest made first.

@@ -14,7 +14,7 @@ type Event struct {
 	ID    news.ID
 	Title string
 
-	Members, Problems int64 // of a release
+	Members, Takedowns, Problems int64 // of a release
 }
 
 // Selection says which events to list.

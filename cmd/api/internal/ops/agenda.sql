@@ -14,7 +14,7 @@ unapproved AS MATERIALIZED (
                          OR NOT EXISTS (SELECT FROM presstime.news_channel WHERE id = n.channel_id)){{end}}
 {{- end}}
 SELECT presstime.finite(e.at) AS at, e.what, e.id, coalesce((SELECT title::text FROM wm_news WHERE id = e.id LIMIT 1), '') AS title,
-       0::bigint AS members, 0::bigint AS problems
+       0::bigint AS members, 0::bigint AS takedowns, 0::bigint AS problems
 FROM period, LATERAL (
   -- The wall clock serves the index. In the hour that occurs twice it is off by that much, so the instant decides.
   (SELECT coalesce(presstime.instant(n.publish_time), now()) AS at, 'publish' AS what, n.id::bigint FROM wm_news n
@@ -33,11 +33,11 @@ FROM period, LATERAL (
    ORDER BY due_at, news_id LIMIT {{.Most}})
 ) e
 UNION ALL
-SELECT r.due_at, 'release', r.id, r.name,
-       (SELECT count(*) FROM presstime.release_member WHERE release_id = r.id), (SELECT count(*) FROM presstime.release_problems(r.id))
+SELECT r.due_at, 'release', r.id, r.name, counts.members, counts.takedowns, (SELECT count(*) FROM presstime.release_problems(r.id))
 FROM period, LATERAL (
   SELECT id, name, due_at FROM presstime.release
   WHERE {{quote .Only}} IN ('', 'release') AND state = 'open' AND due_at >= starts AND due_at < ends
     {{- if .OnlyDoomed}} AND EXISTS (SELECT FROM presstime.release_problems(id)){{end}}
-  ORDER BY due_at, id LIMIT {{.Most}}) r
+  ORDER BY due_at, id LIMIT {{.Most}}) r,
+  LATERAL (SELECT count(*) AS members, count(*) FILTER (WHERE take_down) AS takedowns FROM presstime.release_member WHERE release_id = r.id) counts
 ORDER BY at, id
