@@ -139,6 +139,8 @@ func TestAReleaseIsNotGreenWhileASinkLacksAnyMember(t *testing.T) {
 	in.exec(`INSERT INTO presstime.delivery TABLE removal; SELECT presstime.resume('deliver:site')`)
 	in.poller("once")
 	user.get("/releases/1").want(200, "verdict good")
+	in.exec(`UPDATE wm_news SET enable = 1 WHERE id = 201`) // what a sink lacks of later changes is not the release's
+	in.expect("1", `SELECT count(*) FROM presstime.delivery`)
 	user.get("/releases").want(200, "badge good")
 }
 

@@ -7,7 +7,7 @@ FROM (SELECT * FROM presstime.release
       ORDER BY id DESC LIMIT {{.Fetch}}) r
 CROSS JOIN LATERAL (
   SELECT count(*) AS size, count(*) FILTER (WHERE m.take_down) AS takedowns,
-         count(*) FILTER (WHERE r.state = 'published' AND {{template "pending"}}) AS pending
+         count(*) FILTER (WHERE {{template "pending"}}) AS pending
   FROM presstime.release_member m WHERE m.release_id = r.id) counts
 LEFT JOIN presstime.failure f ON f.kind = 'release' AND f.key = r.id::text
 ORDER BY r.id DESC
