@@ -21,6 +21,13 @@ func (s *site) release(first, n int) float64 {
 	return percentile(s.lateness(articles), 1)
 }
 
+// releaseTakedowns is release for n articles that are up, and are to come down.
+func (s *site) releaseTakedowns(first, n int) float64 {
+	id := s.number(`SELECT presstime.create_release('Bench', now() + interval '2 seconds', '{}', ARRAY(SELECT generate_series($1::bigint, $2)))`, first, first+n-1)
+	s.await(`SELECT state = 'published' FROM presstime.release WHERE id = $1`, int64(id))
+	return s.number(`SELECT 1000 * extract(epoch FROM pg_xact_commit_timestamp(xmin) - due_at) FROM presstime.release WHERE id = $1`, int64(id))
+}
+
 func releaseLateness(b *bench) {
 	s := b.newSite()
 	defer s.drop()
@@ -56,11 +63,18 @@ func releaseLateness(b *bench) {
 	note("1,000 single articles at one instant: median of 10", percentile(singly, 0.5), "ms")
 	note("worst", percentile(singly, 1), "ms")
 	note("a release of 10,000 is out after", s.release(1_000_000, 10*n), "ms")
+
+	var down []float64
+	for i := range 10 {
+		down = append(down, s.releaseTakedowns(100_000+i*n, n))
+	}
+	note("a release of 1,000 takedowns is out after: median of 10", percentile(down, 0.5), "ms")
+	atMost("worst", percentile(down, 1), 250, "ms")
 }
 
 // besideReleases takes turns between two sites with the same 20,000 articles to come: singly, and in 1,000 releases with no time of their own.
 func besideReleases(b *bench) {
-	const rounds, size = 3, 20
+	const rounds, size = 9, 20 // one drain can differ from the next by a fifth
 	n := b.rows(100_000)
 	var rates, p99s, waits [2][]float64
 	for round := range 2 * rounds {
