@@ -73,8 +73,8 @@ type Outbox struct {
 	cfg    Config
 	kind   string
 
-	atWork    bool // it has registered as such
-	probed    bool
+	atWork    bool      // it has registered as such
+	passedAt  time.Time // when its latest pass ended
 	found     probe
 	outage    error         // the latest, until something is delivered or nothing is left
 	backoff   time.Duration // between batches that all fail
@@ -141,6 +141,7 @@ func (o *Outbox) design() string {
 
 // Pass delivers one batch.
 func (o *Outbox) Pass(ctx context.Context) (poll.Result, error) {
+	defer func() { o.passedAt = time.Now() }()
 	if o.stream != nil {
 		defer o.stream.stopIfEnded(ctx)
 		if o.stream.busy() {
@@ -171,12 +172,11 @@ func (o *Outbox) probe(ctx context.Context) (batch.Found, error) {
 	}
 	if !o.found.Pending {
 		o.outage = nil
-	} else if !o.probed && !drain.Is(ctx) {
+	} else if o.outage == nil && time.Since(o.passedAt) > 2*pollInterval && !drain.Is(ctx) { // another poller may have been at work
 		if err := o.inheritOutage(ctx); err != nil {
 			return batch.Found{}, err
 		}
 	}
-	o.probed = true
 	o.found.RewritesDue = o.found.RewritesDue && o.traits.Feed == Copies
 	return batch.Found{Due: o.found.Due || o.found.RewritesDue}, nil
 }

@@ -81,12 +81,13 @@ func TestAnOutageOutlastsThePollerThatMetIt(t *testing.T) {
 	f.publish(1, 1)
 	outage := f.drain(first).Outage
 	f.exec(`UPDATE presstime.delivery SET next_attempt_at = now() + '1 hour'; UPDATE presstime.kind SET last_error = 'something else'`)
-	if got := f.drain(f.outbox("a", sink, nil)).Outage; got != nil {
+	next := f.outbox("a", sink, nil)
+	if got := f.drain(next).Outage; got != nil {
 		t.Errorf("it took over an error that is no outage: %v", got)
 	}
 
 	f.exec(`UPDATE presstime.kind SET last_error = $1`, outage.Error())
-	next := f.outbox("a", sink, nil)
+	time.Sleep(2100 * time.Millisecond) // it stands by for two polls, and then leads again
 	if got := f.drain(next).Outage; got == nil || got.Error() != outage.Error() {
 		t.Errorf("the next poller reports %v, want %v", got, outage)
 	}
