@@ -182,8 +182,12 @@ func TestAFormThatIsSavedAgainAfterBackOffersItsDraft(t *testing.T) {
 	in.expect("Tides /a.jpg", drafts)
 
 	offer = user.post("/news/new", typed("Moons")).want(422, "Save as another draft")
+	offer = user.post("/news/new", fill(offer, "step", "add", "channelName", "Sky")).want(200, "Save to that article")
 	user.submit("/news/new", fill(offer))
 	in.expect("Tides /a.jpg, Moons /a.jpg", drafts)
+
+	user.api.as("operator", "PATCH /v1"+strings.TrimSuffix(path, "/edit"), `{"labels": "theirs"}`).want(200)
+	user.post("/news/new", typed("Tides")).want(422, "has moved on").lacks("Save to that article")
 
 	in.exec(`DELETE FROM wm_news`)
 	user.submit("/news/new", fill(user.post("/news/new", typed("Tdies")).want(409, "has been deleted").lacks("Idempotency")))

@@ -26,8 +26,10 @@ type editorPage struct {
 	Changes []change // that someone else has made since
 
 	// A new article's form that has been saved before, and was reached again with Back.
-	Saved *news.News
-	Edits []change // from that draft to the form
+	Saved      *news.News
+	SavedKey   string   // which made it
+	Edits      []change // from it to the form
+	MayReplace bool     // it is still a draft, and no colleague has touched it
 
 	Authors, Channels choices
 	NewAuthor         struct{ Name, UserID string }
@@ -108,11 +110,16 @@ func (c *console) editor(v *visit) (err error) {
 
 // offerSavedDraft lets the editor choose between the draft that the form has already made and another.
 func (c *console) offerSavedDraft(v *visit, page *editorPage, refusal error) error {
-	id, err := c.room.CreatedWith(v.r.Context(), v.User.Name, v.Typed("key"))
+	ctx, key := v.r.Context(), v.Typed("key")
+	id, err := c.room.CreatedWith(ctx, v.User.Name, key)
+	if id == 0 && err == nil {
+		key = v.Typed("savedKey")
+		id, err = c.room.CreatedWith(ctx, v.User.Name, key)
+	}
 	if id == 0 || err != nil {
 		return err
 	}
-	saved, err := c.desk.Get(v.r.Context(), id)
+	saved, err := c.desk.Get(ctx, id)
 	if errors.Is(err, news.ErrNotFound) {
 		v.Error = "The draft that this form made has been deleted, and nothing was saved. Save again to make a new one."
 		return nil
@@ -122,7 +129,7 @@ func (c *console) offerSavedDraft(v *visit, page *editorPage, refusal error) err
 	if invalid, ok := errors.AsType[*news.InvalidError](refusal); ok && invalid.Field == "Idempotency-Key" {
 		v.Error = "You have saved this form before, so nothing was saved now. Choose where your text is to go."
 	}
-	page.Saved, page.Seen, page.Version = &saved, v.snapshot(saved), saved.ETag
+	page.Saved, page.SavedKey, page.Seen, page.Version = &saved, key, v.snapshot(saved), saved.ETag
 	typed := page.Seen
 	if typed.sheet = page.Form; typed.UserID != page.Seen.UserID {
 		typed.Author = ""
@@ -131,7 +138,9 @@ func (c *console) offerSavedDraft(v *visit, page *editorPage, refusal error) err
 		typed.Channel = ""
 	}
 	page.Edits = page.Seen.changesTo(typed)
-	return nil
+	timeline, err := c.desk.Timeline(ctx, id)
+	page.MayReplace = saved.Status == news.Draft && !slices.ContainsFunc(timeline, func(e news.Entry) bool { return e.Actor != v.User.Name })
+	return err
 }
 
 // catchUp has the form begin from the current version, and keeps what was typed.
