@@ -96,9 +96,8 @@ func TestAReleaseIsHeldUpOnlyByAPauseOfItsOwnWork(t *testing.T) {
 	in := newInstallation(t)
 	in.addFive()
 	in.exec(`SELECT presstime.create_release('Up', now() + '1 day', '{1}'), presstime.create_release('Down', now() + '1 day', '{}', '{2, 3}')`)
-	in.startReplica("a")
+	in.exec(`INSERT INTO presstime.heartbeat (id, role, version, last_seen) VALUES ('a', 'leader', '', now() + '1 hour')`)
 	user := in.startAPI().signIn("editor")
-	user.await("/", "Everything is on time")
 
 	for kind, c := range map[string]struct{ held, free, words, heldBadge, freeBadge string }{
 		"publish":  {"1", "2", "publishing is paused", "Release of 1: held up", "Release of 2<"},
@@ -142,6 +141,12 @@ func TestAReleaseIsNotGreenWhileASinkLacksAnyMember(t *testing.T) {
 	in.exec(`UPDATE wm_news SET enable = 1 WHERE id = 201`) // what a sink lacks of later changes is not the release's
 	in.expect("1", `SELECT count(*) FROM presstime.delivery`)
 	user.get("/releases").want(200, "badge good")
+
+	in.poller("once")
+	in.exec(`SELECT presstime.pause('deliver:site'), presstime.create_release('Again', now(), '{}', '{201}')`)
+	in.poller("once")
+	in.exec(`DELETE FROM wm_news WHERE id = 201`)
+	user.get("/releases/2").want(200, "Released, but not everywhere yet")
 }
 
 func TestADoubleClickOnAReleaseIsNoRefusal(t *testing.T) {

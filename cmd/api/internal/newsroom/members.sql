@@ -3,6 +3,7 @@ SELECT m.news_id AS id, CASE WHEN m.take_down THEN 'takeDown' ELSE 'publish' END
        coalesce(n.title, '') AS title, n.enable IS NOT DISTINCT FROM 0 AS down
 FROM ((SELECT news_id, take_down FROM presstime.release_member WHERE release_id = {{.}}) listed
       FULL JOIN presstime.release_problems({{.}}) USING (news_id)) m
-JOIN presstime.release r ON r.id = {{.}}
 LEFT JOIN LATERAL (SELECT title, enable FROM wm_news WHERE id = m.news_id LIMIT 1) n ON true
-ORDER BY m.problem IS NULL, {{template "pending"}} DESC, m.take_down, m.news_id
+ORDER BY m.problem IS NULL,
+         m.news_id::text NOT IN (SELECT pending.id FROM presstime.release r, LATERAL ({{template "pending"}}) pending WHERE r.id = {{.}}),
+         m.take_down, m.news_id
