@@ -133,7 +133,7 @@ func TestARuleWithAParkedRowFailsWithoutAScanWhenItsColumnGoes(t *testing.T) {
 	rule := f.once(0, 1)
 	f.exec(`ALTER TABLE task RENAME due TO until`)
 	rule.pace.pollAt = time.Now().Add(time.Hour)
-	if _, err := rule.Pass(t.Context()); err == nil || !strings.Contains(err.Error(), "due") {
+	if _, err := rule.Pass(t.Context()); err == nil || !strings.Contains(err.Error(), "task.due does not exist") {
 		t.Errorf("got %v, want the missing column", err)
 	}
 }
