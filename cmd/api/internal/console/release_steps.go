@@ -35,23 +35,23 @@ func (c *console) changeRelease(v *visit) (err error) {
 	case err == nil:
 		return v.finish(step)
 	case c.isRefusal(v, err) && v.status != http.StatusNotFound:
-		if v.status != http.StatusUnprocessableEntity && c.isAlreadySo(v, id) {
+		current, err := c.room.Release(ctx, id)
+		if err != nil {
+			return err
+		}
+		if v.status != http.StatusUnprocessableEntity && v.isAlreadySo(current) {
 			return v.finish(step)
 		}
 		if v.status == http.StatusPreconditionFailed {
 			v.Error = "Someone has moved this release or changed its articles, so nothing was done. This is how it is now."
 		}
-		return c.release(v)
+		return c.showRelease(v, current)
 	}
 	return err
 }
 
 // isAlreadySo is true of the second half of a double click: the release is as the form asks.
-func (c *console) isAlreadySo(v *visit, id news.ID) bool {
-	r, err := c.room.Release(v.r.Context(), id)
-	if err != nil {
-		return false // the refusal stands
-	}
+func (v *visit) isAlreadySo(r newsroom.Release) bool {
 	actions := map[news.ID]string{}
 	for _, m := range r.Members {
 		actions[m.ID] = m.Action

@@ -76,12 +76,17 @@ func (c *console) createRelease(v *visit) error {
 	return err
 }
 
-func (c *console) release(v *visit) (err error) {
-	var page releasePage
+func (c *console) release(v *visit) error {
 	id, _ := v.id() // no release has the id 0
-	if page.Release, err = c.room.Release(v.r.Context(), id); err != nil {
+	r, err := c.room.Release(v.r.Context(), id)
+	if err != nil {
 		return err
 	}
+	return c.showRelease(v, r)
+}
+
+func (c *console) showRelease(v *visit, r newsroom.Release) error {
+	page := releasePage{Release: r}
 	if v.Typed("all") == "" {
 		page.Unlisted = max(len(page.Members)-membersAPage, 0)
 		page.Members = page.Members[:len(page.Members)-page.Unlisted]
