@@ -19,6 +19,9 @@ import (
 	"github.com/lib/pq"
 )
 
+// nobody is the user and group that a server runs as under root, which PostgreSQL refuses.
+const nobody = 65534
+
 // PostgresOptions configures a server. The zero value gives a throw-away one.
 type PostgresOptions struct {
 	// Dir keeps the data across runs. Empty means a temporary directory.
@@ -30,6 +33,8 @@ type PostgresOptions struct {
 	Durable bool
 	// Settings are further server settings, each "name=value".
 	Settings []string
+	// Env is added to the server's environment, each "NAME=value".
+	Env []string
 }
 
 // Postgres is a PostgreSQL server that stops when this process ends, however it ends.
@@ -81,25 +86,29 @@ func (p *Postgres) configure(ctx context.Context, opts PostgresOptions) error {
 	if err := Build(ctx, p.scratch.Path, "github.com/fergusstrange/embedded-postgres/v2/cmd/embedded-postgres"); err != nil {
 		return err
 	}
-	var err error
-	if p.port = opts.Port; p.port == 0 {
-		if p.port, err = freePort(); err != nil {
-			return err
-		}
-	}
-	config := embedded.DefaultConfig().
-		Port(uint32(p.port)).
-		Password(p.password).
-		StartParameters(settings).
-		Storage(embedded.Storage{WorkDir: p.scratch.Path, DataDir: p.dataDir}).
-		Supervisor(filepath.Join(p.scratch.Path, "embedded-postgres"))
+	config := embedded.DefaultConfig().Password(p.password).StartParameters(settings).Environment(opts.Env...)
 	if os.Geteuid() == 0 {
-		const nobody = 65534 // PostgreSQL refuses to run as root.
 		config = config.RunAs(embedded.User{UID: nobody, GID: nobody})
 	}
-	p.config, err = useInstalled(ctx, config)
+	config, err := useInstalled(ctx, config)
+	if err != nil {
+		return err
+	}
+	return p.setConfig(config, opts.Port)
+}
+
+// setConfig points config at this server's own files and port, which is a free one if zero.
+func (p *Postgres) setConfig(config embedded.Config, port int) (err error) {
+	if p.port = port; port == 0 {
+		p.port, err = freePort()
+	}
+	p.config = config.Port(uint32(p.port)).
+		Storage(embedded.Storage{WorkDir: p.scratch.Path, DataDir: p.dataDir}).
+		Supervisor(p.supervisor())
 	return err
 }
+
+func (p *Postgres) supervisor() string { return filepath.Join(p.scratch.Path, "embedded-postgres") }
 
 func (p *Postgres) start(ctx context.Context) error {
 	// The library ties the server's life to its context, so let go of ours once it is up.
@@ -137,15 +146,17 @@ func (p *Postgres) CreateDatabase(ctx context.Context, name, template string) er
 	return p.exec(ctx, "CREATE DATABASE "+pq.QuoteIdentifier(name)+" TEMPLATE "+pq.QuoteIdentifier(template))
 }
 
-func (p *Postgres) exec(ctx context.Context, statement string) error {
+func (p *Postgres) exec(ctx context.Context, statements ...string) error {
 	db, err := sql.Open("postgres", p.URL("postgres"))
 	if err != nil {
 		return err
 	}
-	if _, err = db.ExecContext(ctx, statement); err != nil {
-		err = fmt.Errorf("%s: %w", statement, err)
+	for _, statement := range statements {
+		if _, err = db.ExecContext(ctx, statement); err != nil {
+			return errors.Join(fmt.Errorf("%s: %w", statement, err), db.Close())
+		}
 	}
-	return errors.Join(err, db.Close())
+	return db.Close()
 }
 
 // Crash ends every server process at once, with no checkpoint, so that Start
