@@ -93,7 +93,7 @@ func TestWhatAKilledPollerHadInFlightIsTakenOver(t *testing.T) {
 	<-first.Done()
 	close(killed)
 
-	in.exec(`UPDATE presstime.delivery SET leased_until = leased_until - interval '23 seconds'`) // stands for waiting
+	in.await("true", `SELECT leased_until <= now() + interval '3 seconds' FROM presstime.delivery`)
 	in.startReplica("b", config)
 	in.await("b", `SELECT poller FROM presstime.history WHERE kind = 'deliver:partner'`)
 	if before, after := <-ids, <-ids; before != after {

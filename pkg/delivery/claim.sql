@@ -1,6 +1,6 @@
 {{/* No other batch has the delivery d. A claim that is sent again, as its reply was lost, gets its own rows back. */}}
 {{define "free" -}}
-(d.lease IS NULL OR d.leased_until <= now() OR d.lease = {{quote .Lease}})
+(d.lease IS NULL OR d.leased_until <= now() AND d.lease <> ALL ({{quoteAll .InFlight}}) OR d.lease = {{quote .Lease}})
 {{- end}}
 
 {{/* The delivery d can be sent now, and no other batch has its article in flight. */}}
@@ -17,7 +17,8 @@
   AND NOT EXISTS (
     SELECT FROM presstime.event sibling
     WHERE sibling.article_id = (SELECT article_id FROM presstime.event WHERE id = d.event_id) AND sibling.id <> d.event_id
-      AND (SELECT leased_until FROM presstime.delivery WHERE event_id = sibling.id AND kind = d.kind AND lease <> {{quote .Lease}}) > now()
+      AND (SELECT leased_until > now() OR lease = ANY ({{quoteAll .InFlight}}) FROM presstime.delivery
+           WHERE event_id = sibling.id AND kind = d.kind AND lease <> {{quote .Lease}})
     OFFSET 0)
 {{- end}}
 -- Leases a batch. Removals come first, then new events, so that those that keep failing crowd out none.
@@ -36,7 +37,8 @@ removals AS MATERIALIZED (
 ),
 
 fresh AS MATERIALIZED (
-  SELECT event_id, next_attempt_at FROM presstime.delivery d WHERE d.last_error IS NULL AND NOT d.removal AND {{template "ready" .}}
+  SELECT event_id, next_attempt_at FROM presstime.delivery d
+  WHERE {{not .RemovalsOnly}} AND d.last_error IS NULL AND NOT d.removal AND {{template "ready" .}}
   ORDER BY d.next_attempt_at, d.event_id
   LIMIT {{.Size}} - (SELECT count(*) FROM removals) FOR UPDATE OF d SKIP LOCKED
 ),
@@ -93,4 +95,7 @@ doubted AS (
 )
 {{- end}}
 
-TABLE chosen
+SELECT ids AS events,
+       ARRAY(SELECT DISTINCT lease FROM presstime.delivery
+             WHERE {{.Copies}} AND event_id = ANY (ids) AND kind = {{quote .Kind}} AND lease <> {{quote .Lease}}) AS replaces
+FROM chosen

@@ -48,11 +48,11 @@ func Each(ctx context.Context, items []Item, inFlight int, send func(context.Con
 	return outcomes
 }
 
-// Expired reports whether it is too late to begin a write. It reads the clock, because the timer
+// Expired reports whether it is too late to begin a write, or its lease is lost. It reads the clock, because the timer
 // of a context has not yet fired in a process that has just been thawed.
 func Expired(ctx context.Context) bool {
 	deadline, bounded := ctx.Deadline()
-	return ctx.Err() != nil || (bounded && time.Now().After(deadline))
+	return ctx.Err() != nil || (bounded && time.Now().After(deadline)) || !sending.LeaseOf(ctx).Held()
 }
 
 func isOutage(outcome error) bool {

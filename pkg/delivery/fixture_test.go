@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
@@ -110,8 +111,9 @@ func (f *fixture) endBackoff() {
 	f.exec(`UPDATE presstime.delivery SET next_attempt_at = due_at WHERE next_attempt_at IS NOT NULL`)
 }
 
+// endLeases also keeps their holders from renewing them.
 func (f *fixture) endLeases() {
-	f.exec(`UPDATE presstime.delivery SET leased_until = now() WHERE lease IS NOT NULL`)
+	f.exec(`UPDATE presstime.delivery SET lease = 'ended', leased_until = now() WHERE lease IS NOT NULL`)
 }
 
 // freeze starts a pass that stands still between reading its batch and sending it. thaw lets it go on to its end.
@@ -121,7 +123,7 @@ func (f *fixture) freeze(name string, sink delivery.Sink) (thaw func()) {
 	o := f.outbox(name, scripted{sink.Traits(), func(ctx context.Context, items []delivery.Item) []error {
 		reach()
 		<-release
-		return sink.Send(ctx, items)
+		return sink.Send(sending.WithLease(ctx, sending.Lease{Held: func() bool { return true }}), items) // as if it had just looked
 	}}, nil)
 	go func() {
 		_, err := o.Pass(f.t.Context())

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -40,14 +39,18 @@ type lease struct {
 	LeaseTime           time.Duration
 	LongestBackoff      time.Duration
 	Size                int
-	RetriedRemovals     int      // how many that have failed go to the head of the batch
-	States, Copies      bool     // what the sink is fed; Copies implies States
-	Bodies              bool     // content is read
-	FreshOnly           bool     // none that has failed is claimed
+	RetriedRemovals     int  // how many that have failed go to the head of the batch
+	States, Copies      bool // what the sink is fed; Copies implies States
+	Bodies              bool // content is read
+	FreshOnly           bool // none that has failed is claimed
+	RemovalsOnly        bool
+	InFlight            []string // the other leases of this outbox, which it keeps to even if they have run out
 	After               string   // a kind that has to finish an event first
 	Leased              []string // event ids, in the queue's order
 	ArticleIDs          []string // in their place, for a batch that is only read
 
+	renewal     *renewal // nil if nothing was claimed
+	replaces    []string // the leases that it has taken over from
 	maxAttempts int
 	began       time.Time // before the lease did
 	read        time.Time // after its items were
@@ -74,7 +77,7 @@ type loaded struct {
 
 func (o *Outbox) newLease() *lease {
 	b := &lease{
-		Kind: o.kind, Poller: o.cfg.Poller, Lease: rand.Text(), LeaseTime: startWindow + o.policy.Timeout + settleTimeout, LongestBackoff: longestBackoff,
+		Kind: o.kind, Poller: o.cfg.Poller, Lease: rand.Text(), LeaseTime: leaseTime, LongestBackoff: longestBackoff,
 		Size: o.traits.Batch, RetriedRemovals: o.traits.Batch, began: time.Now(), maxAttempts: o.policy.MaxAttempts,
 		States: o.traits.Feed != Events, Copies: o.traits.Feed == Copies, Bodies: o.traits.Feed == Copies,
 	}
@@ -117,12 +120,12 @@ func (b *lease) part(indexes []int) *lease {
 
 // unread is the lease on the events that load failed to read, or left out as the batch had grown too large.
 func (b *lease) unread() *lease {
-	read := map[string]bool{}
+	var read []string
 	for _, item := range b.items {
-		read[strconv.FormatInt(item.EventID, 10)] = true
+		read = append(read, strconv.FormatInt(item.EventID, 10))
 	}
 	p := b.part(nil)
-	p.Leased = slices.DeleteFunc(slices.Clone(b.Leased), func(id string) bool { return read[id] })
+	p.Leased = without(b.Leased, read)
 	return p
 }
 
@@ -130,11 +133,13 @@ func (o *Outbox) claim(ctx context.Context, b *lease) error {
 	// A claim that a stop cut short would leave its rows waiting for the end of the lease.
 	ctx, cancel := timeout.After(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	leased, err := database.Select[pq.StringArray](ctx, o.db, limits, claimScript, b)
+	claimed, err := database.Select[struct{ Events, Replaces pq.StringArray }](ctx, o.db, limits, claimScript, b)
 	if err != nil {
 		return fmt.Errorf("claim deliveries: %w", err)
 	}
-	b.Leased = leased[0]
+	if b.Leased, b.replaces = claimed[0].Events, claimed[0].Replaces; len(b.Leased) > 0 {
+		b.renewal = o.startRenewal(b)
+	}
 	return nil
 }
 

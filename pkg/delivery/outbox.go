@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/presstime/presstime/internal/batch"
@@ -20,8 +21,7 @@ import (
 const (
 	pollInterval = time.Second
 
-	// An attempt begins this soon after its claim, or not at all. So it ends before its lease does, and with
-	// the default timeout a takeover comes within 30 s.
+	// An attempt begins this soon after its claim, or not at all. So it has its whole timeout, and what it sends is fresh.
 	startWindow = 5 * time.Second
 
 	// longestBackoff keeps the first attempt after an outage within 30 s of its end.
@@ -79,6 +79,7 @@ type Outbox struct {
 	outage    error         // the latest, until something is delivered or nothing is left
 	backoff   time.Duration // between batches that all fail
 	unsettled *lease        // sent, but the database has not heard of it yet
+	well      atomic.Bool   // its latest pass met no fault
 
 	stream  *stream // for a sink that takes one event at a time
 	spacing spacing // for one that makes a message of each batch
@@ -141,7 +142,13 @@ func (o *Outbox) design() string {
 
 // Pass delivers one batch.
 func (o *Outbox) Pass(ctx context.Context) (poll.Result, error) {
-	defer func() { o.passedAt = time.Now() }()
+	result, err := o.pass(ctx)
+	o.passedAt = time.Now()
+	o.well.Store(err == nil && result.Outage == nil)
+	return result, err
+}
+
+func (o *Outbox) pass(ctx context.Context) (poll.Result, error) {
 	if o.stream != nil {
 		defer o.stream.stopIfEnded(ctx)
 		if o.stream.busy() {
@@ -207,7 +214,8 @@ func (o *Outbox) work(ctx context.Context) (batch.Outcome, error) {
 
 // deliver sends a leased batch and records the outcomes.
 func (o *Outbox) deliver(ctx context.Context, b *lease) (poll.Result, error) {
-	bounded, cancel := context.WithDeadline(ctx, b.began.Add(startWindow+o.policy.Timeout))
+	leased := sending.WithLease(ctx, sending.Lease{Name: b.Lease, Replaces: b.replaces, Held: b.renewal.held})
+	bounded, cancel := context.WithDeadline(leased, b.began.Add(startWindow+o.policy.Timeout))
 	defer cancel()
 	err := o.load(bounded, b)
 	if err == nil && Expired(bounded) {

@@ -130,7 +130,7 @@ func TestABatchInFlightHoldsItsArticlesAndNoLock(t *testing.T) {
 	f.publish(1, 1)
 	thaw := f.freeze("a", answering(accept))
 	f.exec(`SELECT FROM presstime.delivery, ap_article, wm_news FOR UPDATE NOWAIT`)
-	f.want("true", `SELECT leased_until < now() + interval '29 seconds' FROM presstime.delivery`)
+	f.want("true", `SELECT leased_until < now() + interval '3 seconds' FROM presstime.delivery`)
 	f.enable(1, 0)
 	f.publish(2, 2)
 	if done := f.drain(o).Done; done != 1 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/sending"
+	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
@@ -83,15 +84,7 @@ func (s *spacing) await(ctx context.Context) bool {
 	if wait < -s.gap {
 		s.gap = 0 // the storm is over
 	}
-	if wait <= 0 {
-		return true
-	}
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return wait <= 0 || timeout.Sleep(ctx, wait)
 }
 
 func (s *spacing) sent(several bool) {

@@ -74,6 +74,7 @@ func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(po
 	if b.Leased = leased[0]; len(b.Leased) == 0 {
 		return fmt.Errorf("the sink is paused: run `poller resume %s` first", o.kind)
 	}
+	b.renewal = o.startRenewal(b)
 	result, err := o.deliver(ctx, b)
 	for left := len(b.Leased); ; result, err = o.Pass(ctx) {
 		report(result)

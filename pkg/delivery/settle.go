@@ -83,6 +83,7 @@ func (b *lease) Outcomes() (string, error) {
 func (o *Outbox) settle(ctx context.Context, b *lease) (poll.Result, error) {
 	ctx, cancel := timeout.After(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
+	b.renewal.release(b.Leased)
 	rows, err := database.Select[struct {
 		Refused  int             `db:"refused"`
 		Expired  int             `db:"expired"`

@@ -1,9 +1,9 @@
 // Package delivery takes events from the outbox to the sinks, at least once.
 //
 // A pass leases a batch, sends it with no database lock held, and records what came of each item.
-// A lease that runs out is taken over. A claim passes over articles that are in flight, but cannot
-// see one made at the same moment. A write that was overtaken is followed by another of the
-// article's latest state.
+// A lease is short and is renewed, and one that runs out is taken over.
+// A claim passes over articles that are in flight, but cannot see one made at the same moment.
+// A write that was overtaken is followed by another of the article's latest state.
 package delivery
 
 import (

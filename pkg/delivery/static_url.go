@@ -18,7 +18,7 @@ import (
 	"github.com/presstime/presstime/pkg/database"
 )
 
-// staticURLTimeout leaves a batch that was sent in time within its lease.
+// staticURLTimeout lets a batch that was sent in time end while its lease is still renewed.
 const staticURLTimeout = 4 * time.Second
 
 var (

@@ -31,7 +31,8 @@ const (
 type stream struct {
 	*Outbox
 
-	waiting  []chain // leased, and not begun
+	leases   []*lease // that are being renewed
+	waiting  []chain  // leased, and not begun
 	answers  chan answer
 	cancels  map[*loaded]context.CancelFunc // of the requests under way
 	finished map[*lease][]int               // items whose outcomes have yet to be recorded
@@ -132,9 +133,14 @@ func (s *stream) rest(pass poll.Result) time.Duration {
 func (s *stream) fill(ctx context.Context) (leased int, err error) {
 	b := s.newLease()
 	b.FreshOnly, s.untried = drain.Is(ctx) && s.outage != nil && len(s.cancels) > 0, false
+	s.leases = slices.DeleteFunc(s.leases, func(other *lease) bool { return other.renewal.over() })
+	for _, other := range s.leases {
+		b.InFlight = append(b.InFlight, other.Lease)
+	}
 	if err := s.claim(ctx, b); err != nil || len(b.Leased) == 0 {
 		return 0, err
 	}
+	s.leases = append(s.leases, b)
 	err = s.load(ctx, b)
 	if unread := b.unread(); len(unread.Leased) > 0 {
 		_, settleErr := s.settle(ctx, unread)
@@ -146,10 +152,10 @@ func (s *stream) fill(ctx context.Context) (leased int, err error) {
 	return len(b.Leased), err
 }
 
-// begin starts what there is room for, and hands back what could no longer end within its lease.
+// begin starts what there is room for, and hands back what is too late to begin.
 func (s *stream) begin(ctx context.Context) {
 	s.waiting = slices.DeleteFunc(s.waiting, func(c chain) bool {
-		late := s.held() || time.Since(c.began) > startWindow
+		late := s.held() || time.Since(c.began) > startWindow || !c.renewal.held()
 		if late {
 			s.finish(c, ErrNotTried)
 			s.untried = !s.held()

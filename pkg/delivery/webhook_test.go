@@ -136,7 +136,6 @@ func TestASlowRequestHoldsUpOnlyItsOwnArticle(t *testing.T) {
 	f.publish(1, 250)
 	stop := f.inBackground(o)
 	f.await("1", undelivered)
-	f.want("true", `SELECT leased_until > now() + interval '9 minutes' FROM presstime.delivery`)
 	f.enable(1, 0)
 	f.enable(2, 0) // its publish was in the batch of the slow one
 	f.await("1 251", undelivered)

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/pkg/delivery"
 )
 
@@ -29,8 +31,8 @@ const (
 // folder is a store on a file system.
 //
 // Every change is a rename from or into the batch's own staging folder, whose name has the batch's
-// deadline. A later batch first removes those that are past theirs. So a poller that was frozen
-// can no longer change any page, and one that was killed leaves nothing behind for long.
+// deadline and lease. A later batch first removes those that are past theirs, or that it has taken over from.
+// So a poller that was frozen can no longer change any page, and one that was killed leaves nothing behind for long.
 type folder string
 
 type stage struct {
@@ -50,10 +52,12 @@ func (f folder) open(ctx context.Context) (writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	lease := sending.LeaseOf(ctx)
 	for _, entry := range entries {
 		rest, staging := strings.CutPrefix(entry.Name(), stagePrefix)
-		end, _, _ := strings.Cut(rest, "-")
-		if millis, err := strconv.ParseInt(end, 10, 64); staging && err == nil && millis < time.Now().UnixMilli() {
+		end, rest, _ := strings.Cut(rest, "-")
+		owner, _, _ := strings.Cut(rest, "-")
+		if millis, err := strconv.ParseInt(end, 10, 64); staging && err == nil && (millis < time.Now().UnixMilli() || slices.Contains(lease.Replaces, owner)) {
 			if err := os.RemoveAll(filepath.Join(root, entry.Name())); err != nil {
 				return nil, err
 			}
@@ -61,7 +65,7 @@ func (f folder) open(ctx context.Context) (writer, error) {
 	}
 	deadline, _ := ctx.Deadline()
 	s := &stage{root: root, touched: map[string]bool{}}
-	s.dir = filepath.Join(root, fmt.Sprintf("%s%d-%s", stagePrefix, deadline.UnixMilli(), rand.Text()))
+	s.dir = filepath.Join(root, fmt.Sprintf("%s%d-%s-%s", stagePrefix, deadline.UnixMilli(), lease.Name, rand.Text()))
 	return s, os.Mkdir(s.dir, 0o700)
 }
 

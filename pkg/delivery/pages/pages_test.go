@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/presstime/presstime/internal/sending"
 )
 
 func must(t *testing.T, err error) {
@@ -28,17 +30,22 @@ func TestABrokenTemplateIsRefusedWithItsLine(t *testing.T) {
 	}
 }
 
-func TestABatchPastItsDeadlineCanChangeNoPage(t *testing.T) {
+func TestABatchPastItsDeadlineCanChangeNoPage(t *testing.T) { testFrozenBatch(t, -time.Second) }
+
+func TestABatchThatWasTakenOverCanChangeNoPage(t *testing.T) { testFrozenBatch(t, time.Hour, "FROZEN") }
+
+func testFrozenBatch(t *testing.T, left time.Duration, replaced ...string) {
 	dir := t.TempDir()
-	open := func(left time.Duration) writer {
-		ctx, cancel := context.WithTimeout(t.Context(), left)
+	open := func(left time.Duration, lease sending.Lease) writer {
+		ctx, cancel := context.WithTimeout(sending.WithLease(t.Context(), lease), left)
 		defer cancel()
 		w, err := folder(dir).open(ctx)
 		must(t, err)
 		return w
 	}
-	frozen := open(-time.Second)
-	current := open(time.Hour)
+	frozen, bystander := open(left, sending.Lease{Name: "FROZEN"}), open(time.Hour, sending.Lease{Name: "OTHER"})
+	current := open(time.Hour, sending.Lease{Name: "CURRENT", Replaces: replaced})
+	must(t, bystander.put(t.Context(), "a/3.html", nil))
 	must(t, current.put(t.Context(), "a/1.html", []byte("new")))
 	must(t, current.close())
 
