@@ -146,3 +146,24 @@ func TestARunOutsideATransactionGoesPastPgBouncer(t *testing.T) {
 	in.poller("once", pooled, "--direct-database-url", in.url)
 	in.expect("1 done", `SELECT reltuples || ' ' || outcome FROM pg_class, presstime.history WHERE relname = 'log'`)
 }
+
+func TestNoListenIsLeftOnAPoolersConnection(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	pooled := startPgBouncer(t, in.url)
+	behind := in.startReplica("a", "--database-url", pooled)
+	awaitOutput(t, behind.Process, "not listening for hints")
+	in.approve(1, -time.Hour)
+	in.awaitPublished()
+	through := dbtest.Open(t, pooled)
+	for range 20 { // each of its server connections, in turn
+		dbtest.Want(t, through, 0, `SELECT count(*) FROM pg_listening_channels()`)
+	}
+	must(t, behind.Stop())
+
+	in.startReplica("b", "--database-url", pooled, "--direct-database-url", in.url, "--poll-interval", "1h")
+	in.awaitRest()
+	in.approve(1, -time.Hour)
+	dbtest.Exec(t, through, `NOTIFY presstime`)
+	in.awaitPublished()
+}

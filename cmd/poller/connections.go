@@ -15,12 +15,13 @@ const defaultConnections = 20
 type pools struct {
 	heartbeat, publish, takedown *database.DB
 	deadlines, schedules         *database.DB // configured SQL runs on these, and on no other
+	hints                        *database.DB // stands for the connection that listens
 	shared                       *database.DB // deliveries, the clean-up, probes and the rest
 }
 
 // newPools connects to nothing. Closing db closes them all.
 func newPools(db *database.DB) pools {
-	p := pools{heartbeat: db.NewPool(), publish: db.NewPool(), takedown: db.NewPool(), deadlines: db.NewPool(), schedules: db.NewPool(), shared: db}
+	p := pools{heartbeat: db.NewPool(), publish: db.NewPool(), takedown: db.NewPool(), deadlines: db.NewPool(), schedules: db.NewPool(), hints: db.NewPool(), shared: db}
 	p.resize(shares{shared: 2}) // until the database has said what work there is
 	return p
 }
@@ -38,14 +39,14 @@ func (d demand) with(cfg config) demand {
 }
 
 // shares has a number of connections for each pool.
-type shares struct{ heartbeat, publish, takedown, deadlines, schedules, shared int }
+type shares struct{ heartbeat, publish, takedown, deadlines, schedules, hints, shared int }
 
 func (s shares) total() int {
-	return s.heartbeat + s.publish + s.takedown + s.deadlines + s.schedules + s.shared
+	return s.heartbeat + s.publish + s.takedown + s.deadlines + s.schedules + s.hints + s.shared
 }
 
 // divide gives each pool the least that it can work with. Articles then get some more, so that neither a
-// backlog nor a slow retry delays one that falls due, and the other pools split the rest.
+// backlog nor a slow retry delays one that falls due. One listens for hints, and the other pools split the rest.
 func (d demand) divide() (shares, error) {
 	const forPunctualAndRetries, forAllButPublishing = 2, 12
 	limit := max(defaultConnections, d.workers+forPunctualAndRetries+forAllButPublishing)
@@ -59,6 +60,7 @@ func (d demand) divide() (shares, error) {
 		s.publish, s.takedown = d.workers, 1
 		reserved = []*int{&s.publish, &s.takedown, &s.publish}
 	}
+	reserved = append(reserved, &s.hints)
 	if d.schedules {
 		s.schedules, splitting = 1, append(splitting, &s.schedules)
 	}
@@ -91,6 +93,7 @@ func (p pools) resize(s shares) {
 		}
 		db.SetMaxIdleConns(size)
 	}
+	p.hints.SetMaxOpenConns(s.hints)
 }
 
 var (

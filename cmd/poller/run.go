@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -109,12 +110,17 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 	defer log.Info("stopped")
 	work.logWarnings(work.tasks, c.For)
 
-	ctx, stopReloading := context.WithCancel(ctx)
-	var reloading sync.WaitGroup
-	reloading.Go(func() { reloads.serve(ctx, hangUps) })
-	defer reloading.Wait()
-	defer stopReloading()
-	return elector.Run(ctx, func(ctx context.Context) { work.watch.While(ctx, loop.Run) })
+	ctx, stop := context.WithCancel(ctx)
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	defer stop()
+	if len(c.EtcdEndpoints) > 0 {
+		standby := c.newStandby(work, loop, elector)
+		watch.Register(standby)
+		beside.Go(func() { standby.Run(ctx) })
+	}
+	beside.Go(func() { reloads.serve(ctx, hangUps) })
+	return elector.Run(ctx, func(ctx context.Context) { work.lead(ctx, loop, cmp.Or(c.DirectDatabaseURL, flags.DatabaseURL)) })
 }
 
 // prepare waits out an outage of the database, registers the work there, and returns the tasks to run.

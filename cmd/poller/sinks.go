@@ -202,7 +202,7 @@ func (c sinkConfig) sinkTasks(env environment) ([]poll.Task, error) {
 		if err != nil {
 			return nil, err
 		}
-		tasks = append(tasks, outbox)
+		tasks = append(tasks, outbox.Tasks()...)
 	}
 	return tasks, nil
 }

@@ -32,7 +32,7 @@ type workFlags struct {
 	BatchSize         int           `default:"2000" help:"Articles in one statement."`
 	Workers           int           `default:"2" help:"Statements at once while there is a backlog of articles."`
 	MaxConnections    *int          `env:"PRESSTIME_POLLER_MAX_CONNECTIONS" placeholder:"N" help:"The most connections to the database. Default: 20, or more to fit --workers."`
-	DirectDatabaseURL string        `name:"direct-database-url" placeholder:"URL" help:"PostgreSQL itself, past any pooler, for schedules with transaction: false. Default: --database-url."`
+	DirectDatabaseURL string        `name:"direct-database-url" placeholder:"URL" help:"PostgreSQL itself, past any pooler, for hints and for schedules with transaction: false. Default: --database-url."`
 	MaxAttempts       int           `default:"8" help:"Attempts after which a failing job is parked."`
 	RetryBackoff      time.Duration `default:"1s" help:"The wait after a job's first failure. It doubles, up to five minutes."`
 	MaxAge            longDuration  `placeholder:"DURATION" help:"Park articles that are overdue by more than this, say 48h or 7d, until they are retried. Default: no limit."`

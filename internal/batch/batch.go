@@ -14,6 +14,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/lib/pq"
+
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/poll"
 )
@@ -45,6 +47,21 @@ type Selection struct {
 	From    Cursor   // the next rows from here that have not failed
 	Limit   int
 	Timeout time.Duration
+	IsRetry bool
+}
+
+// AtWork is a condition for a batch's statement; see ShowAtWork. A retry shows nothing, as however slow it is, it delays no other row.
+func (s Selection) AtWork(kind string) string {
+	if s.IsRetry {
+		return "true"
+	}
+	return ShowAtWork(kind)
+}
+
+// ShowAtWork is SQL for a condition that is true. Before the rest of its statement it takes a shared lock, by which
+// standbys see that somebody is at work on the kind, and stay out.
+func ShowAtWork(kind string) string {
+	return "(SELECT pg_try_advisory_xact_lock_shared(presstime.run_lock(" + pq.QuoteLiteral(kind) + ")) IS NOT NULL)"
 }
 
 // Limits are those of the batch's statement.

@@ -104,6 +104,7 @@ func (d *Driver) batch(ctx context.Context, s Selection) (Outcome, error) {
 func (d *Driver) try(ctx context.Context, s Selection) (Outcome, error) {
 	// The clock stands still while the batch waits for a connection, which says nothing of its size.
 	ctx, elapsed := timeout.Stopwatch(ctx)
+	s.IsRetry = priority.IsLow(ctx)
 	outcome, err := d.queue.Try(ctx, s)
 	if err == nil {
 		d.sizer.note(outcome.Claimed, elapsed())

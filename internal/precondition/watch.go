@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,7 +35,10 @@ type Watch struct {
 
 	latest  atomic.Pointer[findings]
 	working atomic.Bool
-	misses  int // readings in a row that failed
+
+	polling  sync.Mutex
+	polledAt time.Time
+	misses   int // readings in a row that failed
 }
 
 // NewWatch returns a watch that knows of no fault yet. articleSinks are those of the kinds that are sent articles.
@@ -51,8 +53,7 @@ func NewWatch(db *sqlx.DB, log *slog.Logger, started schema.Settings, kinds, art
 func (w *Watch) Follow(kinds, articleSinks []string) {
 	parts := map[string][]schema.Part{}
 	for _, kind := range kinds {
-		family, _, _ := strings.Cut(kind, ":")
-		if parts[kind] = []schema.Part{schema.Part(family)}; slices.Contains(articleSinks, kind) {
+		if parts[kind] = []schema.Part{schema.PartOf(kind)}; slices.Contains(articleSinks, kind) {
 			parts[kind] = append(parts[kind], schema.ArticleSink)
 		} else if schema.Part(kind) == schema.Release {
 			parts[kind] = append(parts[kind], schema.Publish) // a release that cannot take down is blocked, and stops no other
@@ -121,22 +122,18 @@ func (w *Watch) Warnings() []string {
 
 // While keeps the faults fresh for as long as work runs. A standby does not call it, and so costs the database nothing.
 func (w *Watch) While(ctx context.Context, work func(context.Context)) {
-	w.poll(ctx)
+	w.poll(ctx, faultyInterval)
 	w.working.Store(true)
 	defer w.working.Store(false)
 
 	var watching sync.WaitGroup
 	watching.Go(func() {
 		for {
-			interval := healthyInterval
-			if slices.ContainsFunc(w.latest.Load().faults, w.hasKindFor) {
-				interval = faultyInterval
-			}
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(interval):
-				w.poll(ctx)
+			case <-time.After(w.interval()):
+				w.poll(ctx, 0)
 			}
 		}
 	})
@@ -144,8 +141,24 @@ func (w *Watch) While(ctx context.Context, work func(context.Context)) {
 	watching.Wait()
 }
 
-// poll keeps the faults that it has through an outage, which the passes report.
-func (w *Watch) poll(ctx context.Context) {
+// Freshen reads the faults if the last reading is older than While would let it be. A standby calls it before it covers.
+func (w *Watch) Freshen(ctx context.Context) { w.poll(ctx, w.interval()) }
+
+func (w *Watch) interval() time.Duration {
+	if slices.ContainsFunc(w.latest.Load().faults, w.hasKindFor) {
+		return faultyInterval
+	}
+	return healthyInterval
+}
+
+// poll reads the faults, unless it has done so within maxAge. It keeps those that it has through an outage, which the passes report.
+func (w *Watch) poll(ctx context.Context, maxAge time.Duration) {
+	w.polling.Lock()
+	defer w.polling.Unlock()
+	if time.Since(w.polledAt) < maxAge {
+		return
+	}
+	defer func() { w.polledAt = time.Now() }()
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	err := w.Refresh(ctx)

@@ -18,6 +18,7 @@ var (
 		{{if .Limit -}}
 		SELECT coalesce(release_id::text, '') AS key, failed, lateness
 		FROM presstime.run_release({{quote .Poller}}, ` + onlyID + `, nullif({{interval .MaxAge}}, '0'))
+		WHERE {{.AtWork "release"}}
 		{{- else -}}
 		SELECT '' AS key, failed, lateness FROM presstime.publish({{quote .Poller}}, 0)
 		{{- end}}`)

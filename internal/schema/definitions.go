@@ -32,6 +32,12 @@ const (
 	Prune       Part = "prune"
 )
 
+// PartOf returns the family of a kind, such as deadline for deadline:orders.
+func PartOf(kind string) Part {
+	family, _, _ := strings.Cut(kind, ":")
+	return Part(family)
+}
+
 // subject is a file of sql/objects.
 type subject struct {
 	file  string
@@ -50,6 +56,7 @@ var subjects = []subject{
 	{"core/access", nil, true},
 	{"core/statements", nil, false},
 	{"core/kinds", nil, true},
+	{"core/hints", nil, false},
 	{"core/failures", nil, true},
 	{"core/history", nil, false},
 	{"core/outbox", nil, true},

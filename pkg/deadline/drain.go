@@ -15,7 +15,8 @@ const mostPending = 100_000
 
 var pendingScript = newScript(`
 	SELECT coalesce(array_agg(key), '{}') AS keys, coalesce((array_agg(cursor))[count(*)], '') AS cursor
-	FROM (SELECT {{.KeyText}}, {{template "cursor" .}} FROM {{.Relation}} WHERE {{template "claimable" .}} {{template "from_cursor" .}}) pending (key, cursor)`)
+	FROM (SELECT {{.KeyText}}, {{template "cursor" .}} FROM {{.Relation}} WHERE {{template "claimable" .}} {{template "from_cursor" .}}) pending (key, cursor)
+	WHERE {{.AtWork .Kind}}`)
 
 // backlog is a drain under way.
 type backlog struct {

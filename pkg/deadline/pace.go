@@ -29,6 +29,8 @@ type probeOptions struct {
 	Since             *time.Time // only those that fell due after this, so that parked rows cost nothing
 	Count             bool       // count the rows that are not due yet
 	DropStaleFailures bool       // drop the failures of rows that were edited or have left the rule
+
+	NextWithin time.Duration // how soon after a whole scan standbys can expect the next
 }
 
 // Whole reports whether it scans all of the rule's rows.
@@ -44,6 +46,7 @@ type pace struct {
 	swept                    time.Time     // the last whole scan, by the database's clock
 	counting                 time.Duration // what the last count took
 	scanning                 time.Duration // and the last scan
+	rest                     time.Duration // what the last whole scan earned
 	known                    []knownRow    // the next to fall due, in order
 	paused, hasFailures      bool
 }
@@ -81,7 +84,7 @@ func (p *pace) options(now time.Time) probeOptions {
 	o := probeOptions{DropStaleFailures: !p.watchAt.IsZero() && !now.Before(p.dropAt)}
 	switch {
 	case wanted && !now.Before(p.sweepAt) && (polling || !p.ordered):
-		o = probeOptions{Scan: true, DropStaleFailures: true, Count: !p.ordered || p.mayCount(now)}
+		o = probeOptions{Scan: true, DropStaleFailures: true, Count: !p.ordered || p.mayCount(now), NextWithin: max(p.interval, 2*p.rest)}
 	case wanted && p.ordered:
 		o.Scan, o.Since = true, new(p.swept)
 	}
@@ -110,7 +113,7 @@ func (p *pace) note(o probeOptions, found probe, start, end time.Time) {
 			}
 		}
 		if o.Since == nil {
-			p.swept, p.pollAt, p.sweepAt = found.Now, start.Add(p.interval), end.Add(rest)
+			p.swept, p.pollAt, p.sweepAt, p.rest = found.Now, start.Add(p.interval), end.Add(rest), rest
 		} else if !start.Before(p.pollAt) { // the sweep is resting, and still owed
 			p.pollAt = earlier(start.Add(p.interval), p.sweepAt)
 		}

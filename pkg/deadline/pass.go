@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/hint"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
@@ -27,6 +28,9 @@ func (r *Rule) Pass(ctx context.Context) (poll.Result, error) {
 			return poll.Result{}, err
 		}
 		r.plan, r.pace, r.backlog = p, newPace(p), nil
+	}
+	if at, hinted := hint.At(ctx); hinted {
+		r.pace.pollAt = earlier(r.pace.pollAt, at)
 	}
 	idle := func() time.Duration { return r.pace.wait(time.Now()) }
 	result, err := batch.Steps{Probe: r.find, Work: r.drain, Retry: r.retries.Retry, Idle: idle}.Pass(ctx)

@@ -42,7 +42,8 @@ func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 	// Only a function can change the session, and saving that costs as much as the rest of an idle probe.
 	restoreSession := r.plan.MayReadOtherRows()
 	timed, elapsed := timeout.Stopwatch(ctx) // waiting for a connection earns no rest
-	err = r.guests.GetContext(timed, &found, `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS `+probeColumns, r.zone(), query, restoreSession)
+	call := `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS ` + probeColumns + ` WHERE ` + batch.ShowAtWork(r.def.Kind())
+	err = r.guests.GetContext(timed, &found, call, r.zone(), query, restoreSession)
 	took, end := elapsed(), time.Now()
 	if err != nil {
 		return found, fmt.Errorf("look for due rows: %w", blameWhere(ctx, err))

@@ -120,10 +120,10 @@ presstime_counted AS (
 {{- if .Whole}}
 
 presstime_drained AS (
-  UPDATE presstime.kind SET drained_at = now()
-  WHERE kind = (SELECT kind FROM presstime.kind
-                WHERE kind = {{quote .Kind}} AND NOT paused AND (SELECT due = 0 FROM presstime_found)
-                FOR NO KEY UPDATE SKIP LOCKED)
+  UPDATE presstime.kind
+  SET drained_at = CASE WHEN (SELECT due = 0 FROM presstime_found) THEN now() ELSE drained_at END,
+      next_poll_at = now() + {{interval .NextWithin}}
+  WHERE kind = (SELECT kind FROM presstime.kind WHERE kind = {{quote .Kind}} AND NOT paused FOR NO KEY UPDATE SKIP LOCKED)
 ),
 {{- end}}
 {{- end}}

@@ -33,7 +33,7 @@ func (q queue) Try(ctx context.Context, s batch.Selection) (batch.Outcome, error
 		Cursor   string          `db:"place"`
 		Failed   int             `db:"failed"`
 		Lateness pq.Float64Array `db:"lateness"`
-	}](ctx, q.guests, q.limits(s), expireScript, params{plan: q.plan, Claim: claim, Poller: q.poller})
+	}](ctx, q.guests, q.limits(s), expireScript, params{plan: q.plan, Selection: s, Claim: claim, Poller: q.poller})
 	if err != nil {
 		return batch.Outcome{}, fmt.Errorf("expire a batch: %w", err)
 	}

@@ -29,7 +29,8 @@ var (
 		FROM ({{template "batch" .}}) batch`)
 	expireScript = newScript(`
 		SELECT * FROM presstime.expire({{quote .Name}}, {{quote .Poller}}, {{quote .Claim}}, {{quote .ActionSQL}}, {{quoteAll .ThenSQL}},
-		                               {{quote .StillDueSQL}}, {{.MayReadOtherRows}}, NULL::{{.Relation}}[], {{quote .Action}}, {{.KeepsHistory}})`)
+		                               {{quote .StillDueSQL}}, {{.MayReadOtherRows}}, NULL::{{.Relation}}[], {{quote .Action}}, {{.KeepsHistory}})
+		WHERE {{.AtWork .Kind}}`)
 	// By the clock and not now(), or a rule that sets the due column to the present would pass.
 	stillDueScript = newScript(`
 		SELECT ARRAY(SELECT {{.KeyText}} FROM {{.Relation}}

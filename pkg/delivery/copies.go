@@ -27,6 +27,7 @@ var (
 type copiesParams struct{ Kind, Rows string }
 
 // keeper is a sink of Copies that says where it puts them, and can read them back. None of this changes the destination.
+// Its calls may overlap.
 type keeper interface {
 	// Locate brings the Copy of each item's article up to date, before Send. It returns an outcome for each.
 	Locate(ctx context.Context, items []Item) []error

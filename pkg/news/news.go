@@ -16,6 +16,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
+	"github.com/presstime/presstime/internal/hint"
 	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 )
@@ -72,7 +73,11 @@ func optionalID(field, text string) (id *ID, err error) {
 var limits = database.Limits{Lock: 8 * time.Second, Statement: 15 * time.Second}
 
 func (d *Desk) transact(ctx context.Context, change func(*sqlx.Tx) error) error {
-	return explain(transaction.Edit(ctx, d.db.DB, d.db.Prelude(limits), change))
+	err := transaction.Edit(ctx, d.db.DB, d.db.Prelude(limits), change)
+	if err == nil {
+		hint.Articles.Send(ctx, d.db)
+	}
+	return explain(err)
 }
 
 //go:embed *.sql

@@ -10,7 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/presstime/presstime/internal/drain"
+	"github.com/presstime/presstime/internal/hint"
+	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
 )
 
@@ -20,6 +24,9 @@ const (
 
 	// stuckAfter is how far a pass may outlive its timeout before the process counts as wedged.
 	stuckAfter = 30 * time.Second
+
+	// hintRest keeps hints that lead to nothing from taking over a fifth of a task's time.
+	hintRest = 4
 )
 
 // Observer hears of every pass. It is called from several goroutines.
@@ -53,7 +60,9 @@ func (l *Loop) newRunner(task Task) *runner {
 	if l.reports[info.Kind] == nil {
 		l.reports[info.Kind] = &report{db: l.db, log: l.log.With("kind", info.Kind), kind: info.Kind}
 	}
-	return &runner{task: task, info: info, observe: l.observe, wake: make(chan struct{}, 1), report: l.reports[info.Kind]}
+	r := &runner{task: task, info: info, observe: l.observe, wake: make(chan struct{}, 1), turn: semaphore.NewWeighted(1), report: l.reports[info.Kind]}
+	r.inLoop, r.remove = context.WithCancel(context.Background())
+	return r
 }
 
 // Run works until ctx ends, and returns when every pass has. It can then be called again.
@@ -93,9 +102,17 @@ func (l *Loop) Replace(tasks ...Task) {
 		}
 	}
 	l.runners.Store(new(append(runners, added...)))
+	for _, r := range removed {
+		r.remove()
+	}
 	if l.start != nil {
 		l.stop(removed)
-		for _, r := range added {
+	}
+	for _, r := range removed {
+		_ = r.turn.Acquire(context.Background(), 1) // a cover may have it
+	}
+	for _, r := range added {
+		if l.start != nil {
 			l.start(r)
 		}
 	}
@@ -114,14 +131,26 @@ func (*Loop) stop(runners []*runner) {
 }
 
 func (l *Loop) repeat(ctx context.Context, r *runner) {
+	if r.turn.Acquire(ctx, 1) != nil { // a cover goes on to its end
+		return
+	}
+	defer r.turn.Release(1)
 	defer r.report.wait()
 	backoff := minBackoff
 	for ctx.Err() == nil {
-		result, err := r.pass(ctx)
+		passCtx, hintedAt, start := ctx, r.hintedAt.Swap(nil), time.Now()
+		if hintedAt != nil {
+			passCtx = hint.Mark(ctx, *hintedAt)
+		}
+		result, err := r.pass(passCtx)
+		wait, wake := result.Wait, r.wake
 		if result.Done+result.Failed > 0 {
 			l.wakeFollowers(r.info.Kind)
+		} else if hintedAt != nil {
+			rest := min(hintRest*time.Since(start), wait)
+			timeout.Sleep(ctx, rest)
+			wait -= rest
 		}
-		wait, wake := result.Wait, r.wake
 		if err != nil {
 			wait, backoff = backoff, min(2*backoff, maxBackoff)
 		} else {
@@ -138,13 +167,21 @@ func (l *Loop) repeat(ctx context.Context, r *runner) {
 	}
 }
 
+// Wake has the tasks of some kinds look for work at once, if Run is under way.
+func (l *Loop) Wake(chosen func(kind string) bool) {
+	now := time.Now()
+	for _, r := range *l.runners.Load() {
+		if chosen(r.info.Kind) {
+			r.hintedAt.Store(&now)
+			r.rouse()
+		}
+	}
+}
+
 func (l *Loop) wakeFollowers(source string) {
 	for _, r := range *l.runners.Load() {
 		if r.info.FollowsEvents && r.info.Kind != source {
-			select {
-			case r.wake <- struct{}{}:
-			default:
-			}
+			r.rouse()
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/presstime/presstime/internal/health"
 	"github.com/presstime/presstime/internal/timeout"
 )
@@ -18,24 +20,47 @@ type runner struct {
 	observe  Observer
 	report   *report
 	wake     chan struct{}
+	hintedAt atomic.Pointer[time.Time]       // the latest hint that no pass has been told of
 	underWay atomic.Pointer[context.Context] // of the pass, if there is one
+	turn     *semaphore.Weighted             // held by its goroutine in the loop, or by a cover
+
+	inLoop context.Context // until it is replaced
+	remove func()
 
 	cancel, wait func() // for its goroutine, while the loop runs
 }
 
+func (r *runner) rouse() {
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// pass makes one, and tells the dashboard how it went.
 func (r *runner) pass(ctx context.Context) (Result, error) {
+	result, err := r.work(health.Listen(ctx, func() { r.report.health(ctx, r, nil) }))
+	if result.Skipped {
+		r.report.clearIfDue(ctx) // the kind's other tasks may sleep for minutes
+	} else if ctx.Err() == nil {
+		r.report.health(ctx, r, cmp.Or(err, result.Outage))
+	}
+	return result, err
+}
+
+// work makes a pass, and tells only the log and the observer.
+func (r *runner) work(ctx context.Context) (Result, error) {
 	start := time.Now()
 	bounded, cancel := timeout.After(ctx, r.info.timeout())
 	r.underWay.Store(&bounded)
 	defer r.underWay.Store(nil)
 
-	result, err := r.task.Pass(health.Listen(bounded, func() { r.report.health(ctx, r, nil) }))
+	result, err := r.task.Pass(bounded)
 	if err != nil && bounded.Err() != nil {
 		err = fmt.Errorf("the pass took over %s: %w", r.info.timeout(), err)
 	}
 	cancel()
 	if result.Skipped {
-		r.report.clearIfDue(ctx) // the kind's other tasks may sleep for minutes
 		return result, err
 	}
 	took := time.Since(start)
@@ -46,7 +71,6 @@ func (r *runner) pass(ctx context.Context) (Result, error) {
 		return result, ctx.Err()
 	}
 	r.observe(r.info.Kind, result, took, err)
-	r.report.health(ctx, r, cmp.Or(err, result.Outage))
 	return result, err
 }
 

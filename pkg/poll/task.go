@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Task is one kind of recurring work. Its passes never overlap within one Loop.
+// Task is one kind of recurring work. Its passes never overlap within one Loop. One may come sooner than it was asked for.
 type Task interface {
 	Info() Info
 

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/hint"
 	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/poll"
 )
@@ -27,7 +28,9 @@ type punctual struct {
 func (*punctual) Info() poll.Info { return info }
 
 func (p *punctual) Pass(ctx context.Context) (poll.Result, error) {
-	if !p.warm {
+	if _, hinted := hint.At(ctx); hinted {
+		p.awaited = "" // it was not woken for that article
+	} else if !p.warm {
 		p.warm = true
 		p.warmUp(ctx)
 	}

@@ -22,7 +22,8 @@ var (
 		  poller => {{quote .Poller}}, batch_size => {{.Limit}},
 		  from_time => {{quote .FromTime}}, from_id => {{quote .FromID}}, only_ids => nullif({{quoteAll .Keys}}::bigint[], '{}'),
 		  max_age => nullif({{interval .MaxAge}}, '0'), max_attempts => {{.Retry.MaxAttempts}}, backoff => {{interval .Retry.Backoff}},
-		  drained_at => nullif({{quote .Drained}}, '')::timestamptz)`)
+		  drained_at => nullif({{quote .Drained}}, '')::timestamptz)
+		WHERE {{.AtWork "publish"}}`)
 
 	//go:embed list.sql
 	listSQL    string

@@ -8,6 +8,7 @@ import (
 
 	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/internal/health"
+	"github.com/presstime/presstime/internal/hint"
 	"github.com/presstime/presstime/internal/priority"
 	"github.com/presstime/presstime/pkg/poll"
 )
@@ -21,6 +22,9 @@ func (s *Schedule) Pass(ctx context.Context) (poll.Result, error) {
 		if err := s.Register(ctx); err != nil || s.pending {
 			return poll.Result{Wait: pollInterval}, err
 		}
+	}
+	if at, hinted := hint.At(ctx); hinted && at.After(s.seen.asked) {
+		s.staleAt = at
 	}
 	result, err := batch.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
 	result.Outage = s.mismatch()

@@ -12,7 +12,8 @@ import (
 
 var (
 	runScript = database.NewScript[params](`
-		SELECT claimed, lateness FROM presstime.run_takedowns({{quote .Poller}}, {{.Limit}}, nullif({{quoteAll .Keys}}::bigint[], '{}'))`)
+		SELECT claimed, lateness FROM presstime.run_takedowns({{quote .Poller}}, {{.Limit}}, nullif({{quoteAll .Keys}}::bigint[], '{}'))
+		WHERE {{.AtWork "takedown"}}`)
 
 	listScript = database.NewScript[params](`
 		SELECT t.news_id::text AS key, coalesce(n.xmin, '0')::text AS row_version, greatest(t.due_at, t.set_at) AS due_at

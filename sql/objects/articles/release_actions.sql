@@ -30,6 +30,7 @@ BEGIN
   INSERT INTO presstime.release (name, due_at)
   VALUES (presstime.release_name(create_release.name), presstime.release_time(create_release.at)) RETURNING id INTO created;
   PERFORM presstime.add_to_release(created, publish, take_down);
+  PERFORM presstime.hint('release');
   RETURN created;
 END
 $$;
@@ -48,6 +49,7 @@ BEGIN
   WHERE r.id = moved.id RETURNING * INTO moved;
   DELETE FROM presstime.failure f WHERE f.kind = 'release' AND f.key = moved.id::text;
   PERFORM presstime.date_members(moved, ARRAY(SELECT m.news_id FROM presstime.release_member m WHERE m.release_id = moved.id AND NOT (m.take_down OR m.deleted)));
+  PERFORM presstime.hint('release');
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.move_release FROM PUBLIC;

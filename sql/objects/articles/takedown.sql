@@ -35,6 +35,7 @@ BEGIN
   IF presstime.wanted(event_type) THEN
     INSERT INTO presstime.event (type, article_id, data)
     VALUES (event_type, target, jsonb_build_object('newsId', news_id::text, 'articleId', target::text, 'version', new_version));
+    PERFORM presstime.hint('deliver');
   END IF;
 
   IF has_config THEN

@@ -26,6 +26,7 @@ BEGIN
   VALUES (schedule_takedown.news_id, schedule_takedown.at, array_remove(ARRAY[article], NULL))
   ON CONFLICT ON CONSTRAINT takedown_pkey DO UPDATE SET due_at = excluded.due_at, set_at = excluded.set_at;
   DELETE FROM presstime.failure f WHERE f.kind = 'takedown' AND f.key = schedule_takedown.news_id::text;
+  PERFORM presstime.hint('takedown');
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.schedule_takedown FROM PUBLIC;

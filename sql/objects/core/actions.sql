@@ -15,7 +15,7 @@ COMMENT ON FUNCTION presstime.retry_deliveries IS 'The part of retry() for deliv
 CREATE OR REPLACE FUNCTION presstime.retry(kind text, VARIADIC keys text[] DEFAULT '{}') RETURNS bigint
   SECURITY DEFINER SET jit = off SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
-  SELECT presstime.require_kind(kind);
+  SELECT presstime.require_kind(kind), presstime.hint(kind);
   SELECT CASE WHEN retry.kind LIKE 'deliver:%' THEN presstime.retry_deliveries(retry.kind, troubled)
               ELSE presstime.retry_rows(retry.kind, troubled) END
   FROM (SELECT ARRAY(SELECT j.key FROM presstime.jobs j
@@ -35,7 +35,7 @@ COMMENT ON FUNCTION presstime.pause IS 'Stops work of a kind until resume(). A b
 
 CREATE OR REPLACE FUNCTION presstime.resume(kind text) RETURNS void SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
-  SELECT presstime.require_kind(kind);
+  SELECT presstime.require_kind(kind), presstime.hint(kind);
   UPDATE presstime.kind k SET paused = false WHERE k.kind = resume.kind;
 END;
 REVOKE EXECUTE ON FUNCTION presstime.resume FROM PUBLIC;
@@ -65,6 +65,7 @@ BEGIN
           asked, target.previous_slot, true)
   ON CONFLICT (kind, key) DO UPDATE SET slot = excluded.slot, previous_slot = excluded.previous_slot
   RETURNING key INTO queued;
+  PERFORM presstime.hint(target.kind);
   RETURN queued;
 END
 $$;

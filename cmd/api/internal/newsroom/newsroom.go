@@ -9,6 +9,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/hint"
 	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/news"
@@ -34,7 +35,11 @@ func (e NotFoundError) Error() string { return string(e) }
 var limits = database.Limits{Lock: 8 * time.Second, Statement: 20 * time.Second}
 
 func (r *Room) transact(ctx context.Context, change func(*sqlx.Tx) error) error {
-	return transaction.Edit(ctx, r.db.DB, r.db.Prelude(limits), change)
+	err := transaction.Edit(ctx, r.db.DB, r.db.Prelude(limits), change)
+	if err == nil {
+		hint.Articles.Send(ctx, r.db)
+	}
+	return err
 }
 
 // record adds an entry to the timeline of each news.

@@ -1,0 +1,158 @@
+// Package cover has a standby do the jobs that the leader misses.
+//
+// One statement shows what is due and what is next, of every kind but deliveries. A standby sends it twice a second, and
+// a moment after each job's time. If a job is still waiting, and nobody is at work on its kind or has just been, the
+// standby makes a few passes of that kind's own tasks. Row locks make a mistake harmless.
+package cover
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/presstime/presstime/internal/schema"
+	"github.com/presstime/presstime/internal/timeout"
+	"github.com/presstime/presstime/internal/trouble"
+	"github.com/presstime/presstime/pkg/database"
+)
+
+const (
+	lookEvery   = 500 * time.Millisecond
+	lookTimeout = 2 * time.Second
+
+	// restFactor keeps looks that have much to pass over to a tenth of the time.
+	restFactor = 9
+
+	// afterError is how long a kind is left alone once a cover has failed. The leader is likely to be failing alike.
+	afterError = 2 * time.Second
+)
+
+var (
+	//go:embed look.sql
+	lookSQL    string
+	lookScript = database.NewScript[bool](lookSQL)
+)
+
+// Config is what a Standby needs of its poller.
+type Config struct {
+	DB           *database.DB
+	Log          *slog.Logger
+	HasArticles  bool
+	PollInterval time.Duration // of articles
+
+	OnStandby   func() bool
+	Connections func(schema.Part) int // for the kinds of a family
+
+	// Cover does what is due of a kind, and says how many jobs that was. Calls can overlap.
+	Cover func(ctx context.Context, kind string) (done int, err error)
+}
+
+// Standby looks out for missed jobs. It is the collector of its own metric.
+type Standby struct {
+	*prometheus.CounterVec
+
+	cfg   Config
+	judge judge
+
+	mu       sync.Mutex
+	failures map[string]*failure // by kind
+}
+
+type failure struct {
+	trouble.Log
+
+	at time.Time
+}
+
+// New returns a standby whose metric starts at zero for these kinds, so that a first cover shows as an increase.
+func New(cfg Config, kinds []string) *Standby {
+	covered := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "presstime_jobs_covered_total", Help: "Jobs that this replica did on standby, as the leader had missed them.",
+	}, []string{"kind"})
+	for _, kind := range kinds {
+		if family := schema.PartOf(kind); family != schema.Deliver && family != schema.Prune {
+			covered.WithLabelValues(kind)
+		}
+	}
+	return &Standby{CounterVec: covered, cfg: cfg, judge: judge{pollInterval: cfg.PollInterval}, failures: map[string]*failure{}}
+}
+
+// Run looks out whenever the replica is on standby. It returns when ctx has ended, and every cover with it.
+func (s *Standby) Run(ctx context.Context) {
+	var covering sync.WaitGroup
+	defer covering.Wait()
+	looking := trouble.Log{To: s.cfg.Log, With: "looking out for jobs that the leader misses"}
+	var lastLook time.Time // by the database's clock
+	var lastTook time.Duration
+	for wait := moment; timeout.Sleep(ctx, wait); {
+		if !s.cfg.OnStandby() {
+			wait = moment
+			continue
+		}
+		start := time.Now()
+		queues, err := s.look(ctx, lastLook)
+		if ctx.Err() == nil {
+			looking.Note(err)
+		}
+		if err != nil {
+			wait = lookEvery
+			continue
+		}
+		missed, lookAt := s.judge.decide(queues, s.cfg.Connections)
+		for _, kind := range missed {
+			covering.Go(func() { s.cover(ctx, kind) })
+		}
+		// One slow look may have been a new connection or a busy moment.
+		took := time.Since(start)
+		cost := min(took, lastTook)
+		lastLook, lastTook = queues[0].Now, took
+		wait = max(min(lookAt.Sub(lastLook)-cost/2, max(lookEvery-took, restFactor*cost)), cost)
+	}
+}
+
+func (s *Standby) look(ctx context.Context, last time.Time) (queues []queue, err error) {
+	query, err := lookScript.Render(s.cfg.HasArticles)
+	if err != nil {
+		return nil, err
+	}
+	var since *time.Time // with none, nothing counts as having just fallen due
+	if !last.IsZero() {
+		since = &last
+	}
+	ctx, cancel := timeout.After(ctx, lookTimeout)
+	defer cancel()
+	if err := s.cfg.DB.SelectContext(ctx, &queues, query, since); err != nil {
+		return nil, fmt.Errorf("look for due jobs: %w", err)
+	}
+	return queues, nil
+}
+
+func (s *Standby) cover(ctx context.Context, kind string) {
+	s.mu.Lock()
+	f := s.failures[kind]
+	if f == nil {
+		f = &failure{Log: trouble.Log{To: s.cfg.Log.With("kind", kind), With: "covering for the leader"}}
+		s.failures[kind] = f
+	}
+	resting := time.Since(f.at) < afterError
+	s.mu.Unlock()
+	if resting {
+		return
+	}
+
+	done, err := s.cfg.Cover(ctx, kind)
+	if done > 0 {
+		s.WithLabelValues(kind).Add(float64(done))
+		s.cfg.Log.Info("covered for the leader", "kind", kind, "jobs", done)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f.Note(err); err != nil {
+		f.at = time.Now()
+	}
+}

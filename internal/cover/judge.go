@@ -1,0 +1,105 @@
+package cover
+
+import (
+	"time"
+
+	"github.com/presstime/presstime/internal/schema"
+)
+
+const (
+	// moment is how long the leader has for a job that it saw coming, and between two batches.
+	moment = 200 * time.Millisecond
+
+	// notice is how long it has for a job that it may yet have to find. For articles that follows the poll interval.
+	notice = 300 * time.Millisecond
+)
+
+// queue is a kind as one look saw it. All times in this file are the database's.
+type queue struct {
+	Now     time.Time  `db:"now"`
+	Kind    string     `db:"kind"`
+	Due     bool       `db:"due"`
+	Busy    bool       `db:"busy"`     // somebody has a batch or a run under way
+	FellDue *time.Time `db:"fell_due"` // the first of the due jobs whose time came after the look before
+	Next    *time.Time `db:"next"`
+	DoneAt  *time.Time `db:"done_at"` // its latest job
+}
+
+// watched is what is kept of a queue until the next look.
+type watched struct {
+	queue
+
+	coverAt time.Time // unless somebody gets to work first; zero if nothing is waiting
+}
+
+// judge decides, from one look to the next, which kinds the leader has missed.
+type judge struct {
+	pollInterval time.Duration
+	last         map[string]watched
+}
+
+// decide returns the kinds to cover, and by when to look again. connections says how many kinds of a family one poller can work on at once.
+func (j *judge) decide(queues []queue, connections func(schema.Part) int) (missed []string, lookAt time.Time) {
+	now, busy := queues[0].Now, map[schema.Part]int{}
+	for _, q := range queues {
+		if q.Busy {
+			busy[schema.PartOf(q.Kind)]++
+		}
+	}
+	lookAt = now.Add(time.Hour)
+	current := map[string]watched{}
+	for _, q := range queues {
+		w := watched{queue: q}
+		// A leader with all its connections in use is not at fault, and a standby's would only add to the load.
+		occupied := q.Busy || busy[schema.PartOf(q.Kind)] >= max(connections(schema.PartOf(q.Kind)), 1)
+		if q.Due && !occupied {
+			w.coverAt = j.coverAt(q)
+		}
+		switch {
+		case !q.Due:
+		case occupied:
+			lookAt = earlier(lookAt, now.Add(notice))
+		case w.coverAt.After(now):
+			lookAt = earlier(lookAt, w.coverAt)
+		default:
+			missed, w.coverAt = append(missed, q.Kind), time.Time{}
+			lookAt = earlier(lookAt, now.Add(moment))
+		}
+		if q.Next != nil {
+			lookAt = earlier(lookAt, q.Next.Add(moment))
+		}
+		current[q.Kind] = w
+	}
+	j.last = current
+	return missed, lookAt
+}
+
+// coverAt is when the leader will have had its chance at what is due.
+func (j *judge) coverAt(q queue) time.Time {
+	last, patience := j.last[q.Kind], notice
+	if q.Kind == "publish" {
+		patience = max(notice, j.pollInterval+notice/6)
+	}
+	at := q.Now.Add(patience)
+	if q.FellDue != nil {
+		if foreseen := last.Next != nil && !q.FellDue.Before(*last.Next); foreseen {
+			patience = moment
+		}
+		at = q.FellDue.Add(patience)
+	}
+	progressed := q.DoneAt != nil && (last.DoneAt == nil || !q.DoneAt.Equal(*last.DoneAt))
+	if !last.coverAt.IsZero() && !progressed {
+		at = earlier(at, last.coverAt)
+	}
+	if q.DoneAt != nil && q.DoneAt.Add(moment).After(at) {
+		at = q.DoneAt.Add(moment)
+	}
+	return at
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,123 @@
+package cover
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/internal/schema"
+)
+
+var epoch = time.Unix(1e9, 0)
+
+func ms(n int) time.Time { return epoch.Add(time.Duration(n) * time.Millisecond) }
+
+func twoConnections(schema.Part) int { return 2 }
+
+// job is an article in a simulated queue.
+type job struct{ madeAt, dueAt, doneAt time.Time }
+
+// simulate has a standby look as it would for a minute, beside a leader that polls every 250 ms until it dies.
+// It returns the lateness of each job that the standby did, and how often it looked.
+func simulate(jobs []job, leaderDies time.Time) (covered []time.Duration, looks int) {
+	for i, j := range jobs {
+		seen := j.madeAt.Add(230 * time.Millisecond)
+		if done := slices.MaxFunc([]time.Time{seen, j.dueAt}, time.Time.Compare).Add(4 * time.Millisecond); done.Before(leaderDies) {
+			jobs[i].doneAt = done
+		}
+	}
+	standby := judge{pollInterval: 250 * time.Millisecond}
+	for now, last := epoch, epoch; now.Before(ms(60_000)); looks++ {
+		q := queue{Now: now, Kind: "publish"}
+		var waiting []*job
+		for i := range jobs {
+			switch j := &jobs[i]; {
+			case j.madeAt.After(now):
+			case !j.doneAt.IsZero() && !j.doneAt.After(now):
+				if q.DoneAt == nil || j.doneAt.After(*q.DoneAt) {
+					q.DoneAt = new(j.doneAt)
+				}
+			case j.dueAt.After(now):
+				q.Next = new(earlier(j.dueAt, *cmp.Or(q.Next, &j.dueAt)))
+			default:
+				if q.Due, waiting = true, append(waiting, j); j.dueAt.After(last) {
+					q.FellDue = new(earlier(j.dueAt, *cmp.Or(q.FellDue, &j.dueAt)))
+				}
+			}
+		}
+		missed, lookAt := standby.decide([]queue{q}, twoConnections)
+		for _, j := range waiting {
+			if len(missed) > 0 {
+				j.doneAt = now.Add(time.Millisecond)
+				covered = append(covered, now.Sub(slices.MaxFunc([]time.Time{j.madeAt, j.dueAt}, time.Time.Compare)))
+			}
+		}
+		last, now = now, earlier(lookAt, now.Add(lookEvery)).Add(time.Millisecond)
+	}
+	return covered, looks
+}
+
+func TestAStandbyLeavesALeaderItsJobsAndIsSoonThereWithoutOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		ahead  time.Duration // from when a job is made until its time
+		latest time.Duration
+	}{
+		"scheduled":     {2 * time.Second, 210 * time.Millisecond},
+		"for right now": {0, 510 * time.Millisecond},
+		"approved late": {-time.Hour, 810 * time.Millisecond},
+	} {
+		for seed, n := range []int{5, 30, 300, 3000} {
+			jobs := func() (jobs []job) {
+				random := rand.New(rand.NewPCG(uint64(seed), 0))
+				for range n {
+					made := ms(1000 + random.IntN(55_000))
+					jobs = append(jobs, job{madeAt: made, dueAt: made.Add(c.ahead)})
+				}
+				return jobs
+			}
+			if covered, looks := simulate(jobs(), ms(1e6)); len(covered) > 0 || looks > 6*60 {
+				t.Errorf("%s, %d jobs: it took %d from a sound leader, and looked %d times", name, n, len(covered), looks)
+			}
+			all := jobs()
+			covered, _ := simulate(all, ms(10_000))
+			if len(covered) == 0 || slices.Max(covered) > c.latest || slices.ContainsFunc(all, func(j job) bool { return j.doneAt.IsZero() }) {
+				t.Errorf("%s, %d jobs: it covered %d, up to %v late", name, n, len(covered), slices.Max(append(covered, 0)))
+			}
+		}
+	}
+}
+
+func TestAStandbyStaysOutWhileOthersAreAtWork(t *testing.T) {
+	for name, c := range map[string]struct {
+		queues func(now time.Time) []queue
+		covers bool
+	}{
+		"nobody at work": {func(time.Time) []queue { return []queue{{Kind: "publish", Due: true, DoneAt: &epoch}} }, true},
+		"a long batch":   {func(time.Time) []queue { return []queue{{Kind: "publish", Due: true, Busy: true}} }, false},
+		"between two batches": {func(now time.Time) []queue {
+			return []queue{{Kind: "publish", Due: true, DoneAt: new(now.Add(-time.Millisecond))}}
+		}, false},
+		"another schedule's run": {func(time.Time) []queue {
+			return []queue{{Kind: "schedule:a", Due: true}, {Kind: "schedule:b", Busy: true}, {Kind: "deadline:c", Busy: true}}
+		}, true},
+		"runs on all connections": {func(time.Time) []queue {
+			return []queue{{Kind: "schedule:a", Due: true}, {Kind: "schedule:b", Busy: true}, {Kind: "schedule:c", Busy: true}}
+		}, false},
+	} {
+		var standby judge
+		var covers bool
+		for now := epoch; now.Before(ms(5000)); now = now.Add(100 * time.Millisecond) {
+			queues := c.queues(now)
+			for i := range queues {
+				queues[i].Now = now
+			}
+			missed, _ := standby.decide(queues, twoConnections)
+			covers = covers || len(missed) > 0
+		}
+		if covers != c.covers {
+			t.Errorf("%s: covers is %v", name, covers)
+		}
+	}
+}

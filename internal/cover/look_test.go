@@ -1,0 +1,117 @@
+package cover
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/internal/release"
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/deadline"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/publish"
+	"github.com/presstime/presstime/pkg/takedown"
+)
+
+func TestMain(m *testing.M) { dbtest.Main(m) }
+
+var retry = jobs.Policy{MaxAttempts: 1}
+
+// newSite has a due article, takedown, release, order and slot.
+func newSite(t *testing.T) (*database.DB, *deadline.Rule) {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	dbtest.Exec(t, db, `
+		INSERT INTO ap_author (name, wm_user_id) VALUES ('City desk', 1); INSERT INTO ap_channel (id, name) VALUES (1, 'City');
+		INSERT INTO wm_news (id, user_id, channel_id, type, status, title, content, publish_time)
+		VALUES (1, 1, 1, 0, 4, 'Due', '[]', now()), (2, 1, 1, 0, 0, 'To come down', '[]', NULL), (3, 1, 1, 0, 4, 'A member', '[]', NULL);
+		SELECT presstime.schedule_takedown(2, now()), presstime.create_release('Launch', now(), '{3}');
+		CREATE TABLE orders (id int PRIMARY KEY, open boolean, due timestamptz);
+		INSERT INTO orders VALUES (1, true, now());
+		INSERT INTO presstime.kind (kind) VALUES ('schedule:tick');
+		INSERT INTO presstime.schedule (kind, spec, timezone, previous_slot, next_slot) VALUES ('schedule:tick', '@hourly', 'UTC', now(), now())`)
+	rule, err := deadline.New(db, "orders", deadline.Config{Table: "orders", Where: "open", Due: "due", Set: "open = false", PollInterval: "1h"}, "a", retry)
+	if err == nil {
+		err = rule.Register(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	dbtest.Exec(t, db, `UPDATE presstime.deadline SET next_due_at = now()`)
+	return db, rule
+}
+
+// seen lists the kinds of which a look shows something.
+func seen(t *testing.T, db *database.DB, shows func(queue) bool) string {
+	t.Helper()
+	queues, err := New(Config{DB: db, Log: slog.New(slog.DiscardHandler), HasArticles: true}, nil).look(t.Context(), epoch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var kinds []string
+	for _, q := range queues {
+		if shows(q) {
+			kinds = append(kinds, q.Kind)
+		}
+	}
+	slices.Sort(kinds)
+	return strings.Join(kinds, " ")
+}
+
+func TestALookShowsWhatIsLeftToDo(t *testing.T) {
+	db, _ := newSite(t)
+	for _, step := range []struct{ sql, want string }{
+		{`SELECT`, "deadline:orders publish release schedule:tick takedown"},
+		{`SELECT presstime.pause('schedule:tick'), presstime.pause('takedown')`, "deadline:orders publish release"},
+		{`SELECT presstime.fail('publish', '1', xmin, now(), 'bad', 8, '0') FROM wm_news WHERE id = 1`, "deadline:orders release"},
+		{`UPDATE presstime.deadline SET next_due_at = NULL`, "release"},
+		{`UPDATE presstime.kind SET next_poll_at = now()`, "deadline:orders release"},
+		{`INSERT INTO presstime.heartbeat (id, role, version, last_seen, kinds, kinds_of) VALUES ('a', 'leader', '', 'infinity', '{release}', now())`, "release"},
+	} {
+		dbtest.Exec(t, db, step.sql)
+		if got := seen(t, db, func(q queue) bool { return q.Due && q.FellDue != nil }); got != step.want {
+			t.Errorf("after %s\n got %s\nwant %s", step.sql, got, step.want)
+		}
+	}
+}
+
+func TestALookShowsEachBatchThatIsUnderWay(t *testing.T) {
+	db, rule := newSite(t)
+	dbtest.Exec(t, db, `
+		CREATE TABLE go_on ();
+		CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$
+		BEGIN
+		  WHILE NOT EXISTS (TABLE go_on) LOOP PERFORM pg_sleep(0.01); END LOOP;
+		  RETURN NULL;
+		END $$;
+		CREATE TRIGGER linger AFTER UPDATE ON wm_news FOR EACH ROW EXECUTE FUNCTION linger();
+		CREATE TRIGGER linger AFTER UPDATE ON orders FOR EACH ROW EXECUTE FUNCTION linger()`)
+	var working sync.WaitGroup
+	for _, task := range []poll.Task{
+		publish.New(db, publish.Config{PollInterval: time.Hour, BatchSize: 10, Workers: 1, Retry: retry}).Sweep(),
+		takedown.New(db, "a", retry), release.New(db, release.Config{Retry: retry}), rule,
+	} {
+		working.Go(func() {
+			if _, err := task.Pass(t.Context()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	defer working.Wait()
+	dbtest.Eventually(t, "four batches", func() bool {
+		return dbtest.Get[int](t, db, `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'`) == 4
+	})
+	if got := seen(t, db, func(q queue) bool { return q.Busy }); got != "deadline:orders publish release takedown" {
+		t.Errorf("busy: %s", got)
+	}
+	dbtest.Exec(t, db, `INSERT INTO go_on DEFAULT VALUES`)
+	working.Wait()
+	if got := seen(t, db, func(q queue) bool { return q.Busy || q.Due }); got != "schedule:tick" {
+		t.Errorf("busy or due afterwards: %s", got)
+	}
+}

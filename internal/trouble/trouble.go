@@ -1,0 +1,30 @@
+// Package trouble logs a lasting failure once a minute, and its end once.
+package trouble
+
+import (
+	"log/slog"
+	"time"
+)
+
+// RepeatEvery is how often a failure that lasts is logged.
+const RepeatEvery = time.Minute
+
+// Log is the record of one thing that can fail. It is for one goroutine.
+type Log struct {
+	To   *slog.Logger
+	With string // the thing, as the subject of a sentence
+
+	warned time.Time
+}
+
+// Note takes in how an attempt went.
+func (l *Log) Note(err error) {
+	switch {
+	case err != nil && (l.warned.IsZero() || time.Since(l.warned) > RepeatEvery):
+		l.warned = time.Now()
+		l.To.Warn(l.With+" is failing", "error", err)
+	case err == nil && !l.warned.IsZero():
+		l.warned = time.Time{}
+		l.To.Info(l.With + " works again")
+	}
+}
