@@ -5,14 +5,15 @@ import (
 	"database/sql"
 	"embed"
 	"fmt"
+	"io/fs"
 	"strings"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/jmoiron/sqlx"
 )
 
 var (
-	//go:embed model.sql
-	modelSQL string
+	//go:embed model
+	model embed.FS
 
 	// checks has a query for each rule. Every row that one returns describes a violation.
 	//go:embed checks
@@ -32,14 +33,14 @@ type verdict struct {
 }
 
 // check holds the evidence of a finished run against every rule, at one instant. It changes nothing.
-func check(ctx context.Context, db *database.DB) (verdict, error) {
+func check(ctx context.Context, db *sqlx.DB) (verdict, error) {
 	var v verdict
 	tx, err := db.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
 	if err != nil {
 		return v, err
 	}
 	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.ExecContext(ctx, modelSQL); err != nil {
+	if err := runScripts(ctx, tx, model, "model/*"); err != nil {
 		return v, fmt.Errorf("read the evidence: %w", err)
 	}
 	files, err := checks.ReadDir("checks")
@@ -62,4 +63,24 @@ func check(ctx context.Context, db *database.DB) (verdict, error) {
 	}
 	err = tx.SelectContext(ctx, &v.work, `SELECT name, count FROM work`)
 	return v, err
+}
+
+// runScripts runs the files that match each pattern, in the order of their names.
+func runScripts(ctx context.Context, db sqlx.ExecerContext, files fs.FS, patterns ...string) error {
+	for _, pattern := range patterns {
+		names, err := fs.Glob(files, pattern)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			script, err := fs.ReadFile(files, name)
+			if err == nil {
+				_, err = db.ExecContext(ctx, string(script))
+			}
+			if err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	return nil
 }

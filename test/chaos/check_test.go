@@ -28,14 +28,21 @@ const publishByHand = `
 
 const (
 	anArticleUp = `SELECT min(id) FROM wm_news WHERE status = 9 AND enable = 1`
+	anEmbargo   = `SELECT max(id) FROM wm_news WHERE status IN (4, 8) AND publish_time > now() + '1 day' AND title LIKE 'Story%'`
+	aRelease    = `SELECT min(id) FROM presstime.releases r WHERE state = 'published'`
 	anEvent     = `SELECT min(id) FROM chaos.request WHERE status = 204 AND body ->> 'type' = 'article.published'`
 )
+
+// publishLate has the news $ID go out seconds after its time, with replica a at fault and no other trouble.
+const publishLate = `
+	UPDATE chaos.edit SET due = (SELECT began FROM chaos.run) WHERE id = $ID AND matter = 'publish';
+	DELETE FROM chaos.trouble;
+	INSERT INTO chaos.trouble SELECT 'SIGKILL of a poller', 'a', began, now() + '1 minute' FROM chaos.run;` + publishByHand
 
 // plants each break one promise. In damage and in want, $ID is what victim selects.
 var plants = []struct{ name, victim, damage, rule, want string }{
 	{
-		"an early publish", `SELECT max(id) FROM wm_news WHERE status IN (4, 8) AND publish_time > now() + '1 day'`,
-		publishByHand, "never-early", "publish $ID was done at",
+		"an early publish", anEmbargo, publishByHand, "never-early", "publish $ID was done at",
 	},
 	{"a double publish", anArticleUp, publishByHand, "once", "publish $ID was done 2 times"},
 	{
@@ -45,7 +52,7 @@ var plants = []struct{ name, victim, damage, rule, want string }{
 	},
 	{
 		"a lost scheduled takedown", anArticleUp,
-		`INSERT INTO chaos.edit (action, id, due) VALUES ('set takedown', $ID, now()); UPDATE chaos.run SET quiet = now() + '1 minute'`,
+		`INSERT INTO chaos.edit (action, matter, id, due) VALUES ('set takedown', 'takedown', $ID, now()); UPDATE chaos.run SET quiet = now() + '1 minute'`,
 		"takedown-wins", "the takedown of news $ID",
 	},
 	{
@@ -86,58 +93,86 @@ var plants = []struct{ name, victim, damage, rule, want string }{
 		"a job that the views miss", `SELECT max(news_id) FROM presstime.takedown`,
 		`DELETE FROM presstime.takedown WHERE news_id = $ID`, "views", "jobs has takedown $ID as NULL",
 	},
+	{
+		"a release without one of its news", aRelease,
+		`INSERT INTO chaos.member SELECT $ID, min(id), false FROM wm_news WHERE status = 2`, "whole-release", "release $ID went out without news",
+	},
+	{
+		"a release in two commits", aRelease,
+		`UPDATE chaos.audit SET xid = pg_current_xact_id() WHERE id = (SELECT max(id) FROM chaos.member WHERE release = $ID AND NOT take_down)`,
+		"whole-release", "release $ID went out in 2 commits",
+	},
+	{
+		"a release that takes nothing down", aRelease + ` AND EXISTS (SELECT FROM chaos.member WHERE release = r.id AND take_down)`,
+		`DELETE FROM chaos.audit WHERE what = 'enable' AND id IN (SELECT id FROM chaos.member WHERE release = $ID)`,
+		"whole-release", "release $ID went out and left news",
+	},
+	{
+		"an id that is used twice", anEvent,
+		`INSERT INTO chaos.request SELECT id, '{"type": "wire.notice", "data": {"n": 1}}', signed, status, at FROM chaos.request WHERE id = '$ID'`,
+		"event-ids", "$ID was the id of 2 events",
+	},
+	{
+		"a version that jumps with no promotion", anEvent,
+		`UPDATE chaos.request SET body = jsonb_set(body, '{data,version}', to_jsonb((body #>> '{data,version}')::integer + 1000))
+		 WHERE body #> '{data,articleId}' IN (SELECT body #> '{data,articleId}' FROM chaos.request WHERE id = '$ID')`, "webhook", "came with version 100",
+	},
+	{"a late publish", anEmbargo, publishLate, "on-time", "publish $ID waited"},
+	{
+		"a second reminder", `SELECT max(id) FROM reminder_log`,
+		`INSERT INTO reminder_log SELECT * FROM reminder_log WHERE id = $ID ORDER BY due DESC LIMIT 1;
+		 INSERT INTO reminder_log SELECT * FROM reminder_log WHERE id = $ID ORDER BY due DESC LIMIT 1`, "once", "deadline:bookings $ID was done",
+	},
+	{
+		"an early deletion", `WITH s AS (INSERT INTO sessions (due) VALUES (now() + '1 day') RETURNING *)
+		                      SELECT id FROM s WHERE chaos.log(true, 'session', 'deadline:sessions', id, due) > 0`,
+		`DELETE FROM sessions WHERE id = $ID`, "never-early", "deadline:sessions $ID was done at",
+	},
+	{
+		"a reload that changed nothing", `SELECT 'with edition 0'`,
+		`INSERT INTO chaos.reload SELECT 1, began FROM chaos.run; DELETE FROM chaos.trouble`, "reload", "$ID",
+	},
 	{"two leaders", `SELECT 'leader, leader, standby'`, `UPDATE chaos.run SET roles = '$ID'`, "one-leader", "$ID"},
 }
 
 func TestCheckerPassesACleanRunAndCatchesWhatIsPlantedInIt(t *testing.T) {
-	s, err := startSite(t.Context(), t.TempDir())
+	s, err := startSite(t.Context(), t.TempDir(), nil)
 	t.Cleanup(func() { must(t, s.close()) })
 	must(t, err)
 	clean, err := s.play(t.Context(), options{seed: 1, span: shortestRun}, io.Discard)
 	must(t, err)
-	if len(clean.violations) > 0 {
-		t.Fatalf("a run with no faults has violations: %q", clean.violations)
+	// Lateness is left to `make chaos`, which has the machine to itself.
+	if broken := slices.DeleteFunc(clean.violations, func(v violation) bool { return v.rule == "on-time" }); len(broken) > 0 {
+		t.Fatalf("a run with no faults has violations: %q", broken)
 	}
-	must(t, s.db.Close()) // a database is copied only while nobody is connected
+	must(t, s.db().Close()) // a database is copied only while nobody is connected
 
+	// reported damages a copy of the run, and says whether the rule then has a violation with the wanted text.
+	reported := func(t *testing.T, victim, damage, rule, want string) bool {
+		name := dbtest.UniqueName()
+		must(t, s.primary.Load().CreateDatabase(t.Context(), name, databaseName))
+		db := dbtest.Open(t, s.primary.Load().URL(name))
+		fill := strings.NewReplacer("$ID", dbtest.Get[string](t, db, victim)).Replace
+		dbtest.Exec(t, db, fill(damage))
+
+		v, err := check(t.Context(), db.DB)
+		must(t, err)
+		t.Logf("$ID is %s, and the violations are %q", fill("$ID"), v.violations)
+		return slices.ContainsFunc(v.violations, func(v violation) bool { return v.rule == rule && strings.Contains(v.detail, fill(want)) })
+	}
 	for _, plant := range plants {
 		t.Run(plant.name, func(t *testing.T) {
-			name := dbtest.UniqueName()
-			must(t, s.postgres.CreateDatabase(t.Context(), name, databaseName))
-			db := dbtest.Open(t, s.postgres.URL(name))
-			fill := strings.NewReplacer("$ID", dbtest.Get[string](t, db, plant.victim)).Replace
-			dbtest.Exec(t, db, fill(plant.damage))
-
-			v, err := check(t.Context(), db)
-			must(t, err)
-			if !slices.ContainsFunc(v.violations, func(v violation) bool {
-				return v.rule == plant.rule && strings.Contains(v.detail, fill(plant.want))
-			}) {
-				t.Errorf("want %s to say %q, got %q", plant.rule, fill(plant.want), v.violations)
+			if !reported(t, plant.victim, plant.damage, plant.rule, plant.want) {
+				t.Errorf("want %s to say %q", plant.rule, plant.want)
 			}
 		})
 	}
-}
-
-func TestASeedFixesThePlanAndEachRoundHasEveryFault(t *testing.T) {
-	opts := options{seed: 7, faults: 3 * len(faultKinds), span: shortestRun}
-	faults := plan(opts)
-	if !slices.Equal(faults, plan(opts)) {
-		t.Error("one seed gave two plans")
-	}
-	if opts.seed++; slices.Equal(faults, plan(opts)) {
-		t.Error("two seeds gave one plan")
-	}
-	rounds := slices.Collect(slices.Chunk(faults, len(faultKinds)))
-	var kinds []int
-	for _, round := range rounds {
-		seen := map[string]bool{}
-		for _, f := range round {
-			seen[f.kind.name] = true
-		}
-		kinds = append(kinds, len(seen))
-	}
-	if want := slices.Repeat([]int{len(faultKinds)}, 3); !slices.Equal(kinds, want) {
-		t.Errorf("kinds in each round: got %v, want %v", kinds, want)
+	for _, hit := range []string{"b", hitPostgres, hitMachine} {
+		t.Run("a late publish is excused by trouble of "+hit, func(t *testing.T) {
+			damage := publishLate + `INSERT INTO chaos.trouble SELECT 'more', '` + hit + `', began, now() + '1 minute' FROM chaos.run`
+			if reported(t, anEmbargo, damage, "on-time", "publish $ID waited") {
+				t.Error("it was reported")
+			}
+		})
 	}
 }

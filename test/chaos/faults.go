@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -20,20 +19,53 @@ type faultKind struct {
 	inject     func(s *site, f fault, r *replica) (heal func() error, err error)
 }
 
-const freeze = "SIGSTOP of a poller"
+// clockJump is known to model/1-changes.sql, which takes it off the times that the database noted.
+const clockJump = 2 * time.Hour
 
-var faultKinds = []faultKind{
-	{"SIGKILL of a poller", "process", true, func(s *site, _ fault, r *replica) (func() error, error) {
+var (
+	kill = faultKind{"SIGKILL of a poller", "process", true, func(s *site, _ fault, r *replica) (func() error, error) {
 		s.folder.awaitWriter()
 		return r.start, r.kill()
-	}},
-	{freeze, "process", true, func(s *site, _ fault, r *replica) (func() error, error) {
+	}}
+	freeze = faultKind{"SIGSTOP of a poller", "process", true, func(s *site, _ fault, r *replica) (func() error, error) {
 		s.folder.awaitWriter()
 		return func() error { return r.signal(syscall.SIGCONT) }, r.signal(syscall.SIGSTOP)
+	}}
+	silentPath = faultKind{"silent path to PostgreSQL", "database path", true, func(_ *site, _ fault, r *replica) (func() error, error) {
+		return breakPaths((*devstack.Proxy).Silence, r.database...), nil
+	}}
+	silentConnection = faultKind{"connection silent for good", "replies", false, func(s *site, f fault, _ *replica) (func() error, error) {
+		kinds := writes
+		if f.alone {
+			kinds = jobWrites
+		}
+		s.thief.want(goSilent, kinds[f.pick%len(kinds)])
+		return s.awaitTheft, nil
+	}}
+	jump = faultKind{"jump of the clock", hitPostgres, false, func(s *site, f fault, _ *replica) (func() error, error) {
+		offset := clockJump
+		if f.pick%3 == 0 {
+			offset = -offset
+		}
+		return func() error { return s.clock.Set(0) }, s.clock.Set(offset)
+	}}
+)
+
+// loneKinds come in this order with no other fault. The first four hit the leader, and make the cases of the rule on-time.
+var loneKinds = []faultKind{
+	kill.alone(), freeze.alone(), silentPath.alone(), silentConnection.alone(),
+	{"promotion of a lagging standby", hitPostgres, false, func(s *site, f fault, _ *replica) (func() error, error) {
+		return s.promoteLagging(f)
 	}},
-	{"silent path to PostgreSQL", "database path", true, func(_ *site, _ fault, r *replica) (func() error, error) {
-		return breakPaths((*devstack.Proxy).Silence, r.database), nil
-	}},
+}
+
+func (k faultKind) alone() faultKind {
+	k.name += ", alone"
+	return k
+}
+
+var faultKinds = []faultKind{
+	kill, freeze, silentPath, silentConnection, jump,
 	{"silent path to etcd", "etcd path", true, func(_ *site, _ fault, r *replica) (func() error, error) {
 		return breakPaths((*devstack.Proxy).Silence, r.etcd...), nil
 	}},
@@ -41,15 +73,17 @@ var faultKinds = []faultKind{
 		s.thief.want(hangUp, writes...)
 		return s.awaitTheft, nil
 	}},
-	{"connection silent for good", "replies", false, func(s *site, f fault, _ *replica) (func() error, error) {
-		s.thief.want(goSilent, writes[f.pick%len(writes)])
-		return s.awaitTheft, nil
+	{"PostgreSQL crash", hitPostgres, false, func(s *site, _ fault, _ *replica) (func() error, error) {
+		return s.primary.Load().Start, s.primary.Load().Crash()
 	}},
-	{"PostgreSQL crash", "postgres", false, func(s *site, _ fault, _ *replica) (func() error, error) {
-		return s.postgres.Start, s.postgres.Crash()
-	}},
-	{"PostgreSQL read-only", "postgres", false, func(s *site, _ fault, _ *replica) (func() error, error) {
+	{"PostgreSQL read-only", hitPostgres, false, func(s *site, _ fault, _ *replica) (func() error, error) {
 		return func() error { return s.setReadOnly("off") }, s.setReadOnly("on")
+	}},
+	{"promotion of a synchronous standby", hitPostgres, false, func(s *site, f fault, _ *replica) (func() error, error) {
+		return s.promoteSynchronous(f)
+	}},
+	{"reload", "configuration", false, func(s *site, _ fault, _ *replica) (func() error, error) {
+		return func() error { return nil }, s.reload()
 	}},
 	{"etcd without quorum", "etcd", false, func(s *site, f fault, _ *replica) (func() error, error) {
 		s.etcd.Stop(f.pick%3, (f.pick+1)%3)
@@ -95,23 +129,6 @@ func (s *site) awaitTheft() error {
 	if !await(context.Background(), recovery, func() bool { return !slices.ContainsFunc(writes, s.thief.wants) }) {
 		missed := slices.DeleteFunc(slices.Clone(writes), func(kind string) bool { return !s.thief.wants(kind) })
 		return fmt.Errorf("for %s, no write of these kinds has committed: %q", recovery, missed)
-	}
-	return nil
-}
-
-// setReadOnly reaches the sessions that are open, too.
-func (s *site) setReadOnly(value string) (err error) {
-	ctx := context.Background()
-	// After a crash the pool may still hold dead connections.
-	set := await(ctx, 30*time.Second, func() bool {
-		var now string
-		if _, err = s.db.ExecContext(ctx, `ALTER SYSTEM SET default_transaction_read_only = `+value); err == nil {
-			err = s.db.GetContext(ctx, &now, `SELECT current_setting('default_transaction_read_only') FROM pg_reload_conf()`)
-		}
-		return now == value
-	})
-	if !set {
-		return errors.Join(errors.New("default_transaction_read_only did not turn "+value), err)
 	}
 	return nil
 }

@@ -10,26 +10,38 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
+
+	"github.com/presstime/presstime/internal/fakeclock"
 )
 
 const (
-	faultSpacing = 1700 * time.Millisecond
+	faultSpacing = 1500 * time.Millisecond
 	shortestRun  = 8 * time.Second
+
+	// These keep a run, with its lone faults and its recovery, shorter than a jump of the clock.
+	mostFaults  = 2000
+	longestSpan = time.Hour
 )
 
 type options struct {
 	seed   uint64
 	faults int
 	span   time.Duration
+	only   string
 }
+
+func (o options) wants(kind faultKind) bool { return strings.Contains(kind.name, o.only) }
 
 func main() {
 	var opts options
 	flag.Uint64Var(&opts.seed, "seed", 0, "chooses the faults and the edits (default: a new one)")
-	flag.IntVar(&opts.faults, "faults", len(faultKinds), "how many faults to inject; the default is each kind once")
-	flag.DurationVar(&opts.span, "for", 0, fmt.Sprintf("the time over which they are spread (default %s for each)", faultSpacing))
+	flag.IntVar(&opts.faults, "faults", firstRound, "how many faults to inject; the default is each kind once")
+	flag.DurationVar(&opts.span, "for", 0, fmt.Sprintf("the time over which they are spread, beside that of the lone ones (default %s for each)", faultSpacing))
+	flag.StringVar(&opts.only, "only", "", "inject only the kinds of fault whose name has this text")
 	flag.Parse()
 	if opts.seed == 0 {
 		opts.seed = 1 + rand.Uint64N(1e9)
@@ -37,8 +49,12 @@ func main() {
 	if opts.span == 0 {
 		opts.span = max(time.Duration(opts.faults)*faultSpacing, shortestRun)
 	}
-	if flag.NArg() > 0 || opts.faults < 0 || opts.span < shortestRun {
-		fmt.Fprintf(os.Stderr, "chaos: it takes only flags; -faults must not be negative, and -for must be at least %s\n", shortestRun)
+	if flag.NArg() > 0 || opts.faults < 0 || opts.faults > mostFaults || opts.span < shortestRun || opts.span > longestSpan {
+		fmt.Fprintf(os.Stderr, "chaos: it takes only flags; -faults must be from 0 to %d, and -for from %s to %s\n", mostFaults, shortestRun, longestSpan)
+		os.Exit(2)
+	}
+	if !slices.ContainsFunc(slices.Concat(loneKinds, faultKinds), opts.wants) {
+		fmt.Fprintf(os.Stderr, "chaos: no kind of fault has %q in its name\n", opts.only)
 		os.Exit(2)
 	}
 	if err := run(opts); err != nil {
@@ -47,15 +63,24 @@ func main() {
 	}
 }
 
-func run(opts options) error {
+func run(opts options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	fmt.Printf("make chaos ARGS='-seed %d -faults %d -for %s'\n", opts.seed, opts.faults, opts.span)
+	args := fmt.Sprintf("-seed %d -faults %d -for %s", opts.seed, opts.faults, opts.span)
+	if opts.only != "" {
+		args += fmt.Sprintf(" -only %q", opts.only)
+	}
+	fmt.Printf("make chaos ARGS='%s'\n", args)
+	clock, err := fakeclock.New()
+	if err != nil {
+		return fmt.Errorf("PostgreSQL needs a clock that can jump: %w", err)
+	}
+	defer func() { err = errors.Join(err, clock.Close()) }()
 	dir, err := os.MkdirTemp("", "presstime-chaos-")
 	if err != nil {
 		return err
 	}
-	s, err := startSite(ctx, dir)
+	s, err := startSite(ctx, dir, clock)
 	if err == nil {
 		var r report
 		if r, err = s.play(ctx, opts, os.Stdout); err == nil {

@@ -32,6 +32,7 @@ func (s *site) play(ctx context.Context, opts options, progress io.Writer) (r re
 	watching, stopWatching := context.WithCancel(ctx)
 	var watcher errgroup.Group
 	watcher.Go(func() error { return s.folder.watch(watching) })
+	watcher.Go(func() error { s.probe(watching); return nil })
 
 	var acknowledged []acknowledgement
 	if r.faults, acknowledged, err = s.storm(ctx, opts, log); err == nil {
@@ -55,10 +56,12 @@ func (s *site) play(ctx context.Context, opts options, progress io.Writer) (r re
 		store(ctx, s, "request", s.receiver.received()),
 		store(ctx, s, "sighting", s.folder.sightings),
 		store(ctx, s, "page", pages),
+		store(ctx, s, "reload", s.editions),
+		store(ctx, s, "trouble", s.troubles.all()),
 	); err != nil {
 		return r, err
 	}
-	v, err := check(ctx, s.db)
+	v, err := check(ctx, s.db())
 	r.work, r.violations = v.work, append(r.violations, v.violations...)
 	r.lostReplies, r.took = s.thief.loot(), time.Since(run.Began)
 	return r, err
@@ -72,7 +75,7 @@ func (s *site) storm(ctx context.Context, opts options, log *log.Logger) (faults
 	acknowledged := make([][]acknowledgement, editorCount)
 	for i := range acknowledged {
 		group.Go(func() (err error) {
-			acknowledged[i], err = editor(editing, s.db, rand.New(rand.NewPCG(opts.seed, uint64(i+1))))
+			acknowledged[i], err = s.editor(editing, rand.New(rand.NewPCG(opts.seed, uint64(i+1))))
 			return err
 		})
 	}
@@ -93,14 +96,17 @@ func (s *site) storm(ctx context.Context, opts options, log *log.Logger) (faults
 // It trusts the views only for when to stop waiting: the checker finds what they leave out.
 func (s *site) settle(ctx context.Context, quiet time.Time) bool {
 	lastBusy := time.Now()
+	clockRight := s.troubles.over(func(t trouble) bool { return t.Cause == jump.name }) // earlier reminders may have been skipped
 	return await(ctx, recovery, func() bool {
 		var busy bool
-		err := s.db.GetContext(ctx, &busy, `
+		err := s.db().GetContext(ctx, &busy, `
 			WITH passed AS (SELECT presstime.pause(kind) FROM presstime.jobs WHERE kind LIKE 'schedule:%' AND due_at > $1)
 			SELECT (SELECT count(*) < 2 FROM passed) OR now() < $1
 			    OR EXISTS (SELECT FROM orders WHERE status = 'open' AND due <= $1 AND NOT bad)
+			    OR EXISTS (SELECT FROM sessions WHERE due <= $1)
+			    OR EXISTS (SELECT id, due FROM bookings WHERE due BETWEEN $2 AND $1 AND NOT cancelled EXCEPT SELECT id, due FROM reminder_log)
 			    OR EXISTS (SELECT FROM presstime.jobs
-			               WHERE state IN ('due', 'retrying') AND kind <> 'deliver:dead' AND kind NOT LIKE 'schedule:%')`, quiet)
+			               WHERE state IN ('due', 'retrying') AND kind <> 'deliver:dead' AND kind NOT LIKE 'schedule:%')`, quiet, clockRight)
 		if busy || err != nil {
 			lastBusy = time.Now()
 		}
@@ -117,11 +123,11 @@ func (s *site) blackOut(ctx context.Context) error {
 	}
 	for _, e := range []edit{
 		{action: "approve"},
-		{action: "approve", delay: new(1.0)},
-		{action: "approve", delay: new(embargo.Seconds())},
-		{action: "set takedown", delay: new(1.0)},
+		{action: "approve", delay: new(time.Second)},
+		{action: "approve", delay: new(embargo)},
+		{action: "set takedown", delay: new(time.Second)},
 	} {
-		if _, err := e.commit(ctx, s.db); err != nil {
+		if _, err := e.commit(ctx, s.db()); err != nil {
 			return err
 		}
 	}
@@ -131,10 +137,15 @@ func (s *site) blackOut(ctx context.Context) error {
 
 // store fills a table of the schema chaos with rows whose JSON names are its columns.
 func store[T any](ctx context.Context, s *site, table string, rows []T) error {
-	text, err := json.Marshal(append([]T{}, rows...))
-	if err != nil {
-		return err
+	insert := fmt.Sprintf(`INSERT INTO chaos.%[1]s SELECT * FROM json_populate_recordset(NULL::chaos.%[1]s, $1)`, table)
+	for chunk := range slices.Chunk(rows, 10000) {
+		text, err := json.Marshal(chunk)
+		if err != nil {
+			return err
+		}
+		if _, err = s.db().ExecContext(ctx, insert, string(text)); err != nil {
+			return err
+		}
 	}
-	_, err = s.db.ExecContext(ctx, fmt.Sprintf(`INSERT INTO chaos.%[1]s SELECT * FROM json_populate_recordset(NULL::chaos.%[1]s, $1)`, table), string(text))
-	return err
+	return nil
 }

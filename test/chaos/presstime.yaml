@@ -1,7 +1,9 @@
+# Each reload fills in the next edition, which changes a rule, a schedule and a sink.
 sinks:
   site:    {type: pages, dir: "${CHAOS_PAGES}", base_url: "https://news.example.com"}
-  partner: {type: webhook, url: "${CHAOS_PARTNER}", secret: "${CHAOS_SECRET}"}
-  dead:    {type: webhook, url: "${CHAOS_DEAD}", secret: "${CHAOS_SECRET}", events: ["article.*"]}
+  partner: {type: webhook, url: "${CHAOS_HOOKS}/partner", secret: "${CHAOS_SECRET}", events: ["*", "release.*"], headers: {Edition: "EDITION"}}
+  wire:    {type: webhook, url: "${CHAOS_HOOKS}/wire", secret: "${CHAOS_SECRET}", events: ["wire.*"]}
+  dead:    {type: webhook, url: "${CHAOS_HOOKS}/dead", secret: "${CHAOS_SECRET}", events: ["article.*"]}
 
 deadlines:
   orders:
@@ -10,6 +12,16 @@ deadlines:
     due: due
     set: status = 'expired'
     then: INSERT INTO order_log SELECT id FROM expired
+  bookings:
+    table: bookings
+    where: NOT cancelled
+    due: due
+    notify: true
+    then: INSERT INTO reminder_log SELECT id, due, EDITION FROM expired
+  sessions:
+    table: sessions
+    due: due
+    delete: true
 
 schedules:
   every:
@@ -21,4 +33,4 @@ schedules:
     cron: "*/2 * * * * *"
     missed: once
     timeout: 20s
-    sql: INSERT INTO slot_log VALUES ('latest', presstime.slot(), presstime.previous_slot())
+    sql: INSERT INTO slot_log VALUES ('latest', presstime.slot(), presstime.previous_slot(), EDITION)

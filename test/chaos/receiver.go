@@ -19,13 +19,8 @@ import (
 	"github.com/presstime/presstime/pkg/devstack"
 )
 
-const (
-	partnerPath = "/partner"
-	deadPath    = "/dead" // never takes anything
-
-	// The partner refuses for good every event whose number this divides.
-	refusedEvery = 25
-)
+// The partner refuses for good every event whose number this divides.
+const refusedEvery = 25
 
 // request is a row of chaos.request.
 type request struct {
@@ -36,7 +31,7 @@ type request struct {
 	At     time.Time       `json:"at"`
 }
 
-// receiver is the far end of the webhooks. It records all that the partner is sent.
+// receiver is the far end of the webhooks. It records all that the partner and the wire are sent.
 type receiver struct {
 	secret   string
 	verifier *standard.Webhook
@@ -57,8 +52,9 @@ func startReceiver() (*receiver, error) {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc(partnerPath, r.partner)
-	mux.HandleFunc(deadPath, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
+	mux.HandleFunc("/partner", r.take)
+	mux.HandleFunc("/wire", r.take)
+	mux.HandleFunc("/dead", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
 	r.server = httptest.NewServer(mux)
 	if r.front, err = devstack.NewProxy(r.server.Listener.Addr().String()); err != nil {
 		r.server.Close()
@@ -67,15 +63,13 @@ func startReceiver() (*receiver, error) {
 	return r, nil
 }
 
-func (r *receiver) url(path string) string { return "http://" + r.front.Addr() + path }
-
 func (r *receiver) close() error {
 	r.front.Close()
 	r.server.Close()
 	return nil
 }
 
-func (r *receiver) partner(w http.ResponseWriter, req *http.Request) {
+func (r *receiver) take(w http.ResponseWriter, req *http.Request) {
 	arrived := time.Now()
 	body, err := io.ReadAll(req.Body)
 	id := req.Header.Get(standard.HeaderWebhookID)
@@ -87,7 +81,7 @@ func (r *receiver) partner(w http.ResponseWriter, req *http.Request) {
 	status := http.StatusNoContent
 	if outage := r.outage.Load(); outage != 0 {
 		status = int(outage)
-	} else if number%refusedEvery == 0 {
+	} else if number%refusedEvery == 0 && req.URL.Path == "/partner" {
 		status = http.StatusUnprocessableEntity
 	}
 	r.mu.Lock()

@@ -29,14 +29,14 @@ func (r report) print(out io.Writer) {
 		}
 		fmt.Fprintf(out, "\n%s: %d\n", title, total)
 		for _, name := range slices.Sorted(maps.Keys(counts)) {
-			fmt.Fprintf(out, "  %-26s %6d\n", name, counts[name])
+			fmt.Fprintf(out, "  %-34s %6d\n", name, counts[name])
 		}
 	}
 	section("Faults", r.faults)
 	section("Replies lost after a commit that wrote", r.lostReplies)
 	fmt.Fprintf(out, "\nWork, in %s:\n", r.took.Round(time.Second))
 	for _, w := range r.work {
-		fmt.Fprintf(out, "  %-26s %6d\n", w.Name, w.Count)
+		fmt.Fprintf(out, "  %-34s %6d\n", w.Name, w.Count)
 	}
 	broken := map[string]int{}
 	for _, v := range r.violations {
@@ -53,9 +53,9 @@ func (r report) print(out io.Writer) {
 
 // dump writes the evidence beside the logs, a row to a line, as the database does not outlive the run.
 func (s *site) dump(ctx context.Context) error {
-	for _, table := range []string{"chaos.edit", "chaos.audit", "chaos.request", "chaos.sighting", "presstime.jobs", "presstime.history"} {
+	for _, table := range []string{"chaos.edit", "chaos.audit", "chaos.request", "chaos.sighting", "chaos.member", "chaos.lock", "chaos.trouble", "presstime.jobs", "presstime.history"} {
 		var rows []string
-		if err := s.db.SelectContext(ctx, &rows, "SELECT row_to_json(t) FROM "+table+" t"); err != nil {
+		if err := s.db().SelectContext(ctx, &rows, "SELECT row_to_json(t) FROM "+table+" t"); err != nil {
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(s.dir, table+".jsonl"), []byte(strings.Join(rows, "\n")+"\n"), 0o644); err != nil {

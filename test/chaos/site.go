@@ -2,47 +2,37 @@ package main
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/internal/fakeclock"
 	"github.com/presstime/presstime/pkg/devstack"
 	"github.com/presstime/presstime/pkg/devstack/etcd"
-)
-
-const databaseName = "newsroom"
-
-var (
-	//go:embed site.sql
-	siteSQL string
-	//go:embed editors.sql
-	editorsSQL string
-	//go:embed presstime.yaml
-	configYAML []byte
 )
 
 // site is a whole installation, with its destinations.
 type site struct {
 	dir      string
-	postgres *devstack.Postgres
-	db       *database.DB // straight to the server, under the name that the audit knows editors by
+	clock    *fakeclock.Clock // nil leaves PostgreSQL the machine's own
+	hosts    [2]string        // of the primary and its standby, which change places
+	primary  atomic.Pointer[primary]
 	thief    *replyThief
 	etcd     *etcd.Cluster
 	receiver *receiver
 	folder   *folder
 	replicas []*replica
+	editions []edition
+	troubles troubles
 	closers  []func() error
 }
 
 // startSite keeps its files in dir. The caller closes the site, after an error too.
-func startSite(ctx context.Context, dir string) (*site, error) {
-	s := &site{dir: dir}
-	for _, step := range []func(context.Context) error{s.startDatabase, s.startServices, s.startReplicas} {
+func startSite(ctx context.Context, dir string, clock *fakeclock.Clock) (*site, error) {
+	s := &site{dir: dir, clock: clock}
+	for _, step := range []func(context.Context) error{s.build, s.startDatabase, s.startServices, s.startReplicas} {
 		if err := step(ctx); err != nil {
 			return s, err
 		}
@@ -50,39 +40,10 @@ func startSite(ctx context.Context, dir string) (*site, error) {
 	return s, nil
 }
 
-func (s *site) startDatabase(ctx context.Context) (err error) {
-	if err = devstack.Build(ctx, s.dir, "./cmd/poller"); err != nil {
-		return err
-	}
-	if s.postgres, err = devstack.StartPostgres(ctx, devstack.PostgresOptions{Durable: true}); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.postgres.Stop)
-	if err = s.postgres.CreateDatabase(ctx, databaseName, ""); err != nil {
-		return err
-	}
-	url := s.postgres.URL(databaseName)
-	migrate, err := devstack.Command{
-		Path: filepath.Join(s.dir, "poller"), Args: []string{"migrate"}, Env: []string{"PRESSTIME_DATABASE_URL=" + url},
-	}.Start()
-	if err != nil {
-		return err
-	}
-	if err = migrate.Wait(); err != nil {
-		return fmt.Errorf("poller migrate: %w\n%s", err, migrate.Output())
-	}
-	if s.db, err = database.Open(url + "&application_name=editor"); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.db.Close)
-	_, err = s.db.ExecContext(ctx, siteSQL+editorsSQL)
-	return err
-}
+func (s *site) build(ctx context.Context) error { return devstack.Build(ctx, s.dir, "./cmd/poller") }
 
 func (s *site) startServices(context.Context) (err error) {
-	if s.thief, err = startReplyThief(s.postgres.Addr()); err != nil {
-		return err
-	}
+	s.thief = newReplyThief(&s.troubles)
 	s.closers = append(s.closers, s.thief.close)
 	if s.etcd, err = etcd.Start(etcd.Options{Members: 3}); err != nil {
 		return err
@@ -97,7 +58,7 @@ func (s *site) startServices(context.Context) (err error) {
 }
 
 func (s *site) startReplicas(ctx context.Context) error {
-	if err := os.WriteFile(filepath.Join(s.dir, "presstime.yaml"), configYAML, 0o644); err != nil {
+	if err := s.writeConfig(0); err != nil {
 		return err
 	}
 	for _, id := range []string{"a", "b", "c"} {
@@ -116,7 +77,7 @@ const oneLeader = "leader, standby, standby"
 // awaitLeader returns the roles of the live pollers once they are as they should be, or it has given up.
 func (s *site) awaitLeader(ctx context.Context) (roles string) {
 	await(ctx, 30*time.Second, func() bool {
-		err := s.db.GetContext(ctx, &roles, `SELECT coalesce(string_agg(role, ', ' ORDER BY role), 'none') FROM presstime.pollers`)
+		err := s.db().GetContext(ctx, &roles, `SELECT coalesce(string_agg(role, ', ' ORDER BY role), 'none') FROM presstime.pollers`)
 		return err == nil && roles == oneLeader
 	})
 	return roles

@@ -1,52 +1,64 @@
 -- The application's side of the run, and the audit that the checker reads.
 
+CREATE SCHEMA chaos;
+
+-- News, orders, bookings and sessions share these ids, so an id alone names any of them.
+CREATE SEQUENCE chaos.id;
+
 INSERT INTO ap_author (name, wm_user_id) VALUES ('City desk', 1);
 INSERT INTO ap_channel (id, name) VALUES (1, 'City');
 ALTER TABLE ap_article ADD CONSTRAINT no_bad_cover CHECK (images IS DISTINCT FROM 'bad');
 
 CREATE TABLE orders (
-  id     bigint PRIMARY KEY,
+  id     bigint PRIMARY KEY DEFAULT nextval('chaos.id'),
   status text NOT NULL DEFAULT 'open',
   due    timestamptz NOT NULL,
   bad    boolean NOT NULL,
   CONSTRAINT bad_orders_cannot_expire CHECK (NOT bad OR status <> 'expired')
 );
 CREATE INDEX ON orders (due, id) WHERE status = 'open';
--- Neither has a unique key, which would hide a double.
+CREATE TABLE bookings (id bigint PRIMARY KEY DEFAULT nextval('chaos.id'), due timestamptz NOT NULL, cancelled boolean NOT NULL DEFAULT false);
+CREATE INDEX ON bookings (due, id) WHERE NOT cancelled;
+CREATE TABLE sessions (id bigint PRIMARY KEY DEFAULT nextval('chaos.id'), due timestamptz NOT NULL);
+CREATE INDEX ON sessions (due, id);
+
+-- None has a unique key, which would hide a double. The edition is that of the configuration file.
 CREATE TABLE order_log (order_id bigint NOT NULL);
-CREATE TABLE slot_log (schedule text NOT NULL, slot timestamptz NOT NULL, previous_slot timestamptz NOT NULL);
-
-CREATE SCHEMA chaos;
-
--- News and orders share these ids, so an id alone names either.
-CREATE SEQUENCE chaos.id;
+CREATE TABLE reminder_log (id bigint NOT NULL, due timestamptz NOT NULL, edition integer NOT NULL);
+CREATE TABLE slot_log (schedule text NOT NULL, slot timestamptz NOT NULL, previous_slot timestamptz NOT NULL, edition integer);
 
 -- A number is drawn while the changed row is locked, so it orders all that happens to that row.
 CREATE SEQUENCE chaos.seq;
 
 -- What editors asked for, written by the transaction that did it.
 CREATE TABLE chaos.edit (
-  seq    bigint PRIMARY KEY DEFAULT nextval('chaos.seq'),
-  xid    xid8 NOT NULL DEFAULT pg_current_xact_id(),
-  action text NOT NULL,
-  id     bigint NOT NULL,
-  due    timestamptz,
-  title  text
+  seq     bigint PRIMARY KEY DEFAULT nextval('chaos.seq'),
+  xid     xid8 NOT NULL DEFAULT pg_current_xact_id(),
+  action  text NOT NULL,
+  matter  text NOT NULL, -- the kind of job that it is about, or else enable or date
+  id      bigint NOT NULL,
+  due     timestamptz,
+  title   text,
+  release bigint         -- of a publish that is part of one
 );
+CREATE TABLE chaos.member (release bigint, id bigint, take_down boolean NOT NULL, PRIMARY KEY (release, id));
+CREATE INDEX ON chaos.member (id);
+CREATE TABLE chaos.lock (id bigint NOT NULL, since timestamptz NOT NULL DEFAULT now(), xid xid8 NOT NULL DEFAULT pg_current_xact_id());
 
 -- What happened to the tables, whoever did it.
 CREATE TABLE chaos.audit (
   seq        bigint PRIMARY KEY DEFAULT nextval('chaos.seq'),
   xid        xid8 NOT NULL DEFAULT pg_current_xact_id(),
-  written    timestamptz NOT NULL DEFAULT clock_timestamp(),
-  by_editor  boolean NOT NULL DEFAULT current_setting('application_name') = 'editor',
+  written    timestamptz NOT NULL DEFAULT greatest(now(), clock_timestamp()), -- the clock may have been set back since now()
+  client     text NOT NULL DEFAULT current_setting('application_name'),       -- editor, or the id of a poller
   what       text NOT NULL,
   id         bigint,
   article_id bigint,
   title      text,
   down       boolean,
   was_down   boolean,
-  slot       timestamptz
+  due        timestamptz,
+  edition    integer
 );
 
 CREATE FUNCTION chaos.audit() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -62,10 +74,12 @@ BEGIN
     INSERT INTO chaos.audit (what, article_id, down, was_down) VALUES (w, NEW.article_id, NEW.is_down = 1, OLD.is_down = 1);
   WHEN 'enable' THEN
     INSERT INTO chaos.audit (what, id, down) VALUES (w, NEW.id, NEW.enable = 0);
-  WHEN 'marked', 'expired' THEN
-    INSERT INTO chaos.audit (what, id) VALUES (w, NEW.id);
+  WHEN 'marked', 'expired', 'purged' THEN
+    INSERT INTO chaos.audit (what, id) VALUES (w, coalesce(NEW.id, OLD.id));
+  WHEN 'reminded' THEN
+    INSERT INTO chaos.audit (what, id, due, edition) VALUES (w, NEW.id, NEW.due, NEW.edition);
   WHEN 'slot' THEN
-    INSERT INTO chaos.audit (what, title, slot) VALUES (w, NEW.schedule, NEW.slot);
+    INSERT INTO chaos.audit (what, title, due, edition) VALUES (w, NEW.schedule, NEW.slot, NEW.edition);
   WHEN 'charged' THEN
     INSERT INTO chaos.audit (what, id, title)
     VALUES (w, substring(NEW.key FROM '^\d+$')::bigint, concat_ws(' ', NEW.kind, NEW.key, NEW.last_error));
@@ -80,6 +94,8 @@ CREATE TRIGGER audit AFTER INSERT OR UPDATE ON ap_article_config FOR EACH ROW EX
 CREATE TRIGGER audit_enable AFTER UPDATE OF enable ON wm_news FOR EACH ROW EXECUTE FUNCTION chaos.audit('enable');
 CREATE TRIGGER audit_status AFTER UPDATE OF status ON wm_news FOR EACH ROW WHEN (NEW.status = 9) EXECUTE FUNCTION chaos.audit('marked');
 CREATE TRIGGER audit AFTER UPDATE ON orders FOR EACH ROW WHEN (NEW.status = 'expired') EXECUTE FUNCTION chaos.audit('expired');
+CREATE TRIGGER audit AFTER INSERT ON reminder_log FOR EACH ROW EXECUTE FUNCTION chaos.audit('reminded');
+CREATE TRIGGER audit AFTER DELETE ON sessions FOR EACH ROW EXECUTE FUNCTION chaos.audit('purged');
 CREATE TRIGGER audit AFTER INSERT ON slot_log FOR EACH ROW EXECUTE FUNCTION chaos.audit('slot');
 CREATE TRIGGER audit AFTER INSERT OR UPDATE ON presstime.failure FOR EACH ROW WHEN (NEW.attempts > 0) EXECUTE FUNCTION chaos.audit('charged');
 
@@ -95,11 +111,21 @@ CREATE TRIGGER announce AFTER INSERT OR UPDATE ON presstime.failure FOR EACH ROW
 CREATE TRIGGER announce AFTER UPDATE OF lease ON presstime.delivery FOR EACH ROW
   WHEN (NEW.lease IS NOT NULL AND NEW.kind <> 'deliver:dead') EXECUTE FUNCTION chaos.announce('lease');
 
--- What was seen outside the database. It is stored here once the pollers are gone.
-CREATE TABLE chaos.acknowledged (seq bigint NOT NULL);
+-- The probe for stalls writes this.
+CREATE TABLE chaos.probe (sum bigint NOT NULL);
+
+-- What was seen outside the database, by the machine's clock. It is stored here once the pollers are gone.
+CREATE TABLE chaos.acknowledged (seq bigint NOT NULL, at timestamptz NOT NULL);
 CREATE TABLE chaos.request (id text NOT NULL, body jsonb NOT NULL, signed boolean NOT NULL, status integer NOT NULL, at timestamptz NOT NULL);
 CREATE TABLE chaos.sighting (path text NOT NULL, title text NOT NULL, at timestamptz NOT NULL);
 CREATE TABLE chaos.page (path text NOT NULL, title text NOT NULL, at timestamptz NOT NULL);
+CREATE TABLE chaos.reload (edition integer NOT NULL, at timestamptz NOT NULL);
+CREATE TABLE chaos.trouble (
+  cause text NOT NULL,        -- the kind of fault, or stall
+  hit   text NOT NULL,        -- the id of a replica, or postgres or machine; empty for anything else
+  began timestamptz NOT NULL,
+  ended timestamptz NOT NULL  -- with the time that it is given to recover
+);
 CREATE TABLE chaos.run (
   began timestamptz NOT NULL, -- every poller was up
   quiet timestamptz NOT NULL, -- all that was due by now had to be done

@@ -13,10 +13,10 @@ func TestMain(m *testing.M) { dbtest.Main(m) }
 func TestThiefStealsOnlyTheReplyToAWantedWriteThatCommitted(t *testing.T) {
 	address, err := url.Parse(dbtest.EmptyURL(t))
 	must(t, err)
-	thief, err := startReplyThief(address.Host)
-	must(t, err)
+	thief := newReplyThief(&troubles{})
 	t.Cleanup(func() { must(t, thief.close()) })
-	address.Host = thief.addr()
+	address.Host, err = thief.listen("a", address.Host)
+	must(t, err)
 	db := dbtest.Open(t, address.String())
 	dbtest.Exec(t, db, `CREATE TABLE written (kind text)`)
 	write := func(kind string) string {

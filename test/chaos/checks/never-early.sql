@@ -1,8 +1,8 @@
--- Promise 1. A write is timed by the clock when it was made, which is before its commit.
+-- Promise 1. A write is timed by the database's clock when it was made, which is before its commit.
 SELECT format('%s %s was done at %s, %s before its time', matter, id, written, due - written)
 FROM deed WHERE wanted AND written < due
 UNION ALL
-SELECT format('slot %s of %s ran at %s', slot, title, written) FROM audit WHERE what = 'slot' AND written < slot
+SELECT format('slot %s of %s ran at %s', due, title, written) FROM audit WHERE what = 'slot' AND written < due
 UNION ALL
 SELECT format('the webhook got %s at %s, when no such change had committed', r.event, r.at)
 FROM received r

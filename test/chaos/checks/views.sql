@@ -4,7 +4,7 @@ WITH waiting AS (
          CASE WHEN e.bad THEN 'failed' WHEN e.due > now() THEN 'scheduled' ELSE 'due' END AS state
   FROM edit e, chaos.run
   WHERE e.until IS NULL AND NOT EXISTS (SELECT FROM deed d WHERE d.edit = e.seq)
-    AND (e.bad OR (e.wanted AND e.matter = 'publish') OR (e.action = 'set takedown' AND greatest(e.due, e.committed) > run.quiet))
+    AND (e.bad OR (e.wanted AND e.matter IN ('publish', 'release') AND e.release IS NULL) OR (e.action = 'set takedown' AND greatest(e.due, e.committed) > run.quiet))
   UNION ALL
   SELECT 'deliver:partner', split_part(id, '_', 2), 'failed' FROM received WHERE status = 422 GROUP BY id
   UNION ALL
@@ -40,7 +40,7 @@ FROM presstime.dashboard d FULL JOIN listed l USING (kind),
      LATERAL (SELECT count(*) AS n FROM presstime.history
               WHERE kind = d.kind AND outcome = 'done' AND done_at > now() - interval '1 hour') h
 WHERE (d.retrying, d.failed, d.done_last_hour) IS DISTINCT FROM (coalesce(l.retrying, 0), coalesce(l.failed, 0), h.n)
-   OR (kind <> 'deadline:orders' AND (d.scheduled, d.due) <> (coalesce(l.scheduled, 0), coalesce(l.due, 0)))
+   OR (kind NOT LIKE 'deadline:%' AND (d.scheduled, d.due) <> (coalesce(l.scheduled, 0), coalesce(l.due, 0)))
    OR (l.due > 0 AND d.oldest_overdue_seconds = 0)
 UNION ALL
 SELECT format('pollers still has %s', id) FROM presstime.pollers

@@ -2,12 +2,19 @@
 SELECT format('%s never arrived', x.event)
 FROM expected x WHERE NOT EXISTS (SELECT FROM received r WHERE r.event = x.event AND r.status IN (204, 422))
 UNION ALL
+-- A version counts on by one, unless a promotion since the article's first publish has lifted it.
+SELECT DISTINCT format('%s came with version %s, and should have %s', event, r.version, x.version)
+FROM expected x JOIN received r USING (event)
+WHERE r.version < x.version OR r.version > x.version AND NOT EXISTS (
+  SELECT FROM trouble t WHERE t.cause LIKE 'promotion%'
+    AND t.during && tstzrange((SELECT min(v.committed) FROM version v WHERE v.article_id = x.article_id), x.committed, '[]'))
+UNION ALL
 SELECT format('the failure of %s %s was never reported', e.matter, e.id)
 FROM edit e
 WHERE e.bad AND NOT EXISTS (SELECT FROM received r WHERE r.event = format('job.failed %s %s', e.matter, e.id) AND r.status IN (204, 422))
 UNION ALL
-SELECT format('%s came under %s ids', event, count(DISTINCT id)) FROM received GROUP BY event HAVING count(DISTINCT id) > 1
+-- An edit of any member frees a bad release, which then fails anew.
+SELECT format('%s came under %s ids', event, count(DISTINCT id))
+FROM received WHERE event NOT LIKE 'job.failed release %' GROUP BY event HAVING count(DISTINCT id) > 1
 UNION ALL
-SELECT format('%s came with %s bodies', id, count(DISTINCT body #- '{data,title}')) FROM received GROUP BY id HAVING count(DISTINCT body #- '{data,title}') > 1
-UNION ALL
-SELECT format('%s had a wrong signature', id) FROM received WHERE NOT signed
+SELECT format('%s had a wrong signature', id) FROM chaos.request WHERE NOT signed
