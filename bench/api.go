@@ -54,7 +54,7 @@ type apiClient struct {
 
 func (s *site) startAPI() apiClient {
 	listen := must(devstack.FreeAddr())
-	process := s.start("api", "--listen", listen, "--api-tokens", "bench:viewer:bench")
+	process := s.start("api", "--listen", listen, "--api-tokens", "bench:editor:bench")
 	api := apiClient{s, &http.Client{Jar: must(cookiejar.New(nil)), Timeout: time.Minute}, "http://" + listen}
 	for {
 		if response, err := api.http.PostForm(api.base+"/signin", url.Values{"token": {"bench"}}); err == nil {
@@ -72,8 +72,10 @@ func (s *site) startAPI() apiClient {
 	}
 }
 
-func (a apiClient) get(path string) []byte {
-	request := must(http.NewRequestWithContext(a.ctx, http.MethodGet, a.base+path, nil))
+func (a apiClient) get(path string) []byte { return a.call(http.MethodGet, path) }
+
+func (a apiClient) call(method, path string) []byte {
+	request := must(http.NewRequestWithContext(a.ctx, method, a.base+path, nil))
 	request.Header.Set("Authorization", "Bearer bench")
 	response, err := a.http.Do(request)
 	check(err)

@@ -68,6 +68,6 @@ func measureBacklog(b *bench) {
 	}
 	median := percentile(ours, 0.5)
 	atLeast("poller's median over River's best", median/river, 8, "times")
-	atLeast("poller's median over the bare copy's median", median/percentile(copies, 0.5), 0.8, "times")
+	atLeast("poller's median over the bare copy's median", median/percentile(copies, 0.5), 0.9, "times")
 	atMost("poller's peak memory", memory, 64, "MB")
 }

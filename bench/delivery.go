@@ -31,31 +31,38 @@ func measurePages(b *bench) {
 		log.Fatalf("%d pages, want %d", written, n)
 	}
 	atLeast("a backlog of pages", rate, 1000, "/s")
-	note("a takedown behind a backlog of pages, to its page gone: the worst of 5", s.takedownsBehind(config, dir, n), "ms")
+	behind, alone := s.takedowns(config, dir, n)
+	note("taken down, to the page gone: median of 200", percentile(alone, 0.5), "ms")
+	atMost("p99", percentile(alone, 0.99), 100, "ms")
+	note(fmt.Sprintf("behind a backlog of pages: median of %d", len(behind)), percentile(behind, 0.5), "ms")
+	atMost("p99", percentile(behind, 0.99), 100, "ms")
 }
 
-// takedownsBehind takes down articles that have their pages, one after another, while a poller writes n more.
-func (s *site) takedownsBehind(config, dir string, n int) (worst float64) {
-	const written = `SELECT count(*) FROM presstime.history WHERE kind = 'deliver:site'`
-	before := s.number(written)
-	s.backlog(int(before)+1, n)
+// takedowns takes down articles that have their pages, one after another: while a poller writes n more, and when it has.
+func (s *site) takedowns(config, dir string, n int) (behind, alone []float64) {
+	const backlog = `SELECT (EXISTS (SELECT FROM presstime.delivery WHERE NOT removal))::int`
+	s.backlog(n+1, n)
 	s.once()
 	poller := s.run("--config", config)
 	defer func() { check(poller.Stop()) }() // before its folder is removed
-	for s.number(written) == before {
-		s.sleep(10 * time.Millisecond)
-	}
-	for id := 1; id <= 5; id++ {
+	s.await(`SELECT count(*) > $1 FROM presstime.history WHERE kind = 'deliver:site'`, n)
+	for id := 1; len(alone) < min(200, n/4); id++ {
 		var url string
-		check(s.db.GetContext(s.ctx, &url, `
-			UPDATE wm_news n SET enable = 0 WHERE id = $1 RETURNING (SELECT static_url FROM ap_article WHERE id = n.article_id)`, id))
+		check(s.db.GetContext(s.ctx, &url, `SELECT static_url FROM ap_article WHERE id = (SELECT article_id FROM wm_news WHERE id = $1)`, id))
+		must(os.Stat(filepath.Join(dir, url)))
+		times := &alone
+		if s.number(backlog) == 1 {
+			times = &behind
+		}
 		start := time.Now()
+		s.exec(`UPDATE wm_news SET enable = 0 WHERE id = $1`, id)
 		for _, err := os.Stat(filepath.Join(dir, url)); err == nil; _, err = os.Stat(filepath.Join(dir, url)) {
 			s.sleep(time.Millisecond)
 		}
-		worst = max(worst, milliseconds(time.Since(start)))
+		*times = append(*times, milliseconds(time.Since(start)))
+		s.sleep(time.Duration(40+id%23) * time.Millisecond)
 	}
-	return worst
+	return behind, alone
 }
 
 func measureSearch(b *bench) {

@@ -1,65 +1,94 @@
 package main
 
 import (
+	"fmt"
+	"io"
 	"log"
-	"strings"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"syscall"
 	"time"
-
-	"github.com/presstime/presstime/pkg/devstack"
-	"github.com/presstime/presstime/pkg/devstack/etcd"
 )
 
-// replicas are a leader, which reaches the database through a proxy, and two standbys.
-type replicas struct {
-	leader *devstack.Process
-	path   *devstack.Proxy
-	etcd   *etcd.Cluster
-}
+var kinds = []string{"publish", "takedown", "release", "deadline:orders", "schedule:tick"}
+
+// The faults fall at different points between two renewals of the lease.
+var faultTimes = []time.Duration{300 * time.Millisecond, 630 * time.Millisecond, 960 * time.Millisecond}
 
 func measureFailover(b *bench) {
 	for _, fault := range []struct {
 		name   string
-		target time.Duration
 		inject func(replicas)
 	}{
-		{"SIGTERM of the leader", 500 * time.Millisecond, func(r replicas) { check(r.leader.Signal(syscall.SIGTERM)) }},
-		{"SIGKILL of the leader", 4500 * time.Millisecond, func(r replicas) { check(r.leader.Signal(syscall.SIGKILL)) }},
-		{"SIGSTOP of the leader", 4500 * time.Millisecond, func(r replicas) { check(r.leader.Signal(syscall.SIGSTOP)) }},
-		{"etcd down", 6 * time.Second, func(r replicas) { r.etcd.Stop() }},
-		{"the leader's path to the database silent", 10 * time.Second, func(r replicas) { r.path.Silence() }},
+		{"SIGTERM of the leader", func(r replicas) { check(r.leader.Signal(syscall.SIGTERM)) }},
+		{"SIGKILL of the leader", func(r replicas) { check(r.leader.Signal(syscall.SIGKILL)) }},
+		{"SIGSTOP of the leader", func(r replicas) { check(r.leader.Signal(syscall.SIGSTOP)) }},
+		{"etcd down", func(r replicas) { r.etcd.Stop() }},
+		{"the leader's path to the database silent", func(r replicas) { r.path.Silence() }},
+		{"one connection of each kind silent", func(r replicas) {
+			for _, function := range []string{"publish", "run_takedowns", "run_release", "expire", "run_slot"} {
+				r.path.SilenceOne("presstime." + function + "(")
+			}
+		}},
 	} {
-		// The faults fall at different points between two renewals of the lease.
-		var worst float64
-		for _, after := range []time.Duration{1300 * time.Millisecond, 1630 * time.Millisecond, 1960 * time.Millisecond} {
-			worst = max(worst, b.failover(after, fault.inject))
+		worst := map[string]float64{}
+		for _, after := range faultTimes {
+			b.failover(after, fault.inject, worst)
 		}
-		atMost(fault.name+": the latest article of 3 runs", worst, milliseconds(fault.target), "ms")
+		fmt.Printf("  %s: the latest job of 3 runs\n", fault.name)
+		for _, kind := range kinds {
+			atMost("  "+kind, worst[kind], 500, "ms")
+		}
+	}
+	var moved float64
+	for _, after := range faultTimes {
+		moved = max(moved, b.deliveryMoves(after))
+	}
+	atMost("SIGKILL, to a delivery in flight being sent again: the worst of 3", moved, 5000, "ms")
+}
+
+// failover injects a fault into jobs of every kind, which go on past the election, and notes the worst lateness of each.
+func (b *bench) failover(after time.Duration, inject func(replicas), worst map[string]float64) {
+	const over = 8 * time.Second
+	r := b.newReplicas("")
+	defer r.close()
+	articles := r.streamEveryKind(over)
+	r.sleepUntil(after)
+	inject(r)
+	r.awaitStream(over)
+	r.mustHave(articles)
+	for _, kind := range kinds {
+		const late = `FROM (SELECT 1000 * extract(epoch FROM pg_xact_commit_timestamp(xmin) - due_at) AS ms
+		                    FROM presstime.done WHERE kind = $1 AND due_at >= (TABLE start)) jobs`
+		if r.number(`SELECT min(ms) `+late, kind) < 0 {
+			log.Fatalf("a job of %s was early", kind)
+		}
+		worst[kind] = max(worst[kind], r.number(`SELECT max(ms) `+late, kind))
 	}
 }
 
-// failover injects a fault into a stream of 50 articles a second, and returns the worst lateness.
-func (b *bench) failover(after time.Duration, inject func(replicas)) float64 {
-	s := b.newSite()
-	r := replicas{etcd: must(etcd.Start(etcd.Options{Members: 1})), path: must(devstack.NewProxy(b.postgres.Addr()))}
-	endpoints := "--etcd-endpoints=" + strings.Join(r.etcd.Endpoints(), ",")
-	r.leader = s.run("--id=a", endpoints, "--database-url="+r.path.Reroute(s.url))
-	s.start("poller", "run", "--id=b", endpoints)
-	s.start("poller", "run", "--id=c", endpoints)
-	s.await(`SELECT count(*) = 2 FROM presstime.pollers WHERE role = 'standby'`)
-
-	const n = 200
-	articles := s.stream(1, n, 4*time.Second)
-	s.sleep(after)
-	if s.number(`SELECT count(*) FROM presstime.history WHERE poller <> 'a'`) > 0 {
-		log.Fatal("a standby was scanning before the fault")
+// deliveryMoves kills the leader while a receiver keeps it waiting, and returns the milliseconds until the next request.
+func (b *bench) deliveryMoves(after time.Duration) float64 {
+	var requests atomic.Int64
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, _ = io.Copy(io.Discard, r.Body); requests.Add(1) == 1 {
+			<-r.Context().Done()
+		}
+	}))
+	defer receiver.Close()
+	r := b.newReplicas(fmt.Sprintf(`sinks: {partner: {type: webhook, url: %q, secret: whsec_YmVuY2g=, events: [article.published]}}`, receiver.URL))
+	defer r.close()
+	awaitRequests := func(n int64) {
+		for requests.Load() < n {
+			r.sleep(time.Millisecond)
+		}
 	}
-	inject(r)
-	late := s.lateness(articles)
-	r.path.Restore()
-	s.mustHave(n)
-	s.drop()
-	r.path.Close()
-	check(r.etcd.Close())
-	return percentile(late, 1)
+	r.approve(1, 1, `now()`)
+	awaitRequests(1)
+	r.sleep(after)
+	check(r.leader.Signal(syscall.SIGKILL))
+	killed := time.Now()
+	awaitRequests(2)
+	return milliseconds(time.Since(killed))
 }

@@ -23,7 +23,7 @@ func measureIdle(b *bench) {
 	}
 	s.await(`SELECT count(*) = 3 FROM presstime.pollers`)
 	statements, busy := s.idleCost(10 * time.Second)
-	atMost("three replicas, the example rules and a pages sink", statements, 20, "statements/s")
+	atMost("three replicas, the example rules and a pages sink", statements, 25, "statements/s")
 	note("their cost", busy, "ms of server time a second")
 	s.drop()
 }

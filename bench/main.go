@@ -25,6 +25,7 @@ var scenarios = map[string]func(*bench){
 	"api":       measureAPI,
 	"backlog":   measureBacklog,
 	"burst":     measureBurst,
+	"cover":     measureCover,
 	"deadlines": measureDeadlines,
 	"failover":  measureFailover,
 	"growth":    measureGrowth,
@@ -58,7 +59,7 @@ func main() {
 	bin := must(devstack.NewTempDir())
 	defer func() { check(bin.Remove()) }()
 	commands := []string{"./cmd/poller"}
-	if slices.Contains(chosen, "api") {
+	if slices.Contains(chosen, "api") || slices.Contains(chosen, "lateness") {
 		commands = append(commands, "./cmd/api")
 	}
 	check(devstack.Build(ctx, bin.Path, commands...))

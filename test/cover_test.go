@@ -61,3 +61,15 @@ func TestAStandbyCoversNothingThatAPreconditionStops(t *testing.T) {
 	in.poller("migrate")
 	in.awaitPublished()
 }
+
+func TestAStandbyCoversForOneSilentConnection(t *testing.T) {
+	t.Parallel()
+	in := newExamples(t, coveredRules)
+	in.startEtcd()
+	path, url := in.databaseProxy()
+	in.startPair("--database-url", url, "--lease", "10m")
+	path.SilenceOne("presstime.run_slot(") // which holds the leader's schedule for five minutes
+	in.await("true", `SELECT count(*) > 2 FROM presstime.history WHERE poller = 'b' AND kind = 'schedule:tick'`)
+	in.wantPublisher("a")
+	path.Drop()
+}

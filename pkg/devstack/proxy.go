@@ -1,8 +1,11 @@
 package devstack
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,6 +31,7 @@ type Proxy struct {
 	changed *sync.Cond
 	fault   fault
 	conns   map[net.Conn]struct{}
+	traps   []string // each silences one connection
 }
 
 // NewProxy listens on a free loopback port and forwards to target, a host and port.
@@ -59,6 +63,23 @@ func (p *Proxy) Reroute(url string) string { return strings.Replace(url, p.targe
 // Silence lets nothing through, not even a close, on old and new connections.
 // As after a real partition, what was sent meanwhile arrives on Restore.
 func (p *Proxy) Silence() { p.set(silent) }
+
+// SilenceOne has the next connection that sends a text pass no more requests, from that one on. All others work.
+func (p *Proxy) SilenceOne(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.traps = append(p.traps, text)
+}
+
+func (p *Proxy) springsTrap(request []byte) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.IndexFunc(p.traps, func(text string) bool { return bytes.Contains(request, []byte(text)) })
+	if i >= 0 {
+		p.traps = slices.Delete(p.traps, i, i+1)
+	}
+	return i >= 0
+}
 
 // Cut closes every connection, and each new one as it arrives.
 func (p *Proxy) Cut() { p.set(cut) }
@@ -140,6 +161,10 @@ func (p *Proxy) forward(from, to net.Conn, replies bool) {
 	for {
 		n, readErr := from.Read(buffer)
 		if f := p.await(); f == cut || f == losingReplies && replies {
+			return
+		}
+		if !replies && p.springsTrap(buffer[:n]) {
+			_, _ = io.Copy(io.Discard, from)
 			return
 		}
 		if _, err := to.Write(buffer[:n]); err != nil || readErr != nil {
