@@ -1,16 +1,26 @@
 -- A restore, or the promotion of a standby that lags, loses ids and versions that others have seen. Both jump past those.
 
+-- Some hosts refuse this function and the timeline's. The oids still serve.
+-- It cannot change under a connection, so IMMUTABLE has each read the control file only once.
+CREATE OR REPLACE FUNCTION presstime.system_identifier() RETURNS bigint LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  RETURN (SELECT c.system_identifier FROM pg_control_system() c);
+EXCEPTION WHEN OTHERS THEN
+  RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION presstime.system_identifier IS 'That of the server, or NULL if it will not tell.';
+
 -- The oid of a table tells a dump that was restored over its own database.
 CREATE OR REPLACE FUNCTION presstime.database_identity() RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  system   bigint;
+  system   constant bigint := presstime.system_identifier();
   timeline text;
 BEGIN
   BEGIN
-    system := (SELECT system_identifier FROM pg_control_system());
-    timeline := left(pg_walfile_name(pg_current_wal_lsn()), 8); -- the control file has it only after a checkpoint
+    timeline := CASE WHEN system IS NOT NULL THEN left(pg_walfile_name(pg_current_wal_lsn()), 8) END; -- the control file has it only after a checkpoint
   EXCEPTION WHEN OTHERS THEN
-    NULL; -- Some hosts refuse these functions. The oids still serve.
+    NULL;
   END;
   RETURN concat_ws('/', system, timeline, (SELECT oid FROM pg_database WHERE datname = current_database()), 'presstime.origin'::regclass::oid);
 END

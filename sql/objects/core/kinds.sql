@@ -1,7 +1,11 @@
 -- Kinds of job: whether one exists, is paused, or takes an event.
 
-CREATE OR REPLACE FUNCTION presstime.paused(kind text) RETURNS boolean STABLE
-  RETURN EXISTS (SELECT FROM presstime.kind k WHERE k.kind = paused.kind AND k.paused);
+-- Every batch calls this and wanted(). In plain SQL they would be planned again for each statement.
+CREATE OR REPLACE FUNCTION presstime.paused(kind text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN EXISTS (SELECT FROM presstime.kind k WHERE k.kind = paused.kind COLLATE "C" AND k.paused);
+END
+$$;
 COMMENT ON FUNCTION presstime.paused IS 'Whether a kind is paused.';
 
 CREATE OR REPLACE FUNCTION presstime.own_event(event_type text) RETURNS boolean IMMUTABLE PARALLEL SAFE
@@ -12,8 +16,11 @@ CREATE OR REPLACE FUNCTION presstime.takes(patterns text[], event_type text) RET
   RETURN event_type LIKE ANY (array_remove(patterns, '%')) OR '%' = ANY (patterns) AND split_part(event_type, '.', 1) IN ('article', 'deadline', 'schedule', 'job', 'presstime');
 COMMENT ON FUNCTION presstime.takes IS 'Whether a sink with these patterns takes a type of event. A bare % takes only the families that it always has.';
 
-CREATE OR REPLACE FUNCTION presstime.wanted(event_type text) RETURNS boolean STABLE
+CREATE OR REPLACE FUNCTION presstime.wanted(event_type text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
   RETURN EXISTS (SELECT FROM presstime.kind WHERE presstime.takes(events, event_type));
+END
+$$;
 COMMENT ON FUNCTION presstime.wanted IS 'Whether any registered sink takes this type of event.';
 
 CREATE OR REPLACE FUNCTION presstime.require_kind(kind text) RETURNS void LANGUAGE plpgsql STABLE AS $$

@@ -2,9 +2,12 @@
 -- other runs out, and the second shows in the views. Both end with the run's connection, so neither can be left behind.
 -- One in a transaction holds a third, by the key "behind", if a later slot was already overdue when it began.
 
-CREATE OR REPLACE FUNCTION presstime.run_lock(kind text, key text DEFAULT '') RETURNS bigint IMMUTABLE PARALLEL SAFE
+CREATE OR REPLACE FUNCTION presstime.run_lock(kind text, key text DEFAULT '') RETURNS bigint LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+BEGIN
   RETURN hashtextextended(('presstime ' || kind || ' ' || key) COLLATE "C", 0);
-COMMENT ON FUNCTION presstime.run_lock IS 'The advisory lock of a run or, with no key, of its schedule.';
+END
+$$;
+COMMENT ON FUNCTION presstime.run_lock IS 'The advisory lock of a run or, with no key, of a kind that somebody is at work on.';
 
 CREATE OR REPLACE FUNCTION presstime.held_locks() RETURNS bigint[] STABLE
   RETURN ARRAY(SELECT classid::bigint << 32 | objid::bigint FROM pg_catalog.pg_locks
