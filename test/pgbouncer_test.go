@@ -21,7 +21,7 @@ import (
 
 // startPgBouncer returns a URL of the same database through PgBouncer in transaction mode. Its few
 // server connections are used in turn, so a client rarely meets the same one twice.
-func startPgBouncer(t *testing.T, databaseURL string) string {
+func startPgBouncer(t *testing.T, databaseURL string, settings ...string) string {
 	t.Helper()
 	path, err := exec.LookPath("pgbouncer")
 	if err != nil {
@@ -50,7 +50,8 @@ auth_file = %s
 pool_mode = transaction
 default_pool_size = 4
 server_round_robin = 1
-`, u.Hostname(), u.Port(), host, port, users), 0o644))
+%s
+`, u.Hostname(), u.Port(), host, port, users, strings.Join(settings, "\n")), 0o644))
 	args := []string{config}
 	if os.Geteuid() == 0 {
 		args = []string{"--user=nobody", config} // it refuses root

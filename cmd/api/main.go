@@ -57,6 +57,7 @@ func (f *flags) run(ctx context.Context) error {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	log, watch := f.Logger(), monitor.New(db)
+	db.LogTo(log)
 	site := newSite(watch, log)
 	return serve(ctx, listener, site, log, func(ctx context.Context) error {
 		waiting := func(err error) { log.Warn("waiting for the database", "error", err) }

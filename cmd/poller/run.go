@@ -59,6 +59,7 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 		return err
 	}
 	defer func() { _ = db.Close() }()
+	db.LogTo(log)
 	work, err := c.newWork(db, log)
 	if err != nil {
 		return err

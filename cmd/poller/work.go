@@ -174,6 +174,9 @@ type registrar interface {
 
 // register returns the tasks to run. One whose own fault keeps it from registering stops no other.
 func (w *work) register(ctx context.Context) ([]poll.Task, error) {
+	if err := w.env.pools.shared.CheckCommits(ctx); err != nil {
+		return nil, err
+	}
 	tasks, err := register(ctx, w.tasks, func(kind string) bool { return len(w.watch.Own(kind)) > 0 })
 	if err != nil {
 		return nil, errors.Join(w.watch.Shared().OfKind(), err)

@@ -15,6 +15,9 @@ var ErrSetup = errors.New("cannot use this database")
 // ErrPooled marks a connection that cannot have a session of its own.
 var ErrPooled = errors.New("leads to a pooler such as PgBouncer")
 
+// ErrStandbyAway marks an outage in which the server answers, but cannot finish a commit.
+var ErrStandbyAway = errors.New("the database's commits are waiting for a synchronous standby")
+
 // Code returns the SQLSTATE of an error from the server, and "" for any other.
 func Code(err error) string {
 	if serverErr := pq.As(err); serverErr != nil {

@@ -1,9 +1,9 @@
 // Package database connects to PostgreSQL and keeps its schema.
 //
 // Connections use no session state, so they work through PgBouncer in transaction mode, and
-// they give up on a silent server once their context ends. One hazard remains: when a reply is
-// lost, database/sql sends the statement again, so every statement outside a transaction must
-// be safe to repeat.
+// they give up on a silent server once their context ends or its successor is found. A commit that
+// waits for a synchronous standby is left waiting. One hazard remains: when a reply is lost,
+// database/sql sends the statement again, so every statement outside a transaction must be safe to repeat.
 package database
 
 import (
@@ -37,7 +37,9 @@ func Open(databaseURL string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(cfg), nil
+	db := open(newServer(cfg))
+	db.pool.root = true
+	return db, nil
 }
 
 func configure(databaseURL string) (pq.Config, error) {

@@ -51,36 +51,9 @@ func (d *dialer) DialContext(ctx context.Context, network, address string) (net.
 		release()
 		return nil, err
 	}
-	s := &socket{Conn: raw, release: release}
+	s := newSocket(raw, release)
 	if !cancelling {
-		d.socket, d.stop = s, context.AfterFunc(d.ctx, s.abandon)
+		d.socket, d.stop = s, context.AfterFunc(d.ctx, s.drop)
 	}
 	return s, s.SetDeadline(time.Now().Add(connectTimeout))
-}
-
-// socket remembers that it has failed, which the driver does not always do.
-type socket struct {
-	net.Conn
-	broken  atomic.Bool
-	release func() // once it is closed
-}
-
-func (s *socket) Close() error {
-	defer s.release()
-	return s.Conn.Close()
-}
-
-func (s *socket) Read(p []byte) (int, error)  { return s.note(s.Conn.Read(p)) }
-func (s *socket) Write(p []byte) (int, error) { return s.note(s.Conn.Write(p)) }
-
-func (s *socket) note(n int, err error) (int, error) {
-	if err != nil {
-		s.broken.Store(true)
-	}
-	return n, err
-}
-
-func (s *socket) abandon() {
-	s.broken.Store(true)
-	_ = s.SetDeadline(time.Now().Add(cancelGrace)) // fails only if it is closed already
 }

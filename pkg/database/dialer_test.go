@@ -4,8 +4,6 @@ import (
 	"errors"
 	"net"
 	"testing"
-
-	"github.com/lib/pq"
 )
 
 func TestClosingEndsCancelRequestsOnceTheOpenOnesAreAnswered(t *testing.T) {
@@ -15,7 +13,7 @@ func TestClosingEndsCancelRequestsOnceTheOpenOnesAreAnswered(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = server.Close() }()
-	c := newConnector(pq.Config{})
+	c := newConnector(nil)
 	d := &dialer{cancels: c.cancels}
 	d.connected.Store(true)
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
-	"github.com/lib/pq"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/presstime/presstime/internal/priority"
@@ -19,20 +18,24 @@ import (
 // pool is what a DB adds to the pool of database/sql, which serves those who wait in no order, and
 // has the wait count against their time limit.
 type pool struct {
-	cfg    pq.Config
+	server *server
+	root   bool // it came from Open, and so closes the server
+	places *places
 	queues atomic.Pointer[queues] // nil while there is no limit
 
 	waits, waited atomic.Int64 // how often, and for how many nanoseconds
 
 	mu       sync.Mutex
 	children []*DB
+	direct   map[string]*server // by URL, for WithSession
 }
 
 // queues are where statements wait. One of low priority passes through both, and low has one place fewer.
 type queues struct{ low, all *semaphore.Weighted }
 
-func open(cfg pq.Config) *DB {
-	db := &DB{DB: sqlx.NewDb(sql.OpenDB(newConnector(cfg)), "postgres"), Zone: time.UTC, pool: &pool{cfg: cfg}}
+func open(s *server) *DB {
+	c := newConnector(s)
+	db := &DB{DB: sqlx.NewDb(sql.OpenDB(c), "postgres"), Zone: time.UTC, pool: &pool{server: s, places: c.places, direct: map[string]*server{}}}
 	db.SetMaxIdleConns(16)
 	db.SetConnMaxIdleTime(10 * time.Minute)
 	return db
@@ -41,7 +44,7 @@ func open(cfg pq.Config) *DB {
 // NewPool returns a pool with connections of its own to a database that came from Open. Verifying
 // or closing db does the same for it.
 func (db *DB) NewPool() *DB {
-	child := open(db.pool.cfg)
+	child := open(db.pool.server)
 	child.Zone, child.searchPath = db.Zone, db.searchPath
 	db.pool.mu.Lock()
 	defer db.pool.mu.Unlock()
@@ -67,17 +70,33 @@ func (db *DB) Close() error {
 	}
 	err := db.DB.Close()
 	closing.Wait()
+	if db.pool != nil {
+		db.pool.closeServers()
+	}
 	return errors.Join(append(errs, err)...)
+}
+
+func (p *pool) closeServers() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, s := range p.direct {
+		s.close()
+	}
+	if p.root {
+		p.server.close()
+	}
 }
 
 // SetMaxOpenConns limits the connections; 0 is no limit. Statements then wait for one in order of arrival.
 func (db *DB) SetMaxOpenConns(n int) {
 	db.DB.SetMaxOpenConns(n)
-	switch {
-	case db.pool == nil:
-	case n > 0:
+	if db.pool == nil {
+		return
+	}
+	db.pool.places.limit.Store(int64(n))
+	if n > 0 {
 		db.pool.queues.Store(&queues{low: semaphore.NewWeighted(int64(max(n-1, 1))), all: semaphore.NewWeighted(int64(n))})
-	default:
+	} else {
 		db.pool.queues.Store(nil)
 	}
 }

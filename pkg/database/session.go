@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
-	"maps"
 	"strings"
 
 	"github.com/lib/pq"
@@ -20,21 +19,15 @@ const sessionIdleLimit = "37s"
 // WithSession calls use with a connection that nothing else has or will have, in the place of one of the pool's.
 // It is to directURL or, if that is blank, to the pool's own. notice hears the server's notices and warnings.
 func (db *DB) WithSession(ctx context.Context, directURL string, notice func(*pq.Error), use func(*sql.Conn) error) error {
-	cfg := db.pool.cfg.Clone()
-	if directURL != "" {
-		var err error
-		if cfg, err = configure(directURL); err != nil {
-			return err
-		}
+	server, err := db.pool.serverAt(directURL)
+	if err != nil {
+		return err
 	}
-	runtime := map[string]string{}
-	maps.Copy(runtime, cfg.Runtime)
-	cfg.Runtime, runtime["idle_session_timeout"] = runtime, sessionIdleLimit
-
 	return db.withConnection(ctx, func() error {
 		db.closeIdleConnection(ctx)
-		connector := newConnector(cfg)
-		connector.notice = notice
+		connector := newConnector(server)
+		connector.places, connector.notice = db.pool.places, notice
+		connector.settings = map[string]string{"idle_session_timeout": sessionIdleLimit}
 		own := sql.OpenDB(connector)
 		defer func() { _ = own.Close() }()
 		conn, err := own.Conn(ctx)
@@ -49,6 +42,24 @@ func (db *DB) WithSession(ctx context.Context, directURL string, notice func(*pq
 		}
 		return use(conn)
 	})
+}
+
+// serverAt returns the server of a URL, or the pool's own if that is blank.
+func (p *pool) serverAt(url string) (*server, error) {
+	if url == "" {
+		return p.server, nil
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.direct[url] == nil {
+		cfg, err := configure(url)
+		if err != nil {
+			return nil, err
+		}
+		p.direct[url] = newServer(cfg)
+		p.direct[url].log.Store(p.server.log.Load())
+	}
+	return p.direct[url], nil
 }
 
 // closeIdleConnection makes room under the pool's limit.

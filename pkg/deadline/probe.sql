@@ -123,6 +123,7 @@ presstime_drained AS (
   UPDATE presstime.kind
   SET drained_at = CASE WHEN (SELECT due = 0 FROM presstime_found) THEN now() ELSE drained_at END,
       next_poll_at = now() + {{interval .NextWithin}}
+  FROM set_config('synchronous_commit', 'off', true) -- waiting for a standby, it would hold the row that has last_error
   WHERE kind = (SELECT kind FROM presstime.kind WHERE kind = {{quote .Kind}} AND NOT paused FOR NO KEY UPDATE SKIP LOCKED)
 ),
 {{- end}}

@@ -99,5 +99,6 @@ func (h *heartbeat) leave() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
 	defer cancel()
-	_, _ = h.db.ExecContext(ctx, `DELETE FROM presstime.heartbeat WHERE id = $1 AND started_at = $2`, h.id, h.startedAt)
+	_, _ = h.db.ExecContext(ctx, `
+		DELETE FROM presstime.heartbeat USING set_config('synchronous_commit', 'off', true) WHERE id = $1 AND started_at = $2`, h.id, h.startedAt)
 }

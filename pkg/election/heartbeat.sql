@@ -2,7 +2,8 @@
 -- $1 id, $2 role, $3 version, $4 when the process started, which tells apart two with one id, $5 its kinds.
 WITH beat AS (
     INSERT INTO presstime.heartbeat AS h (id, role, version, started_at, last_seen, kinds, kinds_of)
-    VALUES ($1, $2, $3, $4, now(), $5, $4)
+    SELECT $1, $2, $3, $4, now(), $5, $4
+    FROM set_config('synchronous_commit', 'off', true) -- a replica is alive also while a standby is away
     ON CONFLICT (id) DO UPDATE
     SET role = excluded.role, version = excluded.version,
         started_at = excluded.started_at, last_seen = excluded.last_seen, kinds_of = excluded.kinds_of,

@@ -38,6 +38,9 @@ func New(db *database.DB) *Monitor {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		constant("presstime_build_info", "Always 1; the label is the version of the binary.", prometheus.Labels{"version": program.Version()}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "presstime_commits_awaiting_standby", Help: "Commits of this process's database role that have waited over a second for a synchronous standby.",
+		}, func() float64 { return float64(db.WaitingCommits()) }),
 		&backlog{db: db, started: &m.started},
 	)
 	return m

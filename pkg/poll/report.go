@@ -125,6 +125,7 @@ func (r *report) store(ctx context.Context, message string) bool {
 	defer cancel()
 	_, err := r.db.ExecContext(ctx, `
 		UPDATE presstime.kind SET last_error = nullif($2, '')
+		FROM set_config('synchronous_commit', 'off', true) -- the error may be that a standby is away
 		WHERE kind = $1 AND last_error IS DISTINCT FROM nullif($2, '')`, r.kind, database.Text(message))
 	return err == nil
 }

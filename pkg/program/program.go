@@ -86,6 +86,7 @@ func (f *Flags) WithDatabase(ctx context.Context, use func(*database.DB) error) 
 	if err != nil {
 		return err
 	}
+	db.LogTo(f.Logger())
 	verifying, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	if err = db.Verify(verifying, f.Timezone); err == nil {

@@ -10,6 +10,7 @@ drained AS (
 
 noted AS (
   UPDATE presstime.kind SET drained_at = (SELECT until FROM drained)
+  FROM set_config('synchronous_commit', 'off', true) -- waiting for a standby, it would hold the row that has last_error
   WHERE kind = (SELECT kind FROM presstime.kind, drained
                 WHERE kind = 'publish' AND isfinite(until) AND until > coalesce(drained_at, '-infinity') + interval '1 second'
                 FOR NO KEY UPDATE OF kind SKIP LOCKED)

@@ -119,7 +119,7 @@ func (s *Schedule) judge(ctx context.Context, own *session, err error, took time
 	switch {
 	case ctx.Err() != nil:
 		return cmp.Or(cutShort(ctx, took), "interrupted, as its poller stopped, lost the lead or reloaded its settings; some of its sql may have taken effect"), true
-	case took >= s.timeout:
+	case took >= s.timeout && !errors.Is(err, dberror.ErrStandbyAway):
 		return s.tooSlow(), false
 	}
 	return batch.Cause(err), own.passedOver == nil && dberror.Classify(err) == dberror.Outage

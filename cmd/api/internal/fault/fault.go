@@ -59,6 +59,9 @@ func Of(ctx context.Context, log *slog.Logger, err error) Fault {
 	if errors.Is(err, transaction.ErrOutcomeUnknown) {
 		return Fault{Status: http.StatusServiceUnavailable, Message: transaction.ErrOutcomeUnknown.Error() + "; check before you try again"}
 	}
+	if errors.Is(err, dberror.ErrStandbyAway) {
+		return Fault{Status: http.StatusServiceUnavailable, Message: dberror.ErrStandbyAway.Error() + "; try again later"}
+	}
 	if class := dberror.Classify(err); class == dberror.BadRow || class == dberror.BadSetup {
 		return Fault{Status: http.StatusInternalServerError, Message: "the database refused the request; the api's log has the cause"}
 	}

@@ -1,0 +1,66 @@
+package database_test
+
+import (
+	"context"
+	"io"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/devstack"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+// virtualAddress passes each new connection to the current target, and leaves the older ones as they are.
+func virtualAddress(t *testing.T, target *atomic.Pointer[string]) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	pipe := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.Close()
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			if server, err := net.Dial("tcp", *target.Load()); err == nil {
+				go pipe(client, server)
+				go pipe(server, client)
+			}
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestAStatementOutlastsASilenceUnlessItsAddressHasMovedToAnotherServer(t *testing.T) {
+	t.Parallel()
+	primary := startPostgres(t)
+	standby, err := primary.StartStandby(t.Context(), 0)
+	must(t, err)
+	t.Cleanup(func() { _ = standby.Stop() })
+	path, err := devstack.NewProxy(primary.Addr())
+	must(t, err)
+	t.Cleanup(path.Close)
+	var target atomic.Pointer[string]
+	target.Store(new(path.Addr()))
+	db := dbtest.Open(t, strings.Replace(primary.URL("postgres"), primary.Addr(), virtualAddress(t, &target), 1))
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+
+	const process = `SELECT pg_backend_pid()`
+	before := dbtest.Get[int](t, db, process)
+	path.Silence()
+	time.AfterFunc(4500*time.Millisecond, path.Restore) // the watchdog has given up once by then
+	dbtest.Want(t, db, before, process)
+
+	path.Silence()
+	must(t, standby.Promote(ctx))
+	target.Store(new(standby.Addr()))
+	var answeredBy string
+	must(t, db.GetContext(ctx, &answeredBy, `SELECT '127.0.0.1:' || inet_server_port()`))
+	if answeredBy != standby.Addr() {
+		t.Errorf("answered by %s, want %s", answeredBy, standby.Addr())
+	}
+}

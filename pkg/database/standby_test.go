@@ -1,0 +1,86 @@
+package database_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/transaction"
+	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/devstack"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
+)
+
+func startPostgres(t *testing.T) *devstack.Postgres {
+	t.Helper()
+	postgres, err := devstack.StartPostgres(t.Context(), devstack.PostgresOptions{})
+	must(t, err)
+	t.Cleanup(func() { _ = postgres.Stop() })
+	return postgres
+}
+
+func TestACommitThatWaitsForAStandbyIsNeverCancelledAndKeepsItsPlace(t *testing.T) {
+	t.Parallel()
+	postgres := startPostgres(t)
+	admin := dbtest.Open(t, postgres.URL("postgres"))
+	dbtest.Exec(t, admin, `CREATE TABLE note (n int)`)
+	standby, err := postgres.StartStandby(t.Context(), 0)
+	must(t, err)
+	t.Cleanup(func() { _ = standby.Stop() })
+	must(t, postgres.SetSynchronous(t.Context(), true))
+	db := dbtest.Open(t, postgres.URL("postgres"))
+	db.SetMaxOpenConns(3)
+	count := func(event string) int {
+		return dbtest.Get[int](t, admin, `SELECT count(*) FROM pg_stat_activity WHERE wait_event = $1`, event)
+	}
+	// giveUp ends a call's context once the server has it waiting for event.
+	giveUp := func(event string, call func(context.Context) error) {
+		t.Helper()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		before, ended := count(event), make(chan error, 1)
+		go func() { ended <- call(ctx) }()
+		dbtest.Eventually(t, event, func() bool { return count(event) > before })
+		cancel()
+		wantError(t, <-ended)
+	}
+
+	giveUp("PgSleep", func(ctx context.Context) error {
+		_, err := db.ExecContext(ctx, `INSERT INTO note SELECT 0 FROM pg_sleep(600)`)
+		return err
+	})
+	dbtest.Eventually(t, "a statement that is only slow to be cancelled", func() bool { return count("PgSleep") == 0 })
+
+	must(t, standby.Crash())
+	giveUp("SyncRep", func(ctx context.Context) error {
+		_, err := transaction.Get[int](ctx, db.DB, `INSERT INTO note VALUES (1) RETURNING n`)
+		return err
+	})
+	giveUp("SyncRep", func(ctx context.Context) error {
+		_, err := db.ExecContext(ctx, `INSERT INTO note VALUES ($1)`, 2)
+		return err
+	})
+	dbtest.Eventually(t, "both to be counted", func() bool { return db.WaitingCommits() == 2 })
+	if _, err := transaction.Get[int](t.Context(), db.DB, `SELECT 1`); !errors.Is(err, dberror.ErrStandbyAway) {
+		t.Errorf("a transaction could take the readers' last connection: %v", err)
+	}
+	dbtest.Want(t, db, 0, `SELECT count(*) FROM note`)
+
+	// Its rows are too many for the server's buffer, so most arrive before the commit.
+	script := database.NewScript[int](`WITH w AS (INSERT INTO note VALUES ({{.}})) SELECT generate_series(1, 10000)`)
+	_, err = database.Select[int](t.Context(), db, database.Limits{Statement: 500 * time.Millisecond}, script, 3)
+	wantError(t, err)
+	if _, err := db.ExecContext(t.Context(), `INSERT INTO note VALUES (4)`); !errors.Is(err, dberror.ErrStandbyAway) {
+		t.Errorf("a fourth connection: %v", err)
+	}
+	dbtest.Want(t, admin, 0, `SELECT count(*) FROM note`)
+	if waiting := count("SyncRep"); waiting != 3 {
+		t.Errorf("%d commits are waiting, want 3", waiting)
+	}
+
+	must(t, standby.Start())
+	dbtest.Eventually(t, "the pool to be free again", func() bool { return db.WaitingCommits() == 0 && db.PingContext(t.Context()) == nil })
+	dbtest.Want(t, db, "1 2 3", `SELECT string_agg(n::text, ' ' ORDER BY n) FROM note`)
+}
