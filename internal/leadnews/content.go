@@ -2,8 +2,19 @@ package leadnews
 
 import (
 	"encoding/json"
+	"fmt"
+	"iter"
 	"strings"
 )
+
+// These limit a body that Presstime writes. One that is stored already is read whole, whatever its size.
+const (
+	MaxBlocks       = 10_000
+	MaxContentBytes = 4 << 20
+)
+
+// TooManyBlocks is what is wrong with a body past MaxBlocks.
+var TooManyBlocks = fmt.Sprintf("has more than %d blocks, which is the most that an article may have", MaxBlocks)
 
 // Block is a piece of an article's body.
 type Block struct {
@@ -15,43 +26,91 @@ type Block struct {
 // A block's type has any case, and is text if it is missing; its value is a string or a number. Other
 // blocks, such as a video, are left out.
 func ParseContent(content string) []Block {
-	var written []struct {
-		Type  string          `json:"type"`
-		Value json.RawMessage `json:"value"`
-	}
 	content = strings.TrimPrefix(content, "\uFEFF")
-	if content != "" && json.Unmarshal([]byte(strings.TrimSpace(content)), &written) != nil {
-		return []Block{{Value: content}}
-	}
 	var blocks []Block
-	for _, block := range written {
-		value, ok := textOf(block.Value)
-		switch kind := strings.ToLower(strings.TrimSpace(block.Type)); {
-		case !ok:
+	isList := decodeBlocks(content, func(block writtenBlock) {
+		switch kind, value := strings.ToLower(strings.TrimSpace(block.Type)), block.Value.text; {
+		case !block.Value.isText:
 		case kind == "text" || kind == "":
 			blocks = append(blocks, Block{Value: value})
 		case kind == "image" && strings.TrimSpace(value) != "":
 			blocks = append(blocks, Block{IsImage: true, Value: strings.TrimSpace(value)})
 		}
+	})
+	if !isList {
+		return []Block{{Value: content}}
 	}
 	return blocks
 }
 
-// CountBlocks also counts those that ParseContent leaves out. Plain text has none.
-func CountBlocks(content string) int {
-	var written []struct{}
-	if json.Unmarshal([]byte(strings.TrimSpace(strings.TrimPrefix(content, "\uFEFF"))), &written) != nil {
-		return 0
+// Paragraphs is ParseContent with a block for each line of text that is not blank. There can be one for every two bytes.
+func Paragraphs(content string) iter.Seq[Block] {
+	return func(yield func(Block) bool) {
+		for _, block := range ParseContent(content) {
+			if block.IsImage {
+				if !yield(block) {
+					return
+				}
+				continue
+			}
+			for line := range strings.Lines(block.Value) {
+				if line = strings.TrimSpace(line); line != "" && !yield(Block{Value: line}) {
+					return
+				}
+			}
+		}
 	}
-	return len(written)
 }
 
-func textOf(value json.RawMessage) (string, bool) {
-	var text *string
-	if json.Unmarshal(value, &text) == nil && text != nil {
-		return *text, true
+// CountBlocks also counts those that ParseContent leaves out. Plain text has none.
+func CountBlocks(content string) (count int) {
+	if !decodeBlocks(strings.TrimPrefix(content, "\uFEFF"), func(writtenBlock) { count++ }) {
+		return 0
 	}
-	var number json.Number
-	err := json.Unmarshal(value, &number)
-	return number.String(), err == nil && number != ""
+	return count
+}
+
+type writtenBlock struct {
+	Type  string       `json:"type"`
+	Value writtenValue `json:"value"`
+}
+
+// decodeBlocks holds one block at a time, so that those which are left out cost no memory. It reports whether
+// all of the content was a list of blocks, as none at all is.
+func decodeBlocks(content string, found func(writtenBlock)) bool {
+	list := strings.TrimSpace(content)
+	if !strings.HasPrefix(list, "[") {
+		return content == "" || list == "null"
+	}
+	decoder := json.NewDecoder(strings.NewReader(list))
+	_, err := decoder.Token()
+	for block := new(writtenBlock); err == nil && decoder.More(); *block = (writtenBlock{}) {
+		if err = decoder.Decode(block); err == nil {
+			found(*block)
+		}
+	}
+	if err != nil {
+		return false
+	}
+	_, err = decoder.Token()
+	return err == nil && decoder.InputOffset() == int64(len(list))
+}
+
+// writtenValue takes any JSON, of which a string or a number is text.
+type writtenValue struct {
+	text   string
+	isText bool
+}
+
+func (v *writtenValue) UnmarshalJSON(value []byte) error {
+	switch first := value[0]; {
+	case first == '"':
+		v.isText = true
+		return json.Unmarshal(value, &v.text)
+	case first == '-' || '0' <= first && first <= '9':
+		*v = writtenValue{string(value), true}
+	default:
+		*v = writtenValue{}
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ package page
 import (
 	"bytes"
 	"cmp"
+	"context"
 	_ "embed"
 	"html/template"
 	"net/url"
@@ -13,10 +14,15 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/presstime/presstime/internal/budget"
 	"github.com/presstime/presstime/pkg/delivery"
 )
 
-const descriptionRunes = 140
+const (
+	descriptionRunes = 140
+	// measuredFrom is the size of body from which a page is measured first. A buffer that grows takes up to three times what it holds.
+	measuredFrom = 4 << 20
+)
 
 //go:embed article.html
 var builtIn string
@@ -59,7 +65,7 @@ func NewRenderer(cfg Design) (*Renderer, error) {
 	if cfg.Name != "" {
 		text = cfg.Template
 	}
-	parsed, err := template.New(cmp.Or(cfg.Name, "article.html")).Parse(text)
+	parsed, err := template.New(cmp.Or(cfg.Name, "article.html")).Funcs(template.FuncMap{"paragraphs": paragraphs}).Parse(text)
 	if err != nil {
 		return nil, err
 	}
@@ -69,15 +75,27 @@ func NewRenderer(cfg Design) (*Renderer, error) {
 		Title: "Title", AuthorName: "Author", ChannelName: "Channel", Labels: "label", Images: "a.jpg,b.jpg,c.jpg", UpdatedTime: &time.Time{},
 		Content: `[{"type": "text", "value": "Text"}, {"type": "image", "value": "d.jpg"}]`,
 	}, {Title: "标题"}} {
-		if _, err := r.Render(sample); err != nil {
+		if _, err := r.render(sample); err != nil {
 			return nil, err
 		}
 	}
 	return r, nil
 }
 
-// Render returns the page of an article.
-func (r *Renderer) Render(a delivery.Article) ([]byte, error) {
+// rendering bounds the articles that all renderers are at work on. No share is held while a destination is awaited.
+var rendering = budget.New(4 << 20)
+
+// Render returns the page of an article. Large ones wait their turn, until ctx ends.
+func (r *Renderer) Render(ctx context.Context, a delivery.Article) ([]byte, error) {
+	share, err := rendering.Take(ctx, int64(len(a.Content)+len(a.Title)+len(a.Images)+len(a.Labels)))
+	if err != nil {
+		return nil, err
+	}
+	defer share.Release()
+	return r.render(a)
+}
+
+func (r *Renderer) render(a delivery.Article) ([]byte, error) {
 	p := page{
 		ID: strconv.FormatInt(a.ID, 10), Title: a.Title, Author: a.AuthorName, Channel: a.ChannelName,
 		SiteName: r.cfg.SiteName, URL: a.URL(r.cfg.BaseURL), PublishTime: a.PublishTime, UpdatedTime: a.UpdatedTime, Version: a.Version,
@@ -87,25 +105,23 @@ func (r *Renderer) Render(a delivery.Article) ([]byte, error) {
 			p.Labels = append(p.Labels, label)
 		}
 	}
-	var inBody []string
-	for _, block := range a.Blocks() {
-		if block.Image = r.cfg.imageURL(block.Image); block.Image != "" {
-			inBody = append(inBody, block.Image)
-		}
-		if block != (delivery.Block{}) {
-			p.Blocks = append(p.Blocks, block)
-		}
+	p.Blocks = r.cfg.blocks(a.Content)
+	inBody := map[string]bool{}
+	for _, block := range p.Blocks {
+		inBody[block.Image] = true
 	}
 	for written := range strings.SplitSeq(a.Images, ",") {
 		if cover := r.cfg.imageURL(written); cover != "" {
 			p.Covers = append(p.Covers, cover)
-			if !slices.Contains(inBody, cover) {
+			if !inBody[cover] {
 				p.Lead = append(p.Lead, cover)
 			}
 		}
 	}
-	if images := slices.Concat(p.Covers, inBody); len(images) > 0 {
-		p.Image = absolute(images[0], p.URL)
+	if len(p.Covers) > 0 {
+		p.Image = absolute(p.Covers[0], p.URL)
+	} else if i := slices.IndexFunc(p.Blocks, func(b delivery.Block) bool { return b.Image != "" }); i >= 0 {
+		p.Image = absolute(p.Blocks[i].Image, p.URL)
 	}
 	p.Description = describe(p.Blocks)
 	if p.Lang, p.Dir = language(p.Title+p.Description), "ltr"; p.Lang == "ar" || p.Lang == "he" {
@@ -113,8 +129,23 @@ func (r *Renderer) Render(a delivery.Article) ([]byte, error) {
 	}
 
 	var html bytes.Buffer
+	if len(a.Content) > measuredFrom {
+		var size byteCount
+		if err := r.template.Execute(&size, p); err != nil {
+			return nil, err
+		}
+		html.Grow(int(size))
+	}
 	err := r.template.Execute(&html, p)
 	return html.Bytes(), err
+}
+
+// byteCount is a writer that keeps nothing.
+type byteCount int
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
 }
 
 // imageURL returns an address that can only fetch from the web, or "" if written is anything else.
@@ -157,13 +188,18 @@ func absolute(address, page string) string {
 
 // describe returns the beginning of the text.
 func describe(blocks []delivery.Block) string {
-	text, runes := strings.ReplaceAll(delivery.PlainText(blocks), "\n", " "), 0
-	for i := range text {
-		if runes++; runes > descriptionRunes {
-			return text[:i] + "…"
+	var text []rune
+	for _, block := range blocks {
+		if block.Text != "" && len(text) > 0 {
+			text = append(text, ' ')
+		}
+		for _, c := range block.Text {
+			if text = append(text, c); len(text) > descriptionRunes {
+				return string(text[:descriptionRunes]) + "…"
+			}
 		}
 	}
-	return text
+	return string(text)
 }
 
 // language goes by the script. It is Chinese if a fifth of the letters are: one character does the work of several letters.

@@ -19,7 +19,7 @@ func TestTextStaysText(t *testing.T) {
 	const markup = `"><script>alert(1)</script>`
 	r, err := NewRenderer(Design{BaseURL: "https://news.example.com/", ImagePrefix: "https://img.example.com/"})
 	must(t, err)
-	html, err := r.Render(delivery.Article{
+	html, err := r.Render(t.Context(), delivery.Article{
 		ID: 7, Title: markup, AuthorName: markup, ChannelName: markup, Labels: markup, Content: markup, Images: "javascript:alert(1),/a b.jpg",
 		FirstPublishTime: time.Date(2024, 3, 9, 0, 0, 0, 0, time.UTC),
 	})
@@ -41,7 +41,7 @@ func TestTextStaysText(t *testing.T) {
 func TestThePreviewImageHasAFullAddress(t *testing.T) {
 	r, err := NewRenderer(Design{BaseURL: "https://news.example.com/site"})
 	must(t, err)
-	html, err := r.Render(delivery.Article{Images: "material/a.jpg"})
+	html, err := r.Render(t.Context(), delivery.Article{Images: "material/a.jpg"})
 	must(t, err)
 	if want := `"og:image" content="https://news.example.com/material/a.jpg"`; !strings.Contains(string(html), want) {
 		t.Errorf("the page lacks %s", want)
@@ -65,6 +65,37 @@ func TestTheLanguageIsThatOfMostOfTheText(t *testing.T) {
 	for text, want := range map[string]string{"PostgreSQL 18 正式发布": "zh", "A long walk through the lanes of 北京": "en", "": "en", "عودة العبّارة (2026)": "ar"} {
 		if got := language(text); got != want {
 			t.Errorf("%q is %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestEveryLineOfAVeryLongBodyIsAParagraph(t *testing.T) {
+	const lines = 5 * separateBlocks
+	text := `{"value": "` + strings.Repeat(`<a>+\"&'\n\n`, lines) + `"}`
+	a := delivery.Article{Content: `[` + text + `, {"type": "image", "value": "a.jpg"}, {"value": "End"}]`}
+	r, err := NewRenderer(Design{})
+	must(t, err)
+	html, err := r.Render(t.Context(), a)
+	must(t, err)
+	want := "</header>" + strings.Repeat("\n<p>&lt;a&gt;&#43;&#34;&amp;&#39;</p>", lines) + `
+<figure><img src="/a.jpg" alt="" loading="lazy"></figure>
+<p>End</p>
+</article>`
+	if !strings.Contains(string(html), want) {
+		t.Errorf("the page has %d of %d lines, or not in order", strings.Count(string(html), "<p>&lt;a"), lines)
+	}
+	if blocks := r.cfg.blocks(a.Content); len(blocks) > separateBlocks+100 || delivery.PlainText(blocks) != delivery.PlainText(a.Blocks()) {
+		t.Errorf("a template gets %d blocks, or not all of the text", len(blocks))
+	}
+}
+
+func TestTheDescriptionIsTheBeginningOfTheText(t *testing.T) {
+	full := strings.Repeat("长", descriptionRunes)
+	for content, want := range map[string]string{
+		full: full, full + "\nmore": full + "…", `[{"value": "a\nb"}, {"type": "image", "value": "x"}, {"value": "c"}]`: "a b c",
+	} {
+		if got := describe(Design{}.blocks(content)); got != want {
+			t.Errorf("%q gives %q, want %q", content, got, want)
 		}
 	}
 }

@@ -16,21 +16,11 @@ type Block struct {
 // of text is a paragraph. Blank blocks, and those of other types, are left out.
 func (a Article) Blocks() []Block {
 	var blocks []Block
-	for _, block := range leadnews.ParseContent(a.Content) {
+	for block := range leadnews.Paragraphs(a.Content) {
 		if block.IsImage {
 			blocks = append(blocks, Block{Image: block.Value})
 		} else {
-			blocks = append(blocks, paragraphs(block.Value)...)
-		}
-	}
-	return blocks
-}
-
-func paragraphs(text string) []Block {
-	var blocks []Block
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
-			blocks = append(blocks, Block{Text: line})
+			blocks = append(blocks, Block{Text: block.Value})
 		}
 	}
 	return blocks

@@ -171,7 +171,9 @@ func (s *sink) compare(ctx context.Context, a delivery.Article) (findings []copi
 		case there && !a.Visible:
 			finding.Fault = copies.Extra
 		case there:
-			if want, err := s.renderer.Render(a); err != nil || !bytes.Equal(page, want) {
+			if want, err := s.renderer.Render(ctx, a); ctx.Err() != nil {
+				return nil, ctx.Err()
+			} else if err != nil || !bytes.Equal(page, want) {
 				finding.Fault = copies.Stale
 			}
 		case a.Visible && path == a.Path():

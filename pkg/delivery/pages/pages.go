@@ -114,8 +114,10 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 		a := item.Article
 		change := w.remove
 		if a.Visible {
-			html, err := s.renderer.Render(a)
-			if err != nil {
+			html, err := s.renderer.Render(ctx, a)
+			if ctx.Err() != nil {
+				return delivery.ErrNotTried
+			} else if err != nil {
 				return delivery.Refuse(err)
 			}
 			change = func(ctx context.Context, path string) error {

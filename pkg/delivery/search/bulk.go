@@ -45,6 +45,7 @@ type operation struct {
 func encode(do action, doc *document) (operation, error) {
 	var lines bytes.Buffer
 	out := json.NewEncoder(&lines)
+	out.SetEscapeHTML(false)
 	if doc == nil {
 		err := out.Encode(map[string]action{"delete": do})
 		return operation{lines.Bytes(), true}, err
@@ -67,15 +68,14 @@ func (s *sink) bulk(ctx context.Context, operations []operation) []result {
 	if delivery.Expired(ctx) {
 		return failed(len(operations), delivery.ErrNotTried)
 	}
-	var body []byte
-	path := "_bulk"
-	for _, op := range operations {
-		if body = append(body, op.lines...); op.removes {
+	path, size, lines := "_bulk", 0, make([][]byte, len(operations))
+	for i, op := range operations {
+		if lines[i], size = op.lines, size+len(op.lines); op.removes {
 			path = "_bulk?refresh=true" // until a refresh, searches still find what was deleted
 		}
 	}
-	if len(body) <= maxBulkBytes || len(operations) == 1 {
-		got := s.call(ctx, http.MethodPost, path, "application/x-ndjson", body)
+	if size <= maxBulkBytes || len(operations) == 1 {
+		got := s.call(ctx, http.MethodPost, path, "application/x-ndjson", slices.Concat(lines...))
 		switch {
 		case got.err == nil:
 			return results(got.body, len(operations))

@@ -10,12 +10,17 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/presstime/presstime/internal/budget"
 	"github.com/presstime/presstime/internal/copies"
+	"github.com/presstime/presstime/internal/leadnews"
 	"github.com/presstime/presstime/pkg/delivery"
 )
 
 // noIndex stands for the write index of an alias that has none.
 const noIndex = "_none"
+
+// encoding bounds the bodies that all search sinks are making documents of. No share is held while an engine is awaited.
+var encoding = budget.New(4 << 20)
 
 type document struct {
 	ID          int64  `json:"id,string"`
@@ -38,9 +43,21 @@ func (s *sink) document(a delivery.Article) *document {
 		a.StaticURL = a.URL(*s.staticBase)
 	}
 	return &document{
-		ID: a.ID, Title: a.Title, Content: delivery.PlainText(a.Blocks()), AuthorID: a.AuthorID, AuthorName: a.AuthorName,
+		ID: a.ID, Title: a.Title, Content: plainText(a.Content), AuthorID: a.AuthorID, AuthorName: a.AuthorName,
 		PublishTime: a.PublishTime.UTC().Format("2006-01-02T15:04:05.000Z"), Layout: a.Layout, Images: a.Images, StaticURL: a.StaticURL,
 	}
+}
+
+// plainText has a line for each paragraph.
+func plainText(content string) string {
+	var text strings.Builder
+	for block := range leadnews.Paragraphs(content) {
+		if !block.IsImage {
+			text.WriteString(block.Value)
+			text.WriteByte('\n')
+		}
+	}
+	return strings.TrimSuffix(text.String(), "\n")
 }
 
 func documentID(a delivery.Article) string { return strconv.FormatInt(a.ID, 10) }
@@ -72,8 +89,12 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 		a.Copy = cmp.Or(a.Copy, &copies.Record{})
 		// An equal version passes, as is_down and dates change with no new one.
 		do := action{place{Index: s.cfg.Index, ID: documentID(a)}, max(a.Version, a.Copy.LeastVersion), "external_gte"}
-		var err error
-		if operations[i], err = encode(do, s.document(a)); err != nil {
+		share, err := encoding.Take(ctx, int64(len(a.Content)))
+		if err != nil {
+			return delivery.All(len(items), delivery.ErrNotTried)
+		}
+		operations[i], err = encode(do, s.document(a))
+		if share.Release(); err != nil {
 			return delivery.All(len(items), err)
 		}
 		articles[i] = a

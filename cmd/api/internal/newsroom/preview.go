@@ -50,8 +50,10 @@ func (r *Room) Preview(ctx context.Context, id news.ID) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	rendered, err := render(design, a)
-	if err != nil {
+	rendered, err := render(ctx, design, a)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
 		return nil, news.ConflictError("the template of the pages sink fails on this article: " + err.Error())
 	}
 	return rendered, nil
@@ -67,12 +69,12 @@ func (r *Room) Design(ctx context.Context) (design page.Design, err error) {
 	return design, err
 }
 
-func render(design page.Design, a delivery.Article) ([]byte, error) {
+func render(ctx context.Context, design page.Design, a delivery.Article) ([]byte, error) {
 	renderer, err := page.NewRenderer(design)
 	if err != nil {
 		return nil, err
 	}
-	rendered, err := renderer.Render(a)
+	rendered, err := renderer.Render(ctx, a)
 	if err != nil {
 		return nil, err
 	}

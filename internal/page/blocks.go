@@ -1,0 +1,53 @@
+package page
+
+import (
+	"html/template"
+	"strings"
+
+	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/pkg/delivery"
+)
+
+const (
+	// separateBlocks is how many paragraphs and images have a block each. A block takes 16 times the memory of a one-letter line.
+	separateBlocks = 10_000
+	// groupBytes is the size at which a later block, which has several lines, is full.
+	groupBytes = 16 << 10
+)
+
+// blocks is the body as a template gets it, whole.
+func (d Design) blocks(content string) (blocks []delivery.Block) {
+	var group strings.Builder
+	endGroup := func() {
+		if group.Len() > 0 {
+			blocks = append(blocks, delivery.Block{Text: strings.TrimSuffix(group.String(), "\n")})
+			group.Reset()
+		}
+	}
+	for block := range leadnews.Paragraphs(content) {
+		switch {
+		case block.IsImage:
+			if address := d.imageURL(block.Value); address != "" {
+				endGroup()
+				blocks = append(blocks, delivery.Block{Image: address})
+			}
+		case len(blocks) < separateBlocks:
+			blocks = append(blocks, delivery.Block{Text: block.Value})
+		default:
+			group.WriteString(block.Value)
+			if group.WriteByte('\n'); group.Len() >= groupBytes {
+				endGroup()
+			}
+		}
+	}
+	endGroup()
+	return blocks
+}
+
+// lineTags also escapes +, as html/template does.
+var lineTags = strings.NewReplacer("\n", "</p>\n<p>", "+", "&#43;")
+
+// paragraphs is a template's function: text, escaped, with each line in a <p>.
+func paragraphs(text string) template.HTML {
+	return template.HTML("<p>" + lineTags.Replace(template.HTMLEscapeString(text)) + "</p>")
+}
