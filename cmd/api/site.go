@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/admission"
 	"github.com/presstime/presstime/cmd/api/internal/console"
 	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
@@ -25,12 +26,13 @@ import (
 type site struct {
 	*http.ServeMux
 
+	gate         *admission.Gate
 	api, console atomic.Pointer[http.Handler]
 }
 
 func newSite(watch *monitor.Monitor, log *slog.Logger) *site {
-	s := &site{ServeMux: http.NewServeMux()}
-	s.console.Store(new(console.Waiting(log)))
+	s := &site{ServeMux: http.NewServeMux(), gate: admission.NewGate()}
+	s.console.Store(new(console.Waiting(s.gate, log)))
 	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "presstime_http_request_duration_seconds", Help: "Requests that this api has served, by part (api or console).",
 	}, []string{"part", "method", "code"})
@@ -64,8 +66,8 @@ func (s *site) open(ctx context.Context, db *database.DB, tokens access.Tokens, 
 		log.Warn("rows that this role cannot see will be reported as not existing", "cause", cause)
 	}
 	desk, room, board := news.NewDesk(db), newsroom.New(db), ops.NewBoard(db, installation.Layout)
-	s.api.Store(new(rest.New(desk, room, board, tokens, log)))
-	s.console.Store(new(console.New(desk, room, board, tokens, log)))
+	s.api.Store(new(rest.New(desk, room, board, s.gate, tokens, log)))
+	s.console.Store(new(console.New(desk, room, board, s.gate, tokens, log)))
 	return nil
 }
 

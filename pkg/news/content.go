@@ -27,8 +27,9 @@ func (b *Blocks) Scan(value any) error {
 	if err := text.Scan(value); err != nil {
 		return err
 	}
-	*b = Blocks{}
-	for _, block := range leadnews.ParseContent(text.String) {
+	parsed := leadnews.ParseContent(text.String)
+	*b = make(Blocks, 0, len(parsed))
+	for _, block := range parsed {
 		switch {
 		case !block.IsImage:
 			*b = append(*b, Block{"text", block.Value})
@@ -42,6 +43,12 @@ func (b *Blocks) Scan(value any) error {
 func (b Blocks) check() error {
 	if b == nil {
 		return invalid("content", "must be a list of blocks")
+	}
+	if len(b) > leadnews.MaxBlocks {
+		return &InvalidError{"content", leadnews.TooManyBlocks}
+	}
+	if b.escapedBytes() > leadnews.MaxContentBytes {
+		return invalid("content", "is larger than %d MiB, as JSON", leadnews.MaxContentBytes>>20)
 	}
 	for i, block := range b {
 		if block.Type != "text" && block.Type != "image" {
@@ -59,6 +66,22 @@ func (b Blocks) check() error {
 	return nil
 }
 
+// escapedBytes is the least that the values take in JSON.
+func (b Blocks) escapedBytes() (size int) {
+	for _, block := range b {
+		size += len(block.Value)
+		for _, c := range []byte(block.Value) {
+			switch {
+			case c == '"' || c == '\\' || c == '\b' || c == '\f' || c == '\n' || c == '\r' || c == '\t':
+				size += len(`\n`) - 1
+			case c < ' ':
+				size += len(`\u0001`) - 1
+			}
+		}
+	}
+	return size
+}
+
 func (b Blocks) stored() (string, error) {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
@@ -74,7 +97,12 @@ type Images []string
 func (m *Images) Scan(value any) error {
 	var text sql.NullString
 	err := text.Scan(value)
-	*m = slices.DeleteFunc(strings.Split(text.String, ","), func(address string) bool { return !safeAddress(address) })
+	*m = Images{}
+	for address := range strings.SplitSeq(text.String, ",") {
+		if safeAddress(address) {
+			*m = append(*m, address)
+		}
+	}
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/presstime/presstime/internal/shortpage"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/keyset"
 )
@@ -48,8 +49,15 @@ type feedParams struct {
 	ChannelID *ID
 }
 
+type feedRow struct {
+	Article
+	shortpage.Fit
+
+	RowNumber int `db:"row_number"`
+}
+
 var (
-	feedScript    = script[feedParams]("feed.sql")
+	feedScript    = pageScript[feedParams]("feed.sql", "row_number")
 	articleScript = script[ID]("article.sql")
 )
 
@@ -62,11 +70,11 @@ func (d *Desk) Feed(ctx context.Context, channelID string, request keyset.Reques
 	if params.ChannelID, err = optionalID("channelId", channelID); err != nil {
 		return page, err
 	}
-	rows, err := database.Select[Article](ctx, d.db, limits, feedScript, params)
+	rows, err := database.Select[feedRow](ctx, d.db, limits, feedScript, params)
 	if err != nil {
 		return page, fmt.Errorf("read the feed: %w", err)
 	}
-	return keyset.Cut(rows, params.Position, func(a Article) feedKey {
+	return shortpage.Cut(rows, params.Position, func(r feedRow) Article { return r.Article }, func(a Article) feedKey {
 		if a.PublishTime == nil {
 			return feedKey{ID: a.ID}
 		}

@@ -37,6 +37,7 @@ page AS MATERIALIZED (
   ORDER BY found.time DESC, found.id DESC LIMIT {{.Fetch}}
 )
 
-SELECT {{template "article"}}
+{{define "page" -}}
+SELECT {{template "article"}}, array_position(ARRAY(TABLE page), a.id) AS row_number
 FROM ap_article a WHERE a.id = ANY (ARRAY(TABLE page))
-ORDER BY coalesce(a.publish_time, '-infinity') DESC, a.id DESC
+{{- end}}

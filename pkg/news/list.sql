@@ -29,6 +29,7 @@ WITH page AS MATERIALIZED (
   {{- end}}
   ) found ORDER BY id DESC LIMIT {{.Fetch}}
 )
+{{define "page" -}}
 SELECT {{template "news"}}
 FROM wm_news n {{template "member"}} WHERE n.id = ANY (ARRAY(TABLE page))
-ORDER BY n.id DESC
+{{- end}}

@@ -17,6 +17,7 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/presstime/presstime/internal/hint"
+	"github.com/presstime/presstime/internal/shortpage"
 	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 )
@@ -84,7 +85,7 @@ func (d *Desk) transact(ctx context.Context, change func(*sqlx.Tx) error) error 
 var sqlFiles embed.FS
 
 // script loads a query, with the fragments that the queries share.
-func script[P any](name string) database.Script[P] {
+func script[P any](name string, more ...string) database.Script[P] {
 	var text []byte
 	for _, file := range []string{"fragments.sql", name} {
 		part, err := sqlFiles.ReadFile(file)
@@ -93,5 +94,13 @@ func script[P any](name string) database.Script[P] {
 		}
 		text = append(text, part...)
 	}
-	return database.NewScript[P](string(text))
+	return database.NewScript[P](string(text) + strings.Join(more, ""))
+}
+
+// pageBytes is room for the longest page of ordinary titles, labels and covers, several times over.
+const pageBytes = 512 << 10
+
+// pageScript loads a query that ends by defining "page", and selects as much of that as fits.
+func pageScript[P any](name, order string) database.Script[P] {
+	return script[P](name, shortpage.Query(`{{template "page"}}`, order, "octet_length(concat(title, labels, images))", pageBytes))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/presstime/presstime/internal/shortpage"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/keyset"
 )
@@ -62,6 +63,7 @@ type Membership struct {
 // row is News as it is read.
 type row struct {
 	News
+	shortpage.Fit // in a list
 
 	NeedsBoth bool `db:"needs_both"` // its publish fails without an author or a channel
 
@@ -145,7 +147,7 @@ type listParams struct {
 	Fetch                  int
 }
 
-var listScript = script[listParams]("list.sql")
+var listScript = pageScript[listParams]("list.sql", "id DESC")
 
 // List returns a page of news, highest id first, without their content.
 func (d *Desk) List(ctx context.Context, filter Filter, request keyset.Request) (page keyset.Page[News], err error) {
@@ -177,11 +179,7 @@ func (d *Desk) List(ctx context.Context, filter Filter, request keyset.Request) 
 	if err != nil {
 		return page, fmt.Errorf("list the news: %w", err)
 	}
-	items := make([]News, len(rows))
-	for i, r := range rows {
-		items[i] = r.complete()
-	}
-	return keyset.Cut(items, from, func(n News) ID { return n.ID })
+	return shortpage.Cut(rows, from, row.complete, func(n News) ID { return n.ID })
 }
 
 // searchWords also splits at commas, quotes and dashes, of which writers and keyboards use different forms.

@@ -18,13 +18,25 @@ var pages = parsePages("signin", "refusal", "overview", "calendar", "articles", 
 func parsePages(names ...string) map[string]*template.Template {
 	functions := template.FuncMap{
 		"asset": asset, "span": span, "count": count, "sentence": sentence,
-		"headline": headline, "tally": tally.Count, "kindPath": kindPath, "took": took, "deed": deed, "kindName": kindName,
+		"headline": headline, "tally": tally.Count, "kindPath": kindPath, "took": took, "deed": deed, "kindName": kindName, "parts": parts,
 	}
 	parsed := map[string]*template.Template{}
 	for _, name := range names {
 		parsed[name] = template.Must(template.New(name).Funcs(functions).ParseFS(files, "templates/frame.html", "templates/parts.html", "templates/"+name+".html"))
 	}
 	return parsed
+}
+
+// parts cuts text between characters, so that a template escapes a long one a little at a time.
+func parts(text string) (cut []string) {
+	const partBytes = 32 << 10
+	start := 0
+	for i := range text {
+		if i-start >= partBytes {
+			cut, start = append(cut, text[start:i]), i
+		}
+	}
+	return append(cut, text[start:])
 }
 
 // asset is a static file's address. It changes with the file, so browsers may keep what it gives.

@@ -4,13 +4,17 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/presstime/presstime/internal/leadnews"
 	"github.com/presstime/presstime/pkg/news"
 )
 
 // imageLine is ![](ADDRESS), as in Markdown. After a backslash, or with more on the line, it is text.
 var imageLine = regexp.MustCompile(`^\s*(\\*)!\[([^\]]*)\]\(\s*([^\s\]]+)\s*\)\s*$`)
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// unixLines makes no copy of text that needs none, as a strings.Replacer would.
+func unixLines(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+}
 
 // addressText escapes what would end an address in the editor.
 var addressText = strings.NewReplacer(" ", "%20", "]", "%5D", "\n", "", "\r", "", "\t", "")
@@ -23,49 +27,67 @@ func coverText(covers news.Images) string {
 	return strings.Join(lines, "\n")
 }
 
+// readImage returns the parts of imageLine, or nil.
+func readImage(line string) []string {
+	if !strings.Contains(line, "![") { // far quicker than the expression
+		return nil
+	}
+	return imageLine.FindStringSubmatch(line)
+}
+
 // bodyText is a body as the editor's text area has it: blocks with a blank line between.
 func bodyText(blocks news.Blocks) string {
-	var parts []string
+	var text strings.Builder
 	for _, block := range blocks {
-		if block.Type == "image" {
-			parts = append(parts, "![]("+addressText.Replace(block.Value)+")")
+		if block.Type != "image" && strings.TrimSpace(block.Value) == "" {
 			continue
 		}
-		lines := strings.Split(lineEnds.Replace(block.Value), "\n")
-		for i, line := range lines {
-			if imageLine.MatchString(line) {
-				lines[i] = strings.Replace(line, "![", `\![`, 1)
-			}
+		if text.Len() > 0 {
+			text.WriteString("\n\n")
 		}
-		if strings.TrimSpace(block.Value) != "" {
-			parts = append(parts, strings.Join(lines, "\n"))
+		if block.Type == "image" {
+			text.WriteString("![](" + addressText.Replace(block.Value) + ")")
+			continue
+		}
+		for line := range strings.Lines(unixLines(block.Value)) {
+			if readImage(line) != nil {
+				line = strings.Replace(line, "![", `\![`, 1)
+			}
+			text.WriteString(line)
 		}
 	}
-	return strings.Join(parts, "\n\n")
+	return text.String()
 }
 
 // parseBody undoes bodyText. Words between the brackets of an image become a paragraph below it.
+// It stops once there are more blocks than can be saved.
 func parseBody(text string) news.Blocks {
 	blocks := news.Blocks{}
-	inParagraph := false
-	for line := range strings.SplitSeq(lineEnds.Replace(text), "\n") {
-		image := imageLine.FindStringSubmatch(line)
-		if image != nil && image[1] != "" {
-			line, image = strings.Replace(line, `\`, "", 1), nil
+	var paragraph strings.Builder
+	endParagraph := func() {
+		if paragraph.Len() > 0 {
+			blocks = append(blocks, news.Block{Type: "text", Value: strings.TrimSuffix(paragraph.String(), "\n")})
+			paragraph.Reset()
 		}
-		isText := image == nil && strings.TrimSpace(line) != ""
-		switch {
-		case isText && inParagraph:
-			blocks[len(blocks)-1].Value += "\n" + line
-		case isText:
-			blocks = append(blocks, news.Block{Type: "text", Value: line})
-		case image != nil:
+	}
+	for line := range strings.Lines(unixLines(text)) {
+		switch image := readImage(line); {
+		case len(blocks) > leadnews.MaxBlocks:
+			return blocks
+		case strings.TrimSpace(line) == "":
+			endParagraph()
+		case image == nil:
+			paragraph.WriteString(line)
+		case image[1] != "":
+			paragraph.WriteString(strings.Replace(line, `\`, "", 1))
+		default:
+			endParagraph()
 			blocks = append(blocks, news.Block{Type: "image", Value: image[3]})
 			if caption := strings.TrimSpace(image[2]); caption != "" {
 				blocks = append(blocks, news.Block{Type: "text", Value: caption})
 			}
 		}
-		inParagraph = isText
 	}
+	endParagraph()
 	return blocks
 }

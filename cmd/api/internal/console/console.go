@@ -10,28 +10,27 @@ import (
 	"strings"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/admission"
 	"github.com/presstime/presstime/cmd/api/internal/fault"
 	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/pkg/news"
 )
 
-const (
-	policy  = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	maxForm = 16 << 20 // an article, and what it was before, percent-encoded
-)
+const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 type console struct {
 	desk   *news.Desk
 	room   *newsroom.Room
-	board  *ops.Board
+	board  *ops.Board // nil until the database has been reached
+	gate   *admission.Gate
 	tokens access.Tokens
 	log    *slog.Logger
 }
 
 // New returns the handler of the console's pages.
-func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.Tokens, log *slog.Logger) http.Handler {
-	c := &console{desk, room, board, tokens, log}
+func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission.Gate, tokens access.Tokens, log *slog.Logger) http.Handler {
+	c := &console{desk, room, board, gate, tokens, log}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", serveStatic)
 	mux.HandleFunc("GET /signin", c.signInPage)
@@ -59,40 +58,21 @@ func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.T
 	}
 	mux.Handle("POST /jobs/{action}", c.as(access.Operator, c.operate))
 	mux.Handle("/", c.as(access.Viewer, c.notFound))
-	return protect(mux, c.visit)
-}
-
-// protect reads the form, and refuses one from another site.
-func protect(next http.Handler, visit func(http.ResponseWriter, *http.Request) *visit) http.Handler {
-	protection := http.NewCrossOriginProtection()
-	protection.SetDenyHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		visit(w, r).refuse(http.StatusForbidden, "That form came from another site, so nothing was changed.")
-	}))
-	protected := protection.Handler(next)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", policy)
-		w.Header().Set("Referrer-Policy", "same-origin")
-		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
-		if err := r.ParseForm(); err != nil {
-			visit(w, r).refuse(http.StatusBadRequest, "The request is too long or cannot be read, so nothing was changed.")
-			return
-		}
-		protected.ServeHTTP(w, r)
-	})
+	return c.admit(mux)
 }
 
 // Waiting is the console until the api has reached its database. Its page comes back by itself.
-func Waiting(log *slog.Logger) http.Handler {
+func Waiting(gate *admission.Gate, log *slog.Logger) http.Handler {
+	c := &console{gate: gate, log: log}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", serveStatic)
-	anonymous := func(w http.ResponseWriter, r *http.Request) *visit { return &visit{w: w, r: r, log: log} }
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		v := anonymous(w, r)
+		v := c.visit(w, r)
 		v.Carried = carried(r)
 		w.Header().Set("Retry-After", "1")
 		v.refuse(http.StatusServiceUnavailable, "Presstime is waiting for its database.")
 	})
-	return protect(mux, anonymous)
+	return c.admit(mux)
 }
 
 // as serves a page to those who are signed in with the role.
@@ -140,7 +120,8 @@ func (c *console) fail(v *visit, err error) {
 // fieldNames turns the API's names for fields into the labels on the page.
 var fieldNames = strings.NewReplacer("publishTime", "publish time", "takedownTime", "takedown time", "userId", "user id",
 	"channelId", "channel", "takeDown", "the list to take down", "publish is", "the list to publish is", "publish has", "the list to publish has",
-	"images[0]", "the first cover", "images[1]", "the second cover", "images[2]", "the third cover", "images has", "it has")
+	"images[0]", "the first cover", "images[1]", "the second cover", "images[2]", "the third cover", "images has", "it has",
+	"content has", "the text has", "content is", "the text is")
 
 var blockName = regexp.MustCompile(`^content\[\d+\]\.value`)
 

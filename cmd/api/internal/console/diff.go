@@ -1,10 +1,13 @@
 package console
 
 import (
+	"context"
 	"regexp"
 	"strings"
 
 	"github.com/sergi/go-diff/diffmatchpatch"
+
+	"github.com/presstime/presstime/internal/budget"
 )
 
 // change is a field that differs between two versions.
@@ -22,22 +25,29 @@ type piece struct {
 // word is also a single Chinese or Japanese character, as those have no spaces between words.
 var word = regexp.MustCompile(`(?s)[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}\p{Hangul}\pM\pN]+|.`)
 
+// comparing bounds the text that is being compared, which takes up to 40 times its size in memory.
+var comparing = budget.New(512 << 10)
+
 // diffWords has the library compare words, by giving each a letter of its own.
 func diffWords(before, after string) (pieces []piece) {
-	const firstLetter = 0xE000 // above the surrogates
+	const firstLetter = 0xE000          // above the surrogates
+	if len(before)+len(after) > 1<<20 { // there would not be letters enough
+		return replaced(before, after)
+	}
+	share, _ := comparing.Take(context.Background(), int64(len(before)+len(after))) // each takes a second at most
+	defer share.Release()
+
 	var words []string
 	letters := map[string]rune{}
 	spell := func(text string) (spelt []rune) {
-		for _, w := range word.FindAllString(text, -1) {
-			if letters[w] == 0 {
+		for text != "" {
+			w := word.FindString(text)
+			if text = text[len(w):]; letters[w] == 0 {
 				letters[w], words = rune(firstLetter+len(words)), append(words, w)
 			}
 			spelt = append(spelt, letters[w])
 		}
 		return spelt
-	}
-	if len(before)+len(after) > 1<<20 { // there would not be letters enough
-		return replaced(before, after)
 	}
 	differ := diffmatchpatch.New()
 	for _, d := range differ.DiffCleanupSemantic(differ.DiffMainRunes(spell(before), spell(after), false)) {

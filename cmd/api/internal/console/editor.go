@@ -51,13 +51,14 @@ func (c choices) Known() bool {
 	return slices.ContainsFunc(c.Options, func(o option) bool { return o.Value == c.Chosen })
 }
 
+// texts are those beside the body.
 func (s *sheet) texts() []*string {
-	return []*string{&s.Title, &s.Body, &s.Covers, &s.Labels, &s.UserID, &s.ChannelID, &s.PublishTime, &s.TakedownTime}
+	return []*string{&s.Title, &s.Covers, &s.Labels, &s.UserID, &s.ChannelID, &s.PublishTime, &s.TakedownTime}
 }
 
 func (v *visit) typedSheet() sheet {
 	return sheet{
-		Title: v.Typed("title"), Body: lineEnds.Replace(v.Typed("body")), Covers: lineEnds.Replace(v.Typed("covers")), Labels: v.Typed("labels"),
+		Title: v.Typed("title"), Body: unixLines(v.Typed("body")), Covers: unixLines(v.Typed("covers")), Labels: v.Typed("labels"),
 		UserID: v.Typed("userId"), ChannelID: v.Typed("channelId"),
 		PublishTime: v.typedTime("publishTime"), TakedownTime: v.typedTime("takedownTime"), Redate: v.Typed("redate") != "",
 	}
@@ -152,6 +153,9 @@ func (p *editorPage) catchUp(current snapshot) {
 			*typed = *theirs[i]
 		}
 	}
+	if p.Seen.hasBody(p.Form.Body) {
+		p.Form.Body = current.Body
+	}
 	if p.Held() { // the field cannot be changed back
 		p.Form.PublishTime = current.PublishTime
 	}
@@ -198,7 +202,7 @@ func (c *console) save(v *visit, page editorPage, isNew bool) error {
 	if isNew {
 		page.Seen = snapshot{} // it may be that of a draft which was offered
 	}
-	fields, err := v.changedFields(page.Form, page.Seen.sheet, isNew)
+	fields, err := v.changedFields(page.Form, page.Seen, isNew)
 	if err != nil {
 		return err
 	}
@@ -233,7 +237,7 @@ func (c *console) save(v *visit, page editorPage, isNew bool) error {
 }
 
 // changedFields leaves out what the editor has left alone, which then stays exactly as it is stored.
-func (v *visit) changedFields(typed, seen sheet, isNew bool) (f news.Fields, err error) {
+func (v *visit) changedFields(typed sheet, seen snapshot, isNew bool) (f news.Fields, err error) {
 	if (isNew || typed.UserID != seen.UserID) && strings.TrimSpace(typed.UserID) == "" {
 		return f, &news.InvalidError{Field: "author", Problem: "must be chosen"}
 	}
@@ -245,7 +249,9 @@ func (v *visit) changedFields(typed, seen sheet, isNew bool) (f news.Fields, err
 	}
 	f.Title, f.Labels = text(typed.Title, seen.Title), text(typed.Labels, seen.Labels)
 	f.UserID, f.ChannelID = text(typed.UserID, seen.UserID), text(typed.ChannelID, seen.ChannelID)
-	f.Content = news.Optional[news.Blocks]{Set: isNew || typed.Body != seen.Body, Value: parseBody(typed.Body)}
+	if isNew || !seen.hasBody(typed.Body) {
+		f.Content = news.Some(parseBody(typed.Body))
+	}
 	f.Images.Set = typed.Covers != seen.Covers
 	f.Images.Value = strings.Fields(typed.Covers)
 	if f.PublishTime, err = v.changedTime("publishTime", typed.PublishTime, seen.PublishTime, "leave it empty"); err != nil {

@@ -116,10 +116,14 @@ func (c *console) standings(v *visit, ids []news.ID) (map[news.ID]ops.Standing, 
 	if len(ids) == 0 {
 		return byID, nil
 	}
-	page, listErr := c.desk.List(v.r.Context(), news.Filter{IDs: ids}, keyset.Request{Limit: len(ids)})
-	list, err := c.board.Standings(v.r.Context(), v.Pulse, page.Items...)
-	for _, s := range list {
-		byID[s.ID] = s
+	for request := (keyset.Request{Limit: len(ids)}); ; { // long titles can make a page short
+		page, listErr := c.desk.List(v.r.Context(), news.Filter{IDs: ids}, request)
+		list, err := c.board.Standings(v.r.Context(), v.Pulse, page.Items...)
+		for _, s := range list {
+			byID[s.ID] = s
+		}
+		if request.Cursor = page.NextCursor; request.Cursor == "" || err != nil {
+			return byID, cmp.Or(listErr, err)
+		}
 	}
-	return byID, cmp.Or(listErr, err)
 }

@@ -53,7 +53,7 @@ func (c *console) showRevisions(v *visit, stale bool) (err error) {
 	if exists {
 		page.Versions = append(page.Versions, version{Key: publishedVersion, Label: "Published last", Title: published.Title})
 	}
-	revisions, err := c.room.Revisions(ctx, page.ID, keyset.Request{Limit: 50, Cursor: v.Typed("cursor")})
+	revisions, err := c.room.RevisionTitles(ctx, page.ID, keyset.Request{Limit: 50, Cursor: v.Typed("cursor")})
 	if err != nil {
 		return err
 	}

@@ -37,8 +37,18 @@ func wording(r newsroom.Revision) snapshot {
 	s := snapshot{Author: r.AuthorName, Channel: r.ChannelName}
 	s.Title, s.Labels = oneLine.Replace(r.Title), oneLine.Replace(r.Labels)
 	s.Body, s.Covers = bodyText(r.Content), coverText(r.Images)
-	s.BodyDigest = fmt.Sprintf("%.8x", sha256.Sum256([]byte(s.Body)))
+	s.BodyDigest = digest(s.Body)
 	return s
+}
+
+func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
+
+// hasBody reports whether its body is the text, also if it has left that out.
+func (s snapshot) hasBody(text string) bool {
+	if s.Brief {
+		return s.BodyDigest == digest(text)
+	}
+	return s.Body == text
 }
 
 func wordingOf(n news.News) snapshot {
@@ -60,7 +70,7 @@ func (v *visit) snapshot(n news.News) snapshot {
 	if n.Release != nil {
 		s.Release = n.Release.Name
 	}
-	s.Reading = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, s.sheet, s.Release, v.Field(n.PublishTime), n.KeepDate, n.Redate)))
+	s.Reading = digest(fmt.Sprint(s.Short().sheet, s.BodyDigest, s.Release, v.Field(n.PublishTime), n.KeepDate, n.Redate))
 	// The past time of a correction is the article's date, and not a time at which to go out.
 	if v.isAhead(n) || n.ArticleID == nil {
 		s.PublishTime = v.Field(n.PublishTime)
@@ -77,8 +87,14 @@ func (v *visit) seen() (s snapshot) {
 	return s
 }
 
-// JSON is the snapshot for a form.
+// longestSeenBody is within maxOtherFields even if each of its bytes takes six in JSON.
+const longestSeenBody = 256 << 10
+
+// JSON is the snapshot for a form. A very long body is left out.
 func (s snapshot) JSON() (string, error) {
+	if len(s.Body) > longestSeenBody {
+		s = s.Short()
+	}
 	text, err := json.Marshal(s)
 	return string(text), err
 }

@@ -1,8 +1,8 @@
 package console
 
 import (
-	"bytes"
 	"cmp"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/cmd/api/internal/spool"
 )
 
 // visit is one request, and what the frame around every page shows.
@@ -33,7 +34,11 @@ type visit struct {
 }
 
 func (c *console) visit(w http.ResponseWriter, r *http.Request) *visit {
-	v := &visit{w: w, r: r, status: http.StatusOK, log: c.log, Zone: c.board.Zone(), Articles: c.board.Layout.HasArticles()}
+	v := &visit{w: w, r: r, status: http.StatusOK, log: c.log}
+	if c.board == nil {
+		return v
+	}
+	v.Zone, v.Articles = c.board.Zone(), c.board.Layout.HasArticles()
 	if cookie, err := r.Cookie(cookieName); err == nil {
 		v.session = cookie.Value
 		v.User, _ = c.tokens.Session(v.session, time.Now())
@@ -149,7 +154,7 @@ func (v *visit) IsWaiting() bool {
 // show renders to a buffer first, so that a page is sent whole or not at all.
 func show[T any](v *visit, page, title string, data T) {
 	v.Page, v.Title = page, title
-	var html bytes.Buffer
+	var html spool.Buffer
 	if err := pages[page].ExecuteTemplate(&html, "frame", struct {
 		*visit
 		Data T
@@ -160,5 +165,5 @@ func show[T any](v *visit, page, title string, data T) {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(v.status)
-	_, _ = html.WriteTo(v.w)
+	_, _ = io.Copy(v.w, html.Reader())
 }

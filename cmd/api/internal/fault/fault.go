@@ -9,6 +9,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/cmd/api/internal/admission"
 	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/transaction"
@@ -50,8 +51,14 @@ func Of(ctx context.Context, log *slog.Logger, err error) Fault {
 	if errors.Is(err, keyset.ErrCursor) {
 		return Fault{http.StatusUnprocessableEntity, "cursor " + keyset.ErrCursor.Error(), "cursor"}
 	}
+	if errors.Is(err, admission.ErrUnreadable) {
+		return Fault{Status: http.StatusRequestTimeout, Message: err.Error()}
+	}
 	if !errors.Is(ctx.Err(), context.Canceled) { // or else the client has gone
 		log.Error("request failed", "error", err)
+	}
+	if errors.Is(err, admission.ErrBusy) {
+		return Fault{Status: http.StatusServiceUnavailable, Message: err.Error()}
 	}
 	if refusal := pq.As(err, noTakedownTrigger); refusal != nil {
 		return Fault{Status: http.StatusServiceUnavailable, Message: refusal.Message}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/internal/shortpage"
 	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
@@ -26,18 +27,35 @@ type Revision struct {
 const (
 	wording = `coalesce(title, '') AS title, coalesce(author_name, '') AS author_name, coalesce(channel_name, '') AS channel_name,
 		coalesce(labels, '') AS labels, images, presstime.finite(presstime.instant(publish_time)) AS publish_time`
-	articleOfNews = `(SELECT article_id FROM wm_news WHERE id = $1::bigint)`
-	revisionsSQL  = `SELECT number, replaced_at, content, ` + wording + ` FROM presstime.revision WHERE article_id = ` + articleOfNews
+	articleOfNews   = `(SELECT article_id FROM wm_news WHERE id = $1::bigint)`
+	revisionsOfNews = ` FROM presstime.revision WHERE article_id = ` + articleOfNews
+
+	revisionsPageBytes = 4 << 20
 )
 
-// Revisions returns a page of the earlier versions of a news's article, newest first.
-func (r *Room) Revisions(ctx context.Context, id news.ID, request keyset.Request) (page keyset.Page[Revision], err error) {
+// Revisions returns a page of the earlier versions of a news's article, newest first. A page of large ones is short.
+func (r *Room) Revisions(ctx context.Context, id news.ID, request keyset.Request) (keyset.Page[Revision], error) {
+	return r.revisions(ctx, id, request, true)
+}
+
+// RevisionTitles is Revisions without their content.
+func (r *Room) RevisionTitles(ctx context.Context, id news.ID, request keyset.Request) (keyset.Page[Revision], error) {
+	return r.revisions(ctx, id, request, false)
+}
+
+func (r *Room) revisions(ctx context.Context, id news.ID, request keyset.Request, withContent bool) (page keyset.Page[Revision], err error) {
 	from, err := keyset.Start[int](request)
 	if err != nil {
 		return page, err
 	}
-	var rows []Revision
-	if err := r.db.SelectContext(ctx, &rows, revisionsSQL+` AND (number < $2::bigint) IS NOT FALSE ORDER BY number DESC LIMIT $3`, id, from.After, from.Fetch); err != nil {
+	type row struct {
+		Revision
+		shortpage.Fit
+	}
+	var rows []row
+	listed := `SELECT number, replaced_at, CASE WHEN $4 THEN content END AS content, ` + wording + revisionsOfNews +
+		` AND (number < $2::bigint) IS NOT FALSE ORDER BY number DESC LIMIT $3`
+	if err := r.db.SelectContext(ctx, &rows, shortpage.Query(listed, "number DESC", textBytes, revisionsPageBytes), id, from.After, from.Fetch, withContent); err != nil {
 		return page, fmt.Errorf("list the revisions: %w", err)
 	}
 	if len(rows) == 0 {
@@ -45,13 +63,13 @@ func (r *Room) Revisions(ctx context.Context, id news.ID, request keyset.Request
 			return page, err
 		}
 	}
-	return keyset.Cut(rows, from, func(r Revision) int { return r.Number })
+	return shortpage.Cut(rows, from, func(r row) Revision { return r.Revision }, func(r Revision) int { return r.Number })
 }
 
 // Revision returns one.
 func (r *Room) Revision(ctx context.Context, id news.ID, number int) (Revision, error) {
 	var rows []Revision
-	if err := r.db.SelectContext(ctx, &rows, revisionsSQL+` AND number = $2::bigint`, id, number); err != nil {
+	if err := r.db.SelectContext(ctx, &rows, `SELECT number, replaced_at, content, `+wording+revisionsOfNews+` AND number = $2::bigint`, id, number); err != nil {
 		return Revision{}, fmt.Errorf("read the revision: %w", err)
 	}
 	if len(rows) == 0 {

@@ -14,7 +14,7 @@ import (
 	"github.com/presstime/presstime/cmd/api/internal/fault"
 )
 
-func (s *server) problem(ctx context.Context, err error) error {
+func (s *server) problem(ctx context.Context, err error) *huma.ErrorModel {
 	f := fault.Of(ctx, s.log, err)
 	problem := &huma.ErrorModel{Status: f.Status, Title: http.StatusText(f.Status), Detail: f.Message}
 	if f.Field != "" {
@@ -29,9 +29,6 @@ func tidyProblem(_ huma.Context, _ string, response any) (any, error) {
 	problem, ok := response.(*huma.ErrorModel)
 	if !ok {
 		return response, nil
-	}
-	if problem.Status == http.StatusRequestEntityTooLarge {
-		problem.Detail = fmt.Sprintf("body is larger than %d MiB", maxBody>>20)
 	}
 	problem.Errors = problem.Errors[:min(len(problem.Errors), 10)]
 	var causes []string
@@ -53,9 +50,13 @@ func tidyProblem(_ huma.Context, _ string, response any) (any, error) {
 
 // WriteProblem answers with a problem, outside any route.
 func WriteProblem(w http.ResponseWriter, status int, detail string) {
+	writeProblem(w, &huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: detail})
+}
+
+func writeProblem(w http.ResponseWriter, problem *huma.ErrorModel) {
 	w.Header().Set("Content-Type", "application/problem+json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(huma.ErrorModel{Status: status, Title: http.StatusText(status), Detail: detail})
+	w.WriteHeader(problem.Status)
+	_ = json.NewEncoder(w).Encode(problem)
 }
 
 // refuseRoute turns the mux's plain 404 or 405 into a problem.

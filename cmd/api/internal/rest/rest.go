@@ -6,31 +6,30 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/cmd/api/internal/admission"
 	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/pkg/news"
 	"github.com/presstime/presstime/pkg/program"
 )
 
-const maxBody = 4 << 20
-
 type server struct {
 	api    huma.API
 	desk   *news.Desk
 	room   *newsroom.Room
 	board  *ops.Board
+	gate   *admission.Gate
 	tokens access.Tokens
 	log    *slog.Logger
 }
 
 // New returns the handler of /v1/ and /openapi.json.
-func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.Tokens, log *slog.Logger) http.Handler {
+func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission.Gate, tokens access.Tokens, log *slog.Logger) http.Handler {
 	config := huma.DefaultConfig("Presstime", program.Version())
 	config.Info.Description = "Ids are strings. Errors are RFC 9457 problems. Each operation's security names the least role that may call it."
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
@@ -41,7 +40,7 @@ func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, tokens access.T
 		"token": {Type: "http", Scheme: "bearer", Description: "The secret of an entry of --api-tokens."},
 	}
 	mux := http.NewServeMux()
-	s := &server{humago.New(mux, config), desk, room, board, tokens, log}
+	s := &server{humago.New(mux, config), desk, room, board, gate, tokens, log}
 	if board.Layout.HasArticles() {
 		s.addNews()
 		s.addSteps()
@@ -93,12 +92,13 @@ func register[I, O any](s *server, r route, serve func(context.Context, *I) (*O,
 	method, path, _ := strings.Cut(r.pattern, " ")
 	operation := huma.Operation{
 		Method: method, Path: path, OperationID: r.id, Summary: r.summary, DefaultStatus: r.status,
-		Tags: []string{strings.Split(path, "/")[2]}, MaxBodyBytes: maxBody, BodyReadTimeout: 20 * time.Second,
+		Tags: []string{strings.Split(path, "/")[2]}, MaxBodyBytes: maxBody,
 	}
 	if r.role != access.Anyone {
 		operation.Security = []map[string][]string{{"token": {r.role.String()}}}
 		operation.Middlewares = huma.Middlewares{s.require(r.role)}
 	}
+	operation.Middlewares = append(operation.Middlewares, s.admit(r, path))
 	huma.Register(s.api, operation, func(ctx context.Context, in *I) (*O, error) {
 		out, err := serve(ctx, in)
 		if err != nil {
