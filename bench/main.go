@@ -31,6 +31,7 @@ var scenarios = map[string]func(*bench){
 	"growth":    measureGrowth,
 	"idle":      measureIdle,
 	"lateness":  measureLateness,
+	"memory":    measureMemory,
 	"obstacles": measureObstacles,
 	"pages":     measurePages,
 	"releases":  measureReleases,
@@ -59,7 +60,7 @@ func main() {
 	bin := must(devstack.NewTempDir())
 	defer func() { check(bin.Remove()) }()
 	commands := []string{"./cmd/poller"}
-	if slices.Contains(chosen, "api") || slices.Contains(chosen, "lateness") {
+	if slices.Contains(chosen, "api") || slices.Contains(chosen, "lateness") || slices.Contains(chosen, "memory") {
 		commands = append(commands, "./cmd/api")
 	}
 	check(devstack.Build(ctx, bin.Path, commands...))

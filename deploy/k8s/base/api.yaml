@@ -52,6 +52,7 @@ spec:
               valueFrom: {secretKeyRef: {name: presstime, key: api-database-url}}
             - name: PRESSTIME_API_TOKENS
               valueFrom: {secretKeyRef: {name: presstime, key: api-tokens}}
+            - {name: GOMEMLIMIT, value: 200MiB} # four fifths of the limit below
           ports:
             - {name: http, containerPort: 8080}
           livenessProbe:

@@ -56,6 +56,7 @@ spec:
                 - name: PRESSTIME_DATABASE_URL
                   valueFrom: {secretKeyRef: {name: presstime, key: poller-database-url}}
                 - {name: PRESSTIME_CONFIG, value: /etc/presstime/presstime.yaml} # also for commands run by kubectl exec
+                - {name: GOMEMLIMIT, value: 400MiB} # four fifths of the limit below
               volumeMounts:
                 - {name: config, mountPath: /etc/presstime, readOnly: true}
               ports:
