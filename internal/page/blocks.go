@@ -2,6 +2,7 @@ package page
 
 import (
 	"html/template"
+	"iter"
 	"strings"
 
 	"github.com/presstime/presstime/internal/leadnews"
@@ -47,7 +48,22 @@ func (d Design) blocks(content string) (blocks []delivery.Block) {
 // lineTags also escapes +, as html/template does.
 var lineTags = strings.NewReplacer("\n", "</p>\n<p>", "+", "&#43;")
 
-// paragraphs is a template's function: text, escaped, with each line in a <p>.
-func paragraphs(text string) template.HTML {
-	return template.HTML("<p>" + lineTags.Replace(template.HTMLEscapeString(text)) + "</p>")
+// paragraphs is a template's function: text, escaped, with each line in a <p>. It comes in parts, as
+// escaping can make it five times as long, and a template copies what it prints.
+func paragraphs(text string) iter.Seq[template.HTML] {
+	return func(yield func(template.HTML) bool) {
+		for start := 0; start < len(text); start += groupBytes {
+			end := min(start+groupBytes, len(text))
+			part := lineTags.Replace(template.HTMLEscapeString(text[start:end]))
+			if start == 0 {
+				part = "<p>" + part
+			}
+			if end == len(text) {
+				part += "</p>"
+			}
+			if !yield(template.HTML(part)) {
+				return
+			}
+		}
+	}
 }

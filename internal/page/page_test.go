@@ -71,18 +71,18 @@ func TestTheLanguageIsThatOfMostOfTheText(t *testing.T) {
 
 func TestEveryLineOfAVeryLongBodyIsAParagraph(t *testing.T) {
 	const lines = 5 * separateBlocks
-	text := `{"value": "` + strings.Repeat(`<a>+\"&'\n\n`, lines) + `"}`
+	text := `{"value": "` + strings.Repeat(`<长>+\"&'\n\n`, lines) + `"}`
 	a := delivery.Article{Content: `[` + text + `, {"type": "image", "value": "a.jpg"}, {"value": "End"}]`}
 	r, err := NewRenderer(Design{})
 	must(t, err)
 	html, err := r.Render(t.Context(), a)
 	must(t, err)
-	want := "</header>" + strings.Repeat("\n<p>&lt;a&gt;&#43;&#34;&amp;&#39;</p>", lines) + `
+	want := "</header>" + strings.Repeat("\n<p>&lt;长&gt;&#43;&#34;&amp;&#39;</p>", lines) + `
 <figure><img src="/a.jpg" alt="" loading="lazy"></figure>
 <p>End</p>
 </article>`
 	if !strings.Contains(string(html), want) {
-		t.Errorf("the page has %d of %d lines, or not in order", strings.Count(string(html), "<p>&lt;a"), lines)
+		t.Errorf("the page has %d of %d lines, or not in order", strings.Count(string(html), "<p>&lt;长"), lines)
 	}
 	if blocks := r.cfg.blocks(a.Content); len(blocks) > separateBlocks+100 || delivery.PlainText(blocks) != delivery.PlainText(a.Blocks()) {
 		t.Errorf("a template gets %d blocks, or not all of the text", len(blocks))

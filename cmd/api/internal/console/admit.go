@@ -77,7 +77,7 @@ func readForm(w http.ResponseWriter, r *http.Request) string {
 	return ""
 }
 
-// storedSize is the bytes of article that the page reads.
+// storedSize is the bytes of the article or release that the page reads.
 func (c *console) storedSize(v *visit, form []byte) (int64, error) {
 	section, rest, _ := strings.Cut(strings.TrimPrefix(v.r.URL.Path, "/"), "/")
 	id, page, _ := strings.Cut(rest, "/")
@@ -87,7 +87,10 @@ func (c *console) storedSize(v *visit, form []byte) (int64, error) {
 	case section == "preview":
 		id, _, _ = strings.Cut(id, ".")
 		texts = []newsroom.Text{newsroom.SharedText}
-	case section != "news" || v.User.Role == access.Anyone && len(form) == 0: // a form may sign its sender in
+	case v.User.Role == access.Anyone && len(form) == 0: // a form may sign its sender in
+	case section == "releases":
+		texts = []newsroom.Text{newsroom.ReleaseText}
+	case section != "news":
 	case page == "":
 		texts = []newsroom.Text{newsroom.DraftText, newsroom.PublishedText}
 	case page == "revisions":

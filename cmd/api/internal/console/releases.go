@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/unicode/norm"
+	"golang.org/x/text/width"
 
 	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/pkg/keyset"
@@ -32,7 +32,7 @@ type releasePage struct {
 
 // typedIDs are those that were ticked or pasted, with spaces or commas between them.
 func (v *visit) typedIDs(field string) []string {
-	return strings.FieldsFunc(norm.NFKC.String(strings.Join(v.r.PostForm[field], " ")), func(r rune) bool {
+	return strings.FieldsFunc(width.Fold.String(strings.Join(v.r.PostForm[field], " ")), func(r rune) bool {
 		return unicode.IsSpace(r) || strings.ContainsRune(",;、", r)
 	})
 }

@@ -23,10 +23,11 @@ const (
 var RevisionsText = Text(fmt.Sprintf(`SELECT greatest(max(%[1]s), least(coalesce(sum(%[1]s), 0), %[2]d))
 	FROM presstime.revision WHERE article_id = (SELECT article_id FROM wm_news WHERE id = given.id)`, textBytes, revisionsPageBytes))
 
-// Texts by the id of an article, and of a preview link.
+// Texts by the id of an article, a preview link and a release.
 const (
 	ArticleText Text = articleBytes + `given.id`
 	SharedText  Text = `SELECT ` + textBytes + ` FROM wm_news WHERE id = (SELECT news_id FROM presstime.preview_link WHERE id = given.id)`
+	ReleaseText Text = `SELECT 256 * count(*) FROM presstime.release_member WHERE release_id = given.id` // an estimate
 )
 
 const articleBytes = `SELECT ` + textBytes + ` FROM ap_article a
@@ -47,7 +48,7 @@ func (r *Room) Size(ctx context.Context, id string, texts ...Text) (int64, error
 	}
 	sizes, err := database.Select[int64](ctx, r.db, limits, sizeScript, params)
 	if err != nil {
-		return 0, fmt.Errorf("read the size of an article: %w", err)
+		return 0, fmt.Errorf("read the size of what was asked for: %w", err)
 	}
 	return sizes[0], nil
 }

@@ -58,11 +58,13 @@ func (s *server) admit(route route, path string) func(huma.Context, func(huma.Co
 	}
 }
 
-// textsOf returns what the routes at a path read of the article that it names.
+// textsOf returns what the routes at a path read of the article or release that it names.
 func textsOf(path string) []newsroom.Text {
 	switch step, ofNews := strings.CutPrefix(path, "/v1/news/{id}"); {
 	case path == "/v1/articles/{id}":
 		return []newsroom.Text{newsroom.ArticleText}
+	case strings.HasPrefix(path, "/v1/releases/{id}"):
+		return []newsroom.Text{newsroom.ReleaseText}
 	case !ofNews || strings.HasPrefix(step, "/preview-links"):
 		return nil
 	case strings.HasPrefix(step, "/revisions"):
