@@ -110,12 +110,12 @@ func (g *Gate) Serve(w http.ResponseWriter, r *http.Request, terms Terms, next h
 func (q queues) receive(ctx context.Context, w http.ResponseWriter, r *http.Request, most int64) (body []byte, release func(), err error) {
 	release = func() {}
 	source := http.MaxBytesReader(w, r.Body, most)
-	refuse := func(cause error) ([]byte, func(), error) {
+	refuse := func(cause error) error {
 		_, _ = io.Copy(io.Discard, source) // many clients read no answer until they have sent all
-		return nil, release, cause
+		return cause
 	}
 	if r.ContentLength > most {
-		return refuse(ErrTooLarge)
+		return nil, release, refuse(ErrTooLarge)
 	}
 	if body, err = io.ReadAll(io.LimitReader(source, leastBytes)); err == nil && len(body) == leastBytes {
 		size := r.ContentLength
@@ -124,7 +124,7 @@ func (q queues) receive(ctx context.Context, w http.ResponseWriter, r *http.Requ
 		}
 		share, busy := q.receiving.Take(ctx, size)
 		if busy != nil {
-			return refuse(ErrBusy)
+			return nil, release, refuse(ErrBusy)
 		}
 		whole := bytes.NewBuffer(body)
 		whole.Grow(max(int(r.ContentLength)-len(body), 0))
