@@ -30,11 +30,7 @@ type primary struct {
 func (s *site) db() *sqlx.DB { return s.primary.Load().db }
 
 func (s *site) startDatabase(ctx context.Context) error {
-	opts := devstack.PostgresOptions{Durable: true}
-	if s.clock != nil {
-		opts.Env = s.clock.Env()
-	}
-	postgres, err := devstack.StartPostgres(ctx, opts)
+	postgres, err := devstack.StartPostgres(ctx, devstack.PostgresOptions{Durable: true, Env: s.clockEnv()})
 	if err != nil {
 		return err
 	}
@@ -62,7 +58,7 @@ func (s *site) startDatabase(ctx context.Context) error {
 }
 
 func (s *site) setPrimary(postgres *devstack.Postgres, host int) error {
-	db, err := sqlx.Open("postgres", postgres.URL(databaseName)+"&application_name=editor")
+	db, err := sqlx.Open("postgres", postgres.URL(databaseName)+"&application_name=editor&connect_timeout=5")
 	if err != nil {
 		return err
 	}

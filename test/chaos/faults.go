@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/presstime/presstime/pkg/devstack"
 )
@@ -18,9 +17,6 @@ type faultKind struct {
 	perReplica bool
 	inject     func(s *site, f fault, r *replica) (heal func() error, err error)
 }
-
-// clockJump is known to model/1-changes.sql, which takes it off the times that the database noted.
-const clockJump = 2 * time.Hour
 
 var (
 	kill = faultKind{"SIGKILL of a poller", "process", true, func(s *site, _ fault, r *replica) (func() error, error) {
@@ -40,14 +36,14 @@ var (
 			kinds = jobWrites
 		}
 		s.thief.want(goSilent, kinds[f.pick%len(kinds)])
-		return s.awaitTheft, nil
+		return nothingToHeal, s.awaitTheft()
 	}}
 	jump = faultKind{"jump of the clock", hitPostgres, false, func(s *site, f fault, _ *replica) (func() error, error) {
 		offset := clockJump
 		if f.pick%3 == 0 {
 			offset = -offset
 		}
-		return func() error { return s.clock.Set(0) }, s.clock.Set(offset)
+		return func() error { return s.setClock(0) }, s.setClock(offset)
 	}}
 )
 
@@ -83,7 +79,7 @@ var faultKinds = []faultKind{
 		return s.promoteSynchronous(f)
 	}},
 	{"reload", "configuration", false, func(s *site, _ fault, _ *replica) (func() error, error) {
-		return func() error { return nil }, s.reload()
+		return nothingToHeal, s.reload()
 	}},
 	{"etcd without quorum", "etcd", false, func(s *site, f fault, _ *replica) (func() error, error) {
 		s.etcd.Stop(f.pick%3, (f.pick+1)%3)
@@ -110,6 +106,8 @@ var faultKinds = []faultKind{
 		return func() error { return s.folder.point(s.folder.dir) }, s.folder.point(s.folder.file)
 	}},
 }
+
+func nothingToHeal() error { return nil }
 
 func breakPaths(how func(*devstack.Proxy), paths ...*devstack.Proxy) (heal func() error) {
 	for _, path := range paths {

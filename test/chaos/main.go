@@ -66,6 +66,7 @@ func main() {
 func run(opts options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends it at once
 	args := fmt.Sprintf("-seed %d -faults %d -for %s", opts.seed, opts.faults, opts.span)
 	if opts.only != "" {
 		args += fmt.Sprintf(" -only %q", opts.only)

@@ -19,7 +19,7 @@ const (
 	databaseRecovery = 5 * time.Second
 
 	probeInterval = 100 * time.Millisecond
-	// A probe that ends this long after it was to begin has met a stall.
+	// A probe that fails, or ends this long after it was to begin, has met a stall.
 	stallThreshold = 150 * time.Millisecond
 )
 
@@ -72,9 +72,8 @@ func (t *troubles) all() []trouble {
 // a small batch, it needs a few milliseconds of a processor and a commit, and it waits for no lock.
 func (s *site) probe(ctx context.Context) {
 	for last := time.Now(); sleep(ctx, probeInterval); last = time.Now() {
-		// Only a fault makes it fail, and that is logged as such.
-		_, _ = s.db().ExecContext(ctx, `INSERT INTO chaos.probe SELECT sum(n) FROM generate_series(1, 20000) n`)
-		if time.Since(last) > probeInterval+stallThreshold {
+		_, err := s.db().ExecContext(ctx, `INSERT INTO chaos.probe SELECT sum(n) FROM generate_series(1, 20000) n`)
+		if err != nil && ctx.Err() == nil || time.Since(last) > probeInterval+stallThreshold {
 			s.troubles.note("stall", hitMachine, last)
 		}
 	}
