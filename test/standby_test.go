@@ -145,7 +145,7 @@ schedules:
 	in.approve(1, 0)
 	in.exec(`INSERT INTO homework (title, deadline) VALUES ('Essay', now()); SELECT presstime.trigger('note')`)
 	awaitSeries(t, poller.listen, fmt.Sprint("presstime_commits_awaiting_standby ", drafts+3), `presstime_jobs_done_total{kind="publish"} 1`)
-	awaitOutput(t, poller.Process, "may yet take effect") // the schedule's timeout
+	in.await("true", `SELECT last_error LIKE '%synchronous standby%' FROM presstime.dashboard WHERE kind = 'schedule:note'`) // at its timeout
 	in.awaitPollers("a leader")
 	awaitProbe(t, poller.listen, "/healthz", http.StatusOK)
 

@@ -51,6 +51,7 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 		if err != nil {
 			return err
 		}
+		work.clock.Repair(ctx)
 		err = poll.New(db, loopLog, tally.observe, work.watch.Guard(tasks)...).Drain(ctx)
 		tally.summary()
 		if ctx.Err() != nil {

@@ -13,12 +13,13 @@ import (
 
 // lead does all the work until ctx ends. It listens for hints at url, if --max-connections leaves a connection for that.
 func (w *work) lead(ctx context.Context, loop *poll.Loop, url string) {
-	var listening sync.WaitGroup
-	defer listening.Wait()
+	var beside sync.WaitGroup
+	defer beside.Wait()
 	if pool := w.env.pools.hints; pool.Stats().MaxOpenConnections > 0 {
 		listener := hint.Listener{DB: pool, URL: url, Log: w.env.log, Wake: func(h hint.Hint) { loop.Wake(h.Concerns) }}
-		listening.Go(func() { listener.Run(ctx) })
+		beside.Go(func() { listener.Run(ctx) })
 	}
+	beside.Go(func() { w.clock.Run(ctx) })
 	w.watch.While(ctx, loop.Run)
 }
 

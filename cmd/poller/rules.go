@@ -23,6 +23,7 @@ type ruleConfig struct {
 
 type ruleCommands struct {
 	Trigger triggerCommand `cmd:"" help:"Run a schedule now, or its past slots again, without moving its slots or windows, and wait for the outcome."`
+	Reset   resetCommand   `cmd:"" help:"Have a schedule or reminder go on from now, after the database's clock was ahead. What it did for that time is done again."`
 }
 
 func (c ruleConfig) ruleTasks(env environment) ([]poll.Task, error) {

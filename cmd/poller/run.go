@@ -67,6 +67,7 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 	defer work.close()
 	replica := c.election(c.ID)
 	replica.Kinds = func() []string { return work.watch.Kinds() }
+	replica.ClockWentBack = work.clock.WentBack
 	elector, err := election.New(work.env.pools.heartbeat.DB, replica, log)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/presstime/presstime/internal/clock"
 	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/precondition"
 	"github.com/presstime/presstime/internal/release"
@@ -98,6 +99,7 @@ type work struct {
 	tasks    []poll.Task
 	punctual poll.Task // only a standing poller waits for articles to fall due
 	config   config
+	clock    *clock.Watch
 
 	watch *precondition.Watch // set by adapt
 }
@@ -117,7 +119,7 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 		Poller: f.ID, PollInterval: f.PollInterval, BatchSize: f.BatchSize, Workers: f.Workers, MaxAge: time.Duration(f.MaxAge), Retry: env.retry,
 	})
 	w := &work{
-		env: env, punctual: publisher.Punctual(), config: cfg, demand: demand{limit: f.MaxConnections, workers: f.Workers}.with(cfg),
+		env: env, clock: clock.NewWatch(db, log), punctual: publisher.Punctual(), config: cfg, demand: demand{limit: f.MaxConnections, workers: f.Workers}.with(cfg),
 		tasks: append([]poll.Task{
 			publisher.Sweep(), publisher.Retries(), takedown.New(env.pools.takedown, env.poller, env.retry),
 			release.New(env.pools.publish, release.Config{Poller: f.ID, MaxAge: time.Duration(f.MaxAge), Retry: env.retry}),

@@ -37,6 +37,20 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} has yet to remove an article that was hidden {{ $value | humanizeDuration }} ago."
 
+      - alert: PresstimeStandbyAway
+        expr: max by (namespace) (presstime_commits_awaiting_standby) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Commits are waiting for a synchronous standby, so readers see nothing new.
+
+      - alert: PresstimeClockWentBack
+        expr: max by (namespace) (presstime_clock_faults) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "Schedules or reminders that stand still, as the database's clock was ahead: {{ $value }}."
+
       - alert: PresstimeNewsMissed
         expr: max by (namespace) (presstime_missed_news) > 0
         labels: {severity: warning}

@@ -166,3 +166,28 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, kind: "deadline:remind"}
             exp_annotations: {summary: "No poller at work has deadline:remind in its configuration, so its jobs are not being done."}
+
+  - name: a standby that stays away alerts, and one that was only restarted does not
+    interval: 1m
+    input_series:
+      - {series: 'presstime_commits_awaiting_standby{pod="a"}', values: 0 2 0 1 3}
+      - {series: 'presstime_commits_awaiting_standby{pod="b"}', values: 0x4}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: PresstimeStandbyAway}
+      - eval_time: 4m
+        alertname: PresstimeStandbyAway
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "Commits are waiting for a synchronous standby, so readers see nothing new."}
+
+  - name: a clock that went back alerts, unless it soon catches up
+    interval: 1m
+    input_series:
+      - {series: 'presstime_clock_faults{pod="a"}', values: 1 1 0 2 2 2}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: PresstimeClockWentBack}
+      - eval_time: 5m
+        alertname: PresstimeClockWentBack
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Schedules or reminders that stand still, as the database's clock was ahead: 2."}

@@ -97,6 +97,7 @@ var subjects = []subject{
 	{"core/schedule_views", []Part{Schedule}, false},
 	{"core/delivery_views", []Part{Deliver}, false},
 	{"core/still_public", []Part{Deliver}, false},
+	{"core/clock", nil, false},
 	{"core/views", nil, false},
 	{"core/upcoming", nil, false},
 	{"core/actions", nil, false},

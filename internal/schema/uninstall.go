@@ -63,7 +63,7 @@ func PlanRemoval(ctx context.Context, db *sqlx.DB) (r Removal, err error) {
 	if in.Version >= baselineVersion {
 		if err := db.GetContext(ctx, &r, `
 			SELECT (SELECT count(*) FROM presstime.delivery) AS deliveries, (SELECT count(*) FROM presstime.takedown) AS takedowns,
-			       (SELECT count(*) FROM presstime.heartbeat WHERE last_seen > now() - interval '3 seconds') AS pollers`); err != nil {
+			       (SELECT count(*) FROM presstime.heartbeat WHERE last_seen BETWEEN now() - interval '3 seconds' AND now() + interval '3 seconds') AS pollers`); err != nil {
 			return r, fmt.Errorf("count the work not yet done: %w", err)
 		}
 	}

@@ -43,8 +43,11 @@ func (c connector) Close() error {
 func (connector) Driver() driver.Driver { return &pq.Driver{} }
 
 func (c connector) Connect(ctx context.Context) (driver.Conn, error) {
-	if err := c.places.take(); err != nil {
-		return nil, err
+	if !c.places.take() {
+		if c.server.watchdog.latest().stalled > 0 {
+			return nil, errNotBegun
+		}
+		return nil, errAllHeld
 	}
 	stop := c.follow()
 	defer stop()

@@ -2,6 +2,7 @@ package database
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -27,6 +28,7 @@ const (
 
 var (
 	errUnconfirmed = fmt.Errorf("no answer, as %w; the statement may yet take effect", dberror.ErrStandbyAway)
+	errAllHeld     = errors.New("not begun, as the database has yet to answer the statements that have all of the pool's connections")
 	errNotBegun    = fmt.Errorf("not begun, as %w", dberror.ErrStandbyAway)
 )
 
@@ -117,12 +119,12 @@ type places struct {
 	open, held, transactions atomic.Int64
 }
 
-func (p *places) take() error {
+func (p *places) take() bool {
 	if open, limit := p.open.Add(1), p.limit.Load(); limit > 0 && open > limit && p.held.Load() > 0 {
 		p.open.Add(-1)
-		return errNotBegun
+		return false
 	}
-	return nil
+	return true
 }
 
 // halfWaiting is true once transactions could fill half of the pool. The rest is then left to readers.

@@ -1,9 +1,9 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
-	"slices"
 	"sync"
 	"time"
 
@@ -126,17 +126,15 @@ func (w *watchdog) read(ctx context.Context, since time.Time) reading {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	r := w.last
+	if err != nil && ctx.Err() != nil { // which says nothing of the server
+		r.failed = true
+		return r
+	}
 	if r.asked, r.failed = asked, err != nil; err == nil {
 		r.synchronous, r.waiting, r.stalled = synchronous, map[string]time.Time{}, 0
-		for commit, seen := range w.last.waiting {
-			if slices.Contains(commits, commit) {
-				r.waiting[commit] = seen
-			}
-		}
 		for _, commit := range commits {
-			if seen, ok := r.waiting[commit]; !ok {
-				r.waiting[commit] = asked
-			} else if asked.Sub(seen) > slowAfter/2 {
+			r.waiting[commit] = cmp.Or(w.last.waiting[commit], asked)
+			if asked.Sub(r.waiting[commit]) > slowAfter/2 {
 				r.stalled++
 			}
 		}

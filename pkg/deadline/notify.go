@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/clock"
 )
 
 // A rule that notifies leaves its rows as they are. It looks only at those that fell due after
@@ -27,6 +29,9 @@ func (d definition) NotifiedUntil() string {
 
 // RecordsKept is the least age at which a record is pruned: no batch that is under way could then still fire its row.
 func (d definition) RecordsKept() time.Duration { return d.MaxAge + batchTimeout }
+
+// WindowClock is the time that the window follows, and by which records are pruned.
+func (definition) WindowClock() string { return clock.Earlier() }
 
 func (definition) MostPruned() int { return mostPruned }
 

@@ -38,7 +38,7 @@ presstime_renewed AS (
 presstime_pruned AS (
   {{- if and .Notifies .Whole}}
   DELETE FROM presstime.notified WHERE ctid = ANY (ARRAY(
-    SELECT ctid FROM presstime.notified WHERE kind = {{quote .Kind}} AND due_at < {{.NotifiedUntil}} AND due_at < now() - {{interval .RecordsKept}}
+    SELECT ctid FROM presstime.notified WHERE kind = {{quote .Kind}} AND due_at < {{.NotifiedUntil}} AND due_at < {{.WindowClock}} - {{interval .RecordsKept}}
     ORDER BY due_at LIMIT {{.MostPruned}}))
   RETURNING 1
   {{- else}}
@@ -107,7 +107,7 @@ presstime_counted AS (
                greatest(d.due, f.due) AS due, least(d.oldest_due_at, f.oldest) AS oldest, NULL::jsonb AS upcoming,
                {{- end}}
                {{- if and .Notifies .Whole}}
-               greatest(d.notified_until, least(now() - {{interval .MaxAge}}, f.oldest - interval '1 microsecond')) AS notified_until
+               greatest(d.notified_until, least({{.WindowClock}} - {{interval .MaxAge}}, f.oldest - interval '1 microsecond')) AS notified_until
                {{- else}}
                d.notified_until
                {{- end}}
@@ -123,7 +123,6 @@ presstime_drained AS (
   UPDATE presstime.kind
   SET drained_at = CASE WHEN (SELECT due = 0 FROM presstime_found) THEN now() ELSE drained_at END,
       next_poll_at = now() + {{interval .NextWithin}}
-  FROM set_config('synchronous_commit', 'off', true) -- waiting for a standby, it would hold the row that has last_error
   WHERE kind = (SELECT kind FROM presstime.kind WHERE kind = {{quote .Kind}} AND NOT paused FOR NO KEY UPDATE SKIP LOCKED)
 ),
 {{- end}}

@@ -39,6 +39,8 @@ type Config struct {
 
 	// Kinds returns the kinds of job that the replica has now. With none, the dashboard takes it to have all.
 	Kinds func() []string
+	// ClockWentBack, if set, is called when a heartbeat finds a stored time that the database's clock has not reached. It must not block.
+	ClockWentBack func()
 }
 
 // settings is a Config that has been checked and completed.

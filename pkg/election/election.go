@@ -60,7 +60,7 @@ func (e *Elector) Role() Role { return e.role.get() }
 // context ends; if work returns sooner, Run resigns and returns an error.
 func (e *Elector) Run(ctx context.Context, work func(ctx context.Context)) error {
 	beat := &heartbeat{
-		db: e.db, log: e.log, id: e.ID, version: e.Version, kinds: e.Kinds,
+		db: e.db, log: e.log, id: e.ID, version: e.Version, kinds: e.Kinds, clockWentBack: e.ClockWentBack,
 		role: &e.role, sighting: latest[sighting]{changed: e.changed},
 	}
 	beatCtx, stopBeating := context.WithCancel(context.WithoutCancel(ctx))

@@ -35,12 +35,13 @@ type sighting struct {
 
 // heartbeat keeps this replica in presstime.pollers.
 type heartbeat struct {
-	db          *sqlx.DB
-	log         *slog.Logger
-	id, version string
-	kinds       func() []string // may be nil
-	role        *latest[Role]
-	sighting    latest[sighting]
+	db            *sqlx.DB
+	log           *slog.Logger
+	id, version   string
+	kinds         func() []string // may be nil
+	clockWentBack func()          // may be nil
+	role          *latest[Role]
+	sighting      latest[sighting]
 
 	startedAt  time.Time
 	twinWarned time.Time
@@ -71,13 +72,26 @@ func (h *heartbeat) beat() error {
 	asked := time.Now()
 	ctx, cancel := context.WithTimeout(context.Background(), beatTimeout)
 	defer cancel()
-	var peers []peer
+	var rows []struct {
+		peer
+
+		ClockWentBack bool `db:"went_back"`
+	}
 	var kinds pq.StringArray
 	if h.kinds != nil {
 		kinds = append(pq.StringArray{}, h.kinds()...)
 	}
-	if err := h.db.SelectContext(ctx, &peers, heartbeatSQL, h.id, h.role.get(), h.version, h.startedAt, kinds); err != nil {
+	if err := h.db.SelectContext(ctx, &rows, heartbeatSQL, h.id, h.role.get(), h.version, h.startedAt, kinds); err != nil {
 		return err
+	}
+	var peers []peer
+	for _, row := range rows {
+		if row.ID != "" {
+			peers = append(peers, row.peer)
+		}
+	}
+	if rows[0].ClockWentBack && h.clockWentBack != nil {
+		h.clockWentBack()
 	}
 	ownID := func(p peer) bool { return p.ID == h.id }
 	if h.sighting.get().until.IsZero() {

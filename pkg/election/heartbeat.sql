@@ -1,4 +1,4 @@
--- Writes this replica's heartbeat and reads the others'. Safe to send twice.
+-- Writes this replica's heartbeat and reads the others', or one blank row. Safe to send twice.
 -- $1 id, $2 role, $3 version, $4 when the process started, which tells apart two with one id, $5 its kinds.
 WITH beat AS (
     INSERT INTO presstime.heartbeat AS h (id, role, version, started_at, last_seen, kinds, kinds_of)
@@ -11,10 +11,10 @@ WITH beat AS (
 ),
 long_dead AS (
     DELETE FROM presstime.heartbeat
-    WHERE id <> $1 AND last_seen < now() - interval '1 hour'
+    WHERE id <> $1 AND last_seen NOT BETWEEN now() - interval '1 hour' AND now() + interval '1 minute'
 )
 -- This sees the rows as they were before the beat, so the id's own row shows up only if another process wrote it.
-SELECT live.id, live.role
-FROM presstime.pollers AS live
-JOIN presstime.heartbeat AS written USING (id)
-WHERE (written.id, written.started_at) <> ($1, $4)
+SELECT coalesce(live.id, '') AS id, coalesce(live.role, '') AS role, clock.went_back
+FROM (SELECT greatest((SELECT last_seen FROM presstime.heartbeat WHERE id = $1), (SELECT max(drained_at) FROM presstime.kind))
+             > clock_timestamp() + interval '1 second' IS TRUE AS went_back) AS clock
+LEFT JOIN (presstime.pollers AS live JOIN presstime.heartbeat AS written USING (id)) ON (written.id, written.started_at) <> ($1, $4)

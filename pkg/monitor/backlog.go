@@ -23,6 +23,7 @@ var (
 	unattended    = prometheus.NewDesc("presstime_unattended", "1 if pollers are at work, and none of them has the kind.", []string{"kind"}, nil)
 	stillPublic   = prometheus.NewDesc("presstime_still_public_seconds", "How long the oldest hidden article has waited for a pages or search sink to remove it.", []string{"kind"}, nil)
 	missedNews    = prometheus.NewDesc("presstime_missed_news", "News whose time came while it was in review, and that nobody has acted on.", nil, nil)
+	clockFaults   = prometheus.NewDesc("presstime_clock_faults", "Schedules and reminders that stand still, as they moved on while the database's clock was ahead.", nil, nil)
 	livePollers   = prometheus.NewDesc("presstime_pollers", "Live replicas, by their heartbeats in the database.", []string{"role"}, nil)
 )
 
@@ -40,7 +41,8 @@ type backlog struct {
 type reading struct {
 	jobs.Status
 
-	removals []removalWait
+	removals    []removalWait
+	clockFaults int
 }
 
 type removalWait struct {
@@ -50,11 +52,11 @@ type removalWait struct {
 
 const removalWaitsSQL = `
 	SET LOCAL jit = off; SET LOCAL enable_sort = off;
-	SELECT kind, coalesce((SELECT extract(epoch FROM now() - since) FROM presstime.still_public p WHERE p.kind = k.kind ORDER BY since LIMIT 1), 0) AS seconds
+	SELECT kind, coalesce((SELECT greatest(extract(epoch FROM now() - since), 0) FROM presstime.still_public p WHERE p.kind = k.kind ORDER BY since LIMIT 1), 0) AS seconds
 	FROM presstime.kind k WHERE keeps_copies`
 
 func (*backlog) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, unattended, stillPublic, missedNews, livePollers} {
+	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, unattended, stillPublic, missedNews, clockFaults, livePollers} {
 		out <- desc
 	}
 }
@@ -84,6 +86,7 @@ func (b *backlog) Collect(out chan<- prometheus.Metric) {
 	for _, wait := range status.removals {
 		gauge(stillPublic, wait.Seconds, wait.Kind)
 	}
+	gauge(clockFaults, float64(status.clockFaults))
 	live := map[string]float64{}
 	for _, p := range status.Pollers {
 		live[p.Role]++
@@ -100,11 +103,14 @@ func (b *backlog) read() (reading, bool) {
 		ctx, cancel := context.WithTimeout(context.Background(), databaseTimeout)
 		defer cancel()
 		status, err := jobs.ReadStatus(ctx, b.db)
-		var removals []removalWait
+		r := reading{Status: status}
 		if err == nil {
-			err = b.db.SelectContext(ctx, &removals, removalWaitsSQL)
+			err = b.db.SelectContext(ctx, &r.removals, removalWaitsSQL)
 		}
-		b.status, b.up, b.readAt = reading{status, removals}, err == nil, time.Now()
+		if err == nil {
+			err = b.db.GetContext(ctx, &r.clockFaults, `SELECT count(*) FROM presstime.clock_faults`)
+		}
+		b.status, b.up, b.readAt = r, err == nil, time.Now()
 	}
 	return b.status, b.up
 }

@@ -64,6 +64,9 @@ func (r *runner) work(ctx context.Context) (Result, error) {
 		return result, err
 	}
 	took := time.Since(start)
+	for i, seconds := range result.Lateness {
+		result.Lateness[i] = max(seconds, 0) // the database's clock may have gone back since the job fell due
+	}
 
 	r.report.work(result)
 	if ctx.Err() != nil { // being stopped is no fault

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/presstime/presstime/internal/clock"
 	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/poll"
@@ -42,6 +43,9 @@ type params struct {
 	Retention time.Duration
 	BatchSize int
 }
+
+// Now is the time that ages count to.
+func (params) Now() string { return clock.Earlier() }
 
 // Task is the clean-up. It does no jobs, so it has no row in the dashboard and counts nothing as done.
 type Task struct {

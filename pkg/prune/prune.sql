@@ -1,6 +1,6 @@
 -- Deletes one batch from one table. On stale statistics the planner would sort the whole backlog for each.
 SET LOCAL enable_sort = off;
-{{- $cutoff := printf "now() - %s" (interval .Retention)}}
+{{- $cutoff := printf "%s - %s" .Now (interval .Retention)}}
 WITH old AS MATERIALIZED (
 {{- if or (eq .Table "done") (eq .Table "tally")}}
   -- The index leads with the kind, and a forgotten kind is listed nowhere else: hop from each to the next.
@@ -24,7 +24,7 @@ WITH old AS MATERIALIZED (
 {{- else if eq .Table "failure"}}
   -- Records of rows that were edited since, or whose job is gone. A release from the age limit outlasts edits.
   SELECT ctid FROM presstime.failure f
-  WHERE failed_at < greatest({{$cutoff}}, now() - interval '1 hour')
+  WHERE failed_at < greatest({{$cutoff}}, {{.Now}} - interval '1 hour')
     AND (SELECT presstime.hidden_rows('wm_news', '{SELECT}') IS NULL)
     AND CASE f.kind
           WHEN 'publish' THEN NOT EXISTS (
@@ -40,7 +40,7 @@ WITH old AS MATERIALIZED (
 
 {{- else if eq .Table "idempotency"}}
   -- Clients are promised a day, whatever the retention.
-  SELECT ctid FROM presstime.idempotency WHERE at < now() - interval '24 hours' ORDER BY at LIMIT {{.BatchSize}}
+  SELECT ctid FROM presstime.idempotency WHERE at < {{.Now}} - interval '24 hours' ORDER BY at LIMIT {{.BatchSize}}
 
 {{- else if eq .Table "release"}}
   SELECT ctid FROM presstime.release WHERE closed_at < {{$cutoff}} ORDER BY closed_at LIMIT {{.BatchSize}}
@@ -50,7 +50,7 @@ WITH old AS MATERIALIZED (
 
 {{- else if eq .Table "preview_link"}}
   -- By id: a poller may not read the links' secrets, and ctid takes the right to read all columns.
-  SELECT id FROM presstime.preview_link WHERE expires_at < now() LIMIT {{.BatchSize}}
+  SELECT id FROM presstime.preview_link WHERE expires_at < {{.Now}} LIMIT {{.BatchSize}}
 {{- end}}
 ),
 

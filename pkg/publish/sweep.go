@@ -41,6 +41,7 @@ func (s *sweep) probe(ctx context.Context) (batch.Found, error) {
 		DueTime  string     `db:"due_time"`
 		DueID    string     `db:"due_id"`
 		Drained  *time.Time `db:"drained"`
+		Now      time.Time  `db:"now"`
 		RetryDue bool       `db:"retry_due"`
 	}
 	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
@@ -53,7 +54,7 @@ func (s *sweep) probe(ctx context.Context) (batch.Found, error) {
 	if found.RetryDue {
 		s.retryDue.Store(true)
 	}
-	if last := s.drained.Load(); found.Drained != nil && (last == nil || found.Drained.After(*last)) {
+	if last := s.drained.Load(); found.Drained != nil && (last == nil || found.Drained.After(*last) || last.After(found.Now)) { // the clock may have gone back
 		s.drained.Store(found.Drained)
 	}
 	s.from = batch.Cursor{Value: found.DueTime, Key: found.DueID}

@@ -18,6 +18,6 @@ noted AS (
 
 SELECT coalesce((SELECT queue_time::text FROM head), '') AS due_time,
        coalesce((SELECT id::text FROM head), '') AS due_id,
-       (SELECT until FROM drained WHERE until > '0001-01-02') AS drained,
+       (SELECT until FROM drained WHERE until > '0001-01-02') AS drained, now(),
        (SELECT min(next_attempt_at) <= now() FROM presstime.failure WHERE kind = 'publish') IS TRUE
          AND NOT presstime.paused('publish') AS retry_due

@@ -73,6 +73,14 @@ func (s Stored) Trigger(ctx context.Context, slot time.Time) (Triggered, error) 
 	return t, t.confirm(ctx, err)
 }
 
+// Reset has a schedule whose last slot is still to come start from now, as a new one does. Those slots then run again.
+func (s Stored) Reset(ctx context.Context) error {
+	previous, next := s.calendar.start(s.at.Now)
+	_, err := s.db.ExecContext(ctx, `UPDATE presstime.schedule SET previous_slot = $2, next_slot = $3 WHERE kind = $1 AND previous_slot > now()`,
+		s.at.Kind, previous, next)
+	return err
+}
+
 // Locate says whether a time is a slot that is still to be run.
 func (s Stored) Locate(slot time.Time) explain.Row {
 	row := explain.Row{Key: slotKey(slot)}

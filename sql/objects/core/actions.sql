@@ -62,7 +62,7 @@ BEGIN
 
   INSERT INTO presstime.schedule_run (kind, key, slot, previous_slot, triggered)
   VALUES (target.kind, coalesce(queued, 'trigger:' || to_char(asked AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')),
-          asked, target.previous_slot, true)
+          asked, least(target.previous_slot, asked), true)
   ON CONFLICT (kind, key) DO UPDATE SET slot = excluded.slot, previous_slot = excluded.previous_slot
   RETURNING key INTO queued;
   PERFORM presstime.hint(target.kind);

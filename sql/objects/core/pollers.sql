@@ -2,7 +2,8 @@
 
 CREATE OR REPLACE VIEW presstime.pollers AS
 SELECT id, role, version, last_seen, started_at
-FROM presstime.heartbeat WHERE last_seen > clock_timestamp() - interval '3 seconds';
+FROM presstime.heartbeat
+WHERE last_seen > clock_timestamp() - interval '3 seconds' AND last_seen < clock_timestamp() + interval '3 seconds'; -- the clock may have gone back
 COMMENT ON VIEW presstime.pollers IS 'Replicas heard from in the last three seconds.';
 COMMENT ON COLUMN presstime.pollers.id IS 'The replica''s --id.';
 COMMENT ON COLUMN presstime.pollers.role IS 'leader, standby, or acting (at work without etcd).';

@@ -23,7 +23,7 @@ COMMENT ON COLUMN presstime.jobs.next_attempt_at IS 'When a retrying job is trie
 COMMENT ON COLUMN presstime.jobs.last_error IS 'Why the latest attempt failed.';
 
 CREATE OR REPLACE VIEW presstime.history AS
-SELECT kind, key, due_at, done_at, poller, outcome, extract(epoch FROM done_at - due_at)::float8 AS lateness_seconds,
+SELECT kind, key, due_at, done_at, poller, outcome, greatest(extract(epoch FROM done_at - due_at), 0)::float8 AS lateness_seconds,
        started_at, attempts, rows
 FROM presstime.done;
 COMMENT ON VIEW presstime.history IS 'Work done.';
@@ -33,7 +33,7 @@ COMMENT ON COLUMN presstime.history.due_at IS 'When it fell due or, if it was ap
 COMMENT ON COLUMN presstime.history.done_at IS 'When it was written, just before the commit.';
 COMMENT ON COLUMN presstime.history.poller IS 'The --id of the poller that did it.';
 COMMENT ON COLUMN presstime.history.outcome IS 'done; skipped, for a slot or reminder that came too late; or interrupted, for a run outside a transaction.';
-COMMENT ON COLUMN presstime.history.lateness_seconds IS 'From due_at to done_at.';
+COMMENT ON COLUMN presstime.history.lateness_seconds IS 'From due_at to done_at; 0 if the clock went back between them.';
 COMMENT ON COLUMN presstime.history.started_at IS 'When its batch or run began. NULL for a delivery.';
 COMMENT ON COLUMN presstime.history.attempts IS 'Those that failed since it was last retried by hand, and this one.';
 COMMENT ON COLUMN presstime.history.rows IS 'The rows that a schedule''s SQL changed, if that is known; for a rule, 1 or 0; for a release, its news.';
@@ -55,15 +55,16 @@ BEGIN ATOMIC
     SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.deadline_counts UNION ALL
     SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.schedule_counts UNION ALL
     SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.delivery_counts
-  )
+  ),
+  future AS MATERIALIZED (SELECT clock_timestamp() + interval '1 minute') -- work done later was done while the clock was ahead
   SELECT k.kind, k.paused,
          coalesce(c.scheduled, 0), coalesce(c.due, 0), coalesce(c.retrying, 0), coalesce(c.failed, 0),
          greatest(extract(epoch FROM now()) - extract(epoch FROM c.oldest_due_at), 0),
          (SELECT coalesce(sum(t.done), 0) FROM presstime.tally t
-          WHERE t.kind = k.kind AND t.done_at > now() - interval '1 hour'),
+          WHERE t.kind = k.kind AND t.done_at > now() - interval '1 hour' AND t.done_at < (TABLE future)),
          (SELECT extract(epoch FROM percentile_disc(0.99) WITHIN GROUP (ORDER BY latest.lateness))
-          FROM (SELECT d.done_at - d.due_at AS lateness FROM presstime.done d
-                WHERE d.kind = k.kind AND d.done_at > now() - interval '1 hour' AND d.outcome = 'done'
+          FROM (SELECT greatest(d.done_at - d.due_at, '0') AS lateness FROM presstime.done d
+                WHERE d.kind = k.kind AND d.done_at > now() - interval '1 hour' AND d.done_at < (TABLE future) AND d.outcome = 'done'
                 ORDER BY d.done_at DESC LIMIT 10000) latest),
          coalesce(k.last_error, c.last_error)
   FROM presstime.kind k LEFT JOIN counts c USING (kind);
@@ -74,28 +75,31 @@ COMMENT ON FUNCTION presstime.dashboard_rows IS 'The rows of the view dashboard.
 CREATE OR REPLACE VIEW presstime.dashboard AS
 WITH schedules AS MATERIALIZED (SELECT kind, running FROM presstime.schedule_counts),
      alone AS MATERIALIZED (TABLE presstime.unattended_kinds),
+     ahead AS MATERIALIZED (TABLE presstime.clock_faults),
      missed AS MATERIALIZED (SELECT {{if .HasArticles}}count(*) AS news FROM presstime.missed{{else}}0::bigint AS news{{end}})
 SELECT d.kind, d.paused, d.scheduled, d.due, d.retrying, d.failed, d.oldest_overdue_seconds, d.done_last_hour, d.p99_lateness_seconds,
        CASE WHEN alone.others_at_work
             THEN 'no poller at work has this kind in its configuration: put it back, or run `poller forget ' || d.kind || '`'
-            ELSE d.last_error END AS last_error,
+            ELSE coalesce(p.pass_error, d.last_error) END AS last_error,
        coalesce(s.running, 0) AS running, u.unattended, m.missed,
        CASE WHEN d.paused THEN 'paused' WHEN u.unattended THEN 'no poller' WHEN b.behind THEN 'behind'
-            WHEN d.last_error IS NOT NULL THEN 'errors' WHEN m.missed > 0 THEN 'missed' ELSE 'ok' END AS health,
+            WHEN coalesce(p.pass_error, d.last_error) IS NOT NULL THEN 'errors' WHEN m.missed > 0 THEN 'missed' ELSE 'ok' END AS health,
        concat_ws(', ', CASE WHEN u.unattended AND NOT d.paused THEN 'no poller' END,
-                       CASE WHEN k.last_error IS NOT NULL AND NOT u.unattended THEN 'failing' END,
+                       CASE WHEN k.last_error IS NOT NULL AND NOT u.unattended OR ahead.fault IS NOT NULL THEN 'failing' END,
                        CASE WHEN b.behind AND NOT d.paused THEN 'behind' END,
                        CASE WHEN m.missed > 0 THEN 'missed' END,
                        CASE WHEN d.paused THEN 'paused' END,
                        CASE WHEN d.failed > 0 THEN 'parked' END,
                        CASE WHEN d.retrying > 0 THEN 'retrying' END) AS conditions,
-       k.last_error AS pass_error,
+       p.pass_error,
        r.kind IS NOT NULL AND (u.unattended OR k.last_error IS NOT NULL OR (r.next_due_at < now() - interval '5 seconds') IS TRUE) AS due_at_least
 FROM presstime.dashboard_rows() d
 LEFT JOIN schedules s USING (kind)
 LEFT JOIN presstime.kind k ON k.kind = d.kind COLLATE "C"
 LEFT JOIN presstime.deadline r ON r.kind = k.kind
+LEFT JOIN ahead ON ahead.kind = k.kind
 LEFT JOIN alone ON alone.kind = k.kind,
+LATERAL (SELECT coalesce(k.last_error, ahead.fault COLLATE "default") AS pass_error) p,
 LATERAL (SELECT alone.kind IS NOT NULL AS unattended) u,
 LATERAL (SELECT d.oldest_overdue_seconds > 5 AS behind) b,
 LATERAL (SELECT CASE d.kind WHEN 'publish' THEN news ELSE 0 END AS missed FROM missed) m;
