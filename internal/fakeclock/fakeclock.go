@@ -29,25 +29,39 @@ func New() (*Clock, error) {
 		return nil, err
 	}
 	c := &Clock{library: libraries[0], dir: dir}
-	if err := c.Set(0); err != nil {
+	if err := c.write(0); err != nil {
 		return nil, errors.Join(err, dir.Remove())
 	}
 	return c, nil
 }
 
-// Env is for devstack.PostgresOptions.
+// Env is for devstack.PostgresOptions. It has libfaketime read its file once a second, and not at every look at the
+// clock: PostgreSQL looks in the signal handler of its timeouts, where opening a file can corrupt the heap. Faking
+// the times of files takes a lock, which a process that crashes leaves held.
 func (c *Clock) Env() []string {
 	return []string{
 		"LD_PRELOAD=" + c.library,
 		"FAKETIME_TIMESTAMP_FILE=" + c.file(),
-		"FAKETIME_NO_CACHE=1",
+		"FAKETIME_CACHE_DURATION=0",
+		"NO_FAKE_STAT=1",
 		"FAKETIME_DONT_FAKE_MONOTONIC=1",
 	}
 }
 
-// Set puts the clock ahead of the real time by offset, at once. A negative one puts it behind, and zero puts it right.
+// Set puts the clock ahead of the real time by offset. A negative one puts it behind, and zero puts it right. It waits
+// for the next whole second, when every process reads the file, so that they jump together.
 func (c *Clock) Set(offset time.Duration) error {
-	// The file is read at every look at the clock, so it must never be half written.
+	const margin = 10 * time.Millisecond
+	time.Sleep(time.Until(nextSecond(time.Now().Add(margin))) - margin)
+	err := c.write(offset)
+	time.Sleep(time.Until(nextSecond(time.Now())) + margin)
+	return err
+}
+
+func nextSecond(t time.Time) time.Time { return t.Truncate(time.Second).Add(time.Second) }
+
+// write never leaves the file half written.
+func (c *Clock) write(offset time.Duration) error {
 	aside := c.file() + ".new"
 	err := os.WriteFile(aside, fmt.Appendf(nil, "%+f\n", offset.Seconds()), 0o644)
 	if err == nil {

@@ -30,7 +30,11 @@ type primary struct {
 func (s *site) db() *sqlx.DB { return s.primary.Load().db }
 
 func (s *site) startDatabase(ctx context.Context) error {
-	postgres, err := devstack.StartPostgres(ctx, devstack.PostgresOptions{Durable: true, Env: s.clockEnv()})
+	opts := devstack.PostgresOptions{Durable: true}
+	if s.clock != nil {
+		opts.Env = s.clock.Env()
+	}
+	postgres, err := devstack.StartPostgres(ctx, opts)
 	if err != nil {
 		return err
 	}
