@@ -32,7 +32,7 @@ END
 $$;
 
 -- Both programs take an operator's actions.
-GRANT SELECT ON presstime.kind, presstime.failure TO presstime_poller, presstime_api;
+GRANT SELECT ON presstime.kind, presstime.failure, presstime.unattended_kinds, presstime.clock_faults TO presstime_poller, presstime_api;
 GRANT EXECUTE ON FUNCTION presstime.retry, presstime.pause, presstime.resume, presstime.trigger TO presstime_poller, presstime_api;
 
 -- The poller. Grant it also whatever your deadline rules and schedules read and write.

@@ -146,8 +146,8 @@ func TestDeliveriesAndTotalsAreInOrder(t *testing.T) {
 	in.exec(`INSERT INTO presstime.kind (kind) VALUES ('deliver:a');
 	         INSERT INTO presstime.event (id, type, article_id, data) OVERRIDING SYSTEM VALUE SELECT n, 'article.up', id, '{}' FROM ap_article, unnest('{8, 9, 13, 15}'::int[]) n;
 	         INSERT INTO presstime.done (kind, key, due_at, done_at, poller, outcome)
-	         SELECT 'deliver:a', id, at, now() - interval '59 minutes 30 seconds', 'a', CASE id WHEN 8 THEN 'skipped' ELSE 'done' END FROM presstime.event;
-	         INSERT INTO presstime.heartbeat (id, role, version, last_seen) VALUES ('a', 'leader', '', now() + '1 hour')`)
+	         SELECT 'deliver:a', id, at, now() - interval '59 minutes 30 seconds', 'a', CASE id WHEN 8 THEN 'skipped' ELSE 'done' END FROM presstime.event`)
+	in.fakeLeader()
 	api := in.startAPI()
 	type jobs []struct{ Key string }
 	first := readAnswer[struct {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/devstack"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
@@ -164,6 +165,18 @@ func (in *installation) startReplica(id string, args ...string) replica {
 	listen := freeAddr(in.t)
 	args = append([]string{"run", "--id", id, "--listen", listen}, args...)
 	return replica{start(in.t, "poller", append(slices.Clone(in.env), "PGAPPNAME="+id), args...), id, listen}
+}
+
+// fakeLeader has a poller seem to be at work until the test ends, though nothing is done.
+func (in *installation) fakeLeader() {
+	in.exec(`INSERT INTO presstime.heartbeat (id, role, version, last_seen) VALUES ('a', 'leader', '', now())`)
+	var beating sync.WaitGroup
+	in.t.Cleanup(beating.Wait)
+	beating.Go(func() {
+		for timeout.Sleep(in.t.Context(), 200*time.Millisecond) {
+			_, _ = in.db.Exec(`UPDATE presstime.heartbeat SET last_seen = now() WHERE id = 'a'`)
+		}
+	})
 }
 
 func (in *installation) exec(statement string, args ...any) {

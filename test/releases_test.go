@@ -96,7 +96,7 @@ func TestAReleaseIsHeldUpOnlyByAPauseOfItsOwnWork(t *testing.T) {
 	in := newInstallation(t)
 	in.addFive()
 	in.exec(`SELECT presstime.create_release('Up', now() + '1 day', '{1}'), presstime.create_release('Down', now() + '1 day', '{}', '{2, 3}')`)
-	in.exec(`INSERT INTO presstime.heartbeat (id, role, version, last_seen) VALUES ('a', 'leader', '', now() + '1 hour')`)
+	in.fakeLeader()
 	user := in.startAPI().signIn("editor")
 
 	for kind, c := range map[string]struct{ held, free, words, heldBadge, freeBadge string }{

@@ -71,7 +71,7 @@ func TestALookShowsWhatIsLeftToDo(t *testing.T) {
 		{`SELECT presstime.fail('publish', '1', xmin, now(), 'bad', 8, '0') FROM wm_news WHERE id = 1`, "deadline:orders release"},
 		{`UPDATE presstime.deadline SET next_due_at = NULL`, "release"},
 		{`UPDATE presstime.kind SET next_poll_at = now()`, "deadline:orders release"},
-		{`INSERT INTO presstime.heartbeat (id, role, version, last_seen, kinds, kinds_of) VALUES ('a', 'leader', '', 'infinity', '{release}', now())`, "release"},
+		{`INSERT INTO presstime.heartbeat (id, role, version, last_seen, kinds, kinds_of) VALUES ('a', 'leader', '', now() + interval '3 seconds', '{release}', now())`, "release"},
 	} {
 		dbtest.Exec(t, db, step.sql)
 		if got := seen(t, db, func(q queue) bool { return q.Due && q.FellDue != nil }); got != step.want {

@@ -44,7 +44,7 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs("", all, "presstime.heartbeat presstime.failure"),
 		needs("", "SELECT INSERT UPDATE", "presstime.kind"),
 		needs("", "SELECT INSERT", "presstime.done presstime.event"),
-		needs("", "SELECT", "presstime.pollers presstime.dashboard presstime.unattended_kinds presstime.tally"),
+		needs("", "SELECT", "presstime.pollers presstime.dashboard presstime.unattended_kinds presstime.clock_faults presstime.tally"),
 		needs("", "EXECUTE", "business_path timezone hint paused wanted takes own_event fail clear_failures attempts failure_state require_visible dashboard_rows run_lock held_locks interruption"),
 		needs(schema.Deadline, "SELECT INSERT UPDATE", "presstime.deadline"),
 		needs(schema.Deadline, "EXECUTE", "probe_deadline expire estimate_rows from_epoch key_parts read_due unreadable_due "+sessions),

@@ -194,7 +194,7 @@ func TestReplicasWithOneIDElectOneLeaderAndWarn(t *testing.T) {
 func TestARestartIsNotTakenForATwin(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, etcd.Options{})
-	w.db.MustExec(`INSERT INTO presstime.heartbeat (id, role, version, last_seen) VALUES ('a', 'standby', '', now() + interval '1 minute')`)
+	w.db.MustExec(`INSERT INTO presstime.heartbeat (id, role, version, last_seen) VALUES ('a', 'standby', '', now() + interval '3 seconds')`)
 	restarted := w.start("a")
 	w.awaitPollers("a leader")
 	if strings.Contains(restarted.log(), "same id") {
