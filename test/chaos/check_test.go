@@ -69,7 +69,15 @@ var plants = []struct{ name, victim, damage, rule, want string }{
 	},
 	{
 		"a missed slot", `SELECT min(slot)::text FROM slot_log WHERE schedule = 'every'`,
-		`DELETE FROM slot_log WHERE schedule = 'every' AND slot = timestamptz '$ID' + '1 second'`, "slots", "the one before ended at $ID",
+		`DELETE FROM chaos.audit WHERE title = 'every' AND due = timestamptz '$ID' + '1 second'`, "slots", "the one before ended at $ID",
+	},
+	{
+		"a slot that ran twice", `SELECT max(slot)::text FROM slot_log WHERE schedule = 'every'`,
+		`INSERT INTO slot_log SELECT * FROM slot_log WHERE schedule = 'every' AND slot = '$ID'`, "slots", "the one before ended at $ID",
+	},
+	{
+		"a schedule that stands still and says nothing", `SELECT 'latest'`,
+		`INSERT INTO chaos.reset VALUES ('$ID', now() + '2 hours', NULL, now(), now())`, "slots", "$ID stood still",
 	},
 	{
 		"a stale page", `SELECT min(title) FROM chaos.page`,

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"path/filepath"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -49,14 +48,8 @@ func (s *site) startDatabase(ctx context.Context) error {
 	if err = postgres.CreateDatabase(ctx, databaseName, ""); err != nil {
 		return err
 	}
-	migrate, err := devstack.Command{
-		Path: filepath.Join(s.dir, "poller"), Args: []string{"migrate"}, Env: []string{"PRESSTIME_DATABASE_URL=" + postgres.URL(databaseName)},
-	}.Start()
-	if err != nil {
+	if err = s.command("migrate"); err != nil {
 		return err
-	}
-	if err = migrate.Wait(); err != nil {
-		return fmt.Errorf("poller migrate: %w\n%s", err, migrate.Output())
 	}
 	return runScripts(ctx, s.db(), siteSQL, "site.sql", "editors/*")
 }

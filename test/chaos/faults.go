@@ -6,13 +6,9 @@ import (
 	"net/http"
 	"slices"
 	"syscall"
-	"time"
 
 	"github.com/presstime/presstime/pkg/devstack"
 )
-
-// clockJump is known to model/1-changes.sql, which takes it off the times that the database noted.
-const clockJump = 2 * time.Hour
 
 // faultKind is one way to break the site. Faults of different parts overlap; those of one part take turns.
 type faultKind struct {
@@ -47,7 +43,7 @@ var (
 		if f.pick%3 == 0 {
 			offset = -offset
 		}
-		return func() error { return s.clock.Set(0) }, s.clock.Set(offset)
+		return s.putClockRight, s.clock.Set(offset)
 	}}
 )
 

@@ -21,7 +21,7 @@ func (s *site) inject(ctx context.Context, faults []fault, log *log.Logger) (map
 			underWay.Wait()
 		}
 		if f.alone {
-			sleep(ctx, time.Until(s.troubles.over(func(trouble) bool { return true })))
+			sleep(ctx, time.Until(s.troubles.over()))
 		}
 		if !sleep(ctx, f.after) || ctx.Err() != nil {
 			break

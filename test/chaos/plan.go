@@ -6,8 +6,13 @@ import (
 	"time"
 )
 
-// longFreeze outlasts the lease on a batch of deliveries, so the poller wakes up with work that is another's.
-const longFreeze = 28 * time.Second
+const (
+	// longFreeze outlasts the lease on deliveries by far, so the poller wakes up with work that another has finished.
+	longFreeze = 12 * time.Second
+
+	// shortestJump is long enough for a heartbeat to see. The repair after a shorter one may take ten minutes.
+	shortestJump = 3 * time.Second
+)
 
 // fault is one entry of the plan.
 type fault struct {
@@ -48,6 +53,9 @@ func plan(opts options) []fault {
 			}
 			if f.kind.name == freeze.name && round%3 == 1 {
 				f.lasts = longFreeze
+			}
+			if f.kind.name == jump.name {
+				f.lasts = max(f.lasts, shortestJump)
 			}
 			faults = append(faults, f)
 		}

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// recovery is how long the pollers have to finish after the last fault. A lease on deliveries, or
-// the wait for a silent connection, takes about 30 s of it.
+// recovery is how long the pollers have to finish after the last fault. The wait for a silent
+// connection takes up to a minute of it.
 const recovery = 90 * time.Second
 
 // outline is the row of chaos.run.
@@ -96,7 +96,6 @@ func (s *site) storm(ctx context.Context, opts options, log *log.Logger) (faults
 // It trusts the views only for when to stop waiting: the checker finds what they leave out.
 func (s *site) settle(ctx context.Context, quiet time.Time) bool {
 	lastBusy := time.Now()
-	clockRight := s.troubles.over(func(t trouble) bool { return t.Cause == jump.name }) // earlier reminders may have been skipped
 	return await(ctx, recovery, func() bool {
 		var busy bool
 		err := s.db().GetContext(ctx, &busy, `
@@ -104,9 +103,11 @@ func (s *site) settle(ctx context.Context, quiet time.Time) bool {
 			SELECT (SELECT count(*) < 2 FROM passed) OR now() < $1
 			    OR EXISTS (SELECT FROM orders WHERE status = 'open' AND due <= $1 AND NOT bad)
 			    OR EXISTS (SELECT FROM sessions WHERE due <= $1)
-			    OR EXISTS (SELECT id, due FROM bookings WHERE due BETWEEN $2 AND $1 AND NOT cancelled EXCEPT SELECT id, due FROM reminder_log)
+			    OR EXISTS (SELECT id, due FROM bookings WHERE due <= $1 AND NOT cancelled
+			                 AND id::text NOT IN (SELECT key FROM presstime.history WHERE kind = 'deadline:bookings' AND outcome = 'skipped')
+			               EXCEPT SELECT id, due FROM reminder_log)
 			    OR EXISTS (SELECT FROM presstime.jobs
-			               WHERE state IN ('due', 'retrying') AND kind <> 'deliver:dead' AND kind NOT LIKE 'schedule:%')`, quiet, clockRight)
+			               WHERE state IN ('due', 'retrying') AND kind <> 'deliver:dead' AND kind NOT LIKE 'schedule:%')`, quiet)
 		if busy || err != nil {
 			lastBusy = time.Now()
 		}

@@ -85,14 +85,15 @@ func (s *site) failOver(standby *devstack.Postgres, away, silent bool) (restore 
 	if err := old.Crash(); err != nil {
 		return nil, errors.Join(err, standby.Stop())
 	}
-	_ = old.Stop() // It reports the crash, and removes the files.
 	if away {
 		err = standby.Start()
 	}
 	if err == nil {
 		err = standby.Promote(context.Background())
 	}
-	return restore, errors.Join(err, s.setPrimary(standby, 1-old.host))
+	err = errors.Join(err, s.setPrimary(standby, 1-old.host))
+	_ = old.Stop() // It reports the crash, and removes the files.
+	return restore, err
 }
 
 // sendNotices returns once the wire has them.

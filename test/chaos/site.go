@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,20 @@ func startSite(ctx context.Context, dir string, clock *fakeclock.Clock) (*site, 
 }
 
 func (s *site) build(ctx context.Context) error { return devstack.Build(ctx, s.dir, "./cmd/poller") }
+
+// command runs the poller as an operator would, straight to the primary.
+func (s *site) command(args ...string) error {
+	process, err := devstack.Command{
+		Path: filepath.Join(s.dir, "poller"), Args: args, Env: []string{"PRESSTIME_DATABASE_URL=" + s.primary.Load().URL(databaseName)},
+	}.Start()
+	if err != nil {
+		return err
+	}
+	if err = process.Wait(); err != nil {
+		return fmt.Errorf("poller %s: %w\n%s", args[0], err, process.Output())
+	}
+	return nil
+}
 
 func (s *site) startServices(context.Context) (err error) {
 	s.thief = newReplyThief(&s.troubles)

@@ -47,18 +47,19 @@ CREATE TABLE chaos.lock (id bigint NOT NULL, since timestamptz NOT NULL DEFAULT 
 
 -- What happened to the tables, whoever did it.
 CREATE TABLE chaos.audit (
-  seq        bigint PRIMARY KEY DEFAULT nextval('chaos.seq'),
-  xid        xid8 NOT NULL DEFAULT pg_current_xact_id(),
-  written    timestamptz NOT NULL DEFAULT greatest(now(), clock_timestamp()), -- the clock may have been set back since now()
-  client     text NOT NULL DEFAULT current_setting('application_name'),       -- editor, or the id of a poller
-  what       text NOT NULL,
-  id         bigint,
-  article_id bigint,
-  title      text,
-  down       boolean,
-  was_down   boolean,
-  due        timestamptz,
-  edition    integer
+  seq           bigint PRIMARY KEY DEFAULT nextval('chaos.seq'),
+  xid           xid8 NOT NULL DEFAULT pg_current_xact_id(),
+  written       timestamptz NOT NULL DEFAULT greatest(now(), clock_timestamp()), -- the clock may have been set back since now()
+  client        text NOT NULL DEFAULT current_setting('application_name'),       -- editor, or the id of a poller
+  what          text NOT NULL,
+  id            bigint,
+  article_id    bigint,
+  title         text,
+  down          boolean,
+  was_down      boolean,
+  due           timestamptz,
+  previous_slot timestamptz,
+  edition       integer
 );
 
 CREATE FUNCTION chaos.audit() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -79,7 +80,7 @@ BEGIN
   WHEN 'reminded' THEN
     INSERT INTO chaos.audit (what, id, due, edition) VALUES (w, NEW.id, NEW.due, NEW.edition);
   WHEN 'slot' THEN
-    INSERT INTO chaos.audit (what, title, due, edition) VALUES (w, NEW.schedule, NEW.slot, NEW.edition);
+    INSERT INTO chaos.audit (what, title, due, previous_slot, edition) VALUES (w, NEW.schedule, NEW.slot, NEW.previous_slot, NEW.edition);
   WHEN 'charged' THEN
     INSERT INTO chaos.audit (what, id, title)
     VALUES (w, substring(NEW.key FROM '^\d+$')::bigint, concat_ws(' ', NEW.kind, NEW.key, NEW.last_error));
@@ -110,6 +111,9 @@ CREATE TRIGGER announce AFTER INSERT ON presstime.done FOR EACH ROW EXECUTE FUNC
 CREATE TRIGGER announce AFTER INSERT OR UPDATE ON presstime.failure FOR EACH ROW EXECUTE FUNCTION chaos.announce('failure');
 CREATE TRIGGER announce AFTER UPDATE OF lease ON presstime.delivery FOR EACH ROW
   WHEN (NEW.lease IS NOT NULL AND NEW.kind <> 'deliver:dead') EXECUTE FUNCTION chaos.announce('lease');
+
+-- Each `poller reset` of a schedule after a jump of the clock, with how the schedule stood before it.
+CREATE TABLE chaos.reset (schedule text NOT NULL, last_slot timestamptz, last_error text, began timestamptz NOT NULL DEFAULT now(), ended timestamptz);
 
 -- The probe for stalls writes this.
 CREATE TABLE chaos.probe (sum bigint NOT NULL);

@@ -52,10 +52,10 @@ func (t *troubles) note(cause, hit string, began time.Time) {
 	t.log = append(t.log, trouble{cause, hit, began, ended})
 }
 
-// over is when the last of the matching troubles in the log ends.
-func (t *troubles) over(matches func(trouble) bool) (at time.Time) {
+// over is when the last trouble in the log ends.
+func (t *troubles) over() (at time.Time) {
 	for _, trouble := range t.all() {
-		if matches(trouble) && trouble.Ended.After(at) {
+		if trouble.Ended.After(at) {
 			at = trouble.Ended
 		}
 	}

@@ -5,6 +5,4 @@ FROM edit e, chaos.run
 WHERE e.wanted AND e.matter <> 'takedown' AND e.until IS NULL AND greatest(e.due, e.committed) <= run.quiet
   AND NOT EXISTS (SELECT FROM deed d WHERE d.edit = e.seq)
   -- To a clock that is two hours ahead, a reminder is too old.
-  AND NOT (e.matter = 'deadline:bookings' AND (
-    EXISTS (SELECT FROM trouble t WHERE t.cause = 'jump of the clock' AND t.during @> greatest(e.due, e.committed)) OR
-    EXISTS (SELECT FROM presstime.history h WHERE h.kind = e.matter AND h.key = e.id::text AND h.outcome = 'skipped' AND h.done_at > now())))
+  AND (e.matter, e.id::text) NOT IN (SELECT kind, key FROM presstime.history WHERE kind = 'deadline:bookings' AND outcome = 'skipped' AND done_at > now())

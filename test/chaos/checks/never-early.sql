@@ -2,7 +2,7 @@
 SELECT format('%s %s was done at %s, %s before its time', matter, id, written, due - written)
 FROM deed WHERE wanted AND written < due
 UNION ALL
-SELECT format('slot %s of %s ran at %s', due, title, written) FROM audit WHERE what = 'slot' AND written < due
+SELECT format('slot %s of %s ran at %s', slot, schedule, written) FROM slot WHERE written < slot
 UNION ALL
 SELECT format('the webhook got %s at %s, when no such change had committed', r.event, r.at)
 FROM received r

@@ -1,10 +1,19 @@
--- Each window starts where the one before it ended, from the start of the run to its end.
-SELECT format('slot %s of %s ran %s times', slot, schedule, count(*)) FROM slot_log GROUP BY schedule, slot HAVING count(*) > 1
+-- Each window starts where the one before it ended, from the start of the run to its end, so no slot runs twice.
+-- Only a reset of a schedule that is ahead of the clock has it start again, from the time of the reset.
+SELECT format('the window of slot %s of %s starts at %s, but the one before ended at %s', slot, schedule, previous_slot, slot_before)
+FROM slot s
+WHERE previous_slot <> slot_before AND NOT EXISTS (
+  SELECT FROM chaos.reset r
+  WHERE r.schedule = s.schedule AND s.committed_before < r.ended AND s.committed > r.began
+    AND s.slot_before > r.began AND s.previous_slot BETWEEN r.began - s.period AND r.ended)
 UNION ALL
-SELECT format('the window of slot %s of %s starts at %s, but the one before ended at %s', slot, schedule, previous_slot, before)
-FROM (SELECT *, lag(slot) OVER (PARTITION BY schedule ORDER BY slot) AS before FROM slot_log) s
-WHERE previous_slot <> before OR (schedule = 'every' AND slot - before <> '1 second')
+SELECT format('the window of slot %s of %s starts at %s', slot, schedule, previous_slot)
+FROM slot WHERE slot <= previous_slot OR (schedule = 'every' AND slot - previous_slot <> period)
 UNION ALL
-SELECT format('the windows of %s reach only from %s to %s', schedule, min(previous_slot), max(slot))
-FROM unnest('{every,latest}'::text[]) schedule LEFT JOIN slot_log USING (schedule), chaos.run
-GROUP BY schedule, began, quiet HAVING (min(previous_slot) <= began AND max(slot) > quiet - interval '2 seconds') IS NOT TRUE
+SELECT format('the windows of %s reach only from %s to %s', schedule, min(previous_slot), max(slot) FILTER (WHERE is_last))
+FROM unnest('{every,latest}'::text[]) schedule LEFT JOIN slot USING (schedule), chaos.run
+GROUP BY schedule, began, quiet HAVING (min(previous_slot) <= began AND max(slot) FILTER (WHERE is_last) > quiet - interval '2 seconds') IS NOT TRUE
+UNION ALL
+SELECT format('at %s, %s stood still until %s, and last_error was %L', began, schedule, last_slot, last_error)
+FROM (SELECT *, lag(last_slot) OVER (PARTITION BY schedule ORDER BY began) AS reset_already FROM chaos.reset) r
+WHERE last_slot > ended + interval '2 seconds' AND last_slot IS DISTINCT FROM reset_already AND (last_error LIKE '%poller reset%') IS NOT TRUE

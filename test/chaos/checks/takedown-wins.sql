@@ -21,6 +21,9 @@ SELECT format('the takedown of news %s, set for %s, never happened', e.id, e.due
 FROM edit e, chaos.run
 WHERE e.action = 'set takedown' AND e.until IS NULL AND greatest(e.due, e.committed) <= run.quiet
   AND NOT EXISTS (SELECT FROM switch s WHERE s.id = e.id AND s.down AND s.until > greatest(e.due, e.committed))
+  AND NOT EXISTS (SELECT FROM switch s, trouble t -- to a clock that is ahead, its time has come
+                  WHERE s.id = e.id AND s.down AND s.until > e.committed AND t.cause = 'jump of the clock'
+                    AND t.during && tstzrange(s.since, s.until, '[]') AND upper(t.during) > e.committed)
   AND NOT EXISTS (SELECT FROM shown s JOIN edit deletion USING (id)
                   WHERE s.id = e.id AND s.down AND s.until = 'infinity' AND deletion.action LIKE 'delete %')
 UNION ALL

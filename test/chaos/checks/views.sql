@@ -10,13 +10,12 @@ WITH waiting AS (
   UNION ALL
   SELECT 'schedule:' || schedule, to_char(next AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS"Z"'),
          CASE WHEN next > now() THEN 'scheduled' ELSE 'due' END
-  FROM (SELECT schedule, max(slot) + CASE schedule WHEN 'every' THEN interval '1 second' ELSE '2 seconds' END AS next
-        FROM slot_log GROUP BY schedule) s
+  FROM (SELECT schedule, slot + period AS next FROM slot WHERE is_last) s
 ), jobs AS MATERIALIZED (
   SELECT kind, key, state FROM presstime.jobs
 ), done AS (
   SELECT matter AS kind, count(*) AS n FROM deed WHERE matter <> 'takedown' GROUP BY matter
-  UNION ALL SELECT 'schedule:' || schedule, count(*) FROM slot_log GROUP BY schedule
+  UNION ALL SELECT 'schedule:' || schedule, count(*) FROM slot GROUP BY schedule
   UNION ALL SELECT 'deliver:partner', count(DISTINCT id) FROM received WHERE status = 204
 ), listed AS (
   SELECT kind, count(*) FILTER (WHERE state = 'scheduled') AS scheduled, count(*) FILTER (WHERE state = 'due') AS due,
@@ -38,7 +37,7 @@ UNION ALL
 SELECT format('dashboard has %s, but jobs has %s and history %s in the last hour', d, l, h.n)
 FROM presstime.dashboard d FULL JOIN listed l USING (kind),
      LATERAL (SELECT count(*) AS n FROM presstime.history
-              WHERE kind = d.kind AND outcome = 'done' AND done_at > now() - interval '1 hour') h
+              WHERE kind = d.kind AND outcome = 'done' AND done_at BETWEEN now() - interval '1 hour' AND now()) h
 WHERE (d.retrying, d.failed, d.done_last_hour) IS DISTINCT FROM (coalesce(l.retrying, 0), coalesce(l.failed, 0), h.n)
    OR (kind NOT LIKE 'deadline:%' AND (d.scheduled, d.due) <> (coalesce(l.scheduled, 0), coalesce(l.due, 0)))
    OR (l.due > 0 AND d.oldest_overdue_seconds = 0)

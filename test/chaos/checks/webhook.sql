@@ -1,6 +1,8 @@
 -- Promise 2, outside the database. 422 is the receiver's refusal for good.
-SELECT format('%s never arrived', x.event)
-FROM expected x WHERE NOT EXISTS (SELECT FROM received r WHERE r.event = x.event AND r.status IN (204, 422))
+-- A slot that is run again after a reset is a second event of the same name.
+WITH caused AS (SELECT event, count(*) AS times FROM expected GROUP BY event),
+sent AS (SELECT event, count(DISTINCT id) AS ids, count(DISTINCT id) FILTER (WHERE status IN (204, 422)) AS arrived FROM received GROUP BY event)
+SELECT format('%s never arrived', event) FROM caused LEFT JOIN sent USING (event) WHERE coalesce(arrived, 0) < times
 UNION ALL
 -- A version counts on by one, unless a promotion since the article's first publish has lifted it.
 SELECT DISTINCT format('%s came with version %s, and should have %s', event, r.version, x.version)
@@ -14,7 +16,7 @@ FROM edit e
 WHERE e.bad AND NOT EXISTS (SELECT FROM received r WHERE r.event = format('job.failed %s %s', e.matter, e.id) AND r.status IN (204, 422))
 UNION ALL
 -- An edit of any member frees a bad release, which then fails anew.
-SELECT format('%s came under %s ids', event, count(DISTINCT id))
-FROM received WHERE event NOT LIKE 'job.failed release %' GROUP BY event HAVING count(DISTINCT id) > 1
+SELECT format('%s came under %s ids', event, ids)
+FROM sent LEFT JOIN caused USING (event) WHERE ids > coalesce(times, 1) AND event NOT LIKE 'job.failed release %'
 UNION ALL
 SELECT format('%s had a wrong signature', id) FROM chaos.request WHERE NOT signed

@@ -62,3 +62,11 @@ FROM audit c LEFT JOIN audit p ON p.what = 'article' AND p.article_id = c.articl
 WHERE c.what = 'config';
 CREATE INDEX ON version (article_id, committed);
 ANALYZE version;
+
+-- Each run of a schedule, with the run before it.
+CREATE TEMP TABLE slot AS
+SELECT title AS schedule, due AS slot, previous_slot, client, written, committed,
+       CASE title WHEN 'every' THEN interval '1 second' ELSE '2 seconds' END AS period,
+       lag(due) OVER runs AS slot_before, lag(committed) OVER runs AS committed_before, lead(seq) OVER runs IS NULL AS is_last
+FROM audit WHERE what = 'slot' WINDOW runs AS (PARTITION BY title ORDER BY seq);
+ANALYZE slot;

@@ -8,7 +8,7 @@ INSERT INTO expected (event, committed)
           SELECT format('deadline.orders %s', id), committed FROM audit WHERE what = 'expired'
 UNION ALL SELECT format('deadline.sessions %s', id), committed FROM audit WHERE what = 'purged'
 UNION ALL SELECT format('deadline.bookings %s for %s', id, due), committed FROM audit WHERE what = 'reminded'
-UNION ALL SELECT format('schedule.%s %s', title, due), committed FROM audit WHERE what = 'slot'
+UNION ALL SELECT format('schedule.%s %s', schedule, slot), committed FROM slot
 UNION ALL SELECT format('release.published %s', id), committed FROM deed WHERE matter = 'release';
 
 -- What the partner was sent.

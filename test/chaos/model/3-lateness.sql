@@ -22,9 +22,7 @@ SELECT matter, id, id::text AS key, client, due, asked, committed AS done,
        CASE matter WHEN 'publish' THEN interval '250 ms' ELSE '1 second' END AS notice
 FROM deed WHERE wanted AND release IS NULL
 UNION ALL
-SELECT 'schedule:' || title, NULL, due::text, client, lag(due) OVER runs + CASE title WHEN 'every' THEN interval '1 second' ELSE '2 seconds' END,
-       lag(committed) OVER runs, committed, '0'
-FROM audit WHERE what = 'slot' WINDOW runs AS (PARTITION BY title ORDER BY seq);
+SELECT 'schedule:' || schedule, NULL, slot::text, client, previous_slot + period, committed_before, committed, '0' FROM slot;
 
 -- Each stretch of a job's wait that nothing excuses. After an excuse, the job has to be noticed again.
 CREATE TEMP TABLE wait AS

@@ -14,7 +14,8 @@ UNION ALL SELECT 'takedowns in releases', count(*), 1 FROM deed d JOIN chaos.mem
 UNION ALL SELECT 'expired orders', count(*), 1 FROM deed WHERE matter = 'deadline:orders'
 UNION ALL SELECT 'reminders', count(*), 1 FROM deed WHERE matter = 'deadline:bookings'
 UNION ALL SELECT 'deleted sessions', count(*), 1 FROM deed WHERE matter = 'deadline:sessions'
-UNION ALL SELECT 'schedule slots', count(*), 1 FROM slot_log
+UNION ALL SELECT 'schedule slots', count(*), 1 FROM slot
+UNION ALL SELECT 'schedules reset', count(*), 0 FROM chaos.reset WHERE last_slot > ended
 UNION ALL SELECT 'page writes seen', count(*), 1 FROM chaos.sighting
 UNION ALL SELECT 'webhook events taken', count(DISTINCT id), 1 FROM received WHERE status = 204
 UNION ALL SELECT 'webhook events repeated', count(*) - count(DISTINCT id), 0 FROM received WHERE status = 204
