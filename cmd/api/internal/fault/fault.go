@@ -63,10 +63,12 @@ func Of(ctx context.Context, log *slog.Logger, err error) Fault {
 	if refusal := pq.As(err, noTakedownTrigger); refusal != nil {
 		return Fault{Status: http.StatusServiceUnavailable, Message: refusal.Message}
 	}
-	if errors.Is(err, transaction.ErrOutcomeUnknown) {
+	switch unknown, away := errors.Is(err, transaction.ErrOutcomeUnknown), errors.Is(err, dberror.ErrStandbyAway); {
+	case unknown && away:
+		return Fault{Status: http.StatusServiceUnavailable, Message: dberror.ErrStandbyAway.Error() + ", so the change may yet be made; check before you try again"}
+	case unknown:
 		return Fault{Status: http.StatusServiceUnavailable, Message: transaction.ErrOutcomeUnknown.Error() + "; check before you try again"}
-	}
-	if errors.Is(err, dberror.ErrStandbyAway) {
+	case away:
 		return Fault{Status: http.StatusServiceUnavailable, Message: dberror.ErrStandbyAway.Error() + "; try again later"}
 	}
 	if class := dberror.Classify(err); class == dberror.BadRow || class == dberror.BadSetup {
