@@ -2,12 +2,14 @@ package devstack
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 // StartStandby starts a streaming standby of p on port, or on a free one if that is zero. It has p's
@@ -60,7 +62,10 @@ func (p *Postgres) Promote(ctx context.Context) error {
 	if err := p.SetSynchronous(ctx, false); err != nil {
 		return err
 	}
-	return p.exec(ctx, `SELECT pg_promote(wait => false)`, waitUntil(`NOT pg_is_in_recovery()`))
+	if err := p.exec(ctx, `SELECT pg_promote(wait => false)`); err != nil {
+		return err
+	}
+	return p.await(ctx, `NOT pg_is_in_recovery()`)
 }
 
 // SetSynchronous says whether commits wait for a standby. Turning it on returns once a standby has
@@ -69,14 +74,29 @@ func (p *Postgres) SetSynchronous(ctx context.Context, on bool) error {
 	if !on {
 		return p.exec(ctx, `ALTER SYSTEM RESET synchronous_standby_names`, `SELECT pg_reload_conf()`)
 	}
-	return p.exec(ctx, `ALTER SYSTEM SET synchronous_standby_names = '*'`, `SELECT pg_reload_conf()`,
-		`CHECKPOINT`, // A new standby counts only once it has been sent something.
-		waitUntil(`EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming')`),
-		`CHECKPOINT`) // Commits learn of the setting from the checkpointer, which has read it by the end of this.
+	// A new standby counts only once it has been sent something, such as a checkpoint.
+	if err := p.exec(ctx, `ALTER SYSTEM SET synchronous_standby_names = '*'`, `SELECT pg_reload_conf()`, `CHECKPOINT`); err != nil {
+		return err
+	}
+	if err := p.await(ctx, `EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync' AND state = 'streaming')`); err != nil {
+		return err
+	}
+	return p.exec(ctx, `CHECKPOINT`) // Commits learn of the setting from the checkpointer, which has read it by the end of this.
 }
 
-// waitUntil returns a statement that ends when condition holds, or fails after a minute.
-func waitUntil(condition string) string {
-	return `SET statement_timeout = '1min';
-		DO $$ BEGIN WHILE NOT (` + condition + `) LOOP PERFORM pg_sleep(0.01), pg_stat_clear_snapshot(); END LOOP; END $$`
+// await gives a condition a minute to hold. It asks again and again, as a session takes in a new setting only between statements.
+func (p *Postgres) await(ctx context.Context, condition string) error {
+	db, err := sql.Open("postgres", p.URL("postgres"))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for holds := false; !holds; time.Sleep(10 * time.Millisecond) {
+		if err := db.QueryRowContext(ctx, "SELECT "+condition).Scan(&holds); err != nil {
+			return fmt.Errorf("wait until %s: %w", condition, err)
+		}
+	}
+	return nil
 }
