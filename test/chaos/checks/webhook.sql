@@ -4,12 +4,11 @@ WITH caused AS (SELECT event, count(*) AS times FROM expected GROUP BY event),
 sent AS (SELECT event, count(DISTINCT id) AS ids, count(DISTINCT id) FILTER (WHERE status IN (204, 422)) AS arrived FROM received GROUP BY event)
 SELECT format('%s never arrived', event) FROM caused LEFT JOIN sent USING (event) WHERE coalesce(arrived, 0) < times
 UNION ALL
--- A version counts on by one, unless a promotion since the article's first publish has lifted it.
+-- A version counts on by one, but after a promotion it may have jumped to hundreds of millions.
 SELECT DISTINCT format('%s came with version %s, and should have %s', event, r.version, x.version)
 FROM expected x JOIN received r USING (event)
-WHERE r.version < x.version OR r.version > x.version AND NOT EXISTS (
-  SELECT FROM trouble t WHERE t.cause LIKE 'promotion%'
-    AND t.during && tstzrange((SELECT min(v.committed) FROM version v WHERE v.article_id = x.article_id), x.committed, '[]'))
+WHERE r.version <> x.version
+  AND (r.version > 1e8 AND x.committed > (SELECT min(lower(during)) FROM trouble WHERE cause LIKE 'promotion%')) IS NOT TRUE
 UNION ALL
 SELECT format('the failure of %s %s was never reported', e.matter, e.id)
 FROM edit e
