@@ -27,7 +27,7 @@ var actions = []string{
 	"reschedule", "reschedule", "reschedule", "reject", "reject", "revise", "revise", "revise",
 	"down", "down", "up", "up", "set takedown", "set takedown", "set takedown", "cancel takedown",
 	"delete news", "delete article", "bad news",
-	"release", "release", "move release", "cancel release", "redate member",
+	"release", "release", "release", "move release", "cancel release", "redate member",
 	"order", "order", "order", "order", "extend order", "pay order", "bad order",
 	"booking", "booking", "booking", "move booking", "cancel booking", "session", "session", "renew session",
 }

@@ -58,14 +58,16 @@ func (f *folder) awaitWriter() {
 	}
 }
 
-// watch notes each page that has changed, twice a second, until ctx ends.
+// watch notes each page that has changed, until ctx ends. It reads twice a second, or less often once
+// the folder is so large that this would take over a tenth of a processor.
 func (f *folder) watch(ctx context.Context) error {
-	for sleep(ctx, 500*time.Millisecond) {
+	for took := time.Duration(0); sleep(ctx, max(500*time.Millisecond, 9*took)); {
+		began := time.Now()
 		seen, err := f.read(f.modified)
 		if err != nil {
 			return err
 		}
-		f.sightings = append(f.sightings, seen...)
+		f.sightings, took = append(f.sightings, seen...), time.Since(began)
 	}
 	return nil
 }

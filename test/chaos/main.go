@@ -20,7 +20,7 @@ import (
 
 const (
 	faultSpacing = 1500 * time.Millisecond
-	shortestRun  = 8 * time.Second
+	shortestRun  = 10 * time.Second
 
 	// These keep a run, with its lone faults and its recovery, shorter than a jump of the clock.
 	mostFaults  = 2000

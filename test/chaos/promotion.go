@@ -40,7 +40,7 @@ func (s *site) promoteLagging(f fault) (heal func() error, err error) {
 	for _, step := range []func() error{
 		func() error { return s.exec(`SELECT presstime.pause(kind) FROM ` + judgedSinks) },
 		func() error {
-			return s.awaitNone(`presstime.delivery JOIN ` + judgedSinks + ` USING (kind) WHERE leased_until > now()`)
+			return s.awaitNone(`presstime.delivery JOIN ` + judgedSinks + ` USING (kind) WHERE lease IS NOT NULL AND leased_until > now()`)
 		},
 		func() error { return s.exec(`INSERT INTO chaos.probe VALUES (0)`) }, // the standby has all that came before this
 		func() error { return s.primary.Load().SetSynchronous(context.Background(), false) },

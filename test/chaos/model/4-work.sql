@@ -25,8 +25,8 @@ UNION ALL SELECT 'bad rows tried', count(DISTINCT (split_part(title, ' ', 1), id
 UNION ALL SELECT 'jobs timed', count(*), 0 FROM timed
 UNION ALL SELECT 'jobs timed, one replica at fault', count(*), (SELECT 10 * alone FROM planned) FROM timed WHERE faults IS NOT NULL
 UNION ALL SELECT 'worst lateness, in ms', greatest(1000 * max(date_part('epoch', until - since)), 0)::bigint, 0 FROM wait
-UNION ALL SELECT 'stalls alone', count(*), 0 FROM trouble s
+UNION ALL SELECT 'stalls of the machine', count(*), 0 FROM trouble s
           WHERE hit = 'machine' AND NOT EXISTS (SELECT FROM trouble p WHERE p.hit = 'postgres' AND p.during && s.during)
-UNION ALL SELECT 'seconds of stalls alone', coalesce(sum(date_part('epoch', upper(r) - lower(r))), 0)::bigint, 0
+UNION ALL SELECT 'seconds of those stalls', coalesce(sum(date_part('epoch', upper(r) - lower(r))), 0)::bigint, 0
           FROM unnest((SELECT range_agg(during) FILTER (WHERE hit = 'machine') - coalesce(range_agg(during) FILTER (WHERE hit = 'postgres'), '{}') FROM trouble)) r
 UNION ALL SELECT 'seconds excused in all', coalesce(sum(date_part('epoch', upper(r) - lower(r))), 0)::bigint, 0 FROM unnest((SELECT range_agg(during) FROM excuse)) r;
