@@ -124,7 +124,7 @@ func TestSlowRetriesOfSchedulesLeaveAConnectionToOtherSchedules(t *testing.T) {
 	in.exec(failThenHang)
 	gate := in.db.MustBeginTx(t.Context(), nil)
 	gate.MustExec(`SELECT pg_advisory_xact_lock(1)`)
-	poller := in.startReplica("a", "--max-connections=11", "--max-attempts=1") // two for all schedules
+	poller := in.startReplica("a", "--max-connections=12", "--max-attempts=1") // two for all schedules
 	in.awaitPollers("a leader")
 	in.exec(`SELECT presstime.trigger('slow0'), presstime.trigger('slow1')`)
 	in.await("2", `SELECT count(*) FROM presstime.jobs WHERE state = 'failed'`)
@@ -156,7 +156,7 @@ func TestSlowRetriesOfRulesLeaveAConnectionToOtherRules(t *testing.T) {
 	in.exec(`CREATE TABLE task (id int PRIMARY KEY, due timestamptz); INSERT INTO task SELECT generate_series(0, 3), now();` + failThenHang)
 	gate := in.db.MustBeginTx(t.Context(), nil)
 	gate.MustExec(`SELECT pg_advisory_xact_lock(1)`)
-	in.startReplica("a", "--max-connections=11", "--max-attempts=1") // two for all rules
+	in.startReplica("a", "--max-connections=12", "--max-attempts=1") // two for all rules
 	in.await("4", `SELECT count(*) FROM presstime.jobs WHERE state = 'failed'`)
 	in.exec(`SELECT presstime.retry(kind) FROM presstime.jobs`)
 	in.await("1", hanging)

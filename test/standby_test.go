@@ -108,7 +108,7 @@ schedules:
 `
 	in, primary := newServer(t, rules, devstack.PostgresOptions{})
 	in.env = append(in.env, "PRESSTIME_DATABASE_URL="+route(t, in.url))
-	api := in.launchAPI("--max-connections=4")
+	api := in.launchAPI("--max-connections=5")
 	poller := in.startReplica("a")
 	awaitProbe(t, api.listen, "/readyz", http.StatusOK)
 	in.awaitPollers("a leader")

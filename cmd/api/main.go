@@ -49,8 +49,9 @@ func (f *flags) run(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = db.Close() }()
-	db.SetMaxOpenConns(f.MaxConnections)
-	db.SetMaxIdleConns(f.MaxConnections)
+	forRequests := max(f.MaxConnections-1, 1) // the other is the watchdog's
+	db.SetMaxOpenConns(forRequests)
+	db.SetMaxIdleConns(forRequests)
 
 	listener, err := net.Listen("tcp", f.Listen)
 	if err != nil {

@@ -31,6 +31,7 @@ type demand struct {
 	limit                          *int // nil is the default
 	workers                        int
 	articles, deadlines, schedules bool
+	directURL                      bool
 }
 
 func (d demand) with(cfg config) demand {
@@ -38,15 +39,15 @@ func (d demand) with(cfg config) demand {
 	return d
 }
 
-// shares has a number of connections for each pool.
-type shares struct{ heartbeat, publish, takedown, deadlines, schedules, hints, shared int }
+// shares has a number of connections for each pool, and for the watchdogs of pkg/database, which have no pool.
+type shares struct{ heartbeat, publish, takedown, deadlines, schedules, hints, shared, watchdogs int }
 
 func (s shares) total() int {
-	return s.heartbeat + s.publish + s.takedown + s.deadlines + s.schedules + s.hints + s.shared
+	return s.heartbeat + s.publish + s.takedown + s.deadlines + s.schedules + s.hints + s.shared + s.watchdogs
 }
 
-// divide gives each pool the least that it can work with. Articles then get some more, so that neither a
-// backlog nor a slow retry delays one that falls due. One listens for hints, and the other pools split the rest.
+// divide gives each pool the least that it can work with. Room for the watchdogs comes next. Articles then get some more, so that
+// neither a backlog nor a slow retry delays one that falls due. One listens for hints, and the other pools split the rest.
 func (d demand) divide() (shares, error) {
 	const forPunctualAndRetries, forAllButPublishing = 2, 12
 	limit := max(defaultConnections, d.workers+forPunctualAndRetries+forAllButPublishing)
@@ -55,10 +56,14 @@ func (d demand) divide() (shares, error) {
 	}
 
 	s := shares{heartbeat: 1, shared: 1}
-	var reserved, splitting []*int
+	reserved := []*int{&s.watchdogs}
+	if d.directURL && d.schedules {
+		reserved = append(reserved, &s.watchdogs)
+	}
+	var splitting []*int
 	if d.articles {
 		s.publish, s.takedown = d.workers, 1
-		reserved = []*int{&s.publish, &s.takedown, &s.publish}
+		reserved = append(reserved, &s.publish, &s.takedown, &s.publish)
 	}
 	reserved = append(reserved, &s.hints)
 	if d.schedules {

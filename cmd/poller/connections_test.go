@@ -7,7 +7,7 @@ import (
 
 func TestConnectionsAreDividedWithinTheLimit(t *testing.T) {
 	everything := demand{workers: 2, articles: true, deadlines: true, schedules: true}
-	if got, _ := everything.divide(); got != (shares{heartbeat: 1, publish: 4, takedown: 2, deadlines: 4, schedules: 4, hints: 1, shared: 4}) {
+	if got, _ := everything.divide(); got != (shares{heartbeat: 1, publish: 4, takedown: 2, deadlines: 4, schedules: 4, hints: 1, shared: 3, watchdogs: 1}) {
 		t.Errorf("the default is %+v", got)
 	}
 	for workers, want := range map[int]int{1: 20, 6: 20, 64: 78} {
@@ -29,7 +29,7 @@ func TestConnectionsAreDividedWithinTheLimit(t *testing.T) {
 			t.Errorf("a limit of %d gives %+v, %v", limit, got, err)
 		}
 	}
-	if got, _ := (demand{limit: new(5), workers: 2, schedules: true}).divide(); got != (shares{heartbeat: 1, schedules: 2, hints: 1, shared: 1}) {
+	if got, _ := (demand{limit: new(5), workers: 2, schedules: true}).divide(); got != (shares{heartbeat: 1, schedules: 1, hints: 1, shared: 1, watchdogs: 1}) {
 		t.Errorf("schedules alone get %+v", got)
 	}
 }

@@ -119,7 +119,8 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 		Poller: f.ID, PollInterval: f.PollInterval, BatchSize: f.BatchSize, Workers: f.Workers, MaxAge: time.Duration(f.MaxAge), Retry: env.retry,
 	})
 	w := &work{
-		env: env, clock: clock.NewWatch(db, log), punctual: publisher.Punctual(), config: cfg, demand: demand{limit: f.MaxConnections, workers: f.Workers}.with(cfg),
+		env: env, clock: clock.NewWatch(db, log), punctual: publisher.Punctual(), config: cfg,
+		demand: demand{limit: f.MaxConnections, workers: f.Workers, directURL: f.DirectDatabaseURL != ""}.with(cfg),
 		tasks: append([]poll.Task{
 			publisher.Sweep(), publisher.Retries(), takedown.New(env.pools.takedown, env.poller, env.retry),
 			release.New(env.pools.publish, release.Config{Poller: f.ID, MaxAge: time.Duration(f.MaxAge), Retry: env.retry}),

@@ -11,6 +11,8 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/presstime/presstime/internal/trouble"
 )
 
 const (
@@ -35,7 +37,7 @@ type standing struct {
 type candidate struct {
 	settings
 	standing latest[standing]
-	trouble  trouble
+	trouble  trouble.Log
 	halt     context.CancelFunc
 	running  sync.WaitGroup
 
@@ -44,7 +46,7 @@ type candidate struct {
 }
 
 func startCandidate(ctx context.Context, s settings, log *slog.Logger, changed signal) *candidate {
-	c := &candidate{settings: s, standing: latest[standing]{changed: changed}, trouble: trouble{log: log, with: "etcd"}}
+	c := &candidate{settings: s, standing: latest[standing]{changed: changed}, trouble: trouble.Log{To: log, With: "etcd"}}
 	c.standing.set(standing{until: time.Now().Add(joinGrace)})
 	ctx, c.halt = context.WithCancel(ctx)
 	c.running.Go(func() { c.run(ctx) })
@@ -77,7 +79,7 @@ func (c *candidate) run(ctx context.Context) {
 			c.lease = clientv3.NoLease
 			c.losePlace()
 		default:
-			c.trouble.began(c.explain(err))
+			c.trouble.Note(c.explain(err))
 			if time.Now().After(c.standing.get().until) {
 				pause = time.Second // No lease is left to save.
 			}
@@ -123,7 +125,7 @@ func (c *candidate) campaign(ctx context.Context) (err error) {
 			return err
 		}
 		watchdog.Stop()
-		c.trouble.ended()
+		c.trouble.Note(nil)
 		if round == 0 {
 			watching.Go(func() { c.watch(ctx, revision, departed) })
 		}

@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/internal/trouble"
 )
 
 // Elector is one replica's part in the election.
@@ -119,7 +121,7 @@ func (e *Elector) warnIfUnattended(role Role, peers []peer) {
 	if role != Standby || slices.ContainsFunc(peers, atWork) {
 		e.attended = time.Now()
 	} else if time.Since(e.attended) > e.TTL+databasePatience {
-		e.attended = time.Now().Add(repeatWarning)
+		e.attended = time.Now().Add(trouble.RepeatEvery)
 		e.log.Error("nobody is at work, as the election's leader does not use this database; give each installation its own --election-name", "election", e.Name)
 	}
 }

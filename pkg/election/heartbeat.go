@@ -9,6 +9,8 @@ import (
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/trouble"
 )
 
 const (
@@ -50,15 +52,11 @@ type heartbeat struct {
 // run beats every second, and at once when the role changes. When ctx ends it removes the row.
 func (h *heartbeat) run(ctx context.Context) {
 	h.startedAt = time.Now().Truncate(time.Microsecond)
-	failures := trouble{log: h.log, with: "the heartbeat in the database"}
+	failures := trouble.Log{To: h.log, With: "the heartbeat in the database"}
 	defer h.leave()
 	for ctx.Err() == nil {
 		next := time.After(beatInterval)
-		if err := h.beat(); err != nil {
-			failures.began(err)
-		} else {
-			failures.ended()
-		}
+		failures.Note(h.beat())
 		select {
 		case <-ctx.Done():
 		case <-h.role.changed:
@@ -98,7 +96,7 @@ func (h *heartbeat) beat() error {
 		// The first beat may find the row that this replica left when it was killed.
 		peers = slices.DeleteFunc(peers, ownID)
 	}
-	if slices.ContainsFunc(peers, ownID) && time.Since(h.twinWarned) > repeatWarning {
+	if slices.ContainsFunc(peers, ownID) && time.Since(h.twinWarned) > trouble.RepeatEvery {
 		h.twinWarned = time.Now()
 		h.log.Warn("another replica has the same id, so presstime.pollers shows the two as one; give each its own --id", "shared_id", h.id)
 	}
