@@ -84,6 +84,10 @@ var plants = []struct{ name, victim, damage, rule, want string }{
 		`UPDATE chaos.page SET title = 'Old' WHERE title = '$ID'`, "pages", "shows 'Old', and should show '$ID'",
 	},
 	{
+		"a lost page", `SELECT min(title) FROM chaos.page`,
+		`DELETE FROM chaos.page WHERE title = '$ID'`, "pages", "shows NULL, and should show '$ID'",
+	},
+	{
 		"a page before its commit", `SELECT min(title) FROM chaos.sighting`,
 		`UPDATE chaos.sighting SET at = (SELECT began FROM chaos.run) WHERE title = '$ID'`, "never-early", "showed '$ID'",
 	},
