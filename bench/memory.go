@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"log"
@@ -52,6 +53,9 @@ var apiCases = []memoryCase{
 	}, manyBlocks)},
 	{"50 POSTs of 4 MB", toAPI(func(a apiClient) {
 		a.atOnce(50, http.StatusCreated, "POST /v1/news", draftOf(1000, `{"type":"text","value":"`+strings.Repeat("word ", 795)+`"}`))
+	})},
+	{"20 POSTs of 4 MB of <", toAPI(func(a apiClient) {
+		a.atOnce(20, http.StatusCreated, "POST /v1/news", draftOf(1, `{"type":"text","value":"`+strings.Repeat("<", 4_000_000)+`"}`))
 	})},
 	{"200 POSTs of 10,000 {} blocks", toAPI(func(a apiClient) {
 		a.atOnce(200, http.StatusUnprocessableEntity, "POST /v1/news", draftOf(10_000, `{}`))
@@ -215,6 +219,7 @@ func (a apiClient) atOnce(n, want int, request, body string) {
 		requests.Go(func() {
 			r := must(http.NewRequestWithContext(a.ctx, method, a.base+path, strings.NewReader(body)))
 			r.Header.Set("Authorization", "Bearer bench")
+			r.Header.Set("Idempotency-Key", rand.Text())
 			r.Header.Set("Content-Type", "application/x-www-form-urlencoded") // the API takes JSON under any type
 			response, err := a.http.Do(r)
 			if err == nil {

@@ -36,7 +36,7 @@ deadlines:
 sinks:
   partner: {type: webhook, url: "`+receiver.URL+`", secret: whsec_`+sinkSecret+`, events: [article.published]}
 `, devstack.PostgresOptions{Env: clock.Env()})
-	in.exec(`CREATE TABLE window_run (start timestamptz, slot timestamptz PRIMARY KEY); INSERT INTO homework (title, deadline) VALUES ('Before', now())`)
+	in.exec(`CREATE TABLE window_run (start timestamptz, slot timestamptz PRIMARY KEY); INSERT INTO homework (title, deadline) VALUES ('Before', now()), ('Meanwhile', now() + interval '1 hour')`)
 	poller := in.startReplica("a", "--max-attempts=100", "--retention=1h")
 	in.await("2", `SELECT count(DISTINCT kind) FROM presstime.history`)
 	dead := in.startReplica("dead")
@@ -59,7 +59,7 @@ sinks:
 	in.exec(`INSERT INTO ap_author (name, wm_user_id) VALUES ('Night desk', 2);
 	         UPDATE wm_news SET status = 4 WHERE id = 7;
 	         INSERT INTO homework (title, deadline) VALUES ('After', now())`)
-	in.await("deadline:remind 2, deliver:partner 3, publish 3", `
+	in.await("deadline:remind 3, deliver:partner 3, publish 3", `
 		SELECT string_agg(kind || ' ' || n, ', ' ORDER BY kind)
 		FROM (SELECT kind, count(*) AS n FROM presstime.history WHERE kind <> 'schedule:tick' AND outcome = 'done' GROUP BY kind) done`)
 	in.awaitPollers("a leader")

@@ -170,16 +170,20 @@ func (c *connection) PrepareContext(ctx context.Context, query string) (driver.S
 func (c *connection) Ping(ctx context.Context) error { return c.driverConn.Ping(c.watch(ctx)) }
 
 func (c *connection) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
-	if !opts.ReadOnly && c.pool.server.watchdog.latest().stalled > 0 && c.pool.places.halfWaiting() {
-		return nil, errNotBegun
+	ended := func() {}
+	if !opts.ReadOnly {
+		if err := c.pool.admitWriter(ctx); err != nil {
+			return nil, err
+		}
+		ended = func() { c.pool.places.writers.Add(-1) }
 	}
 	tx, err := c.driverConn.BeginTx(c.watch(ctx), opts)
 	if err != nil {
+		ended()
 		return nil, c.inspect(err)
 	}
 	c.setInTransaction(true)
-	c.pool.places.transactions.Add(1)
-	return transaction{tx, c}, nil
+	return transaction{tx, c, ended}, nil
 }
 
 // setInTransaction is false if the connection has been abandoned.
@@ -193,11 +197,12 @@ func (c *connection) setInTransaction(in bool) bool {
 // transaction tells its connection when it stops being safe to cancel.
 type transaction struct {
 	driver.Tx
-	conn *connection
+	conn  *connection
+	ended func()
 }
 
 func (tx transaction) Commit() error {
-	defer tx.conn.pool.places.transactions.Add(-1)
+	defer tx.ended()
 	if !tx.conn.setInTransaction(false) { // a cancel request may be on its way
 		_ = tx.Tx.Rollback()
 		return sql.ErrTxDone
@@ -206,7 +211,7 @@ func (tx transaction) Commit() error {
 }
 
 func (tx transaction) Rollback() error {
-	defer tx.conn.pool.places.transactions.Add(-1)
+	defer tx.ended()
 	defer tx.conn.setInTransaction(false)
 	return tx.Tx.Rollback()
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/lib/pq"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/presstime/presstime/internal/dberror"
 )
 
 // connector makes the connections of one pool.
@@ -83,6 +85,7 @@ func (c connector) dial(ctx context.Context, host int) (*connection, error) {
 		return nil, connectError(ctx, err)
 	}
 	d.connected.Store(true)
+	c.server.loggedIn[host].Store(new(time.Now()))
 	pq.SetNoticeHandler(opened, func(notice *pq.Error) {
 		if c.server.noteCancelledWait(notice); c.notice != nil {
 			c.notice(notice)
@@ -115,16 +118,33 @@ func connectError(ctx context.Context, err error) error {
 }
 
 func (c *connection) identify(host int) error {
-	rows, err := c.driverConn.QueryContext(context.Background(), `
-		SELECT extract(epoch FROM pg_postmaster_start_time())::text, pg_is_in_recovery(), current_setting('synchronous_standby_names') <> ''`, nil)
+	row, err := c.selectRow(`
+		SELECT extract(epoch FROM pg_postmaster_start_time())::text, pg_is_in_recovery(), current_setting('synchronous_standby_names') <> ''`)
 	if err != nil {
 		return err
 	}
-	row := make([]driver.Value, 3)
-	if err := cmp.Or(rows.Next(row), rows.Close()); err != nil {
-		return err
+	c.identity, c.inRecovery = identity{host: host, started: fmt.Sprint(row[0])}, row[1] == true
+	server, synchronous := c.pool.server, row[2] == true
+	if len(server.hosts) > 1 && !c.inRecovery {
+		row, err = c.selectRow(`SELECT system_identifier::text, left(pg_walfile_name(pg_current_wal_lsn()), 8) FROM pg_control_system()`)
+		if err == nil {
+			c.identity.cluster, c.identity.timeline = fmt.Sprint(row[0]), fmt.Sprint(row[1])
+		} else if dberror.Classify(err) == dberror.Outage { // any other error is a host that refuses these functions
+			return err
+		}
 	}
-	c.identity, c.inRecovery = identity{host, fmt.Sprint(row[0])}, row[1] == true
-	c.pool.server.watchdog.noteSynchronous(row[2] == true)
+	if c.identity.precedes(server.primary().identity) {
+		return errFormerPrimary
+	}
+	server.watchdog.noteSynchronous(synchronous)
 	return nil
+}
+
+func (c *connection) selectRow(query string) ([]driver.Value, error) {
+	rows, err := c.driverConn.QueryContext(context.Background(), query, nil)
+	if err != nil {
+		return nil, err
+	}
+	row := make([]driver.Value, len(rows.Columns()))
+	return row, cmp.Or(rows.Next(row), rows.Close())
 }

@@ -27,6 +27,7 @@ const headStart = time.Second
 // once a new connection has found that one, every connection to the former is closed.
 type server struct {
 	hosts    []pq.Config
+	loggedIn []atomic.Pointer[time.Time] // when each host last accepted a login
 	log      atomic.Pointer[slog.Logger]
 	watchdog *watchdog
 
@@ -38,6 +39,15 @@ type server struct {
 type identity struct {
 	host    int    // in server.hosts
 	started string // when its postmaster did
+
+	cluster, timeline string // known only if there are several hosts, and the server tells
+}
+
+var errFormerPrimary = errors.New("it is a former primary, which another has replaced since; restart this program if it is to be used again")
+
+// precedes is true of a primary from before a promotion. Timelines are of one width.
+func (id identity) precedes(other identity) bool {
+	return id.cluster == other.cluster && id.host != other.host && id.timeline < other.timeline
 }
 
 type primary struct {
@@ -55,6 +65,7 @@ func newPrimary(id identity) *primary {
 
 func newServer(cfg pq.Config) *server {
 	s := &server{hosts: splitHosts(cfg), current: newPrimary(identity{})}
+	s.loggedIn = make([]atomic.Pointer[time.Time], len(s.hosts))
 	s.log.Store(slog.New(slog.DiscardHandler))
 	s.watchdog = newWatchdog(s)
 	return s
@@ -93,9 +104,9 @@ func (s *server) close() {
 // connect starts again if another connection finds a new primary meanwhile.
 func (s *server) connect(ctx context.Context, c connector) (*connection, error) {
 	for {
-		known := s.primary()
+		known, start := s.primary(), time.Now()
 		conn, err := s.race(ctx, c, known)
-		if err == nil && s.adopt(conn, known) {
+		if err == nil && s.adopt(conn, known, start) {
 			return conn, nil
 		} else if err == nil {
 			_ = conn.Close()
@@ -106,8 +117,7 @@ func (s *server) connect(ctx context.Context, c connector) (*connection, error) 
 	}
 }
 
-// race tries the host in use first, so that a former primary which comes back is not taken for the present one.
-// While any host is silent, those that have refused are tried again, as a standby may be promoted at any moment.
+// race tries the host in use first. While any host is silent, those that have refused are tried again, as a standby may be promoted at any moment.
 func (s *server) race(ctx context.Context, c connector, known *primary) (*connection, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer context.AfterFunc(known.replaced, cancel)()
@@ -159,13 +169,17 @@ func (s *server) race(ctx context.Context, c connector, known *primary) (*connec
 }
 
 // adopt has a connection closed when its server is replaced. It is false if that has happened while it was made.
-func (s *server) adopt(conn *connection, known *primary) bool {
+func (s *server) adopt(conn *connection, known *primary, start time.Time) bool {
 	if conn.inRecovery {
 		return true // a standby replaces nothing
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if former := s.current; conn.identity != former.identity {
+	// A pooler that accepts logins, and has no connection to spare, is only busy.
+	former := s.current
+	login := s.loggedIn[former.host].Load()
+	onlyBusy := conn.identity.started == former.started && login != nil && login.After(start)
+	if conn.identity != former.identity && !onlyBusy {
 		if former != known {
 			return false
 		}

@@ -64,3 +64,22 @@ func TestAStatementOutlastsASilenceUnlessItsAddressHasMovedToAnotherServer(t *te
 		t.Errorf("answered by %s, want %s", answeredBy, standby.Addr())
 	}
 }
+
+func TestAFormerPrimaryIsNotGoneBackTo(t *testing.T) {
+	t.Parallel()
+	former := startPostgres(t)
+	promoted, err := former.StartStandby(t.Context(), 0)
+	must(t, err)
+	t.Cleanup(func() { _ = promoted.Stop() })
+	must(t, promoted.Promote(t.Context()))
+	port := func(server *devstack.Postgres) string { return strings.TrimPrefix(server.Addr(), "127.0.0.1:") }
+	db := dbtest.Open(t, strings.Replace(former.URL("postgres"), former.Addr(), "", 1)+
+		"&target_session_attrs=read-write&host=127.0.0.1,127.0.0.1&port="+port(promoted)+","+port(former))
+	db.SetMaxIdleConns(0)
+	dbtest.Want(t, db, port(promoted), `SELECT inet_server_port()::text`)
+
+	must(t, promoted.Crash())
+	wantError(t, db.PingContext(t.Context()), "former primary")
+	must(t, promoted.Start())
+	dbtest.Want(t, db, port(promoted), `SELECT inet_server_port()::text`)
+}

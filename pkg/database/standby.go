@@ -12,6 +12,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/internal/timeout"
 )
 
 // A commit that waits for a synchronous standby is seen by nobody. A request to cancel does not undo it: it ends the
@@ -22,7 +23,7 @@ const (
 	// finishGrace lets a short statement end, or show that it waits, so that no cancel request meets it at its commit.
 	finishGrace = 500 * time.Millisecond
 
-	// Commits also wait for a standby that is well, but not at each of several looks.
+	// Commits also wait for a standby that is well, but the same one not at two looks in a row.
 	looks, betweenLooks = 5, 50 * time.Millisecond
 )
 
@@ -78,9 +79,22 @@ func (c *connection) mayCancel() bool {
 	if r := read(); !r.synchronous || r.failed || r.stalled > 0 {
 		return !r.synchronous
 	}
+	var before reading
 	for i, wait := 0, finishGrace; i < looks && !c.socket.closedWithin(wait); i, wait = i+1, betweenLooks {
-		if r := read(); r.failed || len(r.waiting) == 0 {
+		r := read()
+		if r.failed || len(r.waiting) == 0 || i > 0 && !r.stillWaits(before) {
 			return !r.failed
+		}
+		before = r
+	}
+	return false
+}
+
+// stillWaits reports whether any commit of an earlier reading is still waiting.
+func (r reading) stillWaits(before reading) bool {
+	for commit := range before.waiting {
+		if _, waits := r.waiting[commit]; waits {
+			return true
 		}
 	}
 	return false
@@ -115,8 +129,8 @@ func (s *server) noteCancelledWait(notice *pq.Error) {
 
 // places counts the connections of one pool as the server does. database/sql has forgotten those that are held.
 type places struct {
-	limit                    atomic.Int64 // 0 is none
-	open, held, transactions atomic.Int64
+	limit               atomic.Int64 // 0 is none
+	open, held, writers atomic.Int64
 }
 
 func (p *places) take() bool {
@@ -127,8 +141,21 @@ func (p *places) take() bool {
 	return true
 }
 
-// halfWaiting is true once transactions could fill half of the pool. The rest is then left to readers.
-func (p *places) halfWaiting() bool {
-	limit := p.limit.Load()
-	return limit > 0 && p.held.Load()+p.transactions.Load() >= limit/2
+// admitWriter counts a transaction that may write. Where commits wait for a standby, such transactions have half of the
+// pool at most, and the rest is left to readers. One more waits its turn, or is refused once the standby is known to be away.
+func (c connector) admitWriter(ctx context.Context) error {
+	const askAgain = 2 * time.Millisecond
+	for {
+		r, limit, writers := c.server.watchdog.latest(), c.places.limit.Load(), c.places.writers.Load()
+		switch {
+		case !r.synchronous || limit == 0 || writers+c.places.held.Load() < max(limit/2, 1):
+			if c.places.writers.CompareAndSwap(writers, writers+1) {
+				return nil
+			}
+		case r.stalled > 0:
+			return errNotBegun
+		case !timeout.Sleep(ctx, askAgain):
+			return ctx.Err()
+		}
+	}
 }

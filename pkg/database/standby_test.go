@@ -84,3 +84,28 @@ func TestACommitThatWaitsForAStandbyIsNeverCancelledAndKeepsItsPlace(t *testing.
 	dbtest.Eventually(t, "the pool to be free again", func() bool { return db.WaitingCommits() == 0 && db.PingContext(t.Context()) == nil })
 	dbtest.Want(t, db, "1 2 3", `SELECT string_agg(n::text, ' ' ORDER BY n) FROM note`)
 }
+
+func TestABurstOfWritersLeavesReadersHalfOfThePoolWhileAStandbyIsAway(t *testing.T) {
+	t.Parallel()
+	postgres := startPostgres(t)
+	admin := dbtest.Open(t, postgres.URL("postgres"))
+	dbtest.Exec(t, admin, `CREATE TABLE note (n int)`)
+	standby, err := postgres.StartStandby(t.Context(), 0)
+	must(t, err)
+	must(t, postgres.SetSynchronous(t.Context(), true))
+	must(t, standby.Stop())
+	db := dbtest.Open(t, postgres.URL("postgres"))
+	db.SetMaxOpenConns(4)
+	ended := make(chan error, 8)
+	for range cap(ended) {
+		go func() {
+			_, err := transaction.Get[int](t.Context(), db.DB, `INSERT INTO note VALUES (1) RETURNING n`)
+			ended <- err
+		}()
+	}
+	dbtest.Eventually(t, "all but two to be refused", func() bool { return len(ended) == 6 })
+	dbtest.Want(t, db, 0, `SELECT count(*) FROM note`)
+	must(t, postgres.SetSynchronous(t.Context(), false))
+	dbtest.Eventually(t, "those two to end", func() bool { return len(ended) == 8 })
+	dbtest.Want(t, db, 2, `SELECT count(*) FROM note`)
+}

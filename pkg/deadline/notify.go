@@ -30,7 +30,7 @@ func (d definition) NotifiedUntil() string {
 // RecordsKept is the least age at which a record is pruned: no batch that is under way could then still fire its row.
 func (d definition) RecordsKept() time.Duration { return d.MaxAge + batchTimeout }
 
-// WindowClock is the time that the window follows, and by which records are pruned.
+// WindowClock is the time that the window follows, and by which reminders are too old and records are pruned.
 func (definition) WindowClock() string { return clock.Earlier() }
 
 func (definition) MostPruned() int { return mostPruned }

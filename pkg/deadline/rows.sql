@@ -72,7 +72,7 @@ and presstime.expire drops those that have fired. */}}
 {{- end}}
 
 {{- define "too_old"}}
-  {{- if .MaxAge}}({{template "instant" .}} < now() - {{interval .MaxAge}} AND (SELECT presstime_f.released {{template "failure" .}}) IS NOT TRUE)
+  {{- if .MaxAge}}({{template "instant" .}} < {{if .Notifies}}{{.WindowClock}}{{else}}now(){{end}} - {{interval .MaxAge}} AND (SELECT presstime_f.released {{template "failure" .}}) IS NOT TRUE)
   {{- else}}false
   {{- end}}
 {{- end}}

@@ -1,11 +1,13 @@
 package news
 
 import (
+	"bufio"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jmoiron/sqlx"
 )
@@ -42,14 +44,30 @@ func (d *Desk) Create(ctx context.Context, actor, key string, f Fields) (News, e
 	return created, err
 }
 
+var htmlEscapes = strings.NewReplacer("<", `\u003c`, ">", `\u003e`, "&", `\u0026`)
+
+// fingerprint is the SHA-256 of what json.Marshal gives. That can be six times as long as the fields, so it is never held whole.
+func (f Fields) fingerprint() (string, error) {
+	var plain strings.Builder
+	encoder := json.NewEncoder(&plain)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(f); err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	buffered := bufio.NewWriter(hash)
+	_, _ = htmlEscapes.WriteString(buffered, strings.TrimSuffix(plain.String(), "\n")) // a hash takes every write
+	_ = buffered.Flush()
+	return fmt.Sprintf("%x", hash.Sum(nil)), nil
+}
+
 // claimKey returns the news that a key belongs to, which is id if the key is new. A request that
 // arrives while another holds the key waits here for that one to commit or fail.
 func claimKey(ctx context.Context, tx *sqlx.Tx, actor, key string, f Fields, id ID) (ID, error) {
-	request, err := json.Marshal(f)
+	fingerprint, err := f.fingerprint()
 	if err != nil {
 		return 0, err
 	}
-	fingerprint := fmt.Sprintf("%x", sha256.Sum256(request))
 	var first struct {
 		Fingerprint string
 		NewsID      ID `db:"news_id"`

@@ -26,6 +26,11 @@ func (c *console) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Referrer-Policy", "same-origin")
+		// These need no database, so they do not queue behind requests that wait for one.
+		if r.Method == http.MethodGet && (r.URL.Path == "/signin" || strings.HasPrefix(r.URL.Path, "/static/")) {
+			next.ServeHTTP(w, r)
+			return
+		}
 		v := c.visit(w, r)
 		var sizeErr error // it waits for the form to be read, which is to be given back
 		weigh := func(form []byte) (int64, error) {
