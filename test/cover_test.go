@@ -1,6 +1,7 @@
 package test
 
 import (
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ func TestAStandbyCoversEveryKindOfJob(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			in := newExamples(t, coveredRules)
+			in.exec(`DROP INDEX ap_article_presstime_feed`) // a fault that stops nothing
 			in.startEtcd()
 			leader, standby := in.startPair("--lease", "10m")
 			in.approve(1, 0)
@@ -42,6 +44,9 @@ func TestAStandbyCoversEveryKindOfJob(t *testing.T) {
 			in.await("true", `SELECT count(*) > 1 FROM presstime.history WHERE poller = 'b' AND kind = 'schedule:tick'`)
 			awaitSeries(t, standby.listen, `presstime_role{role="standby"} 1`, `presstime_jobs_covered_total{kind="deadline:homework"} 2`,
 				`presstime_jobs_covered_total{kind="release"} 1`, `presstime_jobs_covered_total{kind="takedown"} 1`)
+			if strings.Contains(standby.Output(), "covering for the leader is failing") {
+				t.Error("a cover that did its jobs counts as failed")
+			}
 		})
 	}
 }

@@ -58,7 +58,9 @@ func TestATakedownNotifiesAndAnOrdinaryWriteDoesNot(t *testing.T) {
 	takeDown := in.takeDownBesideASink()
 	in.exec(`UPDATE wm_news SET title = 'Another'; UPDATE ap_article SET views = 1; NOTIFY presstime, 'before'`)
 	in.exec(takeDown)
-	for _, want := range []string{"before", "deliver", "takedown"} {
+	in.exec(`UPDATE ap_article_config SET is_down = 0`)
+	in.exec(`UPDATE ap_article_config SET is_delete = 1`)
+	for _, want := range []string{"before", "deliver", "takedown", "deliver", "deliver"} {
 		dbtest.Eventually(t, "the hint "+want, func() bool { return len(listener.Notify) > 0 })
 		if got := (<-listener.Notify).Extra; got != want {
 			t.Errorf("got the hint %q, want %q", got, want)

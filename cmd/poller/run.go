@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -116,13 +115,14 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	defer stop()
+	listener := work.newListener(loop, flags.DatabaseURL, c.DirectDatabaseURL)
 	if len(c.EtcdEndpoints) > 0 {
-		standby := c.newStandby(work, loop, elector)
+		standby := c.newStandby(work, loop, elector, listener)
 		watch.Register(standby)
 		beside.Go(func() { standby.Run(ctx) })
 	}
 	beside.Go(func() { reloads.serve(ctx, hangUps) })
-	return elector.Run(ctx, func(ctx context.Context) { work.lead(ctx, loop, cmp.Or(c.DirectDatabaseURL, flags.DatabaseURL)) })
+	return elector.Run(ctx, func(ctx context.Context) { work.lead(ctx, loop, listener) })
 }
 
 // prepare waits out an outage of the database, registers the work there, and returns the tasks to run.

@@ -43,7 +43,10 @@ type Config struct {
 	DB           *database.DB
 	Log          *slog.Logger
 	HasArticles  bool
-	PollInterval time.Duration // of articles
+	PollInterval time.Duration // of articles, which an application approves with no hint
+
+	// HearsHints says whether a leader learns at once of a new takedown or release. If not, it polls for them each second.
+	HearsHints func(context.Context) bool
 
 	OnStandby   func() bool
 	Connections func(schema.Part) int // for the kinds of a family
@@ -79,13 +82,17 @@ func New(cfg Config, kinds []string) *Standby {
 			covered.WithLabelValues(kind)
 		}
 	}
-	return &Standby{CounterVec: covered, cfg: cfg, judge: judge{pollInterval: cfg.PollInterval}, failures: map[string]*failure{}}
+	return &Standby{CounterVec: covered, cfg: cfg, failures: map[string]*failure{}}
 }
 
 // Run looks out whenever the replica is on standby. It returns when ctx has ended, and every cover with it.
 func (s *Standby) Run(ctx context.Context) {
 	var covering sync.WaitGroup
 	defer covering.Wait()
+	s.judge.polls = map[string]time.Duration{"publish": s.cfg.PollInterval}
+	if !s.cfg.HearsHints(ctx) {
+		s.judge.polls["takedown"], s.judge.polls["release"] = time.Second, time.Second
+	}
 	looking := trouble.Log{To: s.cfg.Log, With: "looking out for jobs that the leader misses"}
 	var lastLook time.Time // by the database's clock
 	var lastTook time.Duration

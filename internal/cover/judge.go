@@ -10,8 +10,11 @@ const (
 	// moment is how long the leader has for a job that it saw coming, and between two batches.
 	moment = 200 * time.Millisecond
 
-	// notice is how long it has for a job that it may yet have to find. For articles that follows the poll interval.
+	// notice is how long it has for a job that it may only just have learnt of.
 	notice = 300 * time.Millisecond
+
+	// afterPoll is how long it has for a job that it finds by polling, on top of the interval.
+	afterPoll = 50 * time.Millisecond
 )
 
 // queue is a kind as one look saw it. All times in this file are the database's.
@@ -34,8 +37,8 @@ type watched struct {
 
 // judge decides, from one look to the next, which kinds the leader has missed.
 type judge struct {
-	pollInterval time.Duration
-	last         map[string]watched
+	polls map[string]time.Duration // the intervals of the kinds whose new jobs may come with no hint
+	last  map[string]watched
 }
 
 // decide returns the kinds to cover, and by when to look again. connections says how many kinds of a family one poller can work on at once.
@@ -58,15 +61,15 @@ func (j *judge) decide(queues []queue, connections func(schema.Part) int) (misse
 		switch {
 		case !q.Due:
 		case occupied:
-			lookAt = earlier(lookAt, now.Add(notice))
+			lookAt = sooner(lookAt, now.Add(notice))
 		case w.coverAt.After(now):
-			lookAt = earlier(lookAt, w.coverAt)
+			lookAt = sooner(lookAt, w.coverAt)
 		default:
 			missed, w.coverAt = append(missed, q.Kind), time.Time{}
-			lookAt = earlier(lookAt, now.Add(moment))
+			lookAt = sooner(lookAt, now.Add(moment))
 		}
 		if q.Next != nil {
-			lookAt = earlier(lookAt, q.Next.Add(moment))
+			lookAt = sooner(lookAt, q.Next.Add(moment))
 		}
 		current[q.Kind] = w
 	}
@@ -76,20 +79,19 @@ func (j *judge) decide(queues []queue, connections func(schema.Part) int) (misse
 
 // coverAt is when the leader will have had its chance at what is due.
 func (j *judge) coverAt(q queue) time.Time {
-	last, patience := j.last[q.Kind], notice
-	if q.Kind == "publish" {
-		patience = max(notice, j.pollInterval+notice/6)
-	}
-	at := q.Now.Add(patience)
-	if q.FellDue != nil {
-		if foreseen := last.Next != nil && !q.FellDue.Before(*last.Next); foreseen {
-			patience = moment
-		}
-		at = q.FellDue.Add(patience)
+	// A job's time says nothing of when it was made, unless this standby or the leader's own records foresaw it.
+	last, family := j.last[q.Kind], schema.PartOf(q.Kind)
+	at := q.Now.Add(max(notice, j.polls[q.Kind]+afterPoll))
+	switch {
+	case q.FellDue == nil:
+	case last.Next != nil && !q.FellDue.Before(*last.Next):
+		at = q.FellDue.Add(moment)
+	case family == schema.Deadline || family == schema.Schedule:
+		at = q.FellDue.Add(notice)
 	}
 	progressed := q.DoneAt != nil && (last.DoneAt == nil || !q.DoneAt.Equal(*last.DoneAt))
 	if !last.coverAt.IsZero() && !progressed {
-		at = earlier(at, last.coverAt)
+		at = sooner(at, last.coverAt)
 	}
 	if q.DoneAt != nil && q.DoneAt.Add(moment).After(at) {
 		at = q.DoneAt.Add(moment)
@@ -97,7 +99,7 @@ func (j *judge) coverAt(q queue) time.Time {
 	return at
 }
 
-func earlier(a, b time.Time) time.Time {
+func sooner(a, b time.Time) time.Time {
 	if b.Before(a) {
 		return b
 	}

@@ -28,7 +28,7 @@ func simulate(jobs []job, leaderDies time.Time) (covered []time.Duration, looks 
 			jobs[i].doneAt = done
 		}
 	}
-	standby := judge{pollInterval: 250 * time.Millisecond}
+	standby := judge{polls: map[string]time.Duration{"publish": 250 * time.Millisecond}}
 	for now, last := epoch, epoch; now.Before(ms(60_000)); looks++ {
 		q := queue{Now: now, Kind: "publish"}
 		var waiting []*job
@@ -40,10 +40,10 @@ func simulate(jobs []job, leaderDies time.Time) (covered []time.Duration, looks 
 					q.DoneAt = new(j.doneAt)
 				}
 			case j.dueAt.After(now):
-				q.Next = new(earlier(j.dueAt, *cmp.Or(q.Next, &j.dueAt)))
+				q.Next = new(sooner(j.dueAt, *cmp.Or(q.Next, &j.dueAt)))
 			default:
 				if q.Due, waiting = true, append(waiting, j); j.dueAt.After(last) {
-					q.FellDue = new(earlier(j.dueAt, *cmp.Or(q.FellDue, &j.dueAt)))
+					q.FellDue = new(sooner(j.dueAt, *cmp.Or(q.FellDue, &j.dueAt)))
 				}
 			}
 		}
@@ -54,7 +54,7 @@ func simulate(jobs []job, leaderDies time.Time) (covered []time.Duration, looks 
 				covered = append(covered, now.Sub(slices.MaxFunc([]time.Time{j.madeAt, j.dueAt}, time.Time.Compare)))
 			}
 		}
-		last, now = now, earlier(lookAt, now.Add(lookEvery)).Add(time.Millisecond)
+		last, now = now, sooner(lookAt, now.Add(lookEvery)).Add(time.Millisecond)
 	}
 	return covered, looks
 }
@@ -64,9 +64,10 @@ func TestAStandbyLeavesALeaderItsJobsAndIsSoonThereWithoutOne(t *testing.T) {
 		ahead  time.Duration // from when a job is made until its time
 		latest time.Duration
 	}{
-		"scheduled":     {2 * time.Second, 210 * time.Millisecond},
-		"for right now": {0, 510 * time.Millisecond},
-		"approved late": {-time.Hour, 810 * time.Millisecond},
+		"scheduled":           {2 * time.Second, 210 * time.Millisecond},
+		"for right now":       {0, 810 * time.Millisecond},
+		"just after its time": {-280 * time.Millisecond, 810 * time.Millisecond},
+		"approved late":       {-time.Hour, 810 * time.Millisecond},
 	} {
 		for seed, n := range []int{5, 30, 300, 3000} {
 			jobs := func() (jobs []job) {

@@ -1,29 +1,39 @@
+{{define "unlocked" -}}
+(SELECT n.xmax <> '0' AND n.xmax IN (TABLE open_transactions) FROM wm_news n WHERE n.id = newest.id) IS NOT TRUE
+{{- end -}}
 -- All that a standby's look costs. For each kind: is a job due, when did the first fall due since the last look ($1), and when will the next?
--- Jobs that have failed are left to the leader.
-WITH queues (kind, due, fell_due, next) AS MATERIALIZED (
+-- Jobs that have failed are left to the leader. A row whose xmax is an open transaction is locked, and nobody could do it.
+WITH open_transactions AS MATERIALIZED (
+  SELECT transactionid FROM pg_catalog.pg_locks WHERE locktype = 'transactionid' AND granted
+),
+
+queues (kind, due, fell_due, next) AS MATERIALIZED (
   {{- if .}}
   -- From the newest end of the queue, as parked rows and backlogs lie further back.
   SELECT 'publish', count(*) > 0, min(due_at) FILTER (WHERE due_at > $1),
          (SELECT presstime.instant(publish_time) FROM wm_news
           WHERE status IN (4, 8) AND coalesce(publish_time, '-infinity') > presstime.stored(now(), publish_time)
           ORDER BY coalesce(publish_time, '-infinity') LIMIT 1)
-  FROM (SELECT presstime.instant(queue_time) AS due_at, retry_at FROM presstime.due_news ORDER BY queue_time DESC LIMIT 200) newest
-  WHERE retry_at IS NULL
+  FROM (SELECT id, presstime.instant(queue_time) AS due_at, retry_at FROM presstime.due_news ORDER BY queue_time DESC LIMIT 200) newest
+  WHERE retry_at IS NULL AND {{template "unlocked"}}
   UNION ALL
   SELECT 'takedown', count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT min(due_at) FROM presstime.takedown WHERE due_at > now())
-  FROM (SELECT due_at, retry_at FROM presstime.due_takedowns ORDER BY due_at DESC LIMIT 200) newest
-  WHERE retry_at IS NULL
+  FROM (SELECT news_id AS id, due_at, retry_at FROM presstime.due_takedowns ORDER BY due_at DESC LIMIT 200) newest
+  WHERE retry_at IS NULL AND {{template "unlocked"}}
   UNION ALL
   SELECT 'release', count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT min(due_at) FROM presstime.release WHERE state = 'open' AND due_at > now())
   FROM (SELECT due_at, retry_at FROM presstime.due_releases ORDER BY due_at DESC LIMIT 20) newest
   WHERE retry_at IS NULL
   UNION ALL
   {{- end}}
-  -- A rule is as its last probe saw it. A probe that is overdue counts as a job, as the table may have new rows.
-  SELECT kind, (d.due > 0 OR d.next_due_at <= now() OR k.next_poll_at < now()) IS TRUE,
-         (SELECT min(at) FROM (VALUES (d.next_due_at), (k.next_poll_at)) times (at) WHERE at > $1 AND at <= now()),
-         CASE WHEN d.next_due_at > now() THEN d.next_due_at END
-  FROM presstime.deadline d JOIN presstime.kind k USING (kind)
+  -- A rule is as its last probe saw it. Rows that it found due and that are still there much later are locked. A probe that is overdue
+  -- counts as a job, as the table may have new rows; an older poller moves only drained_at.
+  SELECT kind, count(*) FILTER (WHERE at <= now()) > 0, min(at) FILTER (WHERE at > $1 AND at <= now()), min(at) FILTER (WHERE at > now() AND is_row)
+  FROM presstime.deadline d JOIN presstime.kind k USING (kind),
+       LATERAL (VALUES (CASE WHEN k.rests_until > d.next_due_at THEN k.rests_until ELSE d.next_due_at END, true),
+                       (CASE WHEN d.due > 0 AND d.oldest_due_at > now() - interval '2 seconds' THEN d.oldest_due_at END, true),
+                       (CASE WHEN k.next_poll_at > coalesce(k.drained_at, '-infinity') THEN k.next_poll_at END, false)) times (at, is_row)
+  GROUP BY kind
   UNION ALL
   SELECT kind, next_slot <= now(), CASE WHEN next_slot > $1 AND next_slot <= now() THEN next_slot END, CASE WHEN next_slot > now() THEN next_slot END
   FROM presstime.schedule

@@ -69,7 +69,9 @@ func TestALookShowsWhatIsLeftToDo(t *testing.T) {
 		{`SELECT`, "deadline:orders publish release schedule:tick takedown"},
 		{`SELECT presstime.pause('schedule:tick'), presstime.pause('takedown')`, "deadline:orders publish release"},
 		{`SELECT presstime.fail('publish', '1', xmin, now(), 'bad', 8, '0') FROM wm_news WHERE id = 1`, "deadline:orders release"},
-		{`UPDATE presstime.deadline SET next_due_at = NULL`, "release"},
+		{`UPDATE presstime.kind SET rests_until = now() + interval '1 hour'`, "release"},
+		{`UPDATE presstime.deadline SET due = 1, oldest_due_at = now() - interval '1 minute'`, "release"},
+		{`UPDATE presstime.kind SET next_poll_at = now(), drained_at = now()`, "release"},
 		{`UPDATE presstime.kind SET next_poll_at = now()`, "deadline:orders release"},
 		{`INSERT INTO presstime.heartbeat (id, role, version, last_seen, kinds, kinds_of) VALUES ('a', 'leader', '', now() + interval '3 seconds', '{release}', now())`, "release"},
 	} {
@@ -113,5 +115,21 @@ func TestALookShowsEachBatchThatIsUnderWay(t *testing.T) {
 	working.Wait()
 	if got := seen(t, db, func(q queue) bool { return q.Busy || q.Due }); got != "schedule:tick" {
 		t.Errorf("busy or due afterwards: %s", got)
+	}
+}
+
+func TestALookPassesOverRowsThatAnEditorHolds(t *testing.T) {
+	db, _ := newSite(t)
+	editor := db.MustBegin()
+	editor.MustExec(`SELECT FROM wm_news WHERE id = 1 FOR UPDATE; UPDATE wm_news SET title = 'Edited' WHERE id = 2`)
+	due := func(q queue) bool { return q.Due }
+	if got := seen(t, db, due); got != "deadline:orders release schedule:tick" {
+		t.Errorf("due while they are held: %s", got)
+	}
+	if err := editor.Rollback(); err != nil {
+		t.Fatal(err)
+	}
+	if got := seen(t, db, due); got != "deadline:orders publish release schedule:tick takedown" {
+		t.Errorf("due afterwards: %s", got)
 	}
 }

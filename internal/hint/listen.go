@@ -1,6 +1,7 @@
 package hint
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -29,17 +30,36 @@ var errSilent = errors.New("the database does not answer")
 
 // Listener holds one connection, on which it listens for hints.
 type Listener struct {
-	DB   *database.DB // a pool that nothing else uses
-	URL  string       // one that has been checked
-	Log  *slog.Logger
-	Wake func(Hint)
+	DB        *database.DB // a pool that nothing else uses; with no limit, it has been given no connection
+	URL       string       // its own
+	DirectURL string       // to listen on in place of that, unless it is blank
+	Log       *slog.Logger
+	Wake      func(Hint)
 }
+
+// Hears reports whether the hints of Presstime's SQL functions would reach it. It is true if the database cannot say.
+func (l Listener) Hears(ctx context.Context) bool {
+	if !l.hasConnection() {
+		return false
+	}
+	sent := true
+	err := l.DB.WithSession(ctx, l.DirectURL, nil, func(conn *sql.Conn) error {
+		return conn.QueryRowContext(ctx, `SELECT current_setting('max_prepared_transactions') = '0'`).Scan(&sent)
+	})
+	return sent && !errors.Is(err, dberror.ErrPooled)
+}
+
+func (l Listener) hasConnection() bool { return l.DB.Stats().MaxOpenConnections > 0 }
 
 // Run listens until ctx ends. Behind a pooler it returns at once: LISTEN would stay on a connection that others share.
 func (l Listener) Run(ctx context.Context) {
+	if !l.hasConnection() {
+		l.Log.Info("not listening for hints, as --max-connections leaves no connection for that; work that is not scheduled waits for the next poll")
+		return
+	}
 	failures := trouble.Log{To: l.Log, With: "listening for hints"}
 	for {
-		err := l.DB.WithSession(ctx, l.URL, nil, func(*sql.Conn) error { return nil })
+		err := l.DB.WithSession(ctx, l.DirectURL, nil, func(*sql.Conn) error { return nil })
 		if errors.Is(err, dberror.ErrPooled) {
 			l.Log.Info("not listening for hints, as the database URL leads to a pooler; work that is not scheduled waits for the next poll, unless --direct-database-url leads past it")
 			return
@@ -92,8 +112,8 @@ func (l Listener) listen(ctx context.Context, listening func()) error {
 
 // ownURL has the driver go on to the next host if one is silent.
 func (l Listener) ownURL() string {
-	address, query, _ := strings.Cut(strings.TrimSpace(l.URL), "?")
-	settings, _ := url.ParseQuery(query) // it has been checked
+	address, query, _ := strings.Cut(strings.TrimSpace(cmp.Or(l.DirectURL, l.URL)), "?")
+	settings, _ := url.ParseQuery(query) // the pool has checked it
 	if !settings.Has("connect_timeout") {
 		settings.Set("connect_timeout", "3")
 	}

@@ -28,6 +28,17 @@ func (w *Watch) Guard(tasks []poll.Task) []poll.Task {
 	return all
 }
 
+type coverKey struct{}
+
+// ForCover returns the context in which a standby may work on a kind, or the faults that stop the kind. Reporting any others is left to the leader.
+func (w *Watch) ForCover(ctx context.Context, kind string) (context.Context, error) {
+	w.poll(ctx, w.interval())
+	if faults := w.Of(kind); faults.Stop() {
+		return nil, faults.OfKind()
+	}
+	return context.WithValue(ctx, coverKey{}, true), nil
+}
+
 type guarded struct {
 	poll.Task
 
@@ -56,7 +67,10 @@ type alarm struct {
 
 func (a *alarm) Info() poll.Info { return poll.Info{Kind: a.kind} }
 
-func (a *alarm) Pass(context.Context) (poll.Result, error) {
+func (a *alarm) Pass(ctx context.Context) (poll.Result, error) {
+	if ctx.Value(coverKey{}) != nil {
+		return poll.Result{Skipped: true, Wait: faultyInterval}, nil
+	}
 	faults, wasRaised := a.watch.Of(a.kind), a.raised
 	if a.raised = len(faults) > 0; a.raised {
 		return poll.Result{}, faults.OfKind()

@@ -120,7 +120,7 @@ func (w *Watch) Warnings() []string {
 	return []string{"PostgreSQL has been upgraded, so a definition that was changed cannot be told from a sound one until you " + migrateRemedy + "."}
 }
 
-// While keeps the faults fresh for as long as work runs. A standby does not call it, and so costs the database nothing.
+// While keeps the faults fresh for as long as work runs. A standby reads them only when it covers.
 func (w *Watch) While(ctx context.Context, work func(context.Context)) {
 	w.poll(ctx, faultyInterval)
 	w.working.Store(true)
@@ -140,9 +140,6 @@ func (w *Watch) While(ctx context.Context, work func(context.Context)) {
 	work(ctx)
 	watching.Wait()
 }
-
-// Freshen reads the faults if the last reading is older than While would let it be. A standby calls it before it covers.
-func (w *Watch) Freshen(ctx context.Context) { w.poll(ctx, w.interval()) }
 
 func (w *Watch) interval() time.Duration {
 	if slices.ContainsFunc(w.latest.Load().faults, w.hasKindFor) {

@@ -30,7 +30,8 @@ type probeOptions struct {
 	Count             bool       // count the rows that are not due yet
 	DropStaleFailures bool       // drop the failures of rows that were edited or have left the rule
 
-	NextWithin time.Duration // how soon after a whole scan standbys can expect the next
+	// What standbys are to expect after a whole scan: the longest rest, and how soon the next comes.
+	Rest, NextWithin time.Duration
 }
 
 // Whole reports whether it scans all of the rule's rows.
@@ -84,7 +85,7 @@ func (p *pace) options(now time.Time) probeOptions {
 	o := probeOptions{DropStaleFailures: !p.watchAt.IsZero() && !now.Before(p.dropAt)}
 	switch {
 	case wanted && !now.Before(p.sweepAt) && (polling || !p.ordered):
-		o = probeOptions{Scan: true, DropStaleFailures: true, Count: !p.ordered || p.mayCount(now), NextWithin: max(p.interval, 2*p.rest)}
+		o = probeOptions{Scan: true, DropStaleFailures: true, Count: !p.ordered || p.mayCount(now), Rest: 2 * p.rest, NextWithin: max(p.interval, 2*p.rest)}
 	case wanted && p.ordered:
 		o.Scan, o.Since = true, new(p.swept)
 	}

@@ -122,7 +122,7 @@ presstime_counted AS (
 presstime_drained AS (
   UPDATE presstime.kind
   SET drained_at = CASE WHEN (SELECT due = 0 FROM presstime_found) THEN now() ELSE drained_at END,
-      next_poll_at = now() + {{interval .NextWithin}}
+      next_poll_at = now() + {{interval .NextWithin}}, rests_until = {{if .IsText}}clock_timestamp() + {{interval .Rest}}{{else}}NULL{{end}}
   WHERE kind = (SELECT kind FROM presstime.kind WHERE kind = {{quote .Kind}} AND NOT paused FOR NO KEY UPDATE SKIP LOCKED)
 ),
 {{- end}}

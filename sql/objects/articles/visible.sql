@@ -42,6 +42,9 @@ BEGIN
   )
   INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal, leased_until)
   SELECT e.id, sink, e.at, e.at, (e.data -> 'removal')::boolean, presstime.unleased(true) FROM events e, unnest(sinks) sink;
+  IF FOUND AND may_be_shown THEN
+    PERFORM presstime.hint('deliver');
+  END IF;
 END
 $$;
 COMMENT ON FUNCTION presstime.queue_resyncs IS 'Has pages and search, or one such sink, write or remove these articles. No other sink hears of it.';

@@ -9,6 +9,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/hint"
 	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
@@ -96,8 +97,9 @@ type Action struct {
 	Actor, Action, Kind, Detail string
 }
 
-// record writes one row for operators, and one for the timeline of each news that the action was about.
+// record writes one row for operators, and one for the timeline of each news that the action was about. It also wakes the leader.
 func (b *Board) record(ctx context.Context, action Action, about pq.Int64Array) error {
+	hint.Hint(action.Kind).Send(ctx, b.db)
 	return transaction.Run(ctx, b.db.DB, func(tx *sqlx.Tx) error {
 		if _, err := tx.ExecContext(ctx, `
 			INSERT INTO presstime.audit (actor, action, kind, detail, news_id)
