@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/presstime/presstime/internal/timeout"
 )
 
 // barePublish is the least that one article can cost: a function with a kept plan that makes the four writes.
@@ -42,7 +44,7 @@ func measureLateness(b *bench) {
 	atMost("worst", percentile(waits, 1), 250, "ms")
 }
 
-// floorLateness sleeps until each article is due, as any Go program would, and calls barePublish on a connection that has its plan.
+// floorLateness sleeps until each article is due, as exactly as the poller does, and calls barePublish on a connection that has its plan.
 func (b *bench) floorLateness() []float64 {
 	s := b.newSite()
 	defer s.drop()
@@ -52,7 +54,8 @@ func (b *bench) floorLateness() []float64 {
 	check(s.db.SelectContext(s.ctx, &due, `SELECT publish_time FROM wm_news ORDER BY id`))
 	s.exec(`SELECT bare_publish(0)`)
 	for i, at := range due {
-		s.sleep(time.Until(at))
+		s.sleep(time.Until(at) - 2*time.Millisecond)
+		timeout.SleepExactly(at)
 		s.exec(fmt.Sprintf(`SELECT bare_publish(%d)`, articles.first+i))
 	}
 	return s.lateness(articles)

@@ -3,6 +3,8 @@ package timeout
 import (
 	"context"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Sleep is false if ctx ended first.
@@ -12,5 +14,12 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	case <-time.After(d):
 		return true
+	}
+}
+
+// SleepExactly is for the last few milliseconds before a time. Go's timers fire up to one late, and the system's do not.
+func SleepExactly(until time.Time) {
+	for left := time.Until(until); left > 0; left = time.Until(until) {
+		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(left.Nanoseconds()))) // a signal only ends it early
 	}
 }

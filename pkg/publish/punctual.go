@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/internal/hint"
@@ -15,6 +16,9 @@ import (
 //go:embed punctual.sql
 var punctualSQL string
 
+// lead is how long before an article's time the task wakes, to get ready for it.
+const lead = 5 * time.Millisecond
+
 // punctual sleeps until the next article is due, and publishes it.
 type punctual struct {
 	*Publisher
@@ -23,6 +27,7 @@ type punctual struct {
 	warm    bool
 	from    batch.Cursor // where the due news starts
 	awaited string       // the time in the queue of the article that is due before the next poll
+	dueAt   time.Time    // that time, by this process's clock
 }
 
 func (*punctual) Info() poll.Info { return info }
@@ -40,6 +45,7 @@ func (p *punctual) Pass(ctx context.Context) (poll.Result, error) {
 func (p *punctual) probe(ctx context.Context) (batch.Found, error) {
 	if p.awaited != "" { // it has woken for that article, and loses no time by asking
 		p.from, p.awaited = batch.Cursor{Value: p.awaited}, ""
+		p.getReady(ctx)
 		return batch.Found{Due: true, NextIn: new(0.0)}, nil
 	}
 	var found struct {
@@ -58,13 +64,25 @@ func (p *punctual) probe(ctx context.Context) (batch.Found, error) {
 	}
 	p.from = batch.Cursor{Value: found.DueTime}
 	if found.DueTime == "" && found.NextIn < p.period().Seconds() {
-		p.awaited = found.NextTime
+		p.awaited, p.dueAt = found.NextTime, time.Now().Add(time.Duration(found.NextIn*float64(time.Second)))
+		found.NextIn -= lead.Seconds()
 	}
 	return batch.Found{Due: found.DueTime != "", NextIn: &found.NextIn}, nil
 }
 
 func (p *punctual) work(ctx context.Context) (batch.Outcome, error) {
 	return p.driver.Drain(ctx, p.from, p.cfg.Workers, passLength)
+}
+
+// getReady returns at the awaited article's time. Until then an empty batch makes any plan that ANALYZE has dropped,
+// and brings the server's code into its processor's caches, which takes a quarter off the real one.
+func (p *punctual) getReady(ctx context.Context) {
+	if time.Until(p.dueAt) > lead/2 {
+		_, _ = p.queue().Try(ctx, batch.Selection{From: p.from, Timeout: batchTimeout}) // the real batch reports any fault
+	}
+	if time.Until(p.dueAt) <= lead { // or it was woken for something else, and will probe again
+		timeout.SleepExactly(p.dueAt)
+	}
 }
 
 // warmUp runs an empty batch on the connections that publishing is likely to use. A connection's first

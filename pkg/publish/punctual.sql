@@ -3,9 +3,9 @@ SELECT coalesce((SELECT queue_time::text FROM presstime.due_news
                  WHERE retry_at IS NULL AND queue_time > presstime.stored(now() - interval '2 seconds', queue_time)
                  ORDER BY due_news.queue_time, id LIMIT 1), '') AS due_time,
        coalesce(upcoming.publish_time::text, '') AS next_time,
-       extract(epoch FROM least(upcoming.due_at, now() + interval '1 day') - clock_timestamp()) AS next_in,
        (SELECT min(next_attempt_at) <= now() FROM presstime.failure WHERE kind = 'publish') IS TRUE
-         AND NOT presstime.paused('publish') AS retry_due
+         AND NOT presstime.paused('publish') AS retry_due,
+       extract(epoch FROM least(upcoming.due_at, now() + interval '1 day') - clock_timestamp()) AS next_in -- last, to be nearest to the reply
 FROM (SELECT) always
 LEFT JOIN (SELECT publish_time, presstime.instant(publish_time) AS due_at
            FROM wm_news
