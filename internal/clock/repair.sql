@@ -23,7 +23,8 @@ failures AS (
   RETURNING 1
 ),
 
--- No back-off or lease lasts a minute. An infinite lease is none: see presstime.unleased.
+-- No back-off or lease lasts a minute; the three seconds are leaseTime of pkg/delivery.
+-- An infinite lease is none: see presstime.unleased.
 deliveries AS (
   UPDATE presstime.delivery
   SET due_at = least(due_at, now()),

@@ -32,7 +32,7 @@ type queue struct {
 type watched struct {
 	queue
 
-	coverAt time.Time // unless somebody gets to work first; zero if nothing is waiting
+	coverAt time.Time // when to cover it, unless somebody gets to work first; zero if nothing is waiting
 }
 
 // judge decides, from one look to the next, which kinds the leader has missed.

@@ -17,7 +17,7 @@ type Log struct {
 	warned time.Time
 }
 
-// Note takes in how an attempt went.
+// Note records an attempt's error, or with nil that it succeeded.
 func (l *Log) Note(err error) {
 	switch {
 	case err != nil && (l.warned.IsZero() || time.Since(l.warned) > RepeatEvery):

@@ -38,14 +38,14 @@ type server struct {
 // identity tells one primary from the next, also where they have the same address.
 type identity struct {
 	host    int    // in server.hosts
-	started string // when its postmaster did
+	started string // when its postmaster started
 
 	cluster, timeline string // known only if there are several hosts, and the server tells
 }
 
 var errFormerPrimary = errors.New("it is a former primary, which another has replaced since; restart this program if it is to be used again")
 
-// precedes is true of a primary from before a promotion. Timelines are of one width.
+// precedes is true of a primary from before a promotion. Timelines have a fixed width, so they compare as text.
 func (id identity) precedes(other identity) bool {
 	return id.cluster == other.cluster && id.host != other.host && id.timeline < other.timeline
 }

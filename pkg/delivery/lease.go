@@ -47,13 +47,13 @@ type lease struct {
 	InFlight            []string // the other leases of this outbox, which it keeps to even if they have run out
 	After               string   // a kind that has to finish an event first
 	Leased              []string // event ids, in the queue's order
-	ArticleIDs          []string // in their place, for a batch that is only read
+	ArticleIDs          []string // in place of Leased, for a batch that is only read
 
 	renewal     *renewal // nil if nothing was claimed
 	replaces    []string // the leases that it has taken over from
 	maxAttempts int
-	began       time.Time // before the lease did
-	read        time.Time // after its items were
+	began       time.Time // taken before the claim, so the lease began no earlier
+	read        time.Time // taken after its items were read
 	items       []loaded
 	outcomes    []error
 	stopped     bool // the poller was stopped meanwhile, so a failure is not the destination's

@@ -44,7 +44,7 @@ type renewal struct {
 	db   *database.DB
 	last time.Time // when the batch has to be over
 
-	until atomic.Pointer[time.Time] // no other poller can have any of the batch before
+	until atomic.Pointer[time.Time] // until then, no other poller can have any of the batch
 
 	renewing sync.Mutex
 	triedAt  time.Time
@@ -96,7 +96,7 @@ func (r *renewal) held() bool {
 	return time.Now().Before(*r.until.Load())
 }
 
-// renew reports no error: the batch ends early, and settling it meets the same.
+// renew reports no error: a failure ends the batch early, and settling the batch then meets and reports it.
 func (r *renewal) renew() {
 	r.renewing.Lock()
 	defer r.renewing.Unlock()
@@ -110,7 +110,7 @@ func (r *renewal) renew() {
 	}
 }
 
-// without returns a new list.
+// without returns a new list of the events that are not among others.
 func without(events, others []string) []string {
 	left := make(map[string]bool, len(others))
 	for _, event := range others {

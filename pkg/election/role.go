@@ -11,7 +11,7 @@ type Role string
 const (
 	// Leader holds the oldest key in etcd, or runs with no etcd.
 	Leader Role = "leader"
-	// Standby waits.
+	// Standby waits to take over. Meanwhile its poller may do jobs that the leader has missed.
 	Standby Role = "standby"
 	// Acting cannot reach etcd, and works because nobody else does.
 	Acting Role = "acting"

@@ -37,7 +37,7 @@ func (r *runner) rouse() {
 	}
 }
 
-// pass makes one, and tells the dashboard how it went.
+// pass makes one pass of the task, and tells the dashboard how it went.
 func (r *runner) pass(ctx context.Context) (Result, error) {
 	result, err := r.work(health.Listen(ctx, func() { r.report.health(ctx, r, nil) }))
 	if result.Skipped {

@@ -65,7 +65,7 @@ type Terms struct {
 }
 
 // Serve reads the body, calls next when there is memory for it, and then sends its answer. If it
-// returns an error, it has done neither of those.
+// returns an error, it has not called next or sent anything.
 func (g *Gate) Serve(w http.ResponseWriter, r *http.Request, terms Terms, next http.HandlerFunc) error {
 	q := g.known
 	if terms.Anonymous {
