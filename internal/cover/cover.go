@@ -96,9 +96,9 @@ func (s *Standby) Run(ctx context.Context) {
 	looking := trouble.Log{To: s.cfg.Log, With: "looking out for jobs that the leader misses"}
 	var lastLook time.Time // by the database's clock
 	var lastTook time.Duration
-	for wait := moment; timeout.Sleep(ctx, wait); {
+	for wait := foreseenGrace; timeout.Sleep(ctx, wait); {
 		if !s.cfg.OnStandby() {
-			wait = moment
+			wait = foreseenGrace
 			continue
 		}
 		start := time.Now()

@@ -7,14 +7,14 @@ import (
 )
 
 const (
-	// moment is how long the leader has for a job that it saw coming, and between two batches.
-	moment = 200 * time.Millisecond
+	// foreseenGrace is how long the leader has for a job that it saw coming, and between two batches.
+	foreseenGrace = 200 * time.Millisecond
 
-	// notice is how long it has for a job that it may only just have learnt of.
-	notice = 300 * time.Millisecond
+	// newJobGrace is how long it has for a job that it may only just have learnt of.
+	newJobGrace = 300 * time.Millisecond
 
-	// afterPoll is how long it has for a job that it finds by polling, on top of the interval.
-	afterPoll = 50 * time.Millisecond
+	// pollGrace is how long it has for a job that it finds by polling, on top of the interval.
+	pollGrace = 50 * time.Millisecond
 )
 
 // queue is a kind as one look saw it. All times in this file are the database's.
@@ -61,15 +61,15 @@ func (j *judge) decide(queues []queue, connections func(schema.Part) int) (misse
 		switch {
 		case !q.Due:
 		case occupied:
-			lookAt = sooner(lookAt, now.Add(notice))
+			lookAt = sooner(lookAt, now.Add(newJobGrace))
 		case w.coverAt.After(now):
 			lookAt = sooner(lookAt, w.coverAt)
 		default:
 			missed, w.coverAt = append(missed, q.Kind), time.Time{}
-			lookAt = sooner(lookAt, now.Add(moment))
+			lookAt = sooner(lookAt, now.Add(foreseenGrace))
 		}
 		if q.Next != nil {
-			lookAt = sooner(lookAt, q.Next.Add(moment))
+			lookAt = sooner(lookAt, q.Next.Add(foreseenGrace))
 		}
 		current[q.Kind] = w
 	}
@@ -81,20 +81,20 @@ func (j *judge) decide(queues []queue, connections func(schema.Part) int) (misse
 func (j *judge) coverAt(q queue) time.Time {
 	// A job's time says nothing of when it was made, unless this standby or the leader's own records foresaw it.
 	last, family := j.last[q.Kind], schema.PartOf(q.Kind)
-	at := q.Now.Add(max(notice, j.polls[q.Kind]+afterPoll))
+	at := q.Now.Add(max(newJobGrace, j.polls[q.Kind]+pollGrace))
 	switch {
 	case q.FellDue == nil:
 	case last.Next != nil && !q.FellDue.Before(*last.Next):
-		at = q.FellDue.Add(moment)
+		at = q.FellDue.Add(foreseenGrace)
 	case family == schema.Deadline || family == schema.Schedule:
-		at = q.FellDue.Add(notice)
+		at = q.FellDue.Add(newJobGrace)
 	}
 	progressed := q.DoneAt != nil && (last.DoneAt == nil || !q.DoneAt.Equal(*last.DoneAt))
 	if !last.coverAt.IsZero() && !progressed {
 		at = sooner(at, last.coverAt)
 	}
-	if q.DoneAt != nil && q.DoneAt.Add(moment).After(at) {
-		at = q.DoneAt.Add(moment)
+	if q.DoneAt != nil && q.DoneAt.Add(foreseenGrace).After(at) {
+		at = q.DoneAt.Add(foreseenGrace)
 	}
 	return at
 }
