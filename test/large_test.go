@@ -39,6 +39,7 @@ func TestABodyPastALimitIsRefusedByName(t *testing.T) {
 	}
 	editor.post("/releases", "publish="+strings.Repeat("1+", 1<<20)).want(http.StatusBadRequest, "over 2 MiB")
 	editor.post("/news/new", "body="+strings.Repeat("a", 16<<20)).want(http.StatusBadRequest, "over 16 MiB")
+	api.send("GET /signin", strings.Repeat("a", 17<<20), "Content-Type", "multipart/form-data; boundary=x").want(http.StatusBadRequest, "over 16 MiB")
 	in.await("1", `SELECT count(*) FROM wm_news`)
 }
 

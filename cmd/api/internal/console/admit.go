@@ -26,8 +26,8 @@ func (c *console) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Referrer-Policy", "same-origin")
-		// These need no database, so they do not queue behind requests that wait for one.
-		if r.Method == http.MethodGet && (r.URL.Path == "/signin" || strings.HasPrefix(r.URL.Path, "/static/")) {
+		// These need no database, so they do not queue behind requests that wait for one. A body would be read with no bound.
+		if r.Method == http.MethodGet && r.ContentLength == 0 && (r.URL.Path == "/signin" || strings.HasPrefix(r.URL.Path, "/static/")) {
 			next.ServeHTTP(w, r)
 			return
 		}
