@@ -5,6 +5,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
 const coveredRules = `
@@ -49,6 +51,25 @@ func TestAStandbyCoversEveryKindOfJob(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAStandbyFinishesTheBacklogOfARuleThatIsSeldomPolled(t *testing.T) {
+	t.Parallel()
+	in := newExamples(t, `deadlines: {homework: {table: homework, where: "status = 'open'", due: deadline, set: "status = 'closed'", poll_interval: 1h}}`)
+	in.startEtcd()
+	leader, _ := in.startPair("--lease", "10m")
+	in.awaitRest()
+	must(t, leader.Signal(syscall.SIGKILL))
+	in.awaitPollers("b standby")
+
+	// This is what a leader leaves that dies between two batches. The batch is noted again, in case the machine has stalled.
+	in.exec(`INSERT INTO homework (title, deadline) VALUES ('Left', now() - interval '1 day');
+	         UPDATE presstime.deadline SET due = 1, oldest_due_at = now() - interval '1 minute'`)
+	dbtest.Eventually(t, "the row to be closed", func() bool {
+		in.exec(`INSERT INTO presstime.tally SELECT 'deadline:homework', now(), 1, '0'
+		         WHERE NOT EXISTS (SELECT FROM presstime.tally WHERE done_at > now() - interval '3 seconds')`)
+		return in.value(`SELECT status FROM homework`) == "closed"
+	})
 }
 
 func TestAStandbyCoversNothingThatAPreconditionStops(t *testing.T) {

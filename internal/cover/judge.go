@@ -89,6 +89,10 @@ func (j *judge) coverAt(q queue) time.Time {
 	case family == schema.Deadline || family == schema.Schedule:
 		at = q.FellDue.Add(newJobGrace)
 	}
+	// A job that was foreseen does not wait for a newer one with an earlier time.
+	if q.FellDue != nil && last.Next != nil && q.FellDue.Before(*last.Next) && (q.DoneAt == nil || q.DoneAt.Before(*last.Next)) {
+		at = sooner(at, last.Next.Add(foreseenGrace))
+	}
 	progressed := q.DoneAt != nil && (last.DoneAt == nil || !q.DoneAt.Equal(*last.DoneAt))
 	if !last.coverAt.IsZero() && !progressed {
 		at = sooner(at, last.coverAt)

@@ -90,6 +90,16 @@ func TestAStandbyLeavesALeaderItsJobsAndIsSoonThereWithoutOne(t *testing.T) {
 	}
 }
 
+func TestANewJobDoesNotDelayTheCoverOfAScheduledOne(t *testing.T) {
+	for before := 10; before < 500; before += 10 {
+		jobs := []job{{madeAt: epoch, dueAt: ms(5400)}, {madeAt: ms(5400 - before), dueAt: ms(5400 - before)}}
+		simulate(jobs, epoch)
+		if late := jobs[0].doneAt.Sub(jobs[0].dueAt); late < 0 || late > 210*time.Millisecond {
+			t.Errorf("beside a job made %d ms before its time, it was %v late", before, late)
+		}
+	}
+}
+
 func TestAStandbyStaysOutWhileOthersAreAtWork(t *testing.T) {
 	for name, c := range map[string]struct {
 		queues func(now time.Time) []queue

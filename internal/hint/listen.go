@@ -42,6 +42,8 @@ func (l Listener) Hears(ctx context.Context) bool {
 	if !l.hasConnection() {
 		return false
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	sent := true
 	err := l.DB.WithSession(ctx, l.DirectURL, nil, func(conn *sql.Conn) error {
 		return conn.QueryRowContext(ctx, `SELECT current_setting('max_prepared_transactions') = '0'`).Scan(&sent)
