@@ -8,6 +8,7 @@ import (
 
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/poll"
 )
 
 func TestFirstPublishWritesEveryAppSideRow(t *testing.T) {
@@ -155,6 +156,30 @@ func TestThePunctualTaskSleepsUntilTheNextArticle(t *testing.T) {
 		return err == nil && result.Done == 1
 	})
 	f.want("2", published)
+}
+
+func TestNoEmptyBatchFiresTheApplicationsTriggersBeforeAnArticle(t *testing.T) {
+	f := newFixture(t)
+	f.exec(`CREATE SEQUENCE fired;
+	        CREATE FUNCTION count_firing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM nextval(''fired''); RETURN NULL; END';
+	        CREATE TRIGGER counted AFTER INSERT ON ap_article EXECUTE FUNCTION count_firing()`)
+	task := New(f.db, f.cfg).Punctual()
+	pass := func() poll.Result {
+		result, err := task.Pass(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result
+	}
+	pass() // which warms its connections up
+	f.exec(`ALTER SEQUENCE fired RESTART;
+	        INSERT INTO wm_news (id, user_id, channel_id, status, publish_time) SELECT i, 7, 3, 4, now() + i * interval '200 ms' FROM generate_series(1, 5) i`)
+	for done, passes := 0, 0; done < 5 && passes < 50; passes++ {
+		result := pass()
+		done += result.Done
+		time.Sleep(min(result.Wait, 200*time.Millisecond))
+	}
+	f.want("0", `SELECT (SELECT last_value FROM fired) - count(DISTINCT done_at) FROM presstime.history`)
 }
 
 func TestALateApprovalIsNotReportedAsHoursLate(t *testing.T) {

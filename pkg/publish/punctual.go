@@ -24,10 +24,11 @@ type punctual struct {
 	*Publisher
 	driver *batch.Driver
 
-	warm    bool
-	from    batch.Cursor // where the due news starts
-	awaited string       // the time in the queue of the article that is due before the next poll
-	dueAt   time.Time    // that time, by this process's clock
+	warm      bool
+	from      batch.Cursor // where the due news starts
+	awaited   string       // the time in the queue of the article that is due before the next poll
+	dueAt     time.Time    // that time, by this process's clock
+	rehearses bool         // an empty batch before it would be quick, and run no trigger of the application's
 }
 
 func (*punctual) Info() poll.Info { return info }
@@ -49,13 +50,15 @@ func (p *punctual) probe(ctx context.Context) (batch.Found, error) {
 		return batch.Found{Due: true, NextIn: new(0.0)}, nil
 	}
 	var found struct {
-		DueTime  string  `db:"due_time"`
-		NextTime string  `db:"next_time"`
-		NextIn   float64 `db:"next_in"` // seconds; a day at most
-		RetryDue bool    `db:"retry_due"`
+		DueTime         string  `db:"due_time"`
+		NextTime        string  `db:"next_time"`
+		NextIn          float64 `db:"next_in"` // seconds; a day at most
+		RetryDue        bool    `db:"retry_due"`
+		MayHaveTriggers bool    `db:"may_have_triggers"`
 	}
 	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
 	defer cancel()
+	asked := time.Now()
 	if err := p.db.GetContext(ctx, &found, punctualSQL); err != nil {
 		return batch.Found{}, fmt.Errorf("look for due articles: %w", err)
 	}
@@ -65,6 +68,7 @@ func (p *punctual) probe(ctx context.Context) (batch.Found, error) {
 	p.from = batch.Cursor{Value: found.DueTime}
 	if found.DueTime == "" && found.NextIn < p.period().Seconds() {
 		p.awaited, p.dueAt = found.NextTime, time.Now().Add(time.Duration(found.NextIn*float64(time.Second)))
+		p.rehearses = !found.MayHaveTriggers && time.Since(asked) < lead
 		found.NextIn -= lead.Seconds()
 	}
 	return batch.Found{Due: found.DueTime != "", NextIn: &found.NextIn}, nil
@@ -77,7 +81,7 @@ func (p *punctual) work(ctx context.Context) (batch.Outcome, error) {
 // getReady returns at the awaited article's time. Until then an empty batch makes any plan that ANALYZE has dropped,
 // and brings the server's code into its processor's caches, which takes a quarter off the real one.
 func (p *punctual) getReady(ctx context.Context) {
-	if time.Until(p.dueAt) > lead/2 {
+	if p.rehearses && time.Until(p.dueAt) > lead/2 {
 		_, _ = p.queue().Try(ctx, batch.Selection{From: p.from, Timeout: batchTimeout}) // the real batch reports any fault
 	}
 	if time.Until(p.dueAt) <= lead { // or it was woken for something else, and will probe again
