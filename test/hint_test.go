@@ -56,11 +56,12 @@ func TestATakedownNotifiesAndAnOrdinaryWriteDoesNot(t *testing.T) {
 	defer func() { must(t, listener.Close()) }()
 	must(t, listener.Listen("presstime"))
 	takeDown := in.takeDownBesideASink()
-	in.exec(`UPDATE wm_news SET title = 'Another'; UPDATE ap_article SET views = 1; NOTIFY presstime, 'before'`)
+	in.exec(`UPDATE wm_news SET title = 'Another'; UPDATE ap_article SET views = 1, publish_time = publish_time - interval '1 day';
+	         INSERT INTO ap_article (id, title, static_url) VALUES (7, 'Its own', '/7.html'); NOTIFY presstime, 'before'`)
 	in.exec(takeDown)
-	in.exec(`UPDATE ap_article_config SET is_down = 0`)
+	in.exec(`UPDATE ap_article_config SET is_down = 0; NOTIFY presstime, 'shown'`)
 	in.exec(`UPDATE ap_article_config SET is_delete = 1`)
-	for _, want := range []string{"before", "deliver", "takedown", "deliver", "deliver"} {
+	for _, want := range []string{"before", "deliver", "takedown", "shown", "deliver"} {
 		dbtest.Eventually(t, "the hint "+want, func() bool { return len(listener.Notify) > 0 })
 		if got := (<-listener.Notify).Extra; got != want {
 			t.Errorf("got the hint %q, want %q", got, want)

@@ -19,10 +19,11 @@ COMMENT ON FUNCTION presstime.is_visible IS 'Whether an article is in visible_ar
 
 -- A delivery sends the article as it is then, so one event of this transaction stands for all its changes.
 -- The lock on a sink's row makes forget() wait, so that it leaves no delivery behind.
-CREATE OR REPLACE FUNCTION presstime.queue_resyncs(article_ids bigint[], may_be_shown boolean, only_kind text DEFAULT NULL) RETURNS void
+CREATE OR REPLACE FUNCTION presstime.queue_resyncs(article_ids bigint[], may_be_shown boolean, only_kind text DEFAULT NULL, hint_removals boolean DEFAULT true) RETURNS void
   LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
   sinks constant text[] := ARRAY(SELECT kind FROM presstime.kind WHERE keeps_copies AND kind = coalesce(only_kind, kind) FOR KEY SHARE);
+  removes boolean;
 BEGIN
   IF sinks = '{}' THEN
     RETURN;
@@ -39,10 +40,12 @@ BEGIN
         AND (NOT changed.removal OR e.type = 'article.down' OR e.data @> '{"removal": true}')
       OFFSET 0)
     RETURNING id, at, data
+  ), deliveries AS (
+    INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal, leased_until)
+    SELECT e.id, sink, e.at, e.at, (e.data -> 'removal')::boolean, presstime.unleased(true) FROM events e, unnest(sinks) sink
   )
-  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal, leased_until)
-  SELECT e.id, sink, e.at, e.at, (e.data -> 'removal')::boolean, presstime.unleased(true) FROM events e, unnest(sinks) sink;
-  IF FOUND AND may_be_shown THEN
+  SELECT bool_or((data -> 'removal')::boolean) INTO removes FROM events;
+  IF removes AND hint_removals THEN
     PERFORM presstime.hint('deliver');
   END IF;
 END

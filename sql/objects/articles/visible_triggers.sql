@@ -106,7 +106,7 @@ BEGIN
   IF NOT EXISTS (SELECT FROM presstime.kind WHERE keeps_copies) OR NOT EXISTS (SELECT FROM new_rows) THEN
     RETURN NULL;
   ELSIF TG_TABLE_NAME = 'ap_article' THEN
-    PERFORM presstime.queue_resyncs(ARRAY(SELECT id FROM new_rows WHERE static_url <> ''), true); -- they come with a page
+    PERFORM presstime.queue_resyncs(ARRAY(SELECT id FROM new_rows WHERE static_url <> ''), true, hint_removals => false); -- they come with a page
     inserted := ARRAY(SELECT id FROM new_rows);
   ELSE
     inserted := ARRAY(SELECT article_id FROM new_rows);
