@@ -87,6 +87,22 @@ func TestARefusalByPgBouncerIsNotWaitedOut(t *testing.T) {
 	}
 }
 
+func TestABusyPgBouncerIsNotTakenForAFailover(t *testing.T) {
+	t.Parallel()
+	in := newInstallation(t)
+	busy, err := url.Parse(startPgBouncer(t, in.url, "default_pool_size = 1"))
+	must(t, err)
+	other, err := url.Parse(startPgBouncer(t, in.url))
+	must(t, err)
+	busy.RawQuery += "&target_session_attrs=read-write&host=127.0.0.1,127.0.0.1&port=" + busy.Port() + "," + other.Port()
+	busy.Host = ""
+	db := dbtest.Open(t, busy.String())
+
+	tx := db.MustBeginTx(t.Context(), nil) // has the first pooler's only connection
+	dbtest.Want(t, db, 1, `SELECT 1`)
+	must(t, tx.Commit())
+}
+
 func TestConfiguredSQLLeavesNothingToPgBouncersOtherClients(t *testing.T) {
 	t.Parallel()
 	in := newSessionChangers(t)

@@ -3,6 +3,8 @@ package database_test
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -108,4 +110,43 @@ func TestABurstOfWritersLeavesReadersHalfOfThePoolWhileAStandbyIsAway(t *testing
 	must(t, postgres.SetSynchronous(t.Context(), false))
 	dbtest.Eventually(t, "those two to end", func() bool { return len(ended) == 8 })
 	dbtest.Want(t, db, 2, `SELECT count(*) FROM note`)
+}
+
+func TestASlowStatementIsCancelledBesideCommitsThatAStandbyKeepsConfirming(t *testing.T) {
+	t.Parallel()
+	postgres := startPostgres(t)
+	admin := dbtest.Open(t, postgres.URL("postgres"))
+	dbtest.Exec(t, admin, `CREATE TABLE note (n int)`)
+	standby, err := postgres.StartStandby(t.Context(), 0)
+	must(t, err)
+	t.Cleanup(func() { _ = standby.Stop() })
+	follower := dbtest.Open(t, standby.URL("postgres"))
+	dbtest.Exec(t, follower, `ALTER SYSTEM SET recovery_min_apply_delay = '20ms'`)
+	dbtest.Exec(t, follower, `SELECT pg_reload_conf()`)
+	must(t, postgres.SetSynchronous(t.Context(), true))
+
+	// Between them, these have a commit waiting at every moment.
+	writer := dbtest.Open(t, postgres.URL("postgres")+"&synchronous_commit=remote_apply")
+	var writers sync.WaitGroup
+	var enough atomic.Bool
+	defer writers.Wait()
+	defer enough.Store(true)
+	for range 6 {
+		writers.Go(func() {
+			for !enough.Load() {
+				_, _ = writer.ExecContext(t.Context(), `INSERT INTO note SELECT 1 FROM pg_sleep(random() / 200)`)
+			}
+		})
+	}
+
+	db := dbtest.Open(t, postgres.URL("postgres"))
+	sleeping := func() bool {
+		return dbtest.Get[bool](t, admin, `SELECT EXISTS (SELECT FROM pg_stat_activity WHERE state = 'active' AND query = 'SELECT pg_sleep(600)')`)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	writers.Go(func() { _, _ = db.ExecContext(ctx, `SELECT pg_sleep(600)`) })
+	dbtest.Eventually(t, "the statement to begin", sleeping)
+	cancel()
+	dbtest.Eventually(t, "it to be cancelled", func() bool { return !sleeping() })
 }

@@ -1,18 +1,11 @@
 package news
 
-import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
-	"testing"
-)
+import "testing"
 
-// Keys that the last release stored have this form.
-func TestAFingerprintIsTheHashOfTheFieldsAsJSON(t *testing.T) {
+func TestAFingerprintIsTheOneThatTheLastReleaseStored(t *testing.T) {
 	const text = "<a href=\"x\">&amp;</a> \\u003c \u2028 \x01 \xff 地铁\n"
 	f := Fields{Title: Some(text), Content: Some(Blocks{{"text", text}}), PublishTime: Some(new(text))}
-	whole, err := json.Marshal(f)
-	if got, gotErr := f.fingerprint(); err != nil || gotErr != nil || got != fmt.Sprintf("%x", sha256.Sum256(whole)) {
-		t.Errorf("got %s: %v, %v", got, err, gotErr)
+	if got, err := f.fingerprint(); err != nil || got != "10fd2e138a7394ff79674d58de5388049d48321f626aa8075ce33864f8513514" {
+		t.Errorf("got %s, %v", got, err)
 	}
 }

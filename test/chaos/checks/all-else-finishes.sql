@@ -4,5 +4,3 @@ SELECT format('%s %s, due at %s, was never done', e.matter, e.id, coalesce(e.due
 FROM edit e, chaos.run
 WHERE e.wanted AND e.matter <> 'takedown' AND e.until IS NULL AND greatest(e.due, e.committed) <= run.quiet
   AND NOT EXISTS (SELECT FROM deed d WHERE d.edit = e.seq)
-  -- To a clock that is two hours ahead, a reminder is too old.
-  AND (e.matter, e.id::text) NOT IN (SELECT kind, key FROM presstime.history WHERE kind = 'deadline:bookings' AND outcome = 'skipped' AND done_at > now())
