@@ -29,6 +29,14 @@ func NewDriver(queue Queue, mostRows int, limit time.Duration) *Driver {
 // Size is how many rows a batch has now.
 func (d *Driver) Size() int { return d.sizer.size() }
 
+type singlyKey struct{}
+
+// Singly has each drain under the returned context end after one batch.
+func Singly(ctx context.Context) context.Context { return context.WithValue(ctx, singlyKey{}, true) }
+
+// IsSingly reports whether ctx comes from Singly.
+func IsSingly(ctx context.Context) bool { return ctx.Value(singlyKey{}) != nil }
+
 // Drain does the rows from a cursor onwards, until none is left or about length has passed.
 func (d *Driver) Drain(ctx context.Context, from Cursor, workers int, length time.Duration) (Outcome, error) {
 	var (
@@ -58,7 +66,9 @@ func (d *Driver) Drain(ctx context.Context, from Cursor, workers int, length tim
 	}
 
 	// Most drains are a single short batch; only a full one is worth more connections.
-	if d.backlog || step() {
+	if IsSingly(ctx) {
+		step()
+	} else if d.backlog || step() {
 		var wg sync.WaitGroup
 		for range workers {
 			wg.Go(func() {

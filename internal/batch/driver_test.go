@@ -92,6 +92,17 @@ func (m *model) drain(t *testing.T) time.Duration {
 	return 0
 }
 
+func TestUnderSinglyADrainIsOneBatch(t *testing.T) {
+	m := newModel(5000, 0)
+	driver := NewDriver(m, 500, testTimeout)
+	for range 2 { // the second knows of the backlog
+		size := driver.Size()
+		if outcome, err := driver.Drain(Singly(t.Context()), Cursor{}, 2, time.Hour); err != nil || outcome.Done != size || !outcome.More {
+			t.Errorf("got %+v, %v; want %d done, and more to do", outcome, err, size)
+		}
+	}
+}
+
 func TestEveryRowIsDoneOrBlamedForItsOwnFault(t *testing.T) {
 	for seed := range uint64(20) {
 		synctest.Test(t, func(t *testing.T) {

@@ -10,11 +10,14 @@ import (
 	_ "embed"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/internal/hint"
 	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/internal/trouble"
@@ -110,15 +113,18 @@ func (s *Standby) Run(ctx context.Context) {
 			wait = lookEvery
 			continue
 		}
-		missed, lookAt := s.judge.decide(queues, s.cfg.Connections)
-		for _, kind := range missed {
+		v := s.judge.decide(queues, s.cfg.Connections)
+		for _, kind := range v.missed {
 			covering.Go(func() { s.cover(ctx, kind) })
+		}
+		if len(v.unseen) > 0 { // the leader may be resting from slow scans
+			covering.Go(func() { hint.Hint(strings.Join(v.unseen, ",")).Send(ctx, s.cfg.DB) })
 		}
 		// One slow look may have been a new connection or a busy moment.
 		took := time.Since(start)
 		cost := min(took, lastTook)
 		lastLook, lastTook = queues[0].Now, took
-		wait = max(min(lookAt.Sub(lastLook)-cost/2, max(lookEvery-took, restFactor*cost)), cost)
+		wait = max(min(v.lookAt.Sub(lastLook)-cost/2, max(lookEvery-took, restFactor*cost)), cost)
 	}
 }
 
@@ -152,7 +158,7 @@ func (s *Standby) cover(ctx context.Context, kind string) {
 		return
 	}
 
-	done, err := s.cfg.Cover(ctx, kind)
+	done, err := s.cfg.Cover(batch.Singly(ctx), kind) // so that a backlog is soon left to a leader that has come back
 	if done > 0 {
 		s.WithLabelValues(kind).Add(float64(done))
 		s.cfg.Log.Info("covered for the leader", "kind", kind, "jobs", done)

@@ -8,10 +8,13 @@ import (
 
 const (
 	// foreseenGrace is how long the leader has for a job that it saw coming, and between two batches.
-	foreseenGrace = 200 * time.Millisecond
+	foreseenGrace = 150 * time.Millisecond
 
 	// newJobGrace is how long it has for a job that it may only just have learnt of.
 	newJobGrace = 300 * time.Millisecond
+
+	// lookAgain is how soon it looks again at a kind that has just become busy, which may be no more than a probe.
+	lookAgain = 50 * time.Millisecond
 
 	// pollGrace is how long it has for a job that it finds by polling, on top of the interval.
 	pollGrace = 50 * time.Millisecond
@@ -32,7 +35,8 @@ type queue struct {
 type watched struct {
 	queue
 
-	coverAt time.Time // when to cover it, unless somebody gets to work first; zero if nothing is waiting
+	occupied bool
+	coverAt  time.Time // when to cover it, unless somebody gets to work first; zero if nothing is waiting
 }
 
 // judge decides, from one look to the next, which kinds the leader has missed.
@@ -41,40 +45,52 @@ type judge struct {
 	last  map[string]watched
 }
 
-// decide returns the kinds to cover, and by when to look again. connections says how many kinds of a family one poller can work on at once.
-func (j *judge) decide(queues []queue, connections func(schema.Part) int) (missed []string, lookAt time.Time) {
+// verdict is what to do after a look.
+type verdict struct {
+	missed []string  // the kinds to cover
+	unseen []string  // those with jobs that the leader may not know of
+	lookAt time.Time // by when to look again
+}
+
+// decide takes in a look. connections says how many kinds of a family one poller can work on at once.
+func (j *judge) decide(queues []queue, connections func(schema.Part) int) verdict {
 	now, busy := queues[0].Now, map[schema.Part]int{}
 	for _, q := range queues {
 		if q.Busy {
 			busy[schema.PartOf(q.Kind)]++
 		}
 	}
-	lookAt = now.Add(time.Hour)
+	v := verdict{lookAt: now.Add(time.Hour)}
+	lookBy := func(at time.Time) { v.lookAt = sooner(v.lookAt, at) }
 	current := map[string]watched{}
 	for _, q := range queues {
-		w := watched{queue: q}
+		w, last := watched{queue: q}, j.last[q.Kind]
 		// A leader with all its connections in use is not at fault, and a standby's would only add to the load.
-		occupied := q.Busy || busy[schema.PartOf(q.Kind)] >= max(connections(schema.PartOf(q.Kind)), 1)
-		if q.Due && !occupied {
+		w.occupied = q.Busy || busy[schema.PartOf(q.Kind)] >= max(connections(schema.PartOf(q.Kind)), 1)
+		if q.Due {
 			w.coverAt = j.coverAt(q)
 		}
 		switch {
 		case !q.Due:
-		case occupied:
-			lookAt = sooner(lookAt, now.Add(newJobGrace))
+		case w.occupied && last.occupied:
+			lookBy(now.Add(newJobGrace))
+		case w.occupied:
+			lookBy(sooner(now.Add(newJobGrace), later(w.coverAt, now.Add(lookAgain))))
 		case w.coverAt.After(now):
-			lookAt = sooner(lookAt, w.coverAt)
+			if lookBy(w.coverAt); q.FellDue == nil && !last.Due {
+				v.unseen = append(v.unseen, q.Kind)
+			}
 		default:
-			missed, w.coverAt = append(missed, q.Kind), time.Time{}
-			lookAt = sooner(lookAt, now.Add(foreseenGrace))
+			v.missed, w.coverAt = append(v.missed, q.Kind), time.Time{}
+			lookBy(now.Add(foreseenGrace))
 		}
 		if q.Next != nil {
-			lookAt = sooner(lookAt, q.Next.Add(foreseenGrace))
+			lookBy(q.Next.Add(foreseenGrace))
 		}
 		current[q.Kind] = w
 	}
 	j.last = current
-	return missed, lookAt
+	return v
 }
 
 // coverAt is when the leader will have had its chance at what is due.
@@ -84,27 +100,30 @@ func (j *judge) coverAt(q queue) time.Time {
 	at := q.Now.Add(max(newJobGrace, j.polls[q.Kind]+pollGrace))
 	switch {
 	case q.FellDue == nil:
-	case last.Next != nil && !q.FellDue.Before(*last.Next):
+	case family == schema.Deadline || family == schema.Schedule || last.Next != nil && !q.FellDue.Before(*last.Next):
 		at = q.FellDue.Add(foreseenGrace)
-	case family == schema.Deadline || family == schema.Schedule:
-		at = q.FellDue.Add(newJobGrace)
-	}
-	// A job that was foreseen does not wait for a newer one with an earlier time.
-	if q.FellDue != nil && last.Next != nil && q.FellDue.Before(*last.Next) && (q.DoneAt == nil || q.DoneAt.Before(*last.Next)) {
+	case last.Next != nil && (q.DoneAt == nil || q.DoneAt.Before(*last.Next)): // a newer job has an earlier time than the foreseen one
 		at = sooner(at, last.Next.Add(foreseenGrace))
 	}
 	progressed := q.DoneAt != nil && (last.DoneAt == nil || !q.DoneAt.Equal(*last.DoneAt))
 	if !last.coverAt.IsZero() && !progressed {
 		at = sooner(at, last.coverAt)
 	}
-	if q.DoneAt != nil && q.DoneAt.Add(foreseenGrace).After(at) {
-		at = q.DoneAt.Add(foreseenGrace)
+	if q.DoneAt != nil {
+		at = later(at, q.DoneAt.Add(foreseenGrace))
 	}
 	return at
 }
 
 func sooner(a, b time.Time) time.Time {
 	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
 		return b
 	}
 	return a

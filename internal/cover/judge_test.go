@@ -47,14 +47,14 @@ func simulate(jobs []job, leaderDies time.Time) (covered []time.Duration, looks 
 				}
 			}
 		}
-		missed, lookAt := standby.decide([]queue{q}, twoConnections)
+		v := standby.decide([]queue{q}, twoConnections)
 		for _, j := range waiting {
-			if len(missed) > 0 {
+			if len(v.missed) > 0 {
 				j.doneAt = now.Add(time.Millisecond)
 				covered = append(covered, now.Sub(slices.MaxFunc([]time.Time{j.madeAt, j.dueAt}, time.Time.Compare)))
 			}
 		}
-		last, now = now, sooner(lookAt, now.Add(lookEvery)).Add(time.Millisecond)
+		last, now = now, sooner(v.lookAt, now.Add(lookEvery)).Add(time.Millisecond)
 	}
 	return covered, looks
 }
@@ -64,7 +64,7 @@ func TestAStandbyLeavesALeaderItsJobsAndIsSoonThereWithoutOne(t *testing.T) {
 		ahead  time.Duration // from when a job is made until its time
 		latest time.Duration
 	}{
-		"scheduled":           {2 * time.Second, 210 * time.Millisecond},
+		"scheduled":           {2 * time.Second, 160 * time.Millisecond},
 		"for right now":       {0, 810 * time.Millisecond},
 		"just after its time": {-280 * time.Millisecond, 810 * time.Millisecond},
 		"approved late":       {-time.Hour, 810 * time.Millisecond},
@@ -78,7 +78,7 @@ func TestAStandbyLeavesALeaderItsJobsAndIsSoonThereWithoutOne(t *testing.T) {
 				}
 				return jobs
 			}
-			if covered, looks := simulate(jobs(), ms(1e6)); len(covered) > 0 || looks > 6*60 {
+			if covered, looks := simulate(jobs(), ms(1e6)); len(covered) > 0 || looks > 8*60 {
 				t.Errorf("%s, %d jobs: it took %d from a sound leader, and looked %d times", name, n, len(covered), looks)
 			}
 			all := jobs()
@@ -94,7 +94,7 @@ func TestANewJobDoesNotDelayTheCoverOfAScheduledOne(t *testing.T) {
 	for before := 10; before < 500; before += 10 {
 		jobs := []job{{madeAt: epoch, dueAt: ms(5400)}, {madeAt: ms(5400 - before), dueAt: ms(5400 - before)}}
 		simulate(jobs, epoch)
-		if late := jobs[0].doneAt.Sub(jobs[0].dueAt); late < 0 || late > 210*time.Millisecond {
+		if late := jobs[0].doneAt.Sub(jobs[0].dueAt); late < 0 || late > 160*time.Millisecond {
 			t.Errorf("beside a job made %d ms before its time, it was %v late", before, late)
 		}
 	}
@@ -124,11 +124,34 @@ func TestAStandbyStaysOutWhileOthersAreAtWork(t *testing.T) {
 			for i := range queues {
 				queues[i].Now = now
 			}
-			missed, _ := standby.decide(queues, twoConnections)
-			covers = covers || len(missed) > 0
+			covers = len(standby.decide(queues, twoConnections).missed) > 0 || covers
 		}
 		if covers != c.covers {
 			t.Errorf("%s: covers is %v", name, covers)
+		}
+	}
+}
+
+func TestAProbeThatDoesNoJobHardlyDelaysACover(t *testing.T) {
+	var standby judge
+	v := standby.decide([]queue{{Now: ms(0), Kind: "publish", Next: new(ms(100))}}, twoConnections)
+	v = standby.decide([]queue{{Now: v.lookAt, Kind: "publish", Due: true, FellDue: new(ms(100)), Busy: true}}, twoConnections)
+	now := v.lookAt
+	if v = standby.decide([]queue{{Now: now, Kind: "publish", Due: true}}, twoConnections); len(v.missed) == 0 || now.After(ms(300)) {
+		t.Errorf("%v after the job's time it covers %q", now.Sub(ms(100)), v.missed)
+	}
+}
+
+func TestTheLeaderIsToldOnceOfJobsThatNobodySawComing(t *testing.T) {
+	var standby judge
+	for i, want := range [][]string{{"publish"}, nil} {
+		v := standby.decide([]queue{
+			{Now: ms(100 * i), Kind: "publish", Due: true},
+			{Now: ms(100 * i), Kind: "takedown", Due: true, Busy: true},
+			{Now: ms(100 * i), Kind: "schedule:a", Due: true, FellDue: &epoch},
+		}, twoConnections)
+		if !slices.Equal(v.unseen, want) {
+			t.Errorf("look %d: hints for %q, want %q", i+1, v.unseen, want)
 		}
 	}
 }

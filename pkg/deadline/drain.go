@@ -55,11 +55,11 @@ func (r *Rule) drain(ctx context.Context) (outcome batch.Outcome, err error) {
 // that each searched it would pass over all the earlier ones that share their due time.
 func (r *Rule) drainByKeys(ctx context.Context) (total batch.Outcome, err error) {
 	b := r.backlog
-	for start := time.Now(); err == nil; {
+	for start, batches := time.Now(), 0; err == nil; batches++ {
 		if len(b.pending) == 0 && !b.listedAll {
 			err = r.listPending(ctx, mostPending)
 		}
-		if total.More = len(b.pending) > 0; !total.More || time.Since(start) > passLength {
+		if total.More = len(b.pending) > 0; !total.More || time.Since(start) > passLength || batches > 0 && batch.IsSingly(ctx) {
 			break
 		}
 		size := min(r.fresh.Size(), len(b.pending))
