@@ -66,7 +66,7 @@ func TestAStandbyFinishesTheBacklogOfARuleThatIsSeldomPolled(t *testing.T) {
 	in.exec(`INSERT INTO homework (title, deadline) VALUES ('Left', now() - interval '1 day');
 	         UPDATE presstime.deadline SET due = 1, oldest_due_at = now() - interval '1 minute'`)
 	dbtest.Eventually(t, "the row to be closed", func() bool {
-		in.exec(`INSERT INTO presstime.tally SELECT 'deadline:homework', now(), 1, '0'
+		in.exec(`INSERT INTO presstime.tally SELECT 'deadline:homework', now(), 1, '1 minute'
 		         WHERE NOT EXISTS (SELECT FROM presstime.tally WHERE done_at > now() - interval '3 seconds')`)
 		return in.value(`SELECT status FROM homework`) == "closed"
 	})

@@ -67,7 +67,7 @@ func (j *judge) decide(queues []queue, connections func(schema.Part) int) verdic
 		w, last := watched{queue: q}, j.last[q.Kind]
 		// A leader with all its connections in use is not at fault, and a standby's would only add to the load.
 		w.occupied = q.Busy || busy[schema.PartOf(q.Kind)] >= max(connections(schema.PartOf(q.Kind)), 1)
-		if q.Due {
+		if q.Due && (!w.occupied || !last.occupied) { // one look may have met no more than a probe
 			w.coverAt = j.coverAt(q)
 		}
 		switch {

@@ -113,6 +113,9 @@ func TestAStandbyStaysOutWhileOthersAreAtWork(t *testing.T) {
 		"another schedule's run": {func(time.Time) []queue {
 			return []queue{{Kind: "schedule:a", Due: true}, {Kind: "schedule:b", Busy: true}, {Kind: "deadline:c", Busy: true}}
 		}, true},
+		"between two runs on all connections": {func(now time.Time) []queue {
+			return []queue{{Kind: "schedule:a", Due: true}, {Kind: "schedule:b", Busy: true}, {Kind: "schedule:c", Busy: !now.Equal(ms(2000))}}
+		}, false},
 		"runs on all connections": {func(time.Time) []queue {
 			return []queue{{Kind: "schedule:a", Due: true}, {Kind: "schedule:b", Busy: true}, {Kind: "schedule:c", Busy: true}}
 		}, false},

@@ -1,9 +1,6 @@
 {{define "unlocked" -}}
 (SELECT n.xmax <> '0' AND n.xmax IN (TABLE open_transactions) FROM wm_news n WHERE n.id = newest.id) IS NOT TRUE
 {{- end -}}
-{{define "latest_batch" -}}
-(SELECT max(done_at) FROM presstime.tally t WHERE t.kind = {{.}} AND done_at <= (SELECT clock_timestamp()))
-{{- end -}}
 -- All that a standby's look costs. For each kind: is a job due, when did the first fall due since the last look ($1), and when will the next?
 -- Jobs that have failed are left to the leader. A row whose xmax is an open transaction is locked, and nobody could do it.
 WITH open_transactions AS MATERIALIZED (
@@ -29,13 +26,15 @@ queues (kind, due, fell_due, next) AS MATERIALIZED (
   WHERE retry_at IS NULL
   UNION ALL
   {{- end}}
-  -- A rule is as its last probe saw it. Rows that it found due and that are still there long after its latest batch are locked.
+  -- A rule is as its last probe saw it. Rows that it found due and that are still there much later are locked, unless late rows have just been done.
   -- A probe that is overdue counts as a job, as the table may have new rows; an older poller moves only drained_at.
   SELECT kind, count(*) FILTER (WHERE at <= now()) > 0, min(at) FILTER (WHERE at > $1 AND at <= now()), min(at) FILTER (WHERE at > now() AND is_row)
   FROM presstime.deadline d JOIN presstime.kind k USING (kind),
        LATERAL (VALUES (CASE WHEN k.rests_until > d.next_due_at THEN k.rests_until ELSE d.next_due_at END, true),
-                       (CASE WHEN d.due > 0 AND greatest(d.oldest_due_at, {{template "latest_batch" "d.kind"}}) > now() - interval '2 seconds'
-                             THEN d.oldest_due_at END, true),
+                       (CASE WHEN d.due > 0 AND (d.oldest_due_at > now() - interval '2 seconds' OR EXISTS (
+                          SELECT FROM presstime.tally t
+                          WHERE t.kind = d.kind AND t.done_at BETWEEN now() - interval '2 seconds' AND now() AND t.max_lateness > interval '1 second'
+                          OFFSET 0)) THEN d.oldest_due_at END, true),
                        (CASE WHEN k.next_poll_at > coalesce(k.drained_at, '-infinity') THEN k.next_poll_at END, false)) times (at, is_row)
   GROUP BY kind
   UNION ALL
@@ -51,7 +50,7 @@ locks AS MATERIALIZED (
 kinds AS (
   SELECT kind, due, fell_due, CASE WHEN next < now() + interval '1 minute' THEN next END AS next,
          presstime.run_lock(kind) = ANY (held) AS busy,
-         CASE WHEN due THEN {{template "latest_batch" "queues.kind"}} END AS done_at
+         CASE WHEN due THEN (SELECT max(done_at) FROM presstime.tally t WHERE t.kind = queues.kind AND done_at <= (SELECT clock_timestamp())) END AS done_at
   FROM queues JOIN presstime.kind USING (kind), locks
   WHERE NOT paused AND CASE WHEN due THEN kind NOT IN (SELECT kind FROM presstime.unattended_kinds WHERE others_at_work) ELSE true END
 )

@@ -22,7 +22,8 @@ var pendingScript = newScript(`
 type backlog struct {
 	seen     probe
 	from     batch.Cursor
-	expected int // rows that the probe saw, and that are not accounted for yet
+	expected int       // rows that the probe saw, and that are not accounted for yet
+	leftAt   time.Time // the end of the last pass at it
 
 	byKeys    bool
 	pending   []string // keys that have been listed, and not tried
@@ -36,7 +37,7 @@ func (r *Rule) drain(ctx context.Context) (outcome batch.Outcome, err error) {
 	} else {
 		outcome, err = r.fresh.Drain(ctx, r.backlog.from, 1, passLength)
 	}
-	r.backlog.from = outcome.Next
+	r.backlog.from, r.backlog.leftAt = outcome.Next, time.Now()
 	r.backlog.expected -= max(outcome.Done+outcome.Failed, outcome.Claimed) // a reminder that is skipped is only claimed
 	if err != nil || outcome.More {
 		return outcome, err

@@ -15,6 +15,9 @@ const (
 
 	// passLength is about how long one pass works on a backlog before it reports its progress.
 	passLength = time.Second
+
+	// staleBacklog is how long a drain may be left, as by a standby, before another replica is likely to have finished it.
+	staleBacklog = 2 * time.Second
 )
 
 // Pass implements poll.Task.
@@ -45,7 +48,9 @@ func (r *Rule) Pass(ctx context.Context) (poll.Result, error) {
 
 // find probes, unless a drain is under way or rows that it saw coming are due.
 func (r *Rule) find(ctx context.Context) (batch.Found, error) {
-	if r.backlog != nil {
+	if r.backlog != nil && time.Since(r.backlog.leftAt) > staleBacklog {
+		r.backlog, r.pace = nil, newPace(r.plan)
+	} else if r.backlog != nil {
 		return batch.Found{Due: true}, nil
 	}
 	if keys := r.pace.arrived(); keys != nil {

@@ -31,7 +31,7 @@ BEGIN
   END IF;
   -- An application that builds pages of its own may finish one after the takedown.
   IF moved OR (NEW.static_url <> '' AND NOT EXISTS (SELECT FROM presstime.visible_articles v WHERE v.id = NEW.id)) THEN
-    PERFORM presstime.queue_resyncs(ARRAY[OLD.id, NEW.id], true);
+    PERFORM presstime.queue_resyncs(ARRAY[OLD.id, NEW.id], true, hint_removals => moved);
   END IF;
   RETURN NULL;
 END

@@ -1,0 +1,23 @@
+package deadline
+
+import (
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/internal/batch"
+)
+
+func TestABacklogThatWasLeftToAnotherReplicaDelaysNoLaterRow(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.overdue(5000)
+	standby := f.rule()
+	first, err := standby.Pass(batch.Singly(t.Context()))
+	f.must(err)
+	f.once(5000-first.Done, 0)
+
+	f.exec(`INSERT INTO task (id, due) VALUES (0, now() - interval '4 days')`)
+	standby.backlog.leftAt = time.Now().Add(-time.Minute)
+	if next, err := standby.Pass(t.Context()); err != nil || next.Done != 1 {
+		t.Errorf("got %+v, %v; want the new row done", next, err)
+	}
+}
