@@ -23,15 +23,22 @@ func startPostgres(t *testing.T) *devstack.Postgres {
 	return postgres
 }
 
-func TestACommitThatWaitsForAStandbyIsNeverCancelledAndKeepsItsPlace(t *testing.T) {
-	t.Parallel()
-	postgres := startPostgres(t)
-	admin := dbtest.Open(t, postgres.URL("postgres"))
+// startSynchronous returns a primary with the table note, its synchronous standby, and a pool on the primary.
+func startSynchronous(t *testing.T) (postgres, standby *devstack.Postgres, admin *database.DB) {
+	t.Helper()
+	postgres = startPostgres(t)
+	admin = dbtest.Open(t, postgres.URL("postgres"))
 	dbtest.Exec(t, admin, `CREATE TABLE note (n int)`)
 	standby, err := postgres.StartStandby(t.Context(), 0)
 	must(t, err)
 	t.Cleanup(func() { _ = standby.Stop() })
 	must(t, postgres.SetSynchronous(t.Context(), true))
+	return postgres, standby, admin
+}
+
+func TestACommitThatWaitsForAStandbyIsNeverCancelledAndKeepsItsPlace(t *testing.T) {
+	t.Parallel()
+	postgres, standby, admin := startSynchronous(t)
 	db := dbtest.Open(t, postgres.URL("postgres"))
 	db.SetMaxOpenConns(3)
 	count := func(event string) int {
@@ -72,7 +79,7 @@ func TestACommitThatWaitsForAStandbyIsNeverCancelledAndKeepsItsPlace(t *testing.
 
 	// Its rows are too many for the server's buffer, so most arrive before the commit.
 	script := database.NewScript[int](`WITH w AS (INSERT INTO note VALUES ({{.}})) SELECT generate_series(1, 10000)`)
-	_, err = database.Select[int](t.Context(), db, database.Limits{Statement: 500 * time.Millisecond}, script, 3)
+	_, err := database.Select[int](t.Context(), db, database.Limits{Statement: 500 * time.Millisecond}, script, 3)
 	wantError(t, err)
 	if _, err := db.ExecContext(t.Context(), `INSERT INTO note VALUES (4)`); !errors.Is(err, dberror.ErrStandbyAway) {
 		t.Errorf("a fourth connection: %v", err)
@@ -89,13 +96,8 @@ func TestACommitThatWaitsForAStandbyIsNeverCancelledAndKeepsItsPlace(t *testing.
 
 func TestABurstOfWritersLeavesReadersHalfOfThePoolWhileAStandbyIsAway(t *testing.T) {
 	t.Parallel()
-	postgres := startPostgres(t)
-	admin := dbtest.Open(t, postgres.URL("postgres"))
-	dbtest.Exec(t, admin, `CREATE TABLE note (n int)`)
-	standby, err := postgres.StartStandby(t.Context(), 0)
-	must(t, err)
-	must(t, postgres.SetSynchronous(t.Context(), true))
-	must(t, standby.Stop())
+	postgres, standby, _ := startSynchronous(t)
+	must(t, standby.Crash())
 	db := dbtest.Open(t, postgres.URL("postgres"))
 	db.SetMaxOpenConns(4)
 	ended := make(chan error, 8)
@@ -114,16 +116,10 @@ func TestABurstOfWritersLeavesReadersHalfOfThePoolWhileAStandbyIsAway(t *testing
 
 func TestASlowStatementIsCancelledBesideCommitsThatAStandbyKeepsConfirming(t *testing.T) {
 	t.Parallel()
-	postgres := startPostgres(t)
-	admin := dbtest.Open(t, postgres.URL("postgres"))
-	dbtest.Exec(t, admin, `CREATE TABLE note (n int)`)
-	standby, err := postgres.StartStandby(t.Context(), 0)
-	must(t, err)
-	t.Cleanup(func() { _ = standby.Stop() })
+	postgres, standby, admin := startSynchronous(t)
 	follower := dbtest.Open(t, standby.URL("postgres"))
 	dbtest.Exec(t, follower, `ALTER SYSTEM SET recovery_min_apply_delay = '20ms'`)
 	dbtest.Exec(t, follower, `SELECT pg_reload_conf()`)
-	must(t, postgres.SetSynchronous(t.Context(), true))
 
 	// Between them, these have a commit waiting at every moment.
 	writer := dbtest.Open(t, postgres.URL("postgres")+"&synchronous_commit=remote_apply")
