@@ -47,8 +47,7 @@ test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, Mailpit, Varnish, ku
 	scripts/install-deploy-tools.sh
 	$(TEST) $(call tagged,integration)
 
-test-compat: ## Check the Go API, an upgrade and a rolling update against the last release
-	scripts/check-api.sh
+test-compat: ## Test upgrades from schema versions 11 and 18, with the released pollers
 	$(TEST) $(call tagged,compat)
 
 test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba

@@ -20,16 +20,16 @@ func measureActions(b *bench) {
 		{"delete, by a text key, with no history", `
 			CREATE TABLE session AS SELECT md5(i::text) AS token, 1700000000000 + i AS expires_ms FROM generate_series(1, $N) i;
 			ALTER TABLE session ADD PRIMARY KEY (token); CREATE INDEX ON session (expires_ms)`,
-			`table: session, key: token, due: expires_ms, epoch: milliseconds, delete: true, history: false`, false},
-		{"delete, by a key of two columns, with history", bookings("1 ms"), `table: booking, key: [tenant_id, id], due: starts_at, after: -1h, where: accepted, delete: true`, false},
-		{"notify", bookings("1 ms"), reminder, false},
-		{"notify, all due at one instant", bookings("0"), reminder, false},
+			`table: session, key: token, due: expires_ms, epoch: milliseconds, delete: true, guard: false, history: false`, false},
+		{"delete, by a key of two columns, with history", bookings("1 ms"), `table: booking, key: [tenant_id, id], due: starts_at, after: -1h, where: accepted, delete: true, guard: false`, false},
+		{"notify", bookings("1 ms"), reminder + `, then: SELECT`, false}, // with neither a then nor a sink, it would wait
+		{"notify, all due at one instant", bookings("0"), reminder + `, then: SELECT`, false},
 		{"notify, storing an event with data and a delivery for each", bookings("1 ms"), reminder + `, data: [email, starts_at]`, true},
 	} {
 		s, n := b.newSite(), b.rows(500_000)
 		s.exec(strings.ReplaceAll(c.tables, "$N", fmt.Sprint(n)))
 		if c.events { // a sink that no poller has, so that sending is not timed
-			s.exec(`INSERT INTO presstime.kind (kind, events) VALUES ('deliver:mailer', '{%}')`)
+			s.exec(`INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:mailer', '{%}', '')`)
 		}
 		s.settle()
 		took, megabytes := s.once("--config=" + s.file("rules.yaml", "deadlines: {act: {"+c.rule+"}}"))

@@ -5,7 +5,7 @@ import "time"
 // measureCover counts what standbys take from a sound leader.
 func measureCover(b *bench) {
 	const byLeader = `SELECT 100.0 * count(*) FILTER (WHERE poller = 'a') / count(*) FROM presstime.history`
-	r := b.newReplicas("")
+	r := b.newReplicas("", election{})
 	defer r.close()
 	over := time.Duration(b.rows(180)) * time.Second
 	r.streamEveryKind(over)

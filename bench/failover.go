@@ -17,24 +17,28 @@ var kinds = []string{"publish", "takedown", "release", "deadline:orders", "sched
 var faultTimes = []time.Duration{300 * time.Millisecond, 630 * time.Millisecond, 960 * time.Millisecond}
 
 func measureFailover(b *bench) {
+	signal := func(s syscall.Signal) func(replicas) { return func(r replicas) { check(r.leader.Signal(s)) } }
 	for _, fault := range []struct {
-		name   string
-		inject func(replicas)
+		name     string
+		election election
+		inject   func(replicas)
 	}{
-		{"SIGTERM of the leader", func(r replicas) { check(r.leader.Signal(syscall.SIGTERM)) }},
-		{"SIGKILL of the leader", func(r replicas) { check(r.leader.Signal(syscall.SIGKILL)) }},
-		{"SIGSTOP of the leader", func(r replicas) { check(r.leader.Signal(syscall.SIGSTOP)) }},
-		{"etcd down", func(r replicas) { r.etcd.Stop() }},
-		{"the leader's path to the database silent", func(r replicas) { r.path.Silence() }},
-		{"one connection of each kind silent", func(r replicas) {
+		{"SIGTERM of the leader", election{}, signal(syscall.SIGTERM)},
+		{"SIGKILL of the leader", election{}, signal(syscall.SIGKILL)},
+		{"SIGSTOP of the leader", election{}, signal(syscall.SIGSTOP)},
+		{"etcd down", election{}, func(r replicas) { r.etcd.Stop() }},
+		{"the leader's path to the database silent", election{}, func(r replicas) { r.path.Silence() }},
+		{"one connection of each kind silent", election{}, func(r replicas) {
 			for _, function := range []string{"publish", "run_takedowns", "run_release", "expire", "run_slot"} {
 				r.path.SilenceOne("presstime." + function + "(")
 			}
 		}},
+		{"with no etcd, SIGKILL of the leader", election{noEtcd: true}, signal(syscall.SIGKILL)},
+		{"with no etcd, the leader's --for ends", election{noEtcd: true, leaderFor: 7 * time.Second}, func(r replicas) { check(r.leader.Wait()) }},
 	} {
 		worst := map[string]float64{}
 		for _, after := range faultTimes {
-			b.failover(after, fault.inject, worst)
+			b.failover(after, fault.election, fault.inject, worst)
 		}
 		fmt.Printf("  %s: the latest job of 3 runs\n", fault.name)
 		for _, kind := range kinds {
@@ -49,9 +53,9 @@ func measureFailover(b *bench) {
 }
 
 // failover injects a fault into jobs of every kind, which go on past the election, and notes the worst lateness of each.
-func (b *bench) failover(after time.Duration, inject func(replicas), worst map[string]float64) {
+func (b *bench) failover(after time.Duration, e election, inject func(replicas), worst map[string]float64) {
 	const over = 8 * time.Second
-	r := b.newReplicas("")
+	r := b.newReplicas("", e)
 	defer r.close()
 	articles := r.streamEveryKind(over)
 	r.sleepUntil(after)
@@ -77,7 +81,7 @@ func (b *bench) deliveryMoves(after time.Duration) float64 {
 		}
 	}))
 	defer receiver.Close()
-	r := b.newReplicas(fmt.Sprintf(`sinks: {partner: {type: webhook, url: %q, secret: whsec_YmVuY2g=, events: [article.published]}}`, receiver.URL))
+	r := b.newReplicas(fmt.Sprintf(`sinks: {partner: {type: webhook, url: %q, secret: whsec_YmVuY2g=, events: [article.published]}}`, receiver.URL), election{})
 	defer r.close()
 	awaitRequests := func(n int64) {
 		for requests.Load() < n {

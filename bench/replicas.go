@@ -23,12 +23,21 @@ type replicas struct {
 	etcd   *etcd.Cluster
 }
 
+// election is through etcd, with a leader that stays, unless it says otherwise.
+type election struct {
+	noEtcd    bool
+	leaderFor time.Duration
+}
+
 // newReplicas gives them a rule, a schedule and any more configuration.
-func (b *bench) newReplicas(more string) replicas {
+func (b *bench) newReplicas(more string, e election) replicas {
 	r := replicas{site: b.newSite(), etcd: must(etcd.Start(etcd.Options{Members: 1})), path: must(devstack.NewProxy(b.postgres.Addr()))}
 	r.exec(`CREATE TABLE orders (id int PRIMARY KEY, open boolean, due timestamptz); CREATE INDEX ON orders (due) WHERE open`)
 	endpoints, config := "--etcd-endpoints="+strings.Join(r.etcd.Endpoints(), ","), "--config="+r.file("presstime.yaml", everyKind+more)
-	r.leader = r.run("--id=a", endpoints, config, "--database-url="+r.path.Reroute(r.url))
+	if e.noEtcd {
+		endpoints = "--etcd-endpoints="
+	}
+	r.leader = r.run("--id=a", endpoints, config, "--database-url="+r.path.Reroute(r.url), "--for="+e.leaderFor.String())
 	r.start("poller", "run", "--id=b", endpoints, config)
 	r.start("poller", "run", "--id=c", endpoints, config)
 	r.await(`SELECT count(*) = 2 FROM presstime.pollers WHERE role = 'standby'`)

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"log"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/devstack"
+	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
 // site is a migrated database with 100 authors (users 1 to 100) and 10 channels (1 to 10).
@@ -44,7 +44,7 @@ func (b *bench) newSite() *site {
 		check(admin.Close())
 	})
 	b.cleanup(s.drop)
-	check(database.Migrate(b.ctx, s.db, "", slog.New(slog.DiscardHandler)))
+	check(dbtest.Migrate(b.ctx, s.db, ""))
 	s.exec(`INSERT INTO ap_author (id, name, wm_user_id) SELECT i, 'Desk ' || i, i FROM generate_series(1, 100) i;
 	        INSERT INTO ap_channel (id, name) SELECT i, 'Channel ' || i FROM generate_series(1, 10) i`)
 	return s

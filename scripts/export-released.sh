@@ -1,11 +1,10 @@
 #!/bin/sh
-# Unpacks the source of the last release into the folder $1, for the checks of `make test-compat`.
+# Unpacks the source of the released commit $1 into the folder $2, for the tests of `make test-compat`.
 set -eu
 
-released=e8fcf6f
-
-mkdir -p "${1:?usage: $0 FOLDER}"
-into=$(cd "$1" && pwd)
+released=${1:?usage: $0 COMMIT FOLDER}
+mkdir -p "${2:?usage: $0 COMMIT FOLDER}"
+into=$(cd "$2" && pwd)
 cd "$(dirname "$0")/.."
 if ! git cat-file -e "$released^{commit}" 2>/dev/null; then
   echo "$0: the released commit, $released, is not in this checkout. Use a full git clone; in a shallow one, run: git fetch --unshallow" >&2

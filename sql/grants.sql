@@ -32,14 +32,15 @@ END
 $$;
 
 -- Both programs take an operator's actions.
-GRANT SELECT ON presstime.kind, presstime.failure, presstime.unattended_kinds, presstime.clock_faults TO presstime_poller, presstime_api;
+GRANT SELECT ON presstime.kind, presstime.failure, presstime.home, presstime.processes, presstime.unattended_kinds, presstime.clock_faults TO presstime_poller, presstime_api;
 GRANT EXECUTE ON FUNCTION presstime.retry, presstime.pause, presstime.resume, presstime.trigger TO presstime_poller, presstime_api;
 
 -- The poller. Grant it also whatever your deadline rules and schedules read and write.
-GRANT INSERT, UPDATE ON presstime.kind TO presstime_poller;
-GRANT SELECT, INSERT, UPDATE ON presstime.article, presstime.copy, presstime.deadline, presstime.schedule TO presstime_poller;
-GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.heartbeat, presstime.failure, presstime.delivery, presstime.doubt, presstime.schedule_run TO presstime_poller;
-GRANT SELECT, INSERT, DELETE ON presstime.done, presstime.tally, presstime.event, presstime.notified TO presstime_poller;
+GRANT INSERT, UPDATE, DELETE ON presstime.kind TO presstime_poller;
+GRANT SELECT, INSERT, UPDATE ON presstime.article, presstime.deadline, presstime.schedule, presstime.replaced TO presstime_poller;
+GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.heartbeat, presstime.leader, presstime.failure, presstime.delivery, presstime.doubt, presstime.copy,
+  presstime.schedule_run, presstime.notified, presstime.done, presstime.tally TO presstime_poller;
+GRANT SELECT, INSERT, DELETE ON presstime.event TO presstime_poller;
 GRANT SELECT ON presstime.former_url TO presstime_poller;
 GRANT SELECT, DELETE ON presstime.audit, presstime.idempotency TO presstime_poller;
 GRANT EXECUTE ON FUNCTION presstime.forget, presstime.remember_grants, presstime.emit TO presstime_poller;

@@ -79,7 +79,7 @@ func TestALeadnewsDatabaseIsAdoptedWithNoSurprise(t *testing.T) {
 	mend(in.refused("migrate"))
 	wantText(t, in.refused("check"), "ap_article_config.article_id has duplicates", "wm_news.publish_time has no time zone")
 	mend(in.refused("migrate", "--timezone=Asia/Shanghai"))
-	wantText(t, in.refused("check", "--timezone=Asia/Shanghai"), "wemedia.wm_news will be adopted; it gets a unique index on id", "run `poller migrate`")
+	wantText(t, in.refused("check", "--timezone=Asia/Shanghai"), "wemedia.wm_news will be adopted; it gets a unique index on id", "run `poller migrate --articles`")
 	in.expect("", "SELECT to_regnamespace('presstime')")
 
 	before := in.value(everyRow())

@@ -32,15 +32,15 @@ func TestWorkGoesOnOrSaysWhyNotAfterTheClockWasAhead(t *testing.T) {
 schedules:
   tick: {cron: '@every 1s', sql: "INSERT INTO window_run VALUES (presstime.previous_slot(), presstime.slot())"}
 deadlines:
-  remind: {table: homework, due: deadline, notify: true, max_age: 10m, poll_interval: 200ms}
+  remind: {table: homework, due: deadline, notify: true, then: SELECT FROM expired, max_age: 10m, poll_interval: 200ms}
 sinks:
   partner: {type: webhook, url: "`+receiver.URL+`", secret: whsec_`+sinkSecret+`, events: [article.published]}
 `, devstack.PostgresOptions{Env: clock.Env()})
 	in.exec(`CREATE TABLE window_run (start timestamptz, slot timestamptz PRIMARY KEY); INSERT INTO homework (title, deadline) VALUES ('Before', now()), ('Meanwhile', now() + interval '1 hour')`)
 	poller := in.startReplica("a", "--max-attempts=100", "--retention=1h")
 	in.await("2", `SELECT count(DISTINCT kind) FROM presstime.history`)
-	dead := in.startReplica("dead")
-	in.awaitPollers("a leader, dead leader")
+	dead := in.startReplica("dead", "--max-attempts=100", "--retention=1h")
+	in.awaitPollers("a leader, dead standby")
 
 	down.Store(true)
 	must(t, clock.Set(2*time.Hour))
@@ -50,7 +50,8 @@ sinks:
 	in.await("deliver:partner publish", `SELECT string_agg(kind, ' ' ORDER BY kind) FROM presstime.jobs WHERE state = 'retrying'`)
 	in.await("true", `SELECT previous_slot > now() - interval '1 minute' FROM presstime.schedule`)
 	in.await("true", `SELECT drained_at > now() - interval '1 minute' FROM presstime.kind WHERE kind = 'deadline:remind'`)
-	in.awaitPollers("a leader, dead leader")
+	// The jump ends the lease, so either may lead now.
+	in.await("leader standby", `SELECT string_agg(role, ' ' ORDER BY role) FROM presstime.pollers`)
 	in.poller("once", "--retention=1h")
 	must(t, dead.Signal(syscall.SIGKILL))
 	must(t, clock.Set(0))

@@ -13,11 +13,23 @@ import (
 	"github.com/presstime/presstime/pkg/devstack"
 )
 
-// buildReleased returns a folder with the source of the last release, and its poller in bin.
-var buildReleased = sync.OnceValues(func() (string, error) {
-	dir := filepath.Join(binDir, "released")
+// oldVersion is a release whose stored data must migrate. Its poller runs only on its own schema.
+type oldVersion struct {
+	schema string
+	build  func() (dir string, err error) // dir has its source, and its poller in bin
+}
+
+var (
+	version11 = oldVersion{"11", sync.OnceValues(func() (string, error) { return buildReleased("e8fcf6f") })}
+	version18 = oldVersion{"18", sync.OnceValues(func() (string, error) { return buildReleased("d1072d3") })}
+
+	oldVersions = []oldVersion{version11, version18}
+)
+
+func buildReleased(commit string) (string, error) {
+	dir := filepath.Join(binDir, commit)
 	for _, command := range []*exec.Cmd{
-		exec.Command("../scripts/export-released.sh", dir),
+		exec.Command("../scripts/export-released.sh", commit, dir),
 		exec.Command("go", "-C", dir, "build", "-buildvcs=false", "-ldflags=-w", "-o", "bin/poller", "./cmd/poller"),
 	} {
 		if output, err := command.CombinedOutput(); err != nil {
@@ -25,26 +37,29 @@ var buildReleased = sync.OnceValues(func() (string, error) {
 		}
 	}
 	return dir, nil
-})
+}
 
-// releasedPath returns the path of a file of the last release, such as "sql/grants.sql".
-func releasedPath(t *testing.T, name string) string {
+// path returns the path of one of its files, such as "sql/grants.sql". It is built when first needed.
+func (v oldVersion) path(t *testing.T, name string) string {
 	t.Helper()
-	dir, err := buildReleased()
+	dir, err := v.build()
 	must(t, err)
 	return filepath.Join(dir, name)
 }
 
-// releasedBinary returns the path of the last release's poller, which is built when first needed.
-func releasedBinary(t *testing.T) string {
-	t.Helper()
-	return releasedPath(t, "bin/poller")
+func fromEachOldVersion(t *testing.T, test func(*testing.T, oldVersion)) {
+	for _, v := range oldVersions {
+		t.Run("from "+v.schema, func(t *testing.T) {
+			t.Parallel()
+			test(t, v)
+		})
+	}
 }
 
-// startReleased runs the released poller until the test ends, and shows its output if the test fails.
-func (in *installation) startReleased(args ...string) *devstack.Process {
+// startReleased runs a released poller until the test ends, and shows its output if the test fails.
+func (in *installation) startReleased(v oldVersion, args ...string) *devstack.Process {
 	in.t.Helper()
-	process, err := devstack.Command{Path: releasedBinary(in.t), Args: args, Env: in.env}.Start()
+	process, err := devstack.Command{Path: v.path(in.t, "bin/poller"), Args: args, Env: in.env}.Start()
 	must(in.t, err)
 	in.t.Cleanup(func() {
 		_ = process.Stop()
@@ -55,19 +70,19 @@ func (in *installation) startReleased(args ...string) *devstack.Process {
 	return process
 }
 
-// releasedPoller runs a command of the released poller to its end, which must be a success, and returns its output.
-func (in *installation) releasedPoller(args ...string) string {
+// releasedPoller runs a command of a released poller to its end, which must be a success, and returns its output.
+func (in *installation) releasedPoller(v oldVersion, args ...string) string {
 	in.t.Helper()
-	output, code := finish(in.t, in.startReleased(args...))
+	output, code := finish(in.t, in.startReleased(v, args...))
 	if code != 0 {
 		in.t.Fatalf("released poller %s: exit code %d", args[0], code)
 	}
 	return output
 }
 
-// grantAsReleased runs the released grants.sql, and returns the URLs of a new user in each program's role.
-func (in *installation) grantAsReleased() (pollerURL, apiURL string) {
+// grantAsReleased runs a released grants.sql, and returns the URLs of a new user in each program's role.
+func (in *installation) grantAsReleased(v oldVersion) (pollerURL, apiURL string) {
 	in.t.Helper()
-	urls := in.grantWith(releasedPath(in.t, "sql/grants.sql"))
+	urls := in.grantWith(v.path(in.t, "sql/grants.sql"))
 	return urls["poller"], urls["api"]
 }

@@ -36,27 +36,29 @@ schedules:
   tick: {cron: "* * * * * *", missed: all, sql: "INSERT INTO tick VALUES (presstime.slot())"}
   report: {cron: "@yearly", sql: "INSERT INTO report VALUES (presstime.slot())"}`
 
-// releasedSite is an installation that the last release made, with every kind of job. Its pollers,
+// releasedSite is an installation that an old version made, with every kind of job. Its pollers,
 // of either version, have only the released grants, and park a job at its first failure.
 type releasedSite struct {
 	*installation
 
+	old             oldVersion
 	apiURL          string
 	pages, template string
 	partner         *partnerHook
 }
 
-func newReleasedSite(t *testing.T) *releasedSite {
+func newReleasedSite(t *testing.T, old oldVersion) *releasedSite {
 	t.Helper()
 	s := &releasedSite{
 		installation: newEmptyInstallation(t),
+		old:          old,
 		pages:        t.TempDir(),
 		template:     filepath.Join(t.TempDir(), "page.html"),
 		partner:      &partnerHook{status: http.StatusOK},
 	}
-	s.releasedPoller("migrate", "--timezone=Asia/Shanghai")
+	s.releasedPoller(old, "migrate", "--timezone=Asia/Shanghai")
 	var pollerURL string
-	pollerURL, s.apiURL = s.grantAsReleased()
+	pollerURL, s.apiURL = s.grantAsReleased(old)
 	s.exec(releasedSiteTables)
 	s.addDesk()
 	s.setTemplate("{{.Title}}")
@@ -143,6 +145,18 @@ func (s *releasedSite) wantAllDoneOnce() {
 	}
 	slices.Sort(pages)
 	s.expect(strings.Join(pages, ", "), `SELECT string_agg(article_id || '.html ' || title, ', ' ORDER BY article_id) FROM wm_news WHERE enable = 1`)
+}
+
+// wantPages checks the text of every page, in sorted order.
+func (s *releasedSite) wantPages(want ...string) {
+	s.t.Helper()
+	var got []string
+	for _, file := range pageFiles(s.t, s.pages) {
+		got = append(got, readFile(s.t, file))
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		s.t.Errorf("the pages are %q, want %q", got, want)
+	}
 }
 
 // partnerHook is a webhook's receiver, which records what it accepts.

@@ -37,7 +37,7 @@ func (s *releasedSite) addNews(title string, userID int, after string) {
 func (s *releasedSite) leaveWorkUndone() {
 	const titled = "SELECT id FROM wm_news WHERE title = "
 	s.setTemplate(`{{.Title}}{{if eq .Title "Page refused"}}{{index .Labels 9}}{{end}}`)
-	old := s.startReleased("run", "--id=old")
+	old := s.startReleased(s.old, "run", "--id=old")
 
 	// Done.
 	for _, title := range []string{"Down already", "Down parked", "Down paused", "Down later"} {
@@ -65,16 +65,16 @@ func (s *releasedSite) leaveWorkUndone() {
 
 	// Undelivered: the webhook is down, and the pages are paused.
 	s.partner.answer(http.StatusServiceUnavailable)
-	s.releasedPoller("pause", "deliver:site")
+	s.releasedPoller(s.old, "pause", "deliver:site")
 	s.addNews("Undelivered", 1, "0")
 	s.await("true", `SELECT count(*) > 0 FROM presstime.deliveries d JOIN wm_news n USING (article_id)
 	                 WHERE n.title = 'Undelivered' AND d.state = 'retrying'`)
 	must(s.t, old.Stop())
 
 	// Due, and paused. Only the pages are left to go on by themselves.
-	s.releasedPoller("resume", "deliver:site")
+	s.releasedPoller(s.old, "resume", "deliver:site")
 	for kind := range strings.FieldsSeq(pausedKinds) {
-		s.releasedPoller("pause", kind)
+		s.releasedPoller(s.old, "pause", kind)
 	}
 	s.addNews("Paused", 1, "0")
 	s.withdraw(titled+"'Down paused'", "0")
@@ -89,17 +89,22 @@ func (s *releasedSite) leaveWorkUndone() {
 
 const pausedKinds = "publish takedown deadline:offers schedule:tick schedule:report deliver:partner"
 
-func TestWorkThatTheReleaseLeftIsKeptAndFinished(t *testing.T) {
+func TestWorkThatAnOldVersionLeftIsKeptAndFinished(t *testing.T) {
 	t.Parallel()
-	s := newReleasedSite(t)
+	fromEachOldVersion(t, keepsAndFinishesWork)
+}
+
+func keepsAndFinishesWork(t *testing.T, old oldVersion) {
+	s := newReleasedSite(t, old)
 	s.leaveWorkUndone()
 
+	s.expect(old.schema, "SELECT max(version_id) FROM presstime.schema_version")
 	before := s.visibleState()
 	s.poller("migrate", "--database-url", s.url)
 	for query, want := range before {
 		s.expect(want, query)
 	}
-	s.expect("true", "SELECT max(version_id) >= 12 FROM presstime.schema_version")
+	s.expect("true", "SELECT max(version_id) > 18 FROM presstime.schema_version")
 
 	// With every cause of failure gone, what was parked or paused still waits for an operator.
 	s.exec(`ALTER TABLE wm_news DROP CONSTRAINT obstacle; ALTER TABLE expiry DROP CONSTRAINT obstacle; ALTER TABLE tick DROP CONSTRAINT obstacle;
@@ -143,12 +148,16 @@ func TestWorkThatTheReleaseLeftIsKeptAndFinished(t *testing.T) {
 
 func TestEveryFeatureWorksWithTheReleasedGrants(t *testing.T) {
 	t.Parallel()
+	fromEachOldVersion(t, worksWithReleasedGrants)
+}
+
+func worksWithReleasedGrants(t *testing.T, old oldVersion) {
 	in := newLeadnews(t)
 	in.exec(`CREATE SCHEMA wemedia; ALTER TABLE wm_news SET SCHEMA wemedia;
 	         ALTER DATABASE ` + in.value("SELECT current_database()") + ` SET search_path = public, wemedia`)
 	in.connect(in.url)
-	in.releasedPoller("migrate", "--timezone=Asia/Shanghai")
-	pollerURL, apiURL := in.grantAsReleased()
+	in.releasedPoller(old, "migrate", "--timezone=Asia/Shanghai")
+	pollerURL, apiURL := in.grantAsReleased(old)
 	in.exec(tourTables + `GRANT SELECT, UPDATE ON offer TO presstime_poller; GRANT INSERT ON report TO presstime_poller`)
 
 	in.poller("migrate")
@@ -156,14 +165,14 @@ func TestEveryFeatureWorksWithTheReleasedGrants(t *testing.T) {
 	in.poller("migrate", "--database-url", pollerURL) // as each pod does when it starts
 }
 
-func TestAnUpgradeFinishesTheTakedownsThatTheReleaseWouldLose(t *testing.T) {
+func TestAnUpgradeFinishesTheTakedownsThatVersion11WouldLose(t *testing.T) {
 	t.Parallel()
-	s := newReleasedSite(t)
+	s := newReleasedSite(t, version11)
 	s.partner.answer(http.StatusServiceUnavailable)
 	for _, title := range []string{"Stays", "Deleted", "News deleted", "Down"} {
 		s.addNews(title, 1, "0")
 	}
-	s.releasedPoller("once")
+	s.releasedPoller(s.old, "once")
 	s.withdraw(`SELECT id FROM wm_news WHERE title = 'News deleted'`, "0")
 	s.exec(`DELETE FROM wm_news WHERE title = 'News deleted'; DELETE FROM ap_article WHERE title = 'Deleted'; UPDATE wm_news SET enable = 0 WHERE title = 'Down'`)
 
@@ -171,9 +180,7 @@ func TestAnUpgradeFinishesTheTakedownsThatTheReleaseWouldLose(t *testing.T) {
 	s.partner.answer(http.StatusOK)
 	s.poller("retry", "deliver:partner")
 	s.poller("once")
-	if files := pageFiles(t, s.pages); len(files) != 1 || readFile(t, files[0]) != "Stays" {
-		t.Errorf("the pages are %v", files)
-	}
+	s.wantPages("Stays")
 	s.expect("done", `SELECT outcome FROM presstime.history WHERE kind = 'takedown'`)
 	s.expect("", `SELECT string_agg(sink, ' ') FROM presstime.still_public`)
 	wantText(t, strings.Join(s.partner.acceptedIDs(), " ")+" ", "evt_1 ", "evt_2 ", "evt_3 ", "evt_4 ")

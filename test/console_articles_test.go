@@ -61,7 +61,7 @@ func TestEveryPlaceAgreesOnWhereAnArticleStands(t *testing.T) {
 	editor.await("/news/1", "Readers cannot see it")
 	editor.await("/news/3", "verdict good")
 
-	in.exec(`INSERT INTO presstime.kind (kind, events) VALUES ('deliver:gone', '{%}'); UPDATE wm_news SET enable = 0 WHERE id = 3`)
+	in.exec(`INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:gone', '{%}', ''); UPDATE wm_news SET enable = 0 WHERE id = 3`)
 	editor.await("/news/3", "No poller at work has the sink")
 }
 

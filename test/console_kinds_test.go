@@ -113,7 +113,7 @@ func TestEveryJobInTroubleCanBeReachedAndRetried(t *testing.T) {
 	in := newInstallation(t)
 	in.exec(`ALTER TABLE presstime.failure SET (autovacuum_enabled = off); -- so its statistics are from before the failures
 	         INSERT INTO presstime.failure (kind, key, row_version, attempts, last_error) VALUES ('takedown', '1', '1', 1, ''); ANALYZE presstime.failure;
-	         INSERT INTO presstime.kind (kind) VALUES ('deadline:orders');
+	         INSERT INTO presstime.kind (kind, digest) VALUES ('deadline:orders', '');
 	         INSERT INTO presstime.deadline (kind, digest) VALUES ('deadline:orders', '');
 	         INSERT INTO presstime.failure (kind, key, row_version, attempts, last_error)
 	         SELECT 'deadline:orders', i, '1', 8, CASE WHEN i <= 30 THEN 'cause ' || i ELSE 'the same' END FROM generate_series(1, 50030) i`)
@@ -143,7 +143,7 @@ func TestDeliveriesAndTotalsAreInOrder(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)
 	in.addOldStory()
-	in.exec(`INSERT INTO presstime.kind (kind) VALUES ('deliver:a');
+	in.exec(`INSERT INTO presstime.kind (kind, digest) VALUES ('deliver:a', '');
 	         INSERT INTO presstime.event (id, type, article_id, data) OVERRIDING SYSTEM VALUE SELECT n, 'article.up', id, '{}' FROM ap_article, unnest('{8, 9, 13, 15}'::int[]) n;
 	         INSERT INTO presstime.done (kind, key, due_at, done_at, poller, outcome)
 	         SELECT 'deliver:a', id, at, now() - interval '59 minutes 30 seconds', 'a', CASE id WHEN 8 THEN 'skipped' ELSE 'done' END FROM presstime.event`)
@@ -179,5 +179,5 @@ func TestASignOutHoldsOnEveryReplica(t *testing.T) {
 		leaving.post("/jobs/pause", "kind=publish").want(http.StatusUnauthorized)
 		staying.get("/").want(http.StatusOK)
 	}
-	in.expect("false", `SELECT presstime.paused('publish')`)
+	in.expect("false", `SELECT presstime.is_paused('publish')`)
 }

@@ -52,7 +52,7 @@ func TestEveryOverlayIsAcceptedAndItsContainersWork(t *testing.T) {
 				t.Error("check, once and forget, run by kubectl exec, would not see the configuration")
 			}
 
-			replicas, roles := 2, "0 leader, 1 leader" // the pods of two ticks overlap
+			replicas, roles := 2, "0 leader, 1 standby" // the pods of two ticks overlap
 			if poller, ok := n.find("Deployment", "presstime-poller"); ok {
 				replicas, roles = poller.Spec.Replicas, "0 leader, 1 standby, 2 standby"
 			} else {

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
@@ -78,7 +78,7 @@ func TestTheDocumentedGrantsAreEnoughAndNoMore(t *testing.T) {
 	} {
 		db := dbtest.Open(t, urls[role])
 		for _, statement := range statements {
-			if _, err := db.ExecContext(t.Context(), statement); database.Code(err) != "42501" {
+			if _, err := db.ExecContext(t.Context(), statement); dberror.Code(err) != "42501" {
 				t.Errorf("the %s ran %s: %v", role, statement, err)
 			}
 		}

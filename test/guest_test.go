@@ -49,7 +49,7 @@ func newSessionChangers(t *testing.T) *installation {
 		CREATE TABLE reports.signed (who name); GRANT INSERT ON reports.signed TO REPORTER;
 		CREATE TABLE task (id serial PRIMARY KEY, kind text, due timestamptz); CREATE TABLE found (leftover text);
 		INSERT INTO task (kind, due) SELECT kind, now() + i * interval '1 second' FROM unnest('{then,where,set,failing}'::text[]) kind, generate_series(0, 2) i;
-		INSERT INTO presstime.kind (kind, events) VALUES ('deliver:elsewhere', '{schedule.succeeding}');
+		INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:elsewhere', '{schedule.succeeding}', '');
 
 		CREATE PROCEDURE change_session() LANGUAGE plpgsql AS $$ BEGIN
 		  SET search_path = reports; SET app.tenant = '7'; SET work_mem = '77MB'; SET DateStyle = 'German'; SET session_replication_role = replica;

@@ -169,12 +169,13 @@ func (in *installation) startReplica(id string, args ...string) replica {
 
 // fakeLeader has a poller seem to be at work until the test ends, though nothing is done.
 func (in *installation) fakeLeader() {
-	in.exec(`INSERT INTO presstime.heartbeat (id, role, version, last_seen) VALUES ('a', 'leader', '', now())`)
+	in.exec(`INSERT INTO presstime.heartbeat (process, id, role, version, election, last_seen, kinds, digests)
+	         SELECT 'a', 'a', 'leader', '', 'presstime', now(), array_agg(kind), array_agg(digest) FROM presstime.kind`)
 	var beating sync.WaitGroup
 	in.t.Cleanup(beating.Wait)
 	beating.Go(func() {
 		for timeout.Sleep(in.t.Context(), 200*time.Millisecond) {
-			_, _ = in.db.Exec(`UPDATE presstime.heartbeat SET last_seen = now() WHERE id = 'a'`)
+			_, _ = in.db.Exec(`UPDATE presstime.heartbeat SET (last_seen, kinds, digests) = (SELECT now(), array_agg(kind), array_agg(digest) FROM presstime.kind) WHERE id = 'a'`)
 		}
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
@@ -34,7 +34,7 @@ func TestTheLayoutWMIsFollowedByCheckTheGrantsTheAPIAndTheConsole(t *testing.T) 
 	for _, role := range []string{"poller", "api"} {
 		db := dbtest.Open(t, urls[role])
 		for _, statement := range []string{"SELECT password FROM wm_user", "INSERT INTO wm_user (id) VALUES (9)", "UPDATE wm_user SET name = ''"} {
-			if _, err := db.ExecContext(t.Context(), statement); database.Code(err) != "42501" {
+			if _, err := db.ExecContext(t.Context(), statement); dberror.Code(err) != "42501" {
 				t.Errorf("the %s ran %s: %v", role, statement, err)
 			}
 		}
@@ -78,7 +78,8 @@ func TestWithNoArticlesNothingSpeaksOfThem(t *testing.T) {
 	in := newEmptyInstallation(t)
 	in.exec(tourTables)
 	var said strings.Builder
-	said.WriteString(in.refused("check", "--no-articles") + in.poller("migrate", "--no-articles") + in.poller("migrate"))
+	checked, _, _ := strings.Cut(in.refused("check", "--no-articles"), "run `poller migrate --articles`")
+	said.WriteString(checked + in.poller("migrate", "--no-articles") + in.poller("migrate"))
 	in.expect("offer offer_pkey report", `SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class WHERE relnamespace = 'public'::regnamespace`)
 	urls := in.grant()
 	in.exec(`GRANT SELECT, UPDATE ON offer TO presstime_poller; GRANT INSERT ON report TO presstime_poller`)

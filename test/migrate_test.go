@@ -28,9 +28,7 @@ func TestTenMigrationsRunAtOnce(t *testing.T) {
 	in.migrateTenAtOnce("--timezone=Europe/Berlin")
 
 	in.addDesk()
-	in.startReplica("a")
-	in.startReplica("b")
-	in.awaitPollers("a leader, b leader")
+	in.startPair()
 	in.approve(300, 3*time.Second)
 	in.migrateTenAtOnce()
 	in.exec("DROP INDEX CONCURRENTLY wm_news_presstime_article") // as a release that brings a new index

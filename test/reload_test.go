@@ -64,10 +64,8 @@ func TestAReloadDoesWhatAStartWould(t *testing.T) {
 	in := newOwnTables(t, `SELECT`, schedule)
 	poller := in.startReplica("a")
 	in.awaitPollers("a leader")
-	in.exec(`SELECT presstime.forget('schedule:s')`)
 	in.reload(poller, schedule+"sinks:\n  "+folderSink("site", t.TempDir(), ""))
 	awaitOutput(t, poller.Process, "configuration reloaded")
-	in.expect("@yearly", `SELECT spec FROM presstime.schedule`)
 	awaitOutput(t, poller.Process, "this needs articles")
 }
 
@@ -88,4 +86,24 @@ func TestAStandbyReloadsAndASinkCanBeAdded(t *testing.T) {
 	must(t, leader.Stop())
 	in.await("1", `SELECT count(static_url) FROM ap_article`)
 	in.expect("false", `SELECT bool_or(unattended) FROM presstime.dashboard`)
+}
+
+func TestAKindWhoseRowIsLockedHoldsUpNoOtherAtAStartOrReload(t *testing.T) {
+	t.Parallel()
+	in, site := newInstallation(t), t.TempDir()
+	in.exec(tasks)
+	config := closing("done") + "schedules: {s: {cron: '@yearly'}}\nsinks:\n  " + folderSink("locked", t.TempDir(), "") + "\n  " + folderSink("site", site, "")
+	first := in.startWorker("a", config)
+	in.awaitPollers("a leader")
+	must(t, first.Stop())
+	operator := in.db.MustBeginTx(t.Context(), nil)
+	operator.MustExec(`SELECT presstime.pause('deliver:locked'), presstime.pause('deadline:close'), presstime.pause('schedule:s')`)
+
+	poller := in.startWorker("a", config)
+	in.awaitPollers("a leader")
+	poller.reload(config)
+	in.approve(1, 0)
+	in.await("deliver:site", `SELECT string_agg(kind, ' ') FROM presstime.history WHERE kind LIKE 'deliver:%'`)
+	must(t, operator.Rollback())
+	in.wantClosedAs("done")
 }

@@ -4,7 +4,7 @@ import "testing"
 
 func TestResetMovesOnlyWhatIsAheadOfTheClock(t *testing.T) {
 	t.Parallel()
-	in := newExamples(t, "deadlines:\n  remind: {table: homework, due: deadline, notify: true}\nschedules:\n  report: {cron: '@yearly'}\n")
+	in := newExamples(t, "deadlines:\n  remind: {table: homework, due: deadline, notify: true, then: SELECT}\nschedules:\n  report: {cron: '@yearly'}\n")
 	in.poller("once")
 	in.exec(`UPDATE presstime.schedule SET previous_slot = previous_slot - interval '1 day'`)
 	window := in.value(`SELECT previous_slot FROM presstime.schedule`)

@@ -53,6 +53,10 @@ func (s *newsSite) receive(_ http.ResponseWriter, r *http.Request) {
 	s.ids[id], s.versions[article] = true, event.Data.Version
 }
 
+func (s *newsSite) resumeSinks() {
+	s.exec(`SELECT presstime.resume('deliver:site'), presstime.resume('deliver:partner')`)
+}
+
 // workADay publishes 60 articles, and changes one that the backup has.
 func (s *newsSite) workADay() {
 	s.t.Helper()
@@ -133,11 +137,14 @@ func TestARestoreUsesNoIDOrVersionAgain(t *testing.T) {
 	s.workADay()
 
 	s.shell(`pg_restore --clean --dbname="$PRESSTIME_DATABASE_URL" presstime.dump`) // over its own database
+	s.expect("deliver:partner deliver:site", pausedSinks)
+	s.resumeSinks()
 	s.workADay()
 	// Versions follow the clock, which the day's changes must not have outrun.
 	s.await("true", `SELECT 4 * extract(epoch FROM now() - '2025-01-01Z') > max(version) + 1 FROM presstime.article`)
 	s.connect(dbtest.EmptyURL(t))
 	s.shell(`pg_restore --dbname="$PRESSTIME_DATABASE_URL" presstime.dump`)
+	s.resumeSinks()
 	s.workADay()
 	s.wantPages(1 + 3*59)
 }

@@ -46,7 +46,7 @@ schedules:
 	wantText(t, in.refused("trigger", "monthly", "--from=2024-01-31 09:00", "--until=2024-05-31"), "picky", "not queued (2): go on with --from 2024-04-30T09:00:00+09:00")
 	in.expect("12-31..01-31 09, 01-31..02-29 09", windows)
 
-	in.startReplica("a")
+	leader := in.startReplica("a")
 	in.awaitPollers("a leader")
 	in.poller("trigger", "monthly", "--config=", "--from=2024-04-30T09:00:00+09:00", "--until=2024-05-31")
 	in.expect("12-31..01-31 09, 01-31..02-29 09, 03-31..04-30 09, 04-30..05-31 09", windows)
@@ -54,7 +54,8 @@ schedules:
 	wantText(t, in.refused("trigger", "monthly", "--from=01/02/2024"), "year first")
 
 	in.configure(`schedules: {monthly: {cron: "@daily"}, late: {cron: "30 23 * * *", timezone: America/Santiago}}`)
-	wantText(t, in.refused("trigger", "monthly", "--from=2024-01-01"), "reload them first")
+	wantText(t, in.refused("trigger", "monthly", "--from=2024-01-01"), "reload the leader with it first")
+	must(t, leader.Stop())
 	in.poller("trigger", "late", "--from=2024-09-08", "--until=2024-09-08") // the clocks skip that day's midnight
 	in.expect("1", `SELECT count(*) FROM presstime.history WHERE kind = 'schedule:late'`)
 }
@@ -62,5 +63,5 @@ schedules:
 func TestAReminderThatReachesNobodyGetsAWarning(t *testing.T) {
 	t.Parallel()
 	in := newOwnTables(t, `CREATE TABLE task (id int PRIMARY KEY, due timestamptz)`, `deadlines: {remind: {table: task, due: due, notify: true}}`)
-	wantText(t, in.poller("check"), "warn  deadline:remind", "reach nobody")
+	wantText(t, in.poller("check"), "warn  deadline:remind", "its reminders wait")
 }

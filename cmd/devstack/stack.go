@@ -12,12 +12,11 @@ import (
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/devstack"
 	"github.com/presstime/presstime/pkg/devstack/etcd"
-	"github.com/presstime/presstime/sql"
 	"github.com/presstime/presstime/sql/examples"
 )
 
 // demoData is loaded in this order, once the schema is there.
-var demoData = []string{sql.Demo, examples.Tables, examples.Demo}
+var demoData = []string{examples.Newsroom, examples.Tables, examples.Demo}
 
 // stack is everything that runs. Each step of start adds to it.
 type stack struct {

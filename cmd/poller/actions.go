@@ -36,22 +36,25 @@ func (c *retryCommand) Run(ctx context.Context, flags *program.Flags) error {
 type pauseCommand struct{ kindArgument }
 
 func (c *pauseCommand) Run(ctx context.Context, flags *program.Flags) error {
-	return c.apply(ctx, flags, jobs.Pause, "paused, until `poller resume "+c.Kind+"`")
+	return flags.WithDatabase(ctx, func(db *database.DB) error {
+		err := jobs.Pause(ctx, db, c.Kind)
+		if err == nil {
+			fmt.Printf("%s: paused, until `poller resume %[1]s`.\n", c.Kind)
+		}
+		return err
+	})
 }
 
 type resumeCommand struct{ kindArgument }
 
 func (c *resumeCommand) Run(ctx context.Context, flags *program.Flags) error {
-	return c.apply(ctx, flags, jobs.Resume, "resumed")
-}
-
-// apply does an action to the kind, and says so.
-func (a kindArgument) apply(ctx context.Context, flags *program.Flags, action func(context.Context, *database.DB, string) error, done string) error {
 	return flags.WithDatabase(ctx, func(db *database.DB) error {
-		if err := action(ctx, db, a.Kind); err != nil {
-			return err
+		stillPaused, err := jobs.Resume(ctx, db, c.Kind)
+		if stillPaused != "" {
+			return fmt.Errorf("one pause has ended, but the guard holds %s too: %s again", c.Kind, oneLine(stillPaused))
+		} else if err == nil {
+			fmt.Printf("%s: resumed.\n", c.Kind)
 		}
-		fmt.Printf("%s: %s.\n", a.Kind, done)
-		return nil
+		return err
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/election"
+	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/program"
 )
 
@@ -80,13 +81,16 @@ func (c *checkCommand) Run(ctx context.Context, flags *program.Flags) error {
 	}
 
 	var list checklist
+	list.check(ctx, "configuration file", checkTimeout, func(context.Context) ([]string, error) { return work.config.describeFile(), nil })
 	if len(c.EtcdEndpoints) > 0 {
-		list.check(ctx, "etcd", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, election.Check(ctx, c.election(c.ID)) })
+		list.check(ctx, "etcd", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, election.Check(ctx, c.election(c.workFlags)) })
 	}
 	if list.checkInstallation(ctx, db, request, work) {
+		status, _ := jobs.ReadStatus(ctx, db) // the check of the schema has reported a failure of this
 		for _, kind := range work.kinds() {
-			list.check(ctx, kind, checkTimeout, func(ctx context.Context) ([]string, error) { return work.check(ctx, kind) })
+			list.check(ctx, kind, checkTimeout, func(ctx context.Context) ([]string, error) { return work.check(ctx, kind, status) })
 		}
+		list.check(ctx, "changes", inspectTimeout, func(ctx context.Context) ([]string, error) { return work.describeChanges(ctx, c.electionNameFlag) })
 	}
 	if test != nil {
 		list.check(ctx, "a test message to "+test.name, test.limit(), test.send)
@@ -157,17 +161,17 @@ func warnings(texts []string) []string {
 }
 
 // check holds a kind against its preconditions, and then has it test its own settings.
-func (w *work) check(ctx context.Context, kind string) ([]string, error) {
+func (w *work) check(ctx context.Context, kind string, status jobs.Status) ([]string, error) {
 	if faults := w.watch.Own(kind); len(faults) > 0 {
 		return nil, faults
 	}
-	var paused bool
-	if err := w.env.db.GetContext(ctx, &paused, `SELECT presstime.paused($1)`, kind); err != nil {
-		return nil, err
-	}
 	notes, err := w.checkSettings(ctx, kind)
-	if paused { // a webhook may have done that itself
-		notes = append(notes, precondition.Warning+"It is paused, until `poller resume "+kind+"`.")
+	for _, k := range status.Kinds {
+		if k.Kind == kind && k.PauseReason != nil {
+			notes = append(notes, precondition.Warning+*k.PauseReason)
+		} else if k.Kind == kind && k.Paused { // a webhook may have done that itself
+			notes = append(notes, precondition.Warning+"It is paused, until `poller resume "+kind+"`.")
+		}
 	}
 	return notes, err
 }

@@ -1,25 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"io"
-	"os"
-	"regexp"
+	"maps"
+	"slices"
 	"strings"
+	"time"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"go.yaml.in/yaml/v4"
 
+	"github.com/presstime/presstime/pkg/deadline"
 	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/schedule"
+	"github.com/presstime/presstime/pkg/setting"
 )
-
-const maxConfigBytes = 1 << 20
 
 // configFlag names the configuration file.
 type configFlag struct {
@@ -27,13 +22,15 @@ type configFlag struct {
 }
 
 // config is the configuration file. A setting.Error from either part gets its line and column.
-// Durations are best declared as strings: the decoder gives no place for one that it cannot read.
+// Numbers and durations are declared as strings, so that the code that reads them can say what it expects.
 type config struct {
 	Sinks sinkConfig `yaml:",inline"`
 	Rules ruleConfig `yaml:",inline"`
 
-	file string
-	root ast.Node
+	file   string
+	text   string
+	readAt time.Time
+	root   *yaml.Node // nil if the file is empty
 }
 
 func (c config) sinkTasks(env environment) ([]poll.Task, error) {
@@ -56,109 +53,55 @@ func (c config) tasks(env environment) ([]poll.Task, error) {
 }
 
 func (f configFlag) load() (config, error) {
-	c := config{file: f.Config}
+	c := config{file: f.Config, readAt: time.Now()}
 	if c.file == "" {
 		return c, nil
 	}
-	text, err := readConfig(c.file)
-	if err != nil {
+	var err error
+	if c.text, err = readConfig(c.file); err != nil {
 		return c, fmt.Errorf("read the configuration: %w", err)
 	}
-	root, err := parseConfig(text)
-	if err == nil && root != nil {
-		err = yaml.NodeToValue(root, &c, yaml.Strict())
+	if c.root, err = parseConfig(c.text); err == nil && c.root != nil {
+		err = c.decode()
 	}
-	c.root = root
 	return c, c.locate(err)
 }
 
-func readConfig(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
+func (c *config) decode() error {
+	all := appendEntries(nil, c.root, nil)
+	empty := refuseEmpty(all)
+	joinColumns(all)
+	if err := cmp.Or(decodeStrictly(c.root, c), empty); err != nil { // a misspelt key is called unknown, even if it is empty
+		return err
 	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator)), maxConfigBytes+1))
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("%s: %w", path, err)
-	case len(text) > maxConfigBytes:
-		return "", fmt.Errorf("%s is larger than 1 MiB", path)
-	}
-	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
+	return cmp.Or(
+		checkRenames("sinks", c.Sinks.Sinks, func(s sinkSettings) string { return s.arrival.RenamedFrom }),
+		checkRenames("deadlines", c.Rules.Deadlines, func(r deadline.Config) string { return r.RenamedFrom }),
+		checkRenames("schedules", c.Rules.Schedules, func(s schedule.Config) string { return s.RenamedFrom }))
 }
 
-// parseConfig returns the file's one document with its variables filled in, or nil if it is empty.
-func parseConfig(text string) (ast.Node, error) {
-	tokens := lexer.Tokenize(text)
-	for _, t := range tokens {
-		switch t.Type {
-		case token.IntegerType, token.BinaryIntegerType, token.OctetIntegerType, token.HexIntegerType, token.FloatType:
-			t.Type = token.StringType // or the password 0123 would become 83
-		case token.DoubleQuoteType:
-			if startsLongerValue(t) {
-				return nil, &yaml.SyntaxError{Message: quotedNameAdvice, Token: t}
-			}
-		case token.TagType:
-			if token.ReservedTagKeywordMap[token.ReservedTagKeyword(t.Value)] == nil { // or the password !abc would be dropped
-				return nil, &yaml.SyntaxError{Message: "put a value that begins with ! in quotes", Token: t}
-			}
-		}
-	}
-	file, err := parser.Parse(tokens, 0)
-	if err != nil {
-		return nil, err
-	}
-	var root ast.Node
-	for _, doc := range file.Docs {
-		if doc.Body == nil || doc.Body.Type() == ast.DirectiveType {
+// checkRenames refuses a renamed_from that leaves it open whose state is whose.
+func checkRenames[C any](section string, entries map[string]C, renamedFrom func(C) string) error {
+	taken := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		former := strings.TrimSpace(renamedFrom(entries[name]))
+		if former == "" {
 			continue
 		}
-		if root != nil {
-			return nil, &yaml.SyntaxError{Message: "a second document begins here; remove the --- before it", Token: doc.Body.GetToken()}
+		err := setting.JobName(former)
+		if _, inFile := entries[former]; inFile {
+			err = fmt.Errorf("%s is still in the file", former)
+		} else if taken[former] != "" {
+			err = fmt.Errorf("%s is renamed from %s too", taken[former], former)
 		}
-		root = doc.Body
+		if taken[former] = name; err != nil {
+			return setting.Under(err, section, name, "renamed_from")
+		}
 	}
-	var variables expander
-	if root != nil {
-		ast.Walk(&variables, root)
-		ast.Walk(columnLists{}, root)
-	}
-	return root, variables.err
+	return nil
 }
 
-var variable = regexp.MustCompile(`\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?`)
-
-// expander replaces ${NAME} in parsed values, so no character of a secret can be taken for YAML.
-type expander struct{ err error }
-
-func (e *expander) Visit(node ast.Node) ast.Visitor {
-	switch n := node.(type) {
-	case *ast.MappingValueNode:
-		ast.Walk(e, n.Value)
-		return nil
-	case *ast.AnchorNode:
-		if n.Value.GetToken().Type == token.ImplicitNullType && e.err == nil { // or the password &abc would be dropped
-			e.err = &yaml.SyntaxError{Message: "put a value that begins with & in quotes", Token: n.Start}
-		}
-	case *ast.StringNode:
-		n.Value = variable.ReplaceAllStringFunc(n.Value, func(match string) string { return e.expand(match, n.Token) })
-	}
-	return e
-}
-
-func (e *expander) expand(match string, at *token.Token) string {
-	if match == "$${" {
-		return "${"
-	}
-	name := strings.Trim(match, "${}")
-	value, set := os.LookupEnv(name)
-	if !set && e.err == nil {
-		message := "the environment variable " + name + " is not set"
-		if name == "" {
-			message = "write a variable as ${NAME}, and a literal ${ as $${"
-		}
-		e.err = &yaml.SyntaxError{Message: message, Token: at}
-	}
-	return value
+// decodeStrictly refuses unknown keys. It leaves repeated ones to parseConfig, as the library compares every pair.
+func decodeStrictly[T any](node *yaml.Node, into *T) error {
+	return node.Load(into, yaml.WithKnownFields(), yaml.WithUniqueKeys(false))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/presstime/presstime/internal/explain"
@@ -60,7 +61,7 @@ func (c *explainCommand) locator(ctx context.Context, db *database.DB, kind stri
 		if err != nil || !configured {
 			return explain.LastSeen(db, kind), err
 		}
-		rule, err := deadline.New(db, name, settings, "", jobs.Policy{})
+		rule, err := deadline.New(db, slog.New(slog.DiscardHandler), name, settings, "", jobs.Policy{})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", kind, err)
 		}

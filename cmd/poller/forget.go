@@ -30,7 +30,7 @@ func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
 		}
 		dropped, err := transaction.Get[int64](ctx, db.DB, `SELECT presstime.forget($1)`, c.Kind)
 		if err != nil {
-			if refusal := pq.As(err, "P0002", "22023"); refusal != nil {
+			if refusal := pq.As(err, "P0002", "22023", "55006"); refusal != nil {
 				return errors.New(refusal.Message)
 			}
 			return fmt.Errorf("forget %s: %w", c.Kind, err)
@@ -55,7 +55,7 @@ func (c *forgetCommand) refuseConfigured(db *database.DB, flags *program.Flags) 
 	}
 	defer work.close()
 	for _, task := range work.tasks {
-		if _, configured := task.(registrar); configured && task.Info().Kind == c.Kind {
+		if _, inFile := task.(configured); inFile && task.Info().Kind == c.Kind {
 			return fmt.Errorf("%s is still in %s: remove it there and reload or restart the pollers first", c.Kind, c.Config)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/presstime/presstime/internal/leadnews"
 	"github.com/presstime/presstime/internal/precondition"
 	"github.com/presstime/presstime/internal/schema"
+	"github.com/presstime/presstime/internal/zone"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/program"
 )
@@ -19,15 +20,15 @@ type installFlags struct {
 	Articles   bool   `help:"Add articles to an installation that has none."`
 }
 
-func (f installFlags) request(zone string) (schema.Request, error) {
-	request := schema.Request{Zone: zone, Layout: strings.ToLower(strings.TrimSpace(f.Layout)), Articles: f.Articles, NoArticles: f.NoArticles}
+func (f installFlags) request(zoneName string) (schema.Request, error) {
+	request := schema.Request{Zone: zoneName, Layout: strings.ToLower(strings.TrimSpace(f.Layout)), Articles: f.Articles, NoArticles: f.NoArticles}
 	if request.Layout != "" && request.Layout != leadnews.AP && request.Layout != leadnews.WM {
 		return request, fmt.Errorf("--layout must be ap or wm, not %q", f.Layout)
 	}
-	if zone == "" {
+	if zoneName == "" {
 		return request, nil
 	}
-	_, err := database.LoadZone(zone)
+	_, err := zone.Load(zoneName)
 	return request, err
 }
 

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/election"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
 	"github.com/presstime/presstime/pkg/program"
@@ -45,14 +47,27 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 		}
 		work.logWarnings(work.tasks, 0)
 		if c.DryRun {
-			return work.preview(ctx, c.Until)
+			return work.preview(ctx, c.oneShot(), c.Until)
 		}
-		tasks, err := work.register(preparing)
+		own, err := election.New(work.env.pools.heartbeat.DB, election.Config{ID: c.ID, Version: program.Version(), Name: c.ElectionName}, log)
 		if err != nil {
 			return err
 		}
+		registered, err := work.register(ctx, c.oneShot())
+		for err == nil && registered.Again && registered.Trouble == nil {
+			registered, err = work.register(ctx, c.oneShot())
+		}
+		if err != nil {
+			return err
+		}
+		own.SetFile(work.roster.file)
+		attending, leave := context.WithCancel(ctx)
+		var beside sync.WaitGroup
+		beside.Go(func() { own.Attend(attending) })
 		work.clock.Repair(ctx)
-		err = poll.New(db, loopLog, tally.observe, work.watch.Guard(tasks)...).Drain(ctx)
+		err = errors.Join(registered.Trouble, poll.New(db, loopLog, tally.observe, work.watch.Guard(work.roster.active())...).Drain(ctx))
+		leave()
+		beside.Wait()
 		tally.summary()
 		if ctx.Err() != nil {
 			return errors.New("interrupted; what was done is committed, and the rest is still due")
@@ -64,7 +79,7 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 		defer cancel()
 		status, err := jobs.ReadStatus(reading, db)
 		if err == nil {
-			tally.conclude(status)
+			tally.conclude(status, registered.Held)
 		}
 		return err
 	})

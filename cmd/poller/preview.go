@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/explain"
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
@@ -22,8 +23,9 @@ type lister interface {
 }
 
 // preview also lists the jobs that fall due within a span, if that is given.
-func (w *work) preview(ctx context.Context, within *longDuration) error {
-	var errs []error
+func (w *work) preview(ctx context.Context, who registry.Config, within *longDuration) error {
+	plan, err := registry.New(w.env.db, who, definitionsOf(w.tasks), w.config.readAt).Preview(ctx, false)
+	errs := []error{err}
 	for _, kind := range w.kinds() {
 		if err := w.watch.Of(kind).OfKind(); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", kind, err))
@@ -44,6 +46,11 @@ func (w *work) preview(ctx context.Context, within *longDuration) error {
 		}
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", kind, err))
+		}
+	}
+	for _, step := range plan.Steps {
+		if step.Action == registry.Hold {
+			fmt.Printf("%s: `poller once` would leave it alone for now, as %s.\n", step.Kind, oneLine(step.Reason))
 		}
 	}
 	fmt.Println("This was a dry run: nothing has changed.")

@@ -3,11 +3,13 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/internal/tally"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
@@ -62,7 +64,9 @@ func (p *progress) summary() {
 		if k.expired > 0 {
 			fmt.Fprintf(&text, ", %d skipped as too old", k.expired)
 		}
-		if k.outage != nil {
+		if k.outage != nil && schema.PartOf(k.kind) != schema.Deliver {
+			fmt.Fprintf(&text, "; %s", oneLine(k.outage.Error()))
+		} else if k.outage != nil {
 			fmt.Fprintf(&text, "; its destination is failing: %s", oneLine(k.outage.Error()))
 		}
 		text.WriteString("\n")
@@ -71,17 +75,22 @@ func (p *progress) summary() {
 }
 
 // conclude says what a complete run has left undone.
-func (p *progress) conclude(status jobs.Status) {
+func (p *progress) conclude(status jobs.Status, held map[string]string) {
 	var text strings.Builder
-	left := false
+	for _, kind := range slices.Sorted(maps.Keys(held)) {
+		fmt.Fprintf(&text, "%s was left alone, as %s.\n", kind, oneLine(held[kind]))
+	}
+	left := len(held) > 0
 	for _, k := range status.Kinds {
-		if k.Paused {
+		if k.PauseReason != nil {
+			fmt.Fprintf(&text, "%s was left alone: %s\n", k.Kind, oneLine(*k.PauseReason))
+		} else if k.Paused {
 			fmt.Fprintf(&text, "%s is paused, and was left alone.\n", k.Kind)
 		}
 		if k.Due+k.Retrying+k.Failed > 0 {
 			left = left || k.Due+k.Retrying > 0
 			fmt.Fprintf(&text, "%s: left with %s due, %s retrying, %s parked", k.Kind, tally.Count(k.Due), tally.Count(k.Retrying), tally.Count(k.Failed))
-			if k.LastError != nil {
+			if k.LastError != nil && k.PauseReason == nil {
 				fmt.Fprintf(&text, "; the last error: %s", oneLine(*k.LastError))
 			}
 			text.WriteString("\n")

@@ -7,92 +7,147 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/internal/trouble"
+	"github.com/presstime/presstime/pkg/election"
 	"github.com/presstime/presstime/pkg/poll"
 )
 
-// reloader applies the configuration file again, to a poller that is running.
+// leadPatience is how long a new leader holds back all its work for a change that is slow to make, such as a rename.
+const leadPatience = 2 * time.Second
+
+// reloader keeps the loop of a running poller in step with its file, and with the definitions in force.
 type reloader struct {
 	*runCommand
-	work       *work
-	loop       *poll.Loop
-	registered []poll.Task // those of the loop, before they are guarded
-	failed     prometheus.Gauge
+	work    *work
+	loop    *poll.Loop
+	elector *election.Elector
+	failed  prometheus.Gauge
+	ready   func() // the replica knows whose file is in force
+
+	changed chan struct{}      // the heartbeat has seen news
+	leading chan chan struct{} // the replica is about to lead, and waits for this to be closed
 }
 
-func newReloadGauge() prometheus.Gauge {
-	return prometheus.NewGauge(prometheus.GaugeOpts{
-		Name: "presstime_config_reload_failed", Help: "1 if the last SIGHUP found the file broken, so that an older configuration is in force.",
-	})
+func (c *runCommand) newReloader(w *work) *reloader {
+	return &reloader{runCommand: c, work: w, changed: make(chan struct{}, 1), leading: make(chan chan struct{}, 1), failed: prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "presstime_config_reload_failed", Help: "1 if the last SIGHUP found the file broken, so that the poller goes on with the one before.",
+	})}
 }
 
-// serve reloads at each hang-up, until ctx ends.
+func (r *reloader) noteChange() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
+}
+
+// prepareToLead has the file put in force before the work begins, so that its sinks miss no event.
+func (r *reloader) prepareToLead(ctx context.Context) {
+	done := make(chan struct{})
+	select {
+	case r.leading <- done:
+	default: // the request of an earlier term has yet to be served
+	}
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-time.After(leadPatience):
+	}
+}
+
+// serve follows each change and each hang-up, until ctx ends.
 func (r *reloader) serve(ctx context.Context, hangUps <-chan os.Signal) {
-	for {
+	failures := trouble.Log{To: r.work.env.log, With: "putting the configuration in force"}
+	for again := (<-chan time.Time)(nil); ; {
+		then := func() {}
 		select {
 		case <-ctx.Done():
 			return
+		case <-again:
+		case <-r.changed:
+		case done := <-r.leading:
+			then = func() { close(done) }
 		case <-hangUps:
+			report, err := r.reload()
+			if err != nil {
+				r.failed.Set(1)
+				r.work.env.log.Error("the configuration was not reloaded, and the old one stays in force", "error", err)
+				continue
+			}
+			then = report
 		}
-		if err := r.reload(ctx); err == nil {
-			r.failed.Set(0)
-		} else if ctx.Err() == nil {
-			r.failed.Set(1)
-			r.work.env.log.Error("the configuration was not reloaded, and the old one stays in force", "error", err)
+		more, err := r.follow(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		failures.Note(err)
+		then()
+		if again = nil; err != nil {
+			again = time.After(time.Second)
+		} else if more {
+			again = time.After(100 * time.Millisecond)
 		}
 	}
 }
 
-// reload replaces the tasks of the kinds that have changed. The others go on with what they are doing.
-// Only the file can make it fail, and it does so before anything has changed.
-func (r *reloader) reload(ctx context.Context) error {
+func (r *reloader) follow(ctx context.Context) (more bool, err error) {
+	w := r.work
+	out, err := w.roster.update(ctx, func(string) bool { return true })
+	r.elector.SetFile(w.roster.file)
+	if err != nil {
+		return false, err
+	}
+	r.loop.Replace(w.watch.Guard(w.roster.active())...)
+	if !out.Undecided {
+		r.ready()
+	}
+	return out.Again, out.Trouble
+}
+
+// reload reads the file, and stops the tasks of the kinds that have changed. The others go on with what they are doing.
+// If it fails, nothing has changed. The function that it returns is for when the new tasks have been started.
+func (r *reloader) reload() (report func(), err error) {
 	w := r.work
 	if r.Config == "" {
-		return errors.New("this poller was started with no --config")
+		return nil, errors.New("this poller was started with no --config")
 	}
 	cfg, err := r.load()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	configured, err := cfg.tasks(w.env)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	demand := w.demand.with(cfg)
 	shares, err := demand.divide()
 	if err != nil {
-		return err
+		return nil, err
 	}
 
 	old := w.config
 	changed := func(task poll.Task) bool { return !cfg.sameAs(old, task.Info().Kind) }
 	unchanged := func(task poll.Task) bool { return !changed(task) }
-	removed, added := slices.DeleteFunc(slices.Clone(w.tasks), unchanged), slices.DeleteFunc(slices.Clone(configured), unchanged)
-	r.registered = slices.DeleteFunc(r.registered, changed)
-	r.loop.Replace(w.watch.Guard(r.registered)...) // before a new spec is stored, on which old SQL would run
+	removed, added := slices.DeleteFunc(slices.Clone(w.tasks), unchanged), slices.DeleteFunc(configured, unchanged)
+	w.tasks = append(slices.DeleteFunc(slices.Clone(w.tasks), changed), added...)
+	w.roster.load(w.tasks, cfg.readAt)
+	r.loop.Replace(w.watch.Guard(w.roster.active())...)
 	closeTasks(removed)
 
 	if demand != w.demand {
 		w.env.pools.resize(shares)
 	}
-	w.config, w.demand, w.tasks = cfg, demand, append(slices.DeleteFunc(w.tasks, changed), added...)
+	w.config, w.demand = cfg, demand
 	w.watch.Follow(w.kinds(), cfg.Sinks.articleSinks())
-	// Unchanged kinds register too, as at a start: one may have been forgotten, or changed by another poller.
-	var registered []poll.Task
-	if err := database.Await(ctx, func(err error) { w.env.log.Warn("waiting for the database, to reload", "error", err) }, func(ctx context.Context) (err error) {
-		registered, err = register(ctx, configured, func(string) bool { return true })
-		return err
-	}); err != nil {
-		return err
-	}
-	r.registered = append(r.registered, slices.DeleteFunc(registered, unchanged)...)
-	r.loop.Replace(w.watch.Guard(r.registered)...)
-	w.env.log.Info("configuration reloaded", "file", r.Config, "stopped", strings.Join(kindsOf(removed), " "), "started", strings.Join(kindsOf(added), " "))
-	w.logWarnings(added, r.For)
-	return nil
+	return func() {
+		r.failed.Set(0)
+		w.env.log.Info("configuration reloaded", "file", r.Config, "stopped", strings.Join(kindsOf(removed), " "), "started", strings.Join(kindsOf(added), " "))
+		w.logWarnings(added, r.For)
+	}, nil
 }
 
 // sameAs reports whether a kind is the same in both. Pages and search never are: they depend on a template, and on each other.

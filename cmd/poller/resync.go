@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,7 @@ import (
 
 type resyncCommand struct {
 	configFlag
+	electionNameFlag
 
 	DryRun bool   `help:"Only read the destination, and list what is missing, stale or there without a visible article."`
 	Prune  bool   `help:"Also remove pages and documents of Presstime's own shape that have no visible article."`
@@ -44,11 +46,12 @@ func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
 		if installation, err := schema.Read(ctx, db); err != nil || !installation.HasArticles() {
 			return cmp.Or(err, errors.New("this installation has nothing to rebuild a sink from, as it was migrated with --no-articles"))
 		}
-		outbox, err := cfg.Sinks.outbox(environment{db: db, poller: c.ID}, name)
+		sinks, err := cfg.sinkTasks(environment{db: db, poller: c.ID})
 		if err != nil {
-			return cfg.locate(err)
+			return err
 		}
-		defer func() { _ = outbox.Close() }()
+		defer closeTasks(sinks)
+		outbox := sinks[slices.IndexFunc(sinks, func(task poll.Task) bool { return task.Info().Kind == "deliver:"+name })].(*delivery.Outbox)
 
 		// Readers of the API see these, so the sink shows them too.
 		missed, err := schema.MissedTakedowns(ctx, db.DB)
@@ -60,6 +63,9 @@ func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
 		}
 		if c.DryRun {
 			return inspect(ctx, name, outbox)
+		}
+		if err := registerOne(ctx, db, c.oneShot(), sinks, outbox); err != nil {
+			return err
 		}
 		return c.rebuild(ctx, name, outbox)
 	})

@@ -28,7 +28,7 @@ func (w *work) lead(ctx context.Context, loop *poll.Loop, listener hint.Listener
 // newStandby returns what does the jobs that the leader misses, while this replica is not at work.
 func (c *runCommand) newStandby(w *work, loop *poll.Loop, elector *election.Elector, listener hint.Listener) *cover.Standby {
 	return cover.New(cover.Config{
-		DB: w.env.db, Log: w.env.log, HasArticles: w.demand.articles, PollInterval: c.PollInterval, HearsHints: listener.Hears,
+		DB: w.env.db, Log: w.env.log, HasArticles: w.demand.articles, PollInterval: c.PollInterval, HearsHints: listener.Hears, Has: loop.Has,
 		OnStandby: func() bool { return elector.Role() == election.Standby },
 		Connections: func(family schema.Part) int {
 			if family == schema.Schedule {

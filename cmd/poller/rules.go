@@ -2,12 +2,7 @@ package main
 
 import (
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
-
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/token"
 
 	"github.com/presstime/presstime/pkg/deadline"
 	"github.com/presstime/presstime/pkg/poll"
@@ -29,7 +24,7 @@ type ruleCommands struct {
 func (c ruleConfig) ruleTasks(env environment) ([]poll.Task, error) {
 	var tasks []poll.Task
 	for _, name := range slices.Sorted(maps.Keys(c.Deadlines)) {
-		rule, err := deadline.New(env.db, name, c.Deadlines[name], env.poller, env.retry)
+		rule, err := deadline.New(env.db, env.log, name, c.Deadlines[name], env.poller, env.retry)
 		if err != nil {
 			return nil, setting.Under(err, "deadlines", name)
 		}
@@ -44,38 +39,4 @@ func (c ruleConfig) ruleTasks(env environment) ([]poll.Task, error) {
 		tasks = append(tasks, task)
 	}
 	return tasks, nil
-}
-
-var columnListPath = regexp.MustCompile(`^\$\.deadlines\..*\.(?:key|data)$`)
-
-// columnLists rewrites key: [a, b] and data: [a, b] as the text a, b, which is what deadline.Config holds.
-type columnLists struct{}
-
-func (v columnLists) Visit(node ast.Node) ast.Visitor {
-	entry, ok := node.(*ast.MappingValueNode)
-	if !ok || !columnListPath.MatchString(entry.Key.GetPath()) {
-		return v
-	}
-	value := &entry.Value
-	if anchor, ok := entry.Value.(*ast.AnchorNode); ok {
-		value = &anchor.Value
-	}
-	list, ok := (*value).(*ast.SequenceNode)
-	if !ok {
-		return nil
-	}
-	var names []string
-	for _, item := range list.Values {
-		name, ok := item.(*ast.StringNode)
-		if !ok {
-			return nil // the decoder refuses it
-		}
-		if strings.Contains(name.Value, ",") && !strings.HasPrefix(name.Value, `"`) {
-			name.Value = `"` + name.Value + `"`
-		}
-		names = append(names, name.Value)
-	}
-	text := strings.Join(names, ", ")
-	*value = ast.String(token.String(text, text, list.Start.Position))
-	return nil
 }

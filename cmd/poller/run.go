@@ -3,14 +3,15 @@ package main
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/election"
@@ -21,8 +22,7 @@ import (
 
 // electionFlags say how replicas find each other.
 type electionFlags struct {
-	EtcdEndpoints []string      `placeholder:"HOST:PORT" help:"etcd, comma separated. With none, this replica always works."`
-	ElectionName  string        `default:"presstime" help:"Installations that share an etcd need different names."`
+	EtcdEndpoints []string      `placeholder:"HOST:PORT" help:"etcd, comma separated. With none, replicas elect a leader through the database."`
 	Lease         time.Duration `default:"3s" help:"How long a silent leader keeps its role."`
 	EtcdCA        string        `name:"etcd-ca" placeholder:"FILE" help:"The CA that signed etcd's certificate."`
 	EtcdCert      string        `placeholder:"FILE" help:"A client certificate for etcd."`
@@ -31,9 +31,9 @@ type electionFlags struct {
 	EtcdPassword  string        `placeholder:"SECRET" help:"That user's password."`
 }
 
-func (f *electionFlags) election(id string) election.Config {
+func (f *electionFlags) election(own workFlags) election.Config {
 	return election.Config{
-		ID: id, Version: program.Version(), Endpoints: f.EtcdEndpoints, Name: f.ElectionName, TTL: f.Lease,
+		ID: own.ID, Version: program.Version(), Endpoints: f.EtcdEndpoints, Name: own.ElectionName, TTL: f.Lease,
 		CAFile: f.EtcdCA, CertFile: f.EtcdCert, KeyFile: f.EtcdKey, Username: f.EtcdUsername, Password: f.EtcdPassword,
 	}
 }
@@ -64,9 +64,10 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 		return err
 	}
 	defer work.close()
-	replica := c.election(c.ID)
-	replica.Kinds = func() []string { return work.watch.Kinds() }
-	replica.ClockWentBack = work.clock.WentBack
+	work.tasks = slices.Insert(work.tasks, 0, work.punctual)
+	reloads := c.newReloader(work)
+	replica := c.election(c.workFlags)
+	replica.Changed, replica.ClockWentBack = reloads.noteChange, work.clock.WentBack
 	elector, err := election.New(work.env.pools.heartbeat.DB, replica, log)
 	if err != nil {
 		return err
@@ -94,19 +95,18 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, c.For, timeout.LifetimeError{For: c.For})
 		defer cancel()
 	}
-	tasks, err := prepare(ctx, db, flags.Timezone, work, log)
-	if err != nil {
+	if err := work.prepare(ctx, flags.Timezone, registry.Config{Process: elector.Process, Election: elector.Name}); err != nil {
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return nil // stopped while waiting
 		}
 		return err
 	}
-	loop := poll.New(db, log, watch.WatchPasses(work.tasks), work.watch.Guard(tasks)...)
+	loop := poll.New(db, log, watch.WatchPasses(work.tasks), work.watch.Guard(work.roster.active())...)
 	running.Store(loop)
 	watch.Register(work.watch)
-	reloads := &reloader{runCommand: c, work: work, loop: loop, registered: tasks, failed: newReloadGauge()}
+	reloads.loop, reloads.elector, reloads.ready = loop, elector, watch.Ready
+	elector.SetFile(work.roster.file)
 	watch.Register(reloads.failed)
-	watch.Ready()
 	log.Info("started", "version", program.Version(), "timezone", db.Zone.String())
 	defer log.Info("stopped")
 	work.logWarnings(work.tasks, c.For)
@@ -116,29 +116,23 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 	defer beside.Wait()
 	defer stop()
 	listener := work.newListener(loop, flags.DatabaseURL, c.DirectDatabaseURL)
-	if len(c.EtcdEndpoints) > 0 {
-		standby := c.newStandby(work, loop, elector, listener)
-		watch.Register(standby)
-		beside.Go(func() { standby.Run(ctx) })
-	}
+	standby := c.newStandby(work, loop, elector, listener)
+	watch.Register(standby)
+	beside.Go(func() { standby.Run(ctx) })
 	beside.Go(func() { reloads.serve(ctx, hangUps) })
-	return elector.Run(ctx, func(ctx context.Context) { work.lead(ctx, loop, listener) })
+	return elector.Run(ctx, election.Work{Prepare: reloads.prepareToLead, Run: func(ctx context.Context) { work.lead(ctx, loop, listener) }})
 }
 
-// prepare waits out an outage of the database, registers the work there, and returns the tasks to run.
-func prepare(ctx context.Context, db *database.DB, zone string, work *work, log *slog.Logger) (tasks []poll.Task, err error) {
-	err = database.Await(ctx, func(err error) { log.Warn("waiting for the database", "error", err) }, func(ctx context.Context) (err error) {
-		if err = db.Verify(ctx, zone); err != nil {
+// prepare waits out an outage of the database, and does there what a standby may.
+func (w *work) prepare(ctx context.Context, zone string, who registry.Config) error {
+	return database.Await(ctx, func(err error) { w.env.log.Warn("waiting for the database", "error", err) }, func(ctx context.Context) error {
+		if err := w.env.db.Verify(ctx, zone); err != nil {
 			return err
 		}
-		if err = work.adapt(ctx); err != nil {
+		if err := w.adapt(ctx); err != nil {
 			return err
 		}
-		tasks, err = work.register(ctx)
-		return err
+		out, err := w.register(ctx, who)
+		return errors.Join(err, out.Trouble)
 	})
-	if work.punctual != nil {
-		tasks = append(tasks, work.punctual)
-	}
-	return tasks, err
 }

@@ -7,12 +7,12 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/presstime/presstime/internal/chat"
 	"github.com/presstime/presstime/internal/mail"
 	"github.com/presstime/presstime/internal/notice"
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/internal/webhook"
 	"github.com/presstime/presstime/pkg/delivery"
@@ -37,7 +37,8 @@ type sinkCommands struct {
 
 // sinkSettings is one sink. The field for its type is set, if it has a known one.
 type sinkSettings struct {
-	offset   int // in the file
+	offset   [2]int // its line and column in the file
+	arrival  registry.Arrival
 	pages    *pages.Config
 	search   *search.Config
 	rabbitmq *rabbitmq.Config
@@ -46,40 +47,37 @@ type sinkSettings struct {
 }
 
 // UnmarshalYAML reads the sink as its type says, so that a key of another type is refused.
-func (s *sinkSettings) UnmarshalYAML(decode func(any) error) (err error) {
-	var keys map[string]ast.Node
-	if err := decode(&keys); err != nil || keys["type"] == nil {
+func (s *sinkSettings) UnmarshalYAML(node *yaml.Node) (err error) {
+	var sink struct {
+		Type    string           `yaml:"type"`
+		Arrival registry.Arrival `yaml:",inline"`
+	}
+	if err := node.Load(&sink, yaml.WithUniqueKeys(false)); err != nil {
 		return err
 	}
-	var sinkType string
-	if err := yaml.NodeToValue(keys["type"], &sinkType); err != nil {
-		return err
-	}
-	s.offset = keys["type"].GetToken().Position.Offset
-	switch sinkType {
+	s.offset, s.arrival = [2]int{node.Line, node.Column}, sink.Arrival
+	switch sink.Type {
 	case "pages":
-		s.pages, err = decodeSink[pages.Config](decode)
+		s.pages, err = decodeSink[pages.Config](node)
 	case "search":
-		s.search, err = decodeSink[search.Config](decode)
+		s.search, err = decodeSink[search.Config](node)
 	case "rabbitmq":
-		s.rabbitmq, err = decodeSink[rabbitmq.Config](decode)
+		s.rabbitmq, err = decodeSink[rabbitmq.Config](node)
 	case "webhook":
-		s.webhook, err = decodeSink[webhook.Config](decode)
-		if _, given := keys["secret"]; given && len(s.webhook.Secret) == 0 {
-			s.webhook.Secret = sending.List{""} // which is refused: only leaving it out turns signing off
-		}
+		s.webhook, err = decodeSink[webhook.Config](node)
 	case "mail":
-		s.mail, err = decodeSink[mail.Config](decode)
+		s.mail, err = decodeSink[mail.Config](node)
 	}
 	return err
 }
 
-func decodeSink[C any](decode func(any) error) (*C, error) {
+func decodeSink[C any](node *yaml.Node) (*C, error) {
 	var sink struct {
-		Type   string `yaml:"type"`
-		Config C      `yaml:",inline"`
+		Type    string           `yaml:"type"`
+		Arrival registry.Arrival `yaml:",inline"`
+		Config  C                `yaml:",inline"`
 	}
-	return &sink.Config, decode(&sink)
+	return &sink.Config, decodeStrictly(node, &sink)
 }
 
 // events returns the patterns of a sink that is sent events, and nil for any other.
@@ -127,7 +125,8 @@ func (c sinkConfig) open(name string, site *sending.Site) (delivery.Sink, error)
 // names lists the sinks in the order of the file.
 func (c sinkConfig) names() []string {
 	return slices.SortedFunc(maps.Keys(c.Sinks), func(a, b string) int {
-		return cmp.Or(cmp.Compare(c.Sinks[a].offset, c.Sinks[b].offset), cmp.Compare(a, b))
+		first, second := c.Sinks[a].offset, c.Sinks[b].offset
+		return slices.Compare(first[:], second[:])
 	})
 }
 
@@ -173,7 +172,7 @@ func (c sinkConfig) outbox(env environment, name string) (*delivery.Outbox, erro
 	if err != nil {
 		return nil, setting.Under(err, "sinks", name)
 	}
-	cfg := delivery.Config{Name: name, Poller: env.poller, Site: site}
+	cfg := delivery.Config{Definition: c.define(name, sink, site), Poller: env.poller, Site: site}
 	if site != nil && site.Kind == "deliver:"+name {
 		cfg.StaticBase, cfg.OtherBases = &site.Base, c.otherBases(name)
 	}

@@ -65,7 +65,11 @@ func printStatus(out io.Writer, status jobs.Status) error {
 		lines = append(lines, "", "POLLER\tROLE\tVERSION")
 	}
 	for _, p := range status.Pollers {
-		lines = append(lines, oneLine(p.ID)+"\t"+p.Role+"\t"+oneLine(p.Version))
+		role := p.Role
+		if p.Stale {
+			role += ", stale"
+		}
+		lines = append(lines, oneLine(p.ID)+"\t"+role+"\t"+oneLine(p.Version))
 	}
 	if !status.AtWork() {
 		lines = append(lines, "", "No poller is at work: nothing is done until `poller run` or `poller once`.")

@@ -36,10 +36,12 @@ func (c *triggerCommand) Run(ctx context.Context, flags *program.Flags) error {
 		var local *schedule.Schedule
 		for _, task := range tasks {
 			if s, ok := task.(*schedule.Schedule); ok && s.Info().Kind == "schedule:"+name {
-				local, err = s, s.Introduce(ctx)
+				local, err = s, registerOne(ctx, db, c.oneShot(), tasks, s)
 			}
 		}
-		if err != nil {
+		if errors.Is(err, errNotInForce) {
+			return fmt.Errorf("%w, or give no --config to have the leader make the run", err)
+		} else if err != nil {
 			return err
 		}
 		if c.From != "" {
@@ -61,10 +63,7 @@ func (c *triggerCommand) backfill(ctx context.Context, db *database.DB, local *s
 	}
 	from, _, fromErr := parseSpan("--from", c.From, stored.Zone())
 	_, until, untilErr := parseSpan("--until", cmp.Or(c.Until, "9998-01-01"), stored.Zone())
-	if local != nil {
-		err = stored.Differs(local)
-	}
-	if err := cmp.Or(err, fromErr, untilErr); err != nil {
+	if err := cmp.Or(fromErr, untilErr); err != nil {
 		return err
 	}
 	slots, err := stored.Slots(from, until)

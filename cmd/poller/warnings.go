@@ -27,7 +27,7 @@ func (w *work) logWarnings(tasks []poll.Task, lifetime time.Duration) {
 	}
 }
 
-// unheard warns of a rule whose reminders would be recorded as done, and go nowhere.
+// unheard warns of a rule whose reminders would wait.
 func (c config) unheard(kind string) []string {
 	name, isRule := strings.CutPrefix(kind, "deadline:")
 	if rule := c.Rules.Deadlines[name]; !isRule || !rule.Notify || strings.TrimSpace(rule.Then) != "" {
@@ -39,7 +39,7 @@ func (c config) unheard(kind string) []string {
 			return nil
 		}
 	}
-	return []string{"It has no then, and no sink in this file takes deadline." + name + ", so its reminders reach nobody."}
+	return []string{"It has no then, and no sink in this file takes deadline." + name + ", so its reminders wait until one does."}
 }
 
 // warnings are those of a webhook, chat or mail sink.

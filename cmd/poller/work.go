@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/internal/clock"
-	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/precondition"
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/internal/release"
 	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
@@ -27,6 +27,7 @@ import (
 // workFlags are the settings of the commands that do jobs.
 type workFlags struct {
 	configFlag
+	electionNameFlag
 
 	ID                string        `placeholder:"NAME" help:"This replica's name in the views. Default: the host name."`
 	PollInterval      time.Duration `default:"250ms" help:"How often to look for newly approved articles. Scheduled ones do not wait for it."`
@@ -101,7 +102,8 @@ type work struct {
 	config   config
 	clock    *clock.Watch
 
-	watch *precondition.Watch // set by adapt
+	watch  *precondition.Watch // set by adapt
+	roster *roster             // set by register
 }
 
 // newWork reads the configuration. It connects to nothing, so a mistake in it is reported at once.
@@ -145,7 +147,6 @@ func (w *work) adapt(ctx context.Context) error {
 	}
 	w.env.pools.resize(shares)
 	if !installation.HasArticles() {
-		w.punctual = nil
 		w.tasks = slices.DeleteFunc(w.tasks, func(task poll.Task) bool {
 			part := schema.Part(task.Info().Kind)
 			return part == schema.Publish || part == schema.Takedown || part == schema.Release
@@ -170,55 +171,20 @@ func kindsOf(tasks []poll.Task) []string {
 	return slices.Compact(kinds)
 }
 
-// registrar is a task that has to be known in the database before any task works.
-type registrar interface {
-	Register(ctx context.Context) error
-}
-
-// register returns the tasks to run. One whose own fault keeps it from registering stops no other.
-func (w *work) register(ctx context.Context) ([]poll.Task, error) {
+// register makes the roster. A task whose own fault keeps it from registering stops no other.
+func (w *work) register(ctx context.Context, who registry.Config) (registry.Outcome, error) {
 	if err := w.env.pools.shared.CheckCommits(ctx); err != nil {
-		return nil, err
+		return registry.Outcome{}, err
 	}
-	tasks, err := register(ctx, w.tasks, func(kind string) bool { return len(w.watch.Own(kind)) > 0 })
+	if w.roster == nil {
+		w.roster = &roster{db: w.env.db, log: w.env.log, who: who}
+		w.roster.load(w.tasks, w.config.readAt)
+	}
+	out, err := w.roster.update(ctx, func(kind string) bool { return len(w.watch.Own(kind)) > 0 })
 	if err != nil {
-		return nil, errors.Join(w.watch.Shared().OfKind(), err)
+		return out, errors.Join(w.watch.Shared().OfKind(), err)
 	}
-	return tasks, nil
-}
-
-// register leaves it to a task's own passes if that needs an operator, and its kind may wait.
-func register(ctx context.Context, tasks []poll.Task, mayWait func(kind string) bool) ([]poll.Task, error) {
-	tasks = slices.Clone(tasks)
-	for i, task := range tasks {
-		r, ok := task.(registrar)
-		if !ok {
-			continue
-		}
-		if err := r.Register(ctx); dberror.NeedsOperator(err) && mayWait(task.Info().Kind) {
-			tasks[i] = &unregistered{task, r}
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return tasks, nil
-}
-
-// unregistered is a task that has yet to register.
-type unregistered struct {
-	poll.Task
-
-	pending registrar
-}
-
-func (u *unregistered) Pass(ctx context.Context) (poll.Result, error) {
-	if u.pending != nil {
-		if err := u.pending.Register(ctx); err != nil {
-			return poll.Result{}, err
-		}
-		u.pending = nil
-	}
-	return u.Task.Pass(ctx)
+	return out, nil
 }
 
 func (w *work) close() { closeTasks(w.tasks) }

@@ -28,7 +28,14 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "No poller at work has {{ $labels.kind }} in its configuration, so its jobs are not being done."
+          summary: "No poller at work has {{ $labels.kind }} as it is in force, so its jobs wait."
+
+      - alert: PresstimeFilesDiffer
+        expr: min by (namespace, kind) (presstime_differs) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The file of a live poller does not have {{ $labels.kind }} as it is in force."
 
       # A pause does not silence it: whoever took the article down believes that it is gone.
       - alert: PresstimeStillPublic

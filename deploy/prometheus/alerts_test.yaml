@@ -165,7 +165,19 @@ tests:
         alertname: PresstimeKindUnattended
         exp_alerts:
           - exp_labels: {severity: critical, kind: "deadline:remind"}
-            exp_annotations: {summary: "No poller at work has deadline:remind in its configuration, so its jobs are not being done."}
+            exp_annotations: {summary: "No poller at work has deadline:remind as it is in force, so its jobs wait."}
+
+  - name: files that stay different alert, and a rollout does not
+    interval: 1m
+    input_series:
+      - {series: 'presstime_differs{kind="deadline:purge", pod="a"}', values: 1x20}
+      - {series: 'presstime_differs{kind="deliver:site", pod="a"}', values: 1x5 0x15}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: PresstimeFilesDiffer
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: "deadline:purge"}
+            exp_annotations: {summary: "The file of a live poller does not have deadline:purge as it is in force."}
 
   - name: a standby that stays away alerts, and one that was only restarted does not
     interval: 1m

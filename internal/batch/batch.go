@@ -23,19 +23,14 @@ import (
 // lockTimeout is what one held row can cost the rest of its batch, for each halving.
 const lockTimeout = 50 * time.Millisecond
 
-// Worker does batches, and records the rows that fail.
-type Worker interface {
+// Queue is the due rows of one kind.
+type Queue interface {
 	// Try claims, does and records the selected rows in one transaction, and passes over those that
 	// are locked. It must fail if a write had no effect. With a Limit of 0 it still locks its tables.
 	Try(ctx context.Context, s Selection) (Outcome, error)
 
 	// Record notes that a row failed alone. It is false if someone else has noted it.
 	Record(ctx context.Context, row Row, failure Failure) (bool, error)
-}
-
-// Queue is the due rows of one kind.
-type Queue interface {
-	Worker
 
 	// List returns the rows that Try would claim, and the cursor after them.
 	List(ctx context.Context, s Selection) ([]Row, Cursor, error)

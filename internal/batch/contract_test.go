@@ -1,7 +1,6 @@
 package batch_test
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -52,8 +51,8 @@ func newTrial(t *testing.T, k kind) *trial {
 	tasks, err := k.tasks(proxied)
 	must(t, err)
 	for _, task := range tasks {
-		if r, ok := task.(interface{ Register(context.Context) error }); ok {
-			must(t, r.Register(t.Context()))
+		if r, ok := task.(dbtest.Configured); ok {
+			dbtest.Register(t, db, r)
 		}
 	}
 	c.exec(k.makeDue)

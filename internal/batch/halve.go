@@ -25,22 +25,6 @@ func (d *Driver) newBisection() *bisection {
 	return &bisection{Driver: d, partTimeout: d.timeout / 8, deadline: time.Now().Add(d.timeout)}
 }
 
-// Isolate does rows whose batch has failed, until each is done or has failed alone.
-func Isolate(ctx context.Context, worker Worker, rows []Row) (poll.Result, error) {
-	const unbounded = 24 * time.Hour
-	s := NewDriver(listed{worker, rows}, len(rows), unbounded).newBisection()
-	err := s.halve(ctx, rows)
-	return s.result, err
-}
-
-// listed is a queue whose rows are known.
-type listed struct {
-	Worker
-	rows []Row
-}
-
-func (l listed) List(context.Context, Selection) ([]Row, Cursor, error) { return l.rows, Cursor{}, nil }
-
 // halve tries the rows in parts of at most half their number, and halves each part that fails.
 func (s *bisection) halve(ctx context.Context, rows []Row) error {
 	for half := (len(rows) + 1) / 2; len(rows) > 0; {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/internal/release"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/deadline"
@@ -98,7 +100,7 @@ var kinds = map[string]kind{
 		name: "deadline:", tables: counters + `; CREATE TABLE note AS SELECT id, 0 AS seen FROM task`, effects: counted,
 		makeDue: `UPDATE task SET due = now()`,
 		tasks: func(db *database.DB) ([]poll.Task, error) {
-			rule, err := deadline.New(db, "count", deadline.Config{
+			rule, err := deadline.New(db, slog.New(slog.DiscardHandler), "count", deadline.Config{
 				Table: "task", Due: "due", Set: "runs = runs + 1, due = NULL", Then: "UPDATE note SET seen = 1 WHERE id IN (SELECT id FROM expired)",
 			}, "test", policy)
 			return []poll.Task{rule}, err
@@ -116,7 +118,7 @@ var kinds = map[string]kind{
 		name: "deliver:", tables: published,
 		makeDue: `INSERT INTO presstime.event (type, article_id, data) SELECT 'article.published', id, '{}' FROM ap_article`,
 		tasks: func(db *database.DB) ([]poll.Task, error) {
-			return []poll.Task{delivery.New(db, willingSink{}, delivery.Config{Name: "site", Poller: "test", StaticBase: new("")})}, nil
+			return []poll.Task{delivery.New(db, willingSink{}, delivery.Config{Definition: registry.Definition{Kind: "deliver:site"}, Poller: "test", StaticBase: new("")})}, nil
 		},
 		lock:    `SELECT FROM ap_article WHERE id = 3 FOR UPDATE`,
 		writes:  []write{{"UPDATE ON ap_article", "new.id = 3"}},

@@ -66,7 +66,7 @@ func New(cfg webhook.Config) (delivery.Sink, error) {
 		return nil, setting.Errorf("url", "cannot use the event with a format, as a message may tell of many")
 	case cfg.Secret != nil && format == "slack":
 		return nil, setting.Errorf("secret", "is not for Slack, whose URL is its secret")
-	case cfg.Secret != nil && (len(cfg.Secret) > 1 || s.secret == ""):
+	case len(cfg.Secret) > 1:
 		return nil, setting.Errorf("secret", "must be the one that the robot's security settings show; leave it out if signing is off")
 	}
 	u, err := delivery.ParseURL("url", cfg.URL, "http", "https")

@@ -24,15 +24,14 @@ failures AS (
 ),
 
 -- No back-off or lease lasts a minute; the three seconds are leaseTime of pkg/delivery.
--- An infinite lease is none: see presstime.unleased.
 deliveries AS (
   UPDATE presstime.delivery
   SET due_at = least(due_at, now()),
       next_attempt_at = CASE WHEN next_attempt_at > now() THEN now() ELSE next_attempt_at END,
-      leased_until = CASE WHEN isfinite(leased_until) THEN least(leased_until, now() + interval '3 seconds') ELSE leased_until END
+      leased_until = CASE WHEN leased_until > now() + interval '3 seconds' THEN now() + interval '3 seconds' ELSE leased_until END
   WHERE ctid = ANY (ARRAY(
     SELECT ctid FROM presstime.delivery
-    WHERE due_at > (TABLE clock) OR greatest(next_attempt_at, nullif(leased_until, 'infinity')) > (TABLE clock) + interval '1 minute'
+    WHERE due_at > (TABLE clock) OR greatest(next_attempt_at, leased_until) > (TABLE clock) + interval '1 minute'
     FOR UPDATE SKIP LOCKED))
   RETURNING 1
 ),

@@ -52,7 +52,8 @@ type Config struct {
 	HearsHints func(context.Context) bool
 
 	OnStandby   func() bool
-	Connections func(schema.Part) int // for the kinds of a family
+	Has         func(kind string) bool // as it is in force
+	Connections func(schema.Part) int  // for the kinds of a family
 
 	// Cover does what is due of a kind, and says how many jobs that was. Calls can overlap.
 	Cover func(ctx context.Context, kind string) (done int, err error)
@@ -141,6 +142,11 @@ func (s *Standby) look(ctx context.Context, last time.Time) (queues []queue, err
 	defer cancel()
 	if err := s.cfg.DB.SelectContext(ctx, &queues, query, since); err != nil {
 		return nil, fmt.Errorf("look for due jobs: %w", err)
+	}
+	for i, q := range queues {
+		if !s.cfg.Has(q.Kind) {
+			queues[i] = queue{Now: q.Now, Kind: q.Kind, Busy: q.Busy}
+		}
 	}
 	return queues, nil
 }

@@ -27,7 +27,7 @@ queues (kind, due, fell_due, next) AS MATERIALIZED (
   UNION ALL
   {{- end}}
   -- A rule is as its last probe saw it. Rows that it found due and that are still there much later are locked, unless late rows have just been done.
-  -- A probe that is overdue counts as a job, as the table may have new rows; an older poller moves only drained_at.
+  -- A probe that is overdue counts as a job, as the table may have new rows.
   SELECT kind, count(*) FILTER (WHERE at <= now()) > 0, min(at) FILTER (WHERE at > $1 AND at <= now()), min(at) FILTER (WHERE at > now() AND is_row)
   FROM presstime.deadline d JOIN presstime.kind k USING (kind),
        LATERAL (VALUES (CASE WHEN k.rests_until > d.next_due_at THEN k.rests_until ELSE d.next_due_at END, true),
@@ -35,7 +35,7 @@ queues (kind, due, fell_due, next) AS MATERIALIZED (
                           SELECT FROM presstime.tally t
                           WHERE t.kind = d.kind AND t.done_at BETWEEN now() - interval '2 seconds' AND now() AND t.max_lateness > interval '1 second'
                           OFFSET 0)) THEN d.oldest_due_at END, true),
-                       (CASE WHEN k.next_poll_at > coalesce(k.drained_at, '-infinity') THEN k.next_poll_at END, false)) times (at, is_row)
+                       (k.next_poll_at, false)) times (at, is_row)
   GROUP BY kind
   UNION ALL
   SELECT kind, next_slot <= now(), CASE WHEN next_slot > $1 AND next_slot <= now() THEN next_slot END, CASE WHEN next_slot > now() THEN next_slot END
@@ -46,13 +46,12 @@ locks AS MATERIALIZED (
   SELECT CASE WHEN EXISTS (SELECT FROM queues WHERE due) THEN presstime.held_locks() ELSE '{}' END AS held
 ),
 
--- A kind that the leader does not have was taken out of the configuration.
 kinds AS (
   SELECT kind, due, fell_due, CASE WHEN next < now() + interval '1 minute' THEN next END AS next,
          presstime.run_lock(kind) = ANY (held) AS busy,
          CASE WHEN due THEN (SELECT max(done_at) FROM presstime.tally t WHERE t.kind = queues.kind AND done_at <= (SELECT clock_timestamp())) END AS done_at
   FROM queues JOIN presstime.kind USING (kind), locks
-  WHERE NOT paused AND CASE WHEN due THEN kind NOT IN (SELECT kind FROM presstime.unattended_kinds WHERE others_at_work) ELSE true END
+  WHERE NOT paused
 )
 
 SELECT now(), coalesce(kind, '') AS kind, due IS TRUE AS due, busy IS TRUE AS busy, fell_due, next, done_at

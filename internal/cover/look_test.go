@@ -33,15 +33,13 @@ func newSite(t *testing.T) (*database.DB, *deadline.Rule) {
 		SELECT presstime.schedule_takedown(2, now()), presstime.create_release('Launch', now(), '{3}');
 		CREATE TABLE orders (id int PRIMARY KEY, open boolean, due timestamptz);
 		INSERT INTO orders VALUES (1, true, now());
-		INSERT INTO presstime.kind (kind) VALUES ('schedule:tick');
+		INSERT INTO presstime.kind (kind, digest) VALUES ('schedule:tick', '');
 		INSERT INTO presstime.schedule (kind, spec, timezone, previous_slot, next_slot) VALUES ('schedule:tick', '@hourly', 'UTC', now(), now())`)
-	rule, err := deadline.New(db, "orders", deadline.Config{Table: "orders", Where: "open", Due: "due", Set: "open = false", PollInterval: "1h"}, "a", retry)
-	if err == nil {
-		err = rule.Register(t.Context())
-	}
+	rule, err := deadline.New(db, slog.New(slog.DiscardHandler), "orders", deadline.Config{Table: "orders", Where: "open", Due: "due", Set: "open = false", PollInterval: "1h"}, "a", retry)
 	if err != nil {
 		t.Fatal(err)
 	}
+	dbtest.Register(t, db, rule)
 	dbtest.Exec(t, db, `UPDATE presstime.deadline SET next_due_at = now()`)
 	return db, rule
 }
@@ -49,7 +47,7 @@ func newSite(t *testing.T) (*database.DB, *deadline.Rule) {
 // seen lists the kinds of which a look shows something.
 func seen(t *testing.T, db *database.DB, shows func(queue) bool) string {
 	t.Helper()
-	queues, err := New(Config{DB: db, Log: slog.New(slog.DiscardHandler), HasArticles: true}, nil).look(t.Context(), epoch)
+	queues, err := New(Config{DB: db, Log: slog.New(slog.DiscardHandler), HasArticles: true, Has: func(string) bool { return true }}, nil).look(t.Context(), epoch)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,9 +69,7 @@ func TestALookShowsWhatIsLeftToDo(t *testing.T) {
 		{`SELECT presstime.fail('publish', '1', xmin, now(), 'bad', 8, '0') FROM wm_news WHERE id = 1`, "deadline:orders release"},
 		{`UPDATE presstime.kind SET rests_until = now() + interval '1 hour'`, "release"},
 		{`UPDATE presstime.deadline SET due = 1, oldest_due_at = now() - interval '1 minute'`, "release"},
-		{`UPDATE presstime.kind SET next_poll_at = now(), drained_at = now()`, "release"},
 		{`UPDATE presstime.kind SET next_poll_at = now()`, "deadline:orders release"},
-		{`INSERT INTO presstime.heartbeat (id, role, version, last_seen, kinds, kinds_of) VALUES ('a', 'leader', '', now() + interval '3 seconds', '{release}', now())`, "release"},
 	} {
 		dbtest.Exec(t, db, step.sql)
 		if got := seen(t, db, func(q queue) bool { return q.Due && q.FellDue != nil }); got != step.want {

@@ -46,6 +46,7 @@ type facts struct {
 	Now        time.Time `db:"now"`
 	Registered bool      `db:"registered"`
 	Paused     bool      `db:"paused"`
+	WhyPaused  string    `db:"why_paused"`
 	Unattended bool      `db:"unattended"`
 	AtWork     bool      `db:"at_work"`
 	Busy       bool      `db:"busy"` // another run of the schedule is under way
@@ -66,7 +67,7 @@ type facts struct {
 
 const factsSQL = `
 	SELECT now(), d.kind IS NOT NULL AS registered, d.paused IS TRUE AS paused, d.unattended IS NOT FALSE AS unattended, (d.running > 0) IS TRUE AS busy,
-	       EXISTS (SELECT FROM presstime.pollers WHERE role <> 'standby') AS at_work,
+	       coalesce(' (' || d.pause_reason || ')', '') AS why_paused, EXISTS (SELECT FROM presstime.pollers WHERE role <> 'standby') AS at_work,
 	       coalesce((SELECT last_error FROM presstime.kind WHERE kind = $1), '') AS pass_error,
 	       coalesce(j.state, '') AS state, presstime.finite(j.due_at) AS due_at, coalesce(j.attempts, 0) AS attempts, j.next_attempt_at,
 	       coalesce(j.last_error, '') AS cause, coalesce(h.outcome, '') AS outcome, h.started_at, h.done_at, h.due_at AS done_due_at,
@@ -146,7 +147,7 @@ func (f facts) present() string {
 func (f facts) obstacle() string {
 	var causes []string
 	if f.Paused {
-		causes = append(causes, "its kind is paused")
+		causes = append(causes, "its kind is paused"+f.WhyPaused)
 	}
 	if f.Obstacle != "" && f.Cause == "" {
 		causes = append(causes, "it would wait for "+f.Obstacle)

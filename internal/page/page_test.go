@@ -84,9 +84,19 @@ func TestEveryLineOfAVeryLongBodyIsAParagraph(t *testing.T) {
 	if !strings.Contains(string(html), want) {
 		t.Errorf("the page has %d of %d lines, or not in order", strings.Count(string(html), "<p>&lt;长"), lines)
 	}
-	if blocks := r.cfg.blocks(a.Content); len(blocks) > separateBlocks+100 || delivery.PlainText(blocks) != delivery.PlainText(a.Blocks()) {
+	if blocks := r.cfg.blocks(a.Content); len(blocks) > separateBlocks+100 || plainText(blocks) != plainText(a.Blocks()) {
 		t.Errorf("a template gets %d blocks, or not all of the text", len(blocks))
 	}
+}
+
+func plainText(blocks []delivery.Block) string {
+	var lines []string
+	for _, block := range blocks {
+		if block.Text != "" {
+			lines = append(lines, block.Text)
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 func TestTheDescriptionIsTheBeginningOfTheText(t *testing.T) {

@@ -41,18 +41,17 @@ func allNeeds(layout leadnews.Layout) []need {
 	const all = "SELECT INSERT UPDATE DELETE"
 	const sessions = "save_session restore_session release_session run_as_guest"
 	list := slices.Concat(
-		needs("", all, "presstime.heartbeat presstime.failure"),
-		needs("", "SELECT INSERT UPDATE", "presstime.kind"),
+		needs("", all, "presstime.heartbeat presstime.leader presstime.failure"),
+		needs("", "SELECT INSERT UPDATE", "presstime.kind presstime.replaced"),
 		needs("", "SELECT INSERT", "presstime.done presstime.event"),
-		needs("", "SELECT", "presstime.pollers presstime.dashboard presstime.unattended_kinds presstime.clock_faults presstime.tally"),
-		needs("", "EXECUTE", "business_path timezone hint paused wanted takes own_event fail clear_failures attempts failure_state require_visible dashboard_rows run_lock held_locks interruption"),
+		needs("", "SELECT", "presstime.home presstime.processes presstime.pollers presstime.dashboard presstime.unattended_kinds presstime.clock_faults presstime.tally"),
+		needs("", "EXECUTE", "business_path timezone hint is_paused is_copy in_force may_work wanted takes own_event fail clear_failures attempts failure_state require_visible dashboard_rows run_lock held_locks interruption"),
 		needs(schema.Deadline, "SELECT INSERT UPDATE", "presstime.deadline"),
-		needs(schema.Deadline, "EXECUTE", "probe_deadline expire estimate_rows from_epoch key_parts read_due unreadable_due "+sessions),
+		needs(schema.Deadline, "EXECUTE", "probe_deadline expire estimate_rows from_epoch last_before_months key_parts read_due unreadable_due "+sessions),
 		needs(schema.Schedule, "SELECT INSERT UPDATE", "presstime.schedule"),
 		needs(schema.Schedule, all, "presstime.schedule_run"),
 		needs(schema.Schedule, "EXECUTE", "run_slot begin_run end_run finish_run rows_written advance_schedule set_aside is_waiting slot_key "+sessions),
 		needs(schema.Deliver, all, "presstime.delivery presstime.doubt"),
-		needs(schema.Deliver, "EXECUTE", "unleased"),
 		needs(schema.Prune, "SELECT DELETE", "presstime.done presstime.tally presstime.event presstime.audit presstime.idempotency"),
 		needs(schema.Prune, "SELECT", "presstime.delivery"),
 	)

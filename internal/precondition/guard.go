@@ -16,10 +16,11 @@ const recheck = 250 * time.Millisecond
 // with one more for each kind that reports its faults. A task that is guarded twice comes out equal.
 func (w *Watch) Guard(tasks []poll.Task) []poll.Task {
 	var all []poll.Task
+	kinds := map[string]bool{}
 	for _, task := range tasks {
-		all = append(all, guarded{task, w, task.Info().Kind})
+		all, kinds[task.Info().Kind] = append(all, guarded{task, w, task.Info().Kind}), true
 	}
-	for _, kind := range w.Kinds() {
+	for kind := range kinds {
 		if w.alarms[kind] == nil {
 			w.alarms[kind] = &alarm{watch: w, kind: kind}
 		}

@@ -3,7 +3,6 @@ package precondition
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -61,9 +60,6 @@ func (w *Watch) Follow(kinds, articleSinks []string) {
 	}
 	w.parts.Store(&parts)
 }
-
-// Kinds are those that it follows, in order.
-func (w *Watch) Kinds() []string { return slices.Sorted(maps.Keys(*w.parts.Load())) }
 
 // Refresh reads the preconditions. It changes nothing.
 func (w *Watch) Refresh(ctx context.Context) error {

@@ -1,7 +1,6 @@
 package release
 
 import (
-	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -26,7 +25,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{t, db, Config{Poller: "test", Retry: jobs.Policy{MaxAttempts: 1, Backoff: time.Hour}}}
 	f.exec(`INSERT INTO ap_author (name, wm_user_id) VALUES ('City desk', 1); INSERT INTO ap_channel (id, name) VALUES (1, 'City');
 	        INSERT INTO wm_news (id, user_id, channel_id, title, status) SELECT i, 1, 1, 'News ' || i, 4 FROM generate_series(1, 5) i;
-	        INSERT INTO presstime.kind (kind, events) VALUES ('deliver:all', '{%, release.%, news.%}')`)
+	        INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:all', '{%, release.%, news.%}', '')`)
 	return f
 }
 
@@ -37,7 +36,7 @@ func (f *fixture) exec(sql string) {
 
 func (f *fixture) migrate() {
 	f.t.Helper()
-	if err := database.Migrate(f.t.Context(), f.db, "", slog.New(slog.DiscardHandler)); err != nil {
+	if err := dbtest.Migrate(f.t.Context(), f.db, ""); err != nil {
 		f.t.Fatal(err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 // A program leaves alone the definitions of a later schema version, and of no other. So once a
 // version is released, a change to sql/objects needs a new migration, if only an empty one.
 func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
-	const pinned = "18 32b6ba7d3233"
+	const pinned = "19 9aff2c32c1d4"
 	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
 	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
 		t.Fatalf("the subjects are not the files %v: %v", files, err)
@@ -254,4 +254,16 @@ func TestASoundSchemaIsSurveyedWithoutALock(t *testing.T) {
 		t.Errorf("got %s", found)
 	}
 	f.must(tx.Rollback())
+}
+
+// It is not parallel, as it changes what the migrations are taken to have created.
+func TestWhatVersion11CreatedAndIsNoLongerWantedIsDropped(t *testing.T) {
+	db, _ := dbtest.New(t)
+	f, created := fixture{t, db}, *schema.CreatedByMigrations
+	defer func() { *schema.CreatedByMigrations = created }()
+	*schema.CreatedByMigrations = func() []string { return slices.Concat(created(), []string{"function retired", "view retired_jobs"}) }
+
+	f.exec(`CREATE FUNCTION presstime.theirs() RETURNS integer RETURN 1`)
+	f.restores(`CREATE FUNCTION presstime.retired() RETURNS integer RETURN 1; CREATE VIEW presstime.retired_jobs AS SELECT presstime.retired()`,
+		"function presstime.retired is left over", "view presstime.retired_jobs is left over")
 }

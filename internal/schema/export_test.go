@@ -4,6 +4,8 @@ package schema
 var (
 	EveryDefinition = everyDefinition
 	LatestVersion   = latestVersion
+
+	CreatedByMigrations = &createdByMigrations
 )
 
 func SubjectFiles() (files []string) {

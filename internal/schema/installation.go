@@ -66,12 +66,12 @@ func readAnyVersion(ctx context.Context, db *sqlx.DB) (in Installation, err erro
 	if err = db.GetContext(ctx, &has, probe); err != nil {
 		return in, err
 	}
-	if !has.Installation {
-		in.Layout = leadnews.Layout{Name: leadnews.AP, ChannelTable: "ap_channel"} // all that version 11 had
-	} else if in, err = Read(ctx, db); err != nil {
-		return in, err
+	if has.Installation {
+		return Read(ctx, db)
 	}
-	if has.Timezone { // it outranks the table, of which the migrate of version 11 knows nothing
+	// Version 11 had only this layout, and kept its zone in a function.
+	in.Layout = leadnews.Layout{Name: leadnews.AP, ChannelTable: "ap_channel"}
+	if has.Timezone {
 		err = db.GetContext(ctx, &in.Zone, `SELECT presstime.timezone()`)
 	}
 	return in, err
@@ -86,7 +86,7 @@ func Verify(ctx context.Context, db *sqlx.DB, zoneName string) (Installation, er
 	case err != nil:
 		return in, err
 	case in.Version == 0:
-		return in, fmt.Errorf("%w: it has no Presstime schema; run `poller migrate`", dberror.ErrSetup)
+		return in, fmt.Errorf("%w: it has no Presstime schema; run `poller migrate --articles`, or for only rules and schedules `poller migrate --no-articles`", dberror.ErrSetup)
 	case in.Version < needed:
 		return in, fmt.Errorf("%w: its schema is at version %d and this program needs %d; run `poller migrate`", dberror.ErrSetup, in.Version, needed)
 	case in.Finished < needed:

@@ -228,7 +228,7 @@ func (p Plan) finish(ctx context.Context, tx *sqlx.Tx) error {
 	          DELETE FROM presstime.takedown; DELETE FROM presstime.release; DELETE FROM presstime.in_review;
 	          DELETE FROM presstime.correction; DELETE FROM presstime.revision; DELETE FROM presstime.preview_link;`
 	if p.Target.HasArticles() {
-		kinds = `INSERT INTO presstime.kind (kind) VALUES ('publish'), ('takedown'), ('release') ON CONFLICT DO NOTHING;`
+		kinds = `INSERT INTO presstime.kind (kind, digest) VALUES ('publish', ''), ('takedown', ''), ('release', '') ON CONFLICT DO NOTHING;`
 	}
 	if _, err := tx.ExecContext(ctx, kinds); err != nil {
 		return err

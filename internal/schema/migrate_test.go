@@ -121,5 +121,5 @@ func TestInheritedGrantsAreNamedWithTheirRemedy(t *testing.T) {
 	if left, err := schema.InheritedGrants(t.Context(), f.db.DB); err != nil || len(left) > 0 {
 		t.Errorf("after the remedy: %v, %v", left, err)
 	}
-	f.want("t f", `SELECT concat_ws(' ', has_function_privilege('`+everywhere+`', 'presstime.paused(text)', 'EXECUTE'), has_function_privilege('`+anon+`', 'presstime.pause(text)', 'EXECUTE'))`)
+	f.want("t f", `SELECT concat_ws(' ', has_function_privilege('`+everywhere+`', 'presstime.is_paused(text)', 'EXECUTE'), has_function_privilege('`+anon+`', 'presstime.pause(text)', 'EXECUTE'))`)
 }

@@ -60,9 +60,10 @@ func withoutPublic(roles []string) []string {
 	return slices.DeleteFunc(slices.Clone(roles), func(role string) bool { return role == public })
 }
 
-// readStates leaves settings behind for the rest of its transaction.
+// readStates leaves settings behind for the rest of its transaction. It also looks for all that migrations
+// create, as version 11 kept no record of its definitions, and some of them are no longer wanted.
 func readStates(ctx context.Context, db sqlx.QueryerContext) (map[string]state, error) {
-	names := pq.QuoteLiteral("{" + strings.Join(everyDefinition(), ",") + "}")
+	names := pq.QuoteLiteral("{" + strings.Join(slices.Concat(everyDefinition(), createdByMigrations()), ",") + "}")
 	var rows []state
 	if err := sqlx.SelectContext(ctx, db, &rows, strings.Replace(stateSQL, "{{names}}", names, 1)); err != nil {
 		return nil, fmt.Errorf("read the views, functions and triggers: %w", err)
@@ -115,7 +116,7 @@ func TakeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables leadne
 		if in.Newer() {
 			judge(definition{name: name}, states[name])
 		} else {
-			survey.Damage = append(survey.Damage, Damage{Cause: describe(name) + " is left over from other settings"})
+			survey.Damage = append(survey.Damage, Damage{Cause: describe(name) + " is left over from other settings or an earlier version"})
 		}
 	}
 	survey.GrantsChanged = survey.GrantsChanged && len(survey.Damage) == 0

@@ -58,8 +58,6 @@ func parseHeaders(given map[string]string) (http.Header, error) {
 			mistake = "is set by Presstime"
 		case headers.Get(name) != "":
 			mistake = "is given twice"
-		case value == "":
-			return nil, setting.Errorf("headers", "has one with no value; write each as NAME: VALUE")
 		case !httpguts.ValidHeaderFieldValue(value):
 			mistake = "has a line break or a control character in it"
 		case strings.Contains(value, "{{."):

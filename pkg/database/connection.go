@@ -8,6 +8,8 @@ import (
 	"io"
 	"sync"
 	"time"
+
+	"github.com/presstime/presstime/internal/dberror"
 )
 
 // driverConn is what database/sql uses of a lib/pq connection.
@@ -141,7 +143,7 @@ func (c *connection) release() {
 
 // inspect retires a connection to a server that has turned read-only: a new one may find the new primary.
 func (c *connection) inspect(err error) error {
-	if Code(err) == "25006" {
+	if dberror.Code(err) == "25006" {
 		c.socket.broken.Store(true)
 	}
 	return err

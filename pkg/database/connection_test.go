@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/devstack"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
@@ -198,7 +199,7 @@ func TestAConnectionToADemotedPrimaryIsRetired(t *testing.T) {
 	} {
 		// This session alone turns read-only, as a new one would reach the new primary.
 		dbtest.Exec(t, db, "SET default_transaction_read_only = on")
-		if err := write(); database.Code(err) != "25006" {
+		if err := write(); dberror.Code(err) != "25006" {
 			t.Errorf("%s: got %v, want a read-only error", name, err)
 		}
 		if err := write(); err != nil {

@@ -111,7 +111,7 @@ func (c connector) dial(ctx context.Context, host int) (*connection, error) {
 
 // connectError keeps a socket that was dropped from looking like one that the server closed.
 func connectError(ctx context.Context, err error) error {
-	if ctx.Err() != nil && Code(err) == "" {
+	if ctx.Err() != nil && dberror.Code(err) == "" {
 		return fmt.Errorf("no answer: %w", ctx.Err())
 	}
 	return err

@@ -1,4 +1,4 @@
-// Package database connects to PostgreSQL and keeps its schema.
+// Package database connects to PostgreSQL.
 //
 // Connections use no session state, so they work through PgBouncer in transaction mode, and
 // they give up on a silent server once their context ends or its successor is found. A commit that

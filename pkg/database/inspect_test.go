@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
@@ -100,7 +100,7 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 			t.Parallel()
 			db, url := leadnews(t)
 			dbtest.Exec(t, db, c.spoil)
-			err := database.Migrate(t.Context(), db, shanghai, quiet)
+			err := dbtest.Migrate(t.Context(), db, shanghai)
 			wantError(t, err, c.names...)
 			dbtest.Want(t, db, true, untouched)
 
@@ -110,7 +110,7 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 			}
 			dbtest.Exec(t, db, mend)
 			db = dbtest.Open(t, url)
-			must(t, database.Migrate(t.Context(), db, shanghai, quiet))
+			must(t, dbtest.Migrate(t.Context(), db, shanghai))
 			dbtest.Want(t, db, true, c.mended)
 		})
 	}
@@ -121,7 +121,7 @@ func TestACodeThatBecameBooleanIsNotConvertedUnread(t *testing.T) {
 	db, _ := leadnews(t)
 	dbtest.Exec(t, db, "ALTER TABLE wm_news ALTER type TYPE boolean USING type <> 0; ALTER TABLE ap_article ALTER layout TYPE boolean USING true")
 	for range 2 {
-		_, err := database.Inspect(t.Context(), db, shanghai)
+		err := dbtest.Migrate(t.Context(), db, shanghai)
 		wantError(t, err, "wm_news.type is boolean, so it has lost values", "ap_article.layout is boolean, so it has lost values")
 		_, mend, _ := strings.Cut(err.Error(), "\n")
 		dbtest.Exec(t, db, mend)
@@ -131,18 +131,21 @@ func TestACodeThatBecameBooleanIsNotConvertedUnread(t *testing.T) {
 func TestTimesWithNoZoneNeedOneNamed(t *testing.T) {
 	t.Parallel()
 	db, _ := leadnews(t)
-	wantError(t, database.Migrate(t.Context(), db, "", quiet), "wm_news.publish_time has no time zone", "--timezone")
+	wantError(t, dbtest.Migrate(t.Context(), db, ""), "wm_news.publish_time has no time zone", "--timezone")
 	dbtest.Want(t, db, true, untouched)
-	must(t, database.Migrate(t.Context(), db, "UTC", quiet))
-	_, err := database.Inspect(t.Context(), db, "")
+	must(t, dbtest.Migrate(t.Context(), db, "UTC"))
+	plan, err := schema.NewPlan(t.Context(), db.DB, schema.Request{})
 	must(t, err)
+	if _, problems, err := plan.Inspect(t.Context(), db.DB); err != nil || len(problems) > 0 {
+		t.Errorf("with the zone stored, it finds %v, %v", problems, err)
+	}
 }
 
 func TestAViewIsNotAdopted(t *testing.T) {
 	t.Parallel()
 	db, _ := leadnews(t)
 	dbtest.Exec(t, db, "ALTER TABLE wm_news RENAME TO news; CREATE VIEW wm_news AS TABLE news")
-	wantError(t, database.Migrate(t.Context(), db, shanghai, quiet), "public.wm_news is a view")
+	wantError(t, dbtest.Migrate(t.Context(), db, shanghai), "public.wm_news is a view")
 }
 
 func TestAnOldServerIsRefused(t *testing.T) {
@@ -151,7 +154,7 @@ func TestAnOldServerIsRefused(t *testing.T) {
 	db := dbtest.Open(t, url+"&search_path=public,pg_catalog")
 	dbtest.Exec(t, db, `CREATE FUNCTION public.current_setting(name text) RETURNS text
 	                    RETURN CASE name WHEN 'server_version_num' THEN '140011' ELSE pg_catalog.current_setting(name) END`)
-	wantError(t, database.Migrate(t.Context(), db, "", quiet), "PostgreSQL 14", "15 or later")
+	wantError(t, dbtest.Migrate(t.Context(), db, ""), "PostgreSQL 14", "15 or later")
 	dbtest.Want(t, db, true, untouched)
 }
 
@@ -161,9 +164,9 @@ func TestARoleThatMayNotMigrateIsToldWhatItLacks(t *testing.T) {
 	role := dbtest.UniqueName()
 	dbtest.Exec(t, admin, "DROP TABLE ap_channel; CREATE ROLE "+role)
 	db := dbtest.Open(t, url+"&role="+role)
-	err := database.Migrate(t.Context(), db, shanghai, quiet)
+	err := dbtest.Migrate(t.Context(), db, shanghai)
 	wantError(t, err, "public.wm_news does not belong to "+role, "may not create ap_channel", "may not create the schema presstime")
 	_, mend, _ := strings.Cut(err.Error(), "\n")
 	dbtest.Exec(t, admin, mend)
-	must(t, database.Migrate(t.Context(), db, shanghai, quiet))
+	must(t, dbtest.Migrate(t.Context(), db, shanghai))
 }

@@ -2,7 +2,6 @@ package database_test
 
 import (
 	_ "embed"
-	"log/slog"
 	"strings"
 	"testing"
 
@@ -25,8 +24,6 @@ func leadnews(t *testing.T) (*database.DB, string) {
 	dbtest.Exec(t, db, leadnewsSQL)
 	return db, url
 }
-
-var quiet = slog.New(slog.DiscardHandler)
 
 func must(t *testing.T, err error) {
 	t.Helper()

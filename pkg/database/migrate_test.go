@@ -3,7 +3,6 @@ package database_test
 import (
 	"testing"
 
-	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 )
 
@@ -23,7 +22,7 @@ func TestUniqueKeysAreAddedOnlyWhereNoneServes(t *testing.T) {
 		ALTER TABLE ap_article_content ADD PRIMARY KEY (id), ADD UNIQUE (article_id);
 		CREATE UNIQUE INDEX ON ap_article_config (article_id) WHERE is_delete = 0;
 		CREATE UNIQUE INDEX ON ap_article_config (id, article_id)`)
-	must(t, database.Migrate(t.Context(), db, shanghai, quiet))
+	must(t, dbtest.Migrate(t.Context(), db, shanghai))
 	dbtest.Want(t, db, "ap_article_config_presstime_article_id_key ap_article_config_presstime_id_key ap_author_presstime_id_key wm_news_presstime_id_key", addedKeys)
 }
 
@@ -39,14 +38,14 @@ func TestAnIndexLeftInvalidOrDroppedIsBuiltAgain(t *testing.T) {
 		dbtest.Want(t, db, 1, invalidIndexes)
 	}
 	spoil("wm_news_presstime_id_key")
-	must(t, database.Migrate(t.Context(), db, shanghai, quiet))
+	must(t, dbtest.Migrate(t.Context(), db, shanghai))
 	dbtest.Want(t, db, 0, invalidIndexes)
 
 	const kept = `SELECT 'wemedia.wm_news_presstime_id_key'::regclass::oid::bigint`
 	before := dbtest.Get[int64](t, db, kept)
 	spoil("wm_news_presstime_due")
 	dbtest.Exec(t, db, "DROP INDEX ap_author_presstime_user")
-	must(t, database.Migrate(t.Context(), db, "", quiet))
+	must(t, dbtest.Migrate(t.Context(), db, ""))
 	dbtest.Want(t, db, 0, invalidIndexes)
 	dbtest.Want(t, db, 2, `SELECT count(*) FROM pg_class WHERE relname IN ('wm_news_presstime_due', 'ap_author_presstime_user')`)
 	dbtest.Want(t, db, before, kept)
@@ -62,7 +61,7 @@ func TestMigratingBlocksNoWriter(t *testing.T) {
 	must(t, err)
 	migrated := make(chan error, 1)
 	migrator := dbtest.Open(t, url)
-	go func() { migrated <- database.Migrate(t.Context(), migrator, shanghai, quiet) }()
+	go func() { migrated <- dbtest.Migrate(t.Context(), migrator, shanghai) }()
 	dbtest.Eventually(t, "an index build that waits", func() bool {
 		return dbtest.Get[bool](t, db, `SELECT EXISTS (SELECT FROM pg_stat_progress_create_index
 			WHERE datname = current_database() AND relid = 'wm_news'::regclass AND lockers_total > 0)`)
@@ -80,21 +79,21 @@ func TestASequenceFarBehindItsTableCatchesUp(t *testing.T) {
 		ALTER TABLE ap_article ALTER id TYPE bigint; ALTER TABLE wm_news ALTER article_id TYPE bigint;
 		ALTER TABLE ap_article_config ALTER article_id TYPE bigint; ALTER TABLE ap_article_content ALTER article_id TYPE bigint;
 		INSERT INTO ap_article (id) SELECT generate_series(4, 20000) UNION ALL SELECT 1383827787629252610`)
-	must(t, database.Migrate(t.Context(), db, shanghai, quiet))
+	must(t, dbtest.Migrate(t.Context(), db, shanghai))
 	dbtest.Want(t, db, 20001, "SELECT nextval('ap_article_id_seq')")
 
 	dbtest.Exec(t, db, "INSERT INTO ap_article (id) SELECT generate_series(20002, 40000)")
-	must(t, database.Migrate(t.Context(), db, "", quiet))
+	must(t, dbtest.Migrate(t.Context(), db, ""))
 	dbtest.Want(t, db, 40001, "SELECT nextval('ap_article_id_seq')")
-	must(t, database.Migrate(t.Context(), db, "", quiet))
+	must(t, dbtest.Migrate(t.Context(), db, ""))
 	dbtest.Want(t, db, 40002, "SELECT nextval('ap_article_id_seq')")
 }
 
 func TestTheApplicationCanStillInsertAfterAFewImportedIDs(t *testing.T) {
 	t.Parallel()
 	db, _ := leadnews(t)
-	must(t, database.Migrate(t.Context(), db, shanghai, quiet))
-	must(t, database.Migrate(t.Context(), db, shanghai, quiet))
+	must(t, dbtest.Migrate(t.Context(), db, shanghai))
+	must(t, dbtest.Migrate(t.Context(), db, shanghai))
 	dbtest.Want(t, db, 4, "INSERT INTO wm_news (title) VALUES ('new') RETURNING id")
 	dbtest.Want(t, db, 4, "INSERT INTO ap_article_content (article_id) VALUES (9) RETURNING id")
 }

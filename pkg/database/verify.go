@@ -11,21 +11,18 @@ import (
 	"github.com/presstime/presstime/internal/zone"
 )
 
-// LoadZone returns the zone with an IANA name.
-func LoadZone(name string) (*time.Location, error) { return zone.Load(name) }
-
 // Verify refuses a schema older than this program's, and a zone other than the stored one (empty
 // accepts that). It sets db.Zone, so it must return before db is shared.
-func (db *DB) Verify(ctx context.Context, zone string) error {
-	found, err := schema.Verify(ctx, db.DB, zone)
+func (db *DB) Verify(ctx context.Context, zoneName string) error {
+	found, err := schema.Verify(ctx, db.DB, zoneName)
 	if err != nil {
 		return err
 	}
-	if db.Zone, err = LoadZone(found.Zone); err != nil {
+	if db.Zone, err = zone.Load(found.Zone); err != nil {
 		return fmt.Errorf("%w: %w", dberror.ErrSetup, err)
 	}
 	err = db.GetContext(ctx, &db.searchPath, `SELECT CASE WHEN 'presstime' = ANY (current_schemas(false)) THEN presstime.business_path() ELSE '' END`)
-	if Code(err) == "42883" {
+	if dberror.Code(err) == "42883" {
 		return fmt.Errorf("%w: %w; run `poller migrate`", dberror.ErrSetup, err)
 	}
 	for _, child := range db.children() {
@@ -49,7 +46,7 @@ func Await(ctx context.Context, waiting func(error), try func(context.Context) e
 			return err
 		case ctx.Err() != nil:
 			return cmp.Or(last, err)
-		case Code(err) != Code(last) || time.Since(told) >= time.Minute:
+		case dberror.Code(err) != dberror.Code(last) || time.Since(told) >= time.Minute:
 			told = time.Now()
 			waiting(err)
 		}

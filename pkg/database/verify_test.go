@@ -27,17 +27,16 @@ func TestAWrongSchemaOrZoneIsRefusedAndNotWaitedFor(t *testing.T) {
 	db, _ := dbtest.New(t)
 	must(t, await(db, "UTC"))
 	wantError(t, await(db, shanghai), "its time zone is UTC, not Asia/Shanghai")
-	wantError(t, database.Migrate(t.Context(), db, "Asia/Shangai", quiet), "unknown time zone")
 
-	must(t, database.Migrate(t.Context(), db, shanghai, quiet))
-	must(t, database.Migrate(t.Context(), db, "", quiet))
+	must(t, dbtest.Migrate(t.Context(), db, shanghai))
+	must(t, dbtest.Migrate(t.Context(), db, ""))
 	if db.Zone.String() != shanghai {
 		t.Errorf("a migration that names no zone left it at %s", db.Zone)
 	}
 
 	dbtest.Exec(t, db, "INSERT INTO presstime.schema_version (version_id, is_applied) VALUES (99999, true)")
-	must(t, await(db, "")) // an old replica works on during an upgrade
-	must(t, database.Migrate(t.Context(), db, "", quiet))
+	must(t, await(db, "")) // a newer schema is accepted
+	must(t, dbtest.Migrate(t.Context(), db, ""))
 
 	dbtest.Exec(t, db, "DELETE FROM presstime.schema_version WHERE version_id > 5")
 	wantError(t, await(db, ""), "at version 5", "poller migrate")

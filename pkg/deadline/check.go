@@ -5,15 +5,17 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/internal/precondition"
 	"github.com/presstime/presstime/pkg/sqltext"
 )
 
-// epochScript looks for a number that would be a likely time in the other unit.
-var epochScript = newScript(`
-	SELECT EXISTS (SELECT FROM {{.Relation}} WHERE ({{.Where}})
-	               AND {{template "due" .}} {{if eq .PerSecond 1}}BETWEEN 100000000000 AND 10000000000000{{else}}BETWEEN 1 AND 100000000000{{end}}) AS other_unit,
-	       EXISTS (SELECT FROM {{.Relation}} WHERE ({{.Where}}) AND {{template "due" .}} <= 0) AS zero`)
+// valuesScript looks for placeholders, and for a number that would be a likely time in the other unit.
+var valuesScript = newScript(`
+	SELECT {{template "has_placeholders" .}} AS placeholders,
+	       {{if .PerSecond}}EXISTS (SELECT FROM {{.Relation}} WHERE ({{.Where}}) AND {{template "due" .}}
+	                                BETWEEN {{if eq .PerSecond 1}}100000000000 AND 10000000000000{{else}}1 AND 10000000000{{end}})
+	       {{else}}false{{end}} AS other_unit`)
 
 // Check has the database plan the rule. Its notes have the index that the rule lacks.
 func (r *Rule) Check(ctx context.Context) ([]string, error) {
@@ -43,33 +45,27 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	if slices.ContainsFunc(p.Then, func(s sqltext.Statement) bool { return !s.Plannable() }) {
 		notes = append(notes, "Its then is planned only up to the first statement that is not a query or a change of rows.")
 	}
-	for _, check := range []func(context.Context, *plan) ([]string, error){r.checkEpoch, r.checkIndex} {
-		more, err := check(ctx, p)
-		if notes = append(notes, more...); err != nil {
-			return notes, err
-		}
-	}
-	return notes, nil
+	notes = append(notes, r.checkValues(ctx, *p)...)
+	index, err := r.checkIndex(ctx, p)
+	return append(notes, index...), err
 }
 
-func (r *Rule) checkEpoch(ctx context.Context, p *plan) (notes []string, err error) {
-	if p.PerSecond == 0 {
-		return nil, nil
-	}
-	found, err := query[struct {
-		OtherUnit bool `db:"other_unit"`
-		Zero      bool `db:"zero"`
-	}](ctx, r, epochScript, params{plan: p})
+// checkValues only warns if it cannot read them, as a large table may have no index yet.
+func (r *Rule) checkValues(ctx context.Context, p plan) (notes []string) {
+	found, err := queryReadable[struct {
+		Placeholders bool `db:"placeholders"`
+		OtherUnit    bool `db:"other_unit"`
+	}](ctx, r, valuesScript, params{plan: &p, previewing: true})
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("look at the values of %s: %w", p.IndexOn, err)
+		return []string{precondition.Warning + "The values of " + p.IndexOn + " could not be read: " + batch.Cause(err)}
 	case found[0].OtherUnit && p.PerSecond == 1:
 		notes = append(notes, precondition.Warning+"Some values of "+p.IndexOn+" look like milliseconds. As seconds, they fall due in thousands of years.")
 	case found[0].OtherUnit:
-		notes = append(notes, precondition.Warning+"Some values of "+p.IndexOn+" look like seconds. As milliseconds they are from the 1970s, and due now.")
+		notes = append(notes, precondition.Warning+"Some values of "+p.IndexOn+" look like seconds. As milliseconds they are from 1970, and never due.")
 	}
-	if found[0].Zero && !p.Notifies() {
-		notes = append(notes, precondition.Warning+"Some values of "+p.IndexOn+" are 0 or less, and so due now. If that means never, say so in where.")
+	if found[0].Placeholders {
+		notes = append(notes, precondition.Warning+"A row has "+p.placeholderAdvice()+".")
 	}
-	return notes, nil
+	return notes
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/pkg/setting"
 	"github.com/presstime/presstime/pkg/sqltext"
 )
@@ -37,6 +38,9 @@ type Config struct {
 	Title   string `yaml:"title"`
 	Data    string `yaml:"data"`
 	History *bool  `yaml:"history"` // nil is true
+	Guard   *bool  `yaml:"guard"`   // nil is true
+
+	registry.Arrival `yaml:",inline"`
 }
 
 // definition is a Config that has been read.
@@ -45,10 +49,12 @@ type definition struct {
 	Title, Data           string
 	Where, Action, Set    string
 	Then                  []sqltext.Statement
-	After                 time.Duration
+	Months                int           // of after
+	After                 time.Duration // the rest of it
 	MaxAge                time.Duration // 0 is no limit
 	PerSecond             int64         // what a number counts in a second; 0 if due is no number
 	KeepsHistory          bool
+	Guards                bool           // against deleting most of the table
 	Zone                  *time.Location // nil is the installation's
 	interval              time.Duration  // 0 leaves it to the type of due
 }
@@ -57,13 +63,13 @@ func (cfg Config) read(name string) (definition, error) {
 	trim := strings.TrimSpace
 	def := definition{
 		Name: name, Table: trim(cfg.Table), Key: cmp.Or(trim(cfg.Key), "id"), Due: trim(cfg.Due), Title: trim(cfg.Title), Data: trim(cfg.Data),
-		KeepsHistory: cfg.History == nil || *cfg.History,
+		KeepsHistory: cfg.History == nil || *cfg.History, Guards: cfg.Delete && (cfg.Guard == nil || *cfg.Guard),
 	}
 	var where, set, then, after, maxAge, epoch, zone, interval error
 	def.Where, where = sqltext.Clause("WHERE", cfg.Where)
 	def.Set, set = sqltext.Clause("SET", cfg.Set)
 	def.Then, then = sqltext.Split(cfg.Then)
-	def.After, after = setting.Duration("after", cfg.After, 0)
+	def.Months, def.After, after = setting.CalendarDuration("after", cfg.After)
 	def.MaxAge, maxAge = setting.Duration("max_age", cfg.MaxAge, 0)
 	def.PerSecond, epoch = readEpoch(cfg.Epoch)
 	def.Zone, zone = setting.Zone("timezone", cfg.Timezone)
@@ -74,6 +80,8 @@ func (cfg Config) read(name string) (definition, error) {
 		return def, err
 	case def.Table == "":
 		return def, setting.Errorf("table", "is missing")
+	case cfg.Guard != nil && !cfg.Delete:
+		return def, setting.Errorf("guard", "only has a meaning with delete: true")
 	case def.Due == "":
 		return def, setting.Errorf("due", "is missing: name the column that has the deadline")
 	case trim(cfg.PollInterval) != "" && (def.interval < 10*time.Millisecond || def.interval > 24*time.Hour):
@@ -118,6 +126,9 @@ func readAction(sets, deletes, notifies bool) (string, error) {
 
 func (d definition) Kind() string { return "deadline:" + d.Name }
 
+// Event is the type of the rule's events.
+func (d definition) Event() string { return "deadline." + d.Name }
+
 // TooOld is the problem of a row that is past max_age, as presstime.expire takes it.
 func (d definition) TooOld() string {
 	if d.Notifies() {
@@ -126,11 +137,14 @@ func (d definition) TooOld() string {
 	return fmt.Sprintf("older than the max_age of %s: `poller retry %s` releases it", d.MaxAge, d.Kind())
 }
 
-// digest changes with all that could change what becomes of a row. Settings at their defaults add nothing, so stored digests stay good.
+// digest changes with all that could change what becomes of a row, which is less than the whole definition. Settings at their defaults add nothing, so stored digests stay good.
 func (d definition) digest(zone string) string {
 	settings := []string{d.Table, d.Key, d.Due, d.Where, d.Set, d.After.String(), zone}
 	if d.Action != actionSet || d.MaxAge != 0 || d.PerSecond != 0 {
 		settings = append(settings, fmt.Sprint(d.Action, d.MaxAge, d.PerSecond))
+	}
+	if d.Months != 0 {
+		settings = append(settings, fmt.Sprint(d.Months, "mo"))
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", settings, d.Then)))
 }

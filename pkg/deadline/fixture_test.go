@@ -1,6 +1,8 @@
 package deadline
 
 import (
+	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,6 +27,7 @@ type fixture struct {
 	t   *testing.T
 	db  *database.DB
 	cfg Config
+	log strings.Builder
 }
 
 func newFixture(t *testing.T, dueType string) *fixture {
@@ -39,6 +42,11 @@ func newFixture(t *testing.T, dueType string) *fixture {
 func (f *fixture) exec(sql string) {
 	f.t.Helper()
 	dbtest.Exec(f.t, f.db, sql)
+}
+
+// addSink adds one that takes every event, without which reminders wait.
+func (f *fixture) addSink() {
+	f.exec(`INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:all', '{%}', '')`)
 }
 
 func (f *fixture) want(want, sql string) {
@@ -61,9 +69,9 @@ func (f *fixture) overdue(rows int) {
 // rule is the rule as a poller that has just started has it.
 func (f *fixture) rule() *Rule {
 	f.t.Helper()
-	rule, err := New(f.db, "close", f.cfg, "test", jobs.Policy{MaxAttempts: 2, Backoff: time.Hour})
+	rule, err := New(f.db, slog.New(slog.NewTextHandler(&f.log, nil)), "close", f.cfg, "test", jobs.Policy{MaxAttempts: 2, Backoff: time.Hour})
 	f.must(err)
-	f.must(rule.Register(f.t.Context()))
+	dbtest.Register(f.t, f.db, rule)
 	return rule
 }
 

@@ -107,5 +107,5 @@ func (r *Rule) indexSQL(ctx context.Context, p *plan, on string) string {
 // fits reports whether PostgreSQL takes the index, or does not let this role try.
 func (r *Rule) fits(ctx context.Context, index trialIndex) bool {
 	_, err := query[string](ctx, r, trialScript, index)
-	return err == nil || database.Code(err) == "42501" || database.Code(err) == "25006"
+	return err == nil || dberror.Code(err) == "42501" || dberror.Code(err) == "25006"
 }

@@ -21,6 +21,9 @@ var rekeySQL string
 
 func (d definition) Notifies() bool { return d.Action == actionNotify }
 
+// OnlyEmits is true of a rule whose whole effect is its event. It waits while no sink takes that.
+func (d definition) OnlyEmits() bool { return d.Notifies() && len(d.Then) == 0 }
+
 // NotifiedUntil is the start of the window. A rule that has not been registered would start with max_age.
 func (d definition) NotifiedUntil() string {
 	return fmt.Sprintf("(SELECT coalesce(min(notified_until), now() - interval '%d microseconds') FROM presstime.deadline WHERE kind = %s)",
@@ -41,7 +44,7 @@ func (r *Rule) noteKeyForm(ctx context.Context, p *plan) error {
 	if len(p.key) == 1 && p.key[0].Type == typeInstant {
 		form += " in " + r.zone()
 	}
-	if _, err := r.db.ExecContext(ctx, rekeySQL, p.Kind(), form, r.poller); err != nil {
+	if _, err := r.db.ExecContext(ctx, rekeySQL, p.Kind(), form, r.poller, p.Digest); err != nil {
 		return fmt.Errorf("note the rule's key: %w", err)
 	}
 	return nil

@@ -17,7 +17,7 @@ const outcomes = `SELECT coalesce(string_agg(key || ' ' || outcome, '; ' ORDER B
 func newReminders(t *testing.T, dueType string) *fixture {
 	f := newFixture(t, dueType)
 	f.cfg.Set, f.cfg.Notify = "", true
-	f.exec(`INSERT INTO presstime.kind (kind, events) VALUES ('deliver:all', '{%}')`)
+	f.addSink()
 	return f
 }
 

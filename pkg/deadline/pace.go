@@ -16,6 +16,9 @@ const (
 	countRestFactor = 200
 	quickCount      = 10 * time.Millisecond
 
+	// Looking for placeholders only serves the log, and may pass over many that do not match where.
+	placeholderRestFactor = 2000
+
 	longestLinger = 30 * time.Millisecond
 
 	// Passing over parked rows earns a longer rest, for as long as an edit is still seen within seconds.
@@ -29,6 +32,7 @@ type probeOptions struct {
 	Since             *time.Time // only those that fell due after this, so that parked rows cost nothing
 	Count             bool       // count the rows that are not due yet
 	DropStaleFailures bool       // drop the failures of rows that were edited or have left the rule
+	FindPlaceholders  bool       // say whether any row has a due before 1971
 
 	// What standbys are to expect after a whole scan: the longest rest, and how soon the next comes.
 	Rest, NextWithin time.Duration
@@ -44,6 +48,7 @@ type pace struct {
 
 	pollAt, dueAt, watchAt   time.Time     // reasons to wake; a zero dueAt or watchAt is none
 	sweepAt, countAt, dropAt time.Time     // the ends of rests
+	placeholdersAt           time.Time     // and of that after a look for placeholders
 	swept                    time.Time     // the last whole scan, by the database's clock
 	counting                 time.Duration // what the last count took
 	scanning                 time.Duration // and the last scan
@@ -86,6 +91,7 @@ func (p *pace) options(now time.Time) probeOptions {
 	switch {
 	case wanted && !now.Before(p.sweepAt) && (polling || !p.ordered):
 		o = probeOptions{Scan: true, DropStaleFailures: true, Count: !p.ordered || p.mayCount(now), Rest: 2 * p.rest, NextWithin: max(p.interval, 2*p.rest)}
+		o.FindPlaceholders = o.Count && !now.Before(p.placeholdersAt)
 	case wanted && p.ordered:
 		o.Scan, o.Since = true, new(p.swept)
 	}
@@ -106,6 +112,9 @@ func (p *pace) note(o probeOptions, found probe, start, end time.Time) {
 	if o.Count {
 		p.countAt, p.counting = end.Add(countRestFactor*took), took
 	}
+	if o.FindPlaceholders {
+		p.placeholdersAt = end.Add(placeholderRestFactor * took)
+	}
 	if o.Scan {
 		p.dueAt, p.known, p.scanning = time.Time{}, nil, took
 		for i := range slices.Backward(found.NextIn) {
@@ -123,8 +132,11 @@ func (p *pace) note(o probeOptions, found probe, start, end time.Time) {
 	if found.HasFailures || found.Paused {
 		p.watchAt = earlier(start.Add(watchInterval), in(end, found.RetryIn))
 	}
-	if found.Dropped > 0 || (p.paused && !found.Paused) {
+	if found.Dropped > 0 {
 		p.pollAt = end
+	}
+	if p.paused && !found.Paused { // the rest that a paused backlog has earned is not to delay its drain
+		p.pollAt, p.sweepAt = end, end
 	}
 	p.paused, p.hasFailures = found.Paused, found.HasFailures
 }

@@ -22,7 +22,7 @@ const (
 
 // Pass implements poll.Task.
 func (r *Rule) Pass(ctx context.Context) (poll.Result, error) {
-	if r.plan == nil || r.plan.Guarded && !r.pace.hasFailures && time.Since(r.guardedAt) > time.Minute {
+	if r.plan == nil || r.plan.SkipsUnreadable && !r.pace.hasFailures && time.Since(r.unreadableAt) > time.Minute {
 		p, err := r.prepare(ctx)
 		if err == nil && p.Notifies() {
 			err = r.noteKeyForm(ctx, p)
@@ -43,6 +43,7 @@ func (r *Rule) Pass(ctx context.Context) (poll.Result, error) {
 	if err != nil { // the table may have been altered
 		r.plan = nil
 	}
+	result.Outage = r.unheard
 	return result, err
 }
 
@@ -58,8 +59,15 @@ func (r *Rule) find(ctx context.Context) (batch.Found, error) {
 		return batch.Found{Due: true, NextIn: new(0.0)}, nil // if none of them is claimed, a probe follows at once
 	}
 	found, err := r.probe(ctx)
-	if err != nil || found.Paused {
+	if r.unheard = nil; err != nil {
 		return batch.Found{}, err
+	}
+	if found.Paused {
+		if again, err := r.whileStopped(ctx); !again {
+			return batch.Found{}, err
+		}
+		r.pace = newPace(r.plan)
+		return batch.Found{NextIn: new(0.0)}, nil
 	}
 	var again *float64
 	if found.Pruned == mostPruned || found.Dropped > 0 && r.def.Notifies() { // there is more to prune, or a reminder to retry

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/pkg/database"
 )
 
@@ -42,13 +43,14 @@ type plan struct {
 	definition
 	table
 
+	Digest    string // of its definition, which has to be in force
 	key, data []column
 	title     *column
 
 	DueValue, DueType string
 	IndexOn           string // due, as an index has it
 	IsExpression      bool
-	Guarded           bool     // the expression has failed for some rows, and is not evaluated for those
+	SkipsUnreadable   bool     // the expression has failed for some rows, and is not evaluated for those
 	Unreadable        []string // their keys, in a preview; otherwise they are parked
 
 	ofTwins string // what an action adds to its keys, if a child table can have the same key again
@@ -61,7 +63,7 @@ func (r *Rule) prepare(ctx context.Context) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{definition: r.def, table: t}
+	p := &plan{definition: r.def, table: t, Digest: r.Definition().Digest}
 	if err := p.findColumns(); err != nil {
 		return nil, err
 	}
@@ -118,7 +120,7 @@ func (r *Rule) explain(ctx context.Context, p *plan) error {
 // advise adds the remedy to an error of planning, where the server's words lack it.
 func (p *plan) advise(part part, err error) string {
 	const undefinedColumn, noPrivilege = "42703", "42501"
-	switch code := database.Code(err); {
+	switch code := dberror.Code(err); {
 	case code == undefinedColumn && part.setting == "where" && oneName.MatchString(p.Where) && p.Where != strings.ToLower(p.Where):
 		return fmt.Sprintf(`; YAML takes the double quotes off a name, so write where: '"%s"'`, p.Where)
 	case code == noPrivilege && part.setting == "where" && !p.Lockable && !p.Notifies():

@@ -20,13 +20,15 @@ var (
 	previewScript = newScript(`
 		SET LOCAL statement_timeout = 0;
 		SELECT count(at) FILTER (WHERE NOT too_old) AS due, count(*) FILTER (WHERE too_old) AS too_old, count(*) - count(at) AS unreadable,
-		       presstime.paused({{quote .Kind}}) AS paused
+		       presstime.is_paused({{quote .Kind}}) AS paused,
+		       EXISTS (SELECT FROM presstime.deadline d JOIN presstime.kind k USING (kind)
+		               WHERE kind = {{quote .Kind}} AND d.digest = {{quote .RowDigest}} AND NOT k.guard_due AND k.removed_at IS NULL) AS counted
 		FROM (SELECT {{template "instant" .}}, {{template "too_old" .}} FROM {{.Relation}} WHERE {{template "claimable" .}} OFFSET 0) claimable (at, too_old)`)
 	aheadScript = newScript(`
 		SELECT coalesce(key, '') AS key, coalesce(title, '') AS title, presstime.finite(at) AS due_at
 		FROM (SELECT {{.Shown}}, {{template "instant" .}} FROM {{.Relation}}
 		      WHERE {{template "claimable" .}} AND {{template "instant" .}} IS NOT NULL AND NOT {{template "too_old" .}}
-		      ORDER BY {{if .IsText}}3{{else}}{{template "due" .}}{{end}} LIMIT {{.Limit}}) ahead (key, title, at)`)
+		      ORDER BY {{if or .IsText .Months}}3{{else}}{{template "due" .}}{{end}} LIMIT {{.Limit}}) ahead (key, title, at)`)
 )
 
 // Preview says what a pass would do.
@@ -40,7 +42,8 @@ func (r *Rule) Preview(ctx context.Context) (string, error) {
 		TooOld     int  `db:"too_old"`
 		Unreadable int  `db:"unreadable"`
 		Paused     bool `db:"paused"`
-	}](ctx, r, previewScript, params{plan: p, previewing: true})
+		Counted    bool `db:"counted"` // the guard has had its say
+	}](ctx, r, previewScript, params{plan: p, previewing: true, RowDigest: r.def.digest(r.zone())})
 	if err != nil {
 		return "", fmt.Errorf("count the due rows: %w", err)
 	}
@@ -63,7 +66,14 @@ func (r *Rule) Preview(ctx context.Context) (string, error) {
 	if len(p.Unreadable) > 0 {
 		text += fmt.Sprintf("; %d for which due fails, such as %q", len(p.Unreadable), p.Unreadable[0])
 	}
-	return text, nil
+	if counts[0].Counted {
+		return text, nil
+	}
+	mass, err := r.massDeletion(ctx, *p)
+	if mass != "" {
+		text += "; it would start paused, as " + mass
+	}
+	return text, err
 }
 
 // List returns the rows that the rule would act on within a span from now, as they are now.
@@ -85,12 +95,13 @@ func (r *Rule) Locate(ctx context.Context, key string) (explain.Row, error) {
 		key = strings.Trim(key, "()[]{} ")
 	}
 	rows, err := query[struct {
-		Key      string     `db:"key"`
-		DueAt    *time.Time `db:"due_at"`
-		Matches  bool       `db:"matches"`
-		Notified bool       `db:"notified"`
-		InWindow bool       `db:"in_window"`
-		Locked   bool       `db:"locked"`
+		Key         string     `db:"key"`
+		DueAt       *time.Time `db:"due_at"`
+		Matches     bool       `db:"matches"`
+		Placeholder bool       `db:"placeholder"`
+		Notified    bool       `db:"notified"`
+		InWindow    bool       `db:"in_window"`
+		Locked      bool       `db:"locked"`
 	}](ctx, r, locateScript, params{plan: p, Sought: key})
 	if dberror.Classify(err) == dberror.BadRow { // the key is not of the columns' types, or due fails
 		return explain.Row{Key: key, Reason: fmt.Sprintf("no such row of %s can be read: %s", p.Relation, batch.Cause(err))}, nil
@@ -106,6 +117,8 @@ func (r *Rule) Locate(ctx context.Context, key string) (explain.Row, error) {
 	switch found.Key = row.Key; {
 	case !row.Matches:
 		found.Gone, found.Reason = true, "its row does not match where: "+p.Where
+	case row.Placeholder:
+		found.Reason = "its row has " + p.placeholderAdvice()
 	case row.DueAt == nil:
 		found.Reason = fmt.Sprintf("its row has no time in %s, or one after the year 9999, so it is never due", p.IndexOn)
 	case row.Notified:

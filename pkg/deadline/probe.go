@@ -2,6 +2,7 @@ package deadline
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -14,11 +15,11 @@ import (
 )
 
 const probeColumns = `(now timestamptz, paused boolean, has_failures boolean, dropped bigint, retries text[],
-	retry_in float8, due bigint, first text, next_keys text[], next_in float8[], pruned bigint)`
+	retry_in float8, due bigint, first text, next_keys text[], next_in float8[], pruned bigint, has_placeholders boolean)`
 
 type probe struct {
 	Now         time.Time       `db:"now"`
-	Paused      bool            `db:"paused"`
+	Paused      bool            `db:"paused"` // or stopped for another cause
 	HasFailures bool            `db:"has_failures"`
 	Dropped     int             `db:"dropped"`  // stale failures
 	Retries     pq.StringArray  `db:"retries"`  // keys whose next attempt is due
@@ -29,12 +30,15 @@ type probe struct {
 	NextIn      pq.Float64Array `db:"next_in"`   // seconds until each of those
 	Pruned      int             `db:"pruned"`    // records of reminders
 
+	HasPlaceholders bool `db:"has_placeholders"`
+
 	whole bool // it scanned all of the rule's rows
 }
 
 // probe is all that an idle pass costs: one statement, which also refreshes the dashboard.
 func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 	options := r.pace.options(time.Now())
+	options.FindPlaceholders = options.FindPlaceholders && !r.loggedPlaceholders
 	query, err := probeScript.Render(params{plan: r.plan, probeOptions: options, Selection: batch.Selection{Limit: r.retries.Size()}})
 	if err != nil {
 		return found, err
@@ -42,11 +46,18 @@ func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 	// Only a function can change the session, and saving that costs as much as the rest of an idle probe.
 	restoreSession := r.plan.MayReadOtherRows()
 	timed, elapsed := timeout.Stopwatch(ctx) // waiting for a connection earns no rest
-	call := `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS ` + probeColumns + ` WHERE ` + batch.ShowAtWork(r.def.Kind())
-	err = r.guests.GetContext(timed, &found, call, r.zone(), query, restoreSession)
+	call := `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS ` + probeColumns + ` WHERE ` + batch.ShowAtWork(r.def.Kind()) +
+		` AND (SELECT presstime.in_force($4, $5))`
+	err = r.guests.GetContext(timed, &found, call, r.zone(), query, restoreSession, r.def.Kind(), r.plan.Digest)
 	took, end := elapsed(), time.Now()
-	if err != nil {
+	if errors.Is(err, sql.ErrNoRows) { // the counts, failures and reminders' window are another definition's
+		found.Paused = true
+	} else if err != nil {
 		return found, fmt.Errorf("look for due rows: %w", blameWhere(ctx, err))
+	}
+	if found.HasPlaceholders {
+		r.loggedPlaceholders = true
+		r.log.WarnContext(ctx, "rows with a due before 1971 are never due", "kind", r.def.Kind(), "advice", "A row has "+r.plan.placeholderAdvice())
 	}
 	found.whole = options.Whole()
 	r.pace.note(options, found, end.Add(-took), end)

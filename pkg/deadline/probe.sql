@@ -5,6 +5,7 @@ WITH presstime_stale (key, row_version) AS MATERIALIZED (
   FROM (SELECT presstime_key, presstime_version,
                (SELECT {{.Relation}}.xmin FROM {{.Relation}}
                 WHERE {{.HasKey "presstime_key"}} AND ({{.Where}})
+                  AND CASE WHEN {{.Relation}}.xmin = presstime_version THEN {{template "placeholder" .}} END IS NOT TRUE
                   {{- if .Notifies}}
                   AND CASE WHEN {{.Relation}}.xmin = presstime_version THEN true ELSE ({{template "overdue" .}}) END AND {{template "not_notified" .}} IS NOT FALSE
                   {{- end}}
@@ -54,7 +55,7 @@ presstime_matching (shown_key, title, at, typed, waiting) AS MATERIALIZED (
 ),
 {{- end}}
 
-presstime_next (shown_key, title, due_at, key) AS (
+presstime_listed (shown_key, title, due_at, key) AS (
   {{- if not .Scan}}
   -- It reads no row, but fails as a scan would if a column has gone.
   SELECT {{.Shown}}, {{template "instant" .}}, NULL::text FROM {{.Relation}} WHERE false
@@ -63,6 +64,17 @@ presstime_next (shown_key, title, due_at, key) AS (
   {{- else}}
   SELECT {{.Shown}}, {{template "instant" .}}, {{.KeyText}} {{template "upcoming" .}}
   ORDER BY {{template "due" .}} LIMIT {{if .Whole}}200{{else}}20{{end}}
+  {{- end}}
+),
+
+presstime_next AS (
+  TABLE presstime_listed
+  {{- if and .Scan .Months (not .IsText)}}
+  -- With months, a greater due can fall due sooner: 31 August at 09:00 comes before 28 August at 10:00, six months on.
+  UNION
+  SELECT {{.Shown}}, {{template "instant" .}}, {{.KeyText}} {{template "upcoming" .}}
+    AND {{template "due" .}} <= (SELECT {{.LastDueAt "(max(due_at) - interval '1 microsecond')"}} FROM presstime_listed)
+  ORDER BY due_at LIMIT {{if .Whole}}200{{else}}20{{end}}
   {{- end}}
 ),
 
@@ -88,7 +100,7 @@ presstime_found (due, first, oldest, scheduled) AS (
   FROM {{.Relation}}
   WHERE {{template "claimable" .}}
     {{- if .Since}}
-    AND {{template "due" .}} > {{.LastDueAt (printf "%s::timestamptz" (quote (.Since.UTC.Format "2006-01-02 15:04:05.999999Z")))}}
+    AND {{template "due" .}} > {{.AllDueAt (printf "%s::timestamptz" (quote (.Since.UTC.Format "2006-01-02 15:04:05.999999Z")))}}
     {{- end}}
   {{- end}}
 ),
@@ -101,7 +113,7 @@ presstime_counted AS (
       upcoming = CASE WHEN fresh.upcoming <> d.upcoming THEN fresh.upcoming ELSE d.upcoming END
   FROM (SELECT d.kind, (SELECT min(due_at) FROM presstime_next) AS next, coalesce(f.scheduled, d.scheduled) AS scheduled,
                {{- if .Whole}}
-               f.due, CASE WHEN f.due > 0 THEN greatest(nullif(f.oldest, '-infinity'), k.drained_at) END AS oldest,
+               f.due, CASE WHEN f.due > 0 THEN greatest(f.oldest, k.drained_at) END AS oldest,
                (SELECT coalesce(jsonb_agg(jsonb_build_object('key', shown_key, 'title', title, 'due_at', due_at)), '[]') FROM presstime_next) AS upcoming,
                {{- else}}
                greatest(d.due, f.due) AS due, least(d.oldest_due_at, f.oldest) AS oldest, NULL::jsonb AS upcoming,
@@ -132,9 +144,10 @@ presstime_retries AS NOT MATERIALIZED (
   SELECT key, next_attempt_at FROM presstime.failure WHERE kind = {{quote .Kind}} AND next_attempt_at IS NOT NULL
 )
 
-SELECT now(), presstime.paused({{quote .Kind}}), {{template "has_failures" .}}, (SELECT count(*) FROM presstime_stale),
+SELECT now(), NOT ({{template "may_work" .}}), {{template "has_failures" .}}, (SELECT count(*) FROM presstime_stale),
        ARRAY(SELECT key COLLATE "default" FROM presstime_retries WHERE next_attempt_at <= now() ORDER BY next_attempt_at LIMIT {{.Limit}}),
        (SELECT date_part('epoch', min(next_attempt_at) - clock_timestamp()) FROM presstime_retries WHERE next_attempt_at > now()),
-       due, coalesce(first, ''), keys, waits, (SELECT count(*) FROM presstime_pruned)
+       due, coalesce(first, ''), keys, waits, (SELECT count(*) FROM presstime_pruned),
+       {{if .FindPlaceholders}}{{template "has_placeholders" .}}{{else}}false{{end}}
 FROM presstime_found, presstime_soon
 WHERE presstime.require_visible({{quoteAll .Commands}}, {{quote .Relation}}::regclass) -- or a hidden row would lose its failure, and never be due

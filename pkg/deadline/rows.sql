@@ -1,6 +1,8 @@
 {{- /* What the statements of a rule share. They run in the rule's zone. The table keeps its own name,
 so that the rule's SQL may use it, and names of ours that could hide one of the rule's start with presstime_. */ -}}
 
+{{- define "may_work"}}presstime.may_work({{quote .Kind}}, {{quote .Digest}}){{if .OnlyEmits}} AND presstime.wanted({{quote .Event}}){{end}}{{end}}
+
 {{- define "has_failures"}}(SELECT EXISTS (SELECT FROM presstime.failure WHERE kind = {{quote .Kind}})){{end}}
 
 {{- /* The row's failure, as presstime_f, unless the row has been edited since. */}}
@@ -12,7 +14,7 @@ so that the rule's SQL may use it, and names of ours that could hide one of the 
 
 {{- define "due"}}
   {{- if .Unreadable}}(CASE WHEN ({{.Where}}) AND {{.KeyText}} <> ALL ({{quoteAll .Unreadable}}::text[]) THEN {{.DueValue}} END)
-  {{- else if .Guarded}}
+  {{- else if .SkipsUnreadable}}
   (CASE WHEN ({{.Where}}) AND ({{.KeyText}} COLLATE "C" NOT IN (SELECT key FROM presstime.failure WHERE kind = {{quote .Kind}})
                                OR (SELECT presstime_f.next_attempt_at IS NULL {{template "failure" .}}) IS NOT TRUE)
         THEN {{.DueValue}} END)
@@ -20,12 +22,26 @@ so that the rule's SQL may use it, and names of ours that could hide one of the 
   {{- end}}
 {{- end}}
 
-{{- /* When a row falls due. */}}
+{{- /* A value before 1971 is a placeholder or a wrong unit, and is never due. NOT of this bounds a scan of the index. */}}
+{{- define "placeholder"}}
+  {{- if .IsText}}(presstime.read_due({{template "due" .}}::text) = '-infinity')
+  {{- else}}({{template "due" .}} < {{.FirstDue}})
+  {{- end}}
+{{- end}}
+
+{{- define "has_placeholders"}}
+  EXISTS (SELECT FROM (SELECT FROM {{.Relation}} WHERE {{template "matches" .}} AND {{template "placeholder" .}}
+                       {{if not .IsText}}ORDER BY {{template "due" .}}{{end}} LIMIT 1) presstime_first)
+{{- end}}
+
+{{- /* When a row falls due; NULL for a placeholder. */}}
 {{- define "instant"}}
-  {{- if .IsText}}presstime.read_due({{template "due" .}}::text, {{interval .After}})
-  {{- else if .IsDate}}({{template "due" .}} + 1 + {{interval .After}})::timestamptz
-  {{- else if .PerSecond}}presstime.from_epoch({{template "due" .}}::numeric / {{.PerSecond}}, {{interval .After}})
-  {{- else}}({{template "due" .}}::timestamptz + {{interval .After}})
+  {{- if .IsText}}nullif(presstime.read_due({{template "due" .}}::text, {{.AfterSQL}}), '-infinity')
+  {{- else}}(CASE WHEN NOT {{template "placeholder" .}} THEN
+    {{- if .IsDate}} ({{template "due" .}} + {{.AfterSQL}} + interval '1 day')::timestamptz
+    {{- else if .PerSecond}} presstime.from_epoch({{template "due" .}}::numeric / {{.PerSecond}}, {{.AfterSQL}})
+    {{- else}} {{template "due" .}}::timestamptz + {{.AfterSQL}}
+    {{- end}} END)
   {{- end}}
 {{- end}}
 
@@ -36,7 +52,7 @@ so that the rule's SQL may use it, and names of ours that could hide one of the 
 {{- /* Whether it is due by .Until. */}}
 {{- define "overdue"}}
   {{- if .IsText}}coalesce({{template "instant" .}} <= {{.Until}}, {{template "unreadable" .}} IS NOT NULL)
-  {{- else}}{{template "due" .}} <= {{.LastDueAt .Until}} AND {{template "instant" .}} <= {{.Until}}
+  {{- else}}NOT {{template "placeholder" .}} AND {{template "due" .}} <= {{.LastDueAt .Until}} AND {{template "instant" .}} <= {{.Until}}
   {{- end}}
 {{- end}}
 
@@ -56,7 +72,7 @@ so that the rule's SQL may use it, and names of ours that could hide one of the 
 
 {{- define "in_window"}}
   {{- if .IsText}}({{template "instant" .}} > {{.NotifiedUntil}}) IS NOT FALSE
-  {{- else}}{{template "due" .}} > {{.LastDueAt (printf "(%s - %s)" .NotifiedUntil (interval .Slack))}} AND {{template "instant" .}} > {{.NotifiedUntil}}
+  {{- else}}{{template "due" .}} > {{.AllDueAt (printf "(%s - %s)" .NotifiedUntil (interval .Slack))}} AND {{template "instant" .}} > {{.NotifiedUntil}}
   {{- end}}
 {{- end}}
 
@@ -79,7 +95,8 @@ and presstime.expire drops those that have fired. */}}
 
 {{- define "upcoming"}}
   FROM {{.Relation}}
-  WHERE {{template "matches" .}} AND {{template "due" .}} > {{.LastDueAt "now()"}} AND {{template "due" .}} < {{.Never}}
+  WHERE {{template "matches" .}} AND NOT {{template "placeholder" .}} AND {{template "due" .}} > {{.AllDueAt "now()"}} AND {{template "due" .}} < {{.Never}}
+  {{- if .Months}} AND ({{template "due" .}} > {{.LastDueAt "now()"}} OR {{template "instant" .}} > now()){{end}}
 {{- end}}
 
 {{- /* Text does not sort by time, so it is drained in the order of the key.
@@ -102,13 +119,12 @@ Reminders that have fired stay in the index, so those of one instant go in the o
          {{.Relation}}.xmin AS presstime_version,
          {{template "instant" .}} AS presstime_due_at,
          coalesce(CASE WHEN {{template "has_failures" .}} THEN (SELECT presstime_f.due_at {{template "failure" .}}) END,
-                  greatest(nullif(coalesce({{template "instant" .}}, now()), '-infinity'),
-                           (SELECT least(drained_at, now()) FROM presstime.kind WHERE kind = {{quote .Kind}} AND drained_at IS NOT NULL)),
-                  now()) AS presstime_late_from,
+                  greatest(coalesce({{template "instant" .}}, now()),
+                           (SELECT least(drained_at, now()) FROM presstime.kind WHERE kind = {{quote .Kind}} AND drained_at IS NOT NULL))) AS presstime_late_from,
          CASE {{if .IsText}}WHEN {{template "instant" .}} IS NULL THEN {{template "unreadable" .}}{{end}}
               WHEN {{template "too_old" .}} THEN {{quote .TooOld}}::text END AS presstime_problem,
          {{if .Keys}}''{{else}}{{template "cursor" .}}{{end}}::text AS presstime_cursor
   FROM {{.Relation}}
-  WHERE {{template "claimable" .}} AND (SELECT NOT presstime.paused({{quote .Kind}}))
+  WHERE {{template "claimable" .}} AND (SELECT {{template "may_work" .}})
   {{- if not .Keys}}{{template "from_cursor" .}}{{end}}
 {{- end -}}

@@ -8,10 +8,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/internal/guest"
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/poll"
@@ -21,26 +24,35 @@ import (
 type Rule struct {
 	db     *database.DB
 	guests *database.DB // for statements that have the rule's SQL in them
+	log    *slog.Logger
 	poller string
 	retry  jobs.Policy
 	def    definition
 
+	definition func() registry.Definition
+
 	plan    *plan // nil until the table has been looked up
 	pace    pace
 	backlog *backlog // what a pass that ran out of time left
+	unheard error    // why its reminders wait, as of the latest probe
 
-	guardedAt time.Time // when due last failed for a row
+	unreadableAt       time.Time // when due last failed for a row
+	loggedPlaceholders bool
 
 	fresh, retries *batch.Driver
 }
 
 // New checks a rule as far as that needs no database.
-func New(db *database.DB, name string, cfg Config, poller string, retry jobs.Policy) (*Rule, error) {
+func New(db *database.DB, log *slog.Logger, name string, cfg Config, poller string, retry jobs.Policy) (*Rule, error) {
 	def, err := cfg.read(name)
 	if err != nil {
 		return nil, err
 	}
-	r := &Rule{db: db, guests: db, poller: poller, retry: retry, def: def}
+	r := &Rule{db: db, guests: db, log: log, poller: poller, retry: retry, def: def}
+	r.definition = sync.OnceValue(func() registry.Definition {
+		cfg.Timezone = r.zone()
+		return registry.Define(def.Kind(), cfg.Arrival, cfg)
+	})
 	r.fresh = batch.NewDriver(queue{Rule: r, firstAttempts: true}, maxBatch, batchTimeout)
 	r.retries = batch.NewDriver(queue{Rule: r}, maxBatch, batchTimeout)
 	return r, nil
@@ -52,13 +64,14 @@ func (r *Rule) RunOn(pool *database.DB) { r.guests = pool }
 // Info implements poll.Task.
 func (r *Rule) Info() poll.Info { return poll.Info{Kind: r.def.Kind(), Timeout: 5 * time.Minute} }
 
-// Register gives the rule its row in the dashboard. If the rule has changed, its rows in trouble start afresh.
+// Definition is for after the database has been verified, as the rule's zone may be the installation's.
+func (r *Rule) Definition() registry.Definition { return r.definition() }
+
+// Register stores what the rule needs, once its definition is in force. If the rule has changed, its rows in trouble start afresh.
 func (r *Rule) Register(ctx context.Context) error {
-	if err := jobs.Register(ctx, r.db, r.def.Kind()); err != nil {
-		return err
-	}
 	var stoppedNotifying bool
-	err := r.db.GetContext(ctx, &stoppedNotifying, registerSQL, r.def.Kind(), r.def.digest(r.zone()), r.def.Notifies(), r.def.MaxAge.Seconds())
+	err := r.db.GetContext(ctx, &stoppedNotifying, registerSQL, r.def.Kind(), r.def.digest(r.zone()), r.def.Notifies(), r.def.MaxAge.Seconds(),
+		r.Definition().Digest, r.def.Guards)
 	if err == nil && stoppedNotifying { // apart, so that other rules need no rights on that table
 		_, err = r.db.ExecContext(ctx, `DELETE FROM presstime.notified WHERE kind = $1`, r.def.Kind())
 	}

@@ -1,6 +1,7 @@
 package deadline
 
 import (
+	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -36,7 +37,7 @@ func TestEachTypeOfColumnExpiresOnlyWhatIsDueInTheRulesZone(t *testing.T) {
 func TestRacingPollersCommitEverythingOnceAndTogether(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	f.cfg.Then = `INSERT INTO log SELECT id, open FROM expired`
-	f.exec(`INSERT INTO presstime.kind (kind, events) VALUES ('deliver:all', '{%}')`)
+	f.addSink()
 	f.overdue(500)
 	var wg sync.WaitGroup
 	for range 3 {
@@ -122,7 +123,7 @@ func TestARowThatIsInsertedOverdueIsLateOnlySinceTheLastDrain(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	f.overdue(1)
 	f.once(1, 0)
-	f.exec(`INSERT INTO task (id, due) VALUES (2, '2020-01-01'), (3, '-infinity')`)
+	f.exec(`INSERT INTO task (id, due) VALUES (2, '2020-01-01'), (3, '1971-01-02')`)
 	f.once(2, 0)
 	f.want("1", `SELECT string_agg(key, ' ') FROM presstime.history WHERE lateness_seconds > 3600`)
 }
@@ -196,12 +197,17 @@ func TestMistakesNameTheirKey(t *testing.T) {
 		"max_age: must be at least":        func(c *Config) { c.MaxAge = "-1h" },
 		`write where: '"isOpen"'`:          func(c *Config) { c.Where = "isOpen" },
 		`after: "24" is not a duration`:    func(c *Config) { c.After = "24" },
-		`after: "1M" is not a duration`:    func(c *Config) { c.After = "1M" },
+		`write it in y, mo (months), d`:    func(c *Config) { c.After = "6M" },
+		`max_age: "1mo" is not a duration`: func(c *Config) { c.MaxAge = "1mo" },
+		"where: is only a comment":         func(c *Config) { c.Where = "-- open\n-- AND note IS NULL\n" },
+		"where: is only a semicolon":       func(c *Config) { c.Where = " ; " },
+		"set: is only a comment":           func(c *Config) { c.Set = "/* open = false */;" },
+		"due: is only a comment":           func(c *Config) { c.Due = "/* due */" },
 		`timezone: unknown time zone "+8"`: func(c *Config) { c.Timezone = "+8" },
 	} {
 		cfg := f.cfg
 		change(&cfg)
-		rule, err := New(f.db, "close", cfg, "test", jobs.Policy{})
+		rule, err := New(f.db, slog.New(slog.DiscardHandler), "close", cfg, "test", jobs.Policy{})
 		if err == nil {
 			_, err = rule.Check(t.Context())
 		}

@@ -47,6 +47,7 @@ type params struct {
 	Few           bool // one batch will take all that is due
 	Claim, Poller string
 	Sought        string // a key
+	RowDigest     string // as presstime.deadline has it
 	previewing    bool
 	within        time.Duration // a preview looks this far ahead
 }

@@ -63,8 +63,8 @@ func TestANumberIsReadInItsUnitAndMayBeAnything(t *testing.T) {
 			f.cfg.Epoch, f.cfg.After, f.cfg.Timezone = c.epoch, "1h", "Asia/Kathmandu"
 			f.exec(`INSERT INTO task (id, due) SELECT id, (extract(epoch FROM now()) + shift) * ` + c.perSecond + ` FROM (VALUES (1, -3660), (2, -3000)) v (id, shift);
 			        INSERT INTO task (id, due) VALUES (3, NULL), (4, ` + c.never + `), (5, -2147483648)`)
-			f.once(2, 0)
-			f.want("1 5", closed)
+			f.once(1, 0)
+			f.want("1", closed)
 			f.want("2 10", `SELECT key || ' ' || round(extract(epoch FROM due_at - now()) / 60) FROM presstime.upcoming`)
 		})
 	}
@@ -76,7 +76,7 @@ func TestCheckWarnsOfNumbersInAnotherUnit(t *testing.T) {
 	for epoch, want := range map[string]string{"seconds": "look like milliseconds", "milliseconds": "look like seconds"} {
 		f.cfg.Epoch = epoch
 		notes, err := f.rule().Check(t.Context())
-		if text := strings.Join(notes, ""); err != nil || !strings.Contains(text, want) || !strings.Contains(text, "0 or less") {
+		if text := strings.Join(notes, ""); err != nil || !strings.Contains(text, want) || !strings.Contains(text, "before 1971") {
 			t.Errorf("got %q, %v", notes, err)
 		}
 	}
@@ -111,6 +111,7 @@ func TestARowForWhichTheExpressionFailsDelaysNoOther(t *testing.T) {
 	for action, cfg := range map[string]Config{"set": {Set: "open = false"}, "notify": {Notify: true}} {
 		t.Run(action, func(t *testing.T) {
 			f := newFixture(t, "timestamp")
+			f.addSink()
 			f.cfg.Due, f.cfg.Set, f.cfg.Notify = "due AT TIME ZONE note", cfg.Set, cfg.Notify
 			f.exec(`INSERT INTO task SELECT id, id < 4, now() AT TIME ZONE 'Asia/Tokyo', zone
 			        FROM (VALUES (1, 'Asia/Tokyo'), (2, 'Mars/Olympus'), (3, 'Europe/Oslo'), (4, 'closed')) v (id, zone)`)

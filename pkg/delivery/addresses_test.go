@@ -196,7 +196,7 @@ func TestASecondSinkCanRemoveWhatTheFirstCannotReach(t *testing.T) {
 	sink, err := pages.New(pages.Config{Dir: s.dir, BaseURL: base})
 	must(t, err)
 	s.exec(`SELECT presstime.retry('deliver:site')`)
-	s.drain(delivery.New(s.db, sink, delivery.Config{Name: "site", StaticBase: new(base), OtherBases: &[]string{oldBase}}))
+	s.drain(delivery.New(s.db, sink, delivery.Config{Definition: named("site"), StaticBase: new(base), OtherBases: &[]string{oldBase}}))
 	s.want("1 old due", stillPublic)
 	s.drain(old.o)
 	old.wantFiles("")

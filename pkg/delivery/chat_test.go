@@ -224,7 +224,7 @@ func TestWhatAChatServiceAnswers(t *testing.T) {
 		f.publish(1, 1)
 		_, err := o.Pass(t.Context())
 		must(t, err)
-		f.want(c.want, fmt.Sprintf(`SELECT left(concat_ws(' ', presstime.paused(kind), state,
+		f.want(c.want, fmt.Sprintf(`SELECT left(concat_ws(' ', presstime.is_paused(kind), state,
 			CASE WHEN next_attempt_at > due_at + interval '25 seconds' THEN 'held' END, last_error), %d) FROM presstime.jobs WHERE key = '1'`, len([]rune(c.want))))
 	}
 }

@@ -7,7 +7,7 @@
 {{define "ready" -}}
   d.kind = {{quote .Kind}} AND d.next_attempt_at <= now()
   AND {{template "free" .}}
-  AND NOT (SELECT presstime.paused({{quote .Kind}}))
+  AND (SELECT {{.MayWork}})
   {{- if .FreshOnly}}
   AND d.last_error IS NULL
   {{- end}}
@@ -78,8 +78,7 @@ chosen AS MATERIALIZED (
 
 leased AS (
   UPDATE presstime.delivery
-  SET lease = {{quote .Lease}}, leased_until = now() + {{interval .LeaseTime}},
-      without_nonce = coalesce(without_nonce, lease IS NOT NULL OR last_error IS NOT NULL)
+  SET lease = {{quote .Lease}}, leased_until = now() + {{interval .LeaseTime}}
   WHERE event_id = ANY ((TABLE chosen)::bigint[]) AND kind = {{quote .Kind}}
   RETURNING event_id
 )

@@ -13,7 +13,7 @@ import (
 func publishedThenDown(t *testing.T, feed Feed) *Outbox {
 	t.Helper()
 	db, _ := dbtest.New(t)
-	dbtest.Exec(t, db, `INSERT INTO presstime.kind (kind, events) VALUES ('deliver:a', '{%}');
+	dbtest.Exec(t, db, `INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:a', '{%}', '');
 		INSERT INTO presstime.event (type, article_id, data) VALUES ('article.published', 1, '{}'), ('article.down', 1, '{}')`)
 	return &Outbox{db: db, kind: "deliver:a", traits: Traits{Feed: feed, Batch: 10}, policy: sending.Policy{Timeout: time.Hour}}
 }

@@ -1,10 +1,6 @@
 package delivery
 
-import (
-	"strings"
-
-	"github.com/presstime/presstime/internal/leadnews"
-)
+import "github.com/presstime/presstime/internal/leadnews"
 
 // Block is a paragraph or an image. Exactly one of its fields is set.
 type Block struct {
@@ -24,15 +20,4 @@ func (a Article) Blocks() []Block {
 		}
 	}
 	return blocks
-}
-
-// PlainText is the text of blocks, a line for each paragraph.
-func PlainText(blocks []Block) string {
-	var lines []string
-	for _, block := range blocks {
-		if block.Text != "" {
-			lines = append(lines, block.Text)
-		}
-	}
-	return strings.Join(lines, "\n")
 }

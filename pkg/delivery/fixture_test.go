@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/delivery"
@@ -51,11 +52,13 @@ func (f *fixture) want(want, sql string) {
 	dbtest.Want(f.t, f.db, want, sql)
 }
 
+func named(name string) registry.Definition { return registry.Definition{Kind: "deliver:" + name} }
+
 // outbox registers a sink under the name.
 func (f *fixture) outbox(name string, sink delivery.Sink, staticBase *string) *delivery.Outbox {
 	f.t.Helper()
-	o := delivery.New(f.db, sink, delivery.Config{Name: name, Poller: "test", StaticBase: staticBase})
-	must(f.t, o.Register(f.t.Context()))
+	o := delivery.New(f.db, sink, delivery.Config{Definition: named(name), Poller: "test", StaticBase: staticBase})
+	dbtest.Register(f.t, f.db, o)
 	f.t.Cleanup(func() { must(f.t, o.Close()) })
 	return o
 }

@@ -36,6 +36,7 @@ var (
 // lease is a batch of deliveries that one poller has claimed. Its exported fields are for the scripts.
 type lease struct {
 	Kind, Poller, Lease string
+	MayWork             string // a condition in SQL
 	LeaseTime           time.Duration
 	LongestBackoff      time.Duration
 	Size                int
@@ -78,7 +79,8 @@ type loaded struct {
 func (o *Outbox) newLease() *lease {
 	b := &lease{
 		Kind: o.kind, Poller: o.cfg.Poller, Lease: rand.Text(), LeaseTime: leaseTime, LongestBackoff: longestBackoff,
-		Size: o.traits.Batch, RetriedRemovals: o.traits.Batch, began: time.Now(), maxAttempts: o.policy.MaxAttempts,
+		MayWork: fmt.Sprintf("presstime.may_work(%s, %s, %t)", pq.QuoteLiteral(o.kind), pq.QuoteLiteral(o.cfg.Definition.Digest), o.resyncing),
+		Size:    o.traits.Batch, RetriedRemovals: o.traits.Batch, began: time.Now(), maxAttempts: o.policy.MaxAttempts,
 		States: o.traits.Feed != Events, Copies: o.traits.Feed == Copies, Bodies: o.traits.Feed == Copies,
 	}
 	if o.policy.AfterPage && o.cfg.Site != nil {

@@ -17,9 +17,10 @@ import (
 
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/presstime/presstime/internal/sending"
+	"github.com/presstime/presstime/internal/webhook"
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/delivery/pages"
-	"github.com/presstime/presstime/pkg/delivery/webhook"
 )
 
 const hookSecret = "whsec_c2VjcmV0LW9mLXRoZS10ZXN0cy0wMTIzNDU2Nzg5"
@@ -156,7 +157,7 @@ func serve(t *testing.T, handler http.HandlerFunc) (url string) {
 }
 
 func hookSink(t *testing.T, url string, events ...string) delivery.Sink {
-	sink, err := webhook.New(webhook.Config{URL: url, Secret: hookSecret, Events: events})
+	sink, err := webhook.New(webhook.Config{URL: url, Secret: sending.List{hookSecret}, Settings: sending.Settings{Events: events}})
 	must(t, err)
 	return sink
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/internal/drain"
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/internal/timeout"
 	"github.com/presstime/presstime/pkg/database"
@@ -37,10 +38,9 @@ var (
 )
 
 type registration struct {
-	Kind     string
-	Patterns []string
-	Copies   bool
-	AtWork   bool
+	Kind, Digest, Design string
+	Patterns             []string
+	Copies               bool
 }
 
 // probe is what the latest poll saw.
@@ -52,8 +52,8 @@ type probe struct {
 
 // Config has the settings of one sink's outbox.
 type Config struct {
-	Name   string
-	Poller string // the id written to history
+	Definition registry.Definition
+	Poller     string // the id written to history
 
 	// StaticBase, for one pages sink only, is the address under which it sets ap_article.static_url.
 	StaticBase *string
@@ -73,7 +73,7 @@ type Outbox struct {
 	cfg    Config
 	kind   string
 
-	atWork    bool      // it has registered as such
+	resyncing bool      // so it also works in a copy of the database
 	passedAt  time.Time // when its latest pass ended
 	found     probe
 	outage    error         // the latest, until something is delivered or nothing is left
@@ -87,7 +87,7 @@ type Outbox struct {
 
 // New returns the outbox of a sink.
 func New(db *database.DB, sink Sink, cfg Config) *Outbox {
-	o := &Outbox{db: db, sink: sink, traits: sink.Traits(), cfg: cfg, kind: "deliver:" + cfg.Name}
+	o := &Outbox{db: db, sink: sink, traits: sink.Traits(), cfg: cfg, kind: cfg.Definition.Kind}
 	o.policy = sending.Policy{Timeout: sending.DefaultTimeout}
 	if s, ok := sink.(sending.Sink); ok {
 		o.policy = s.Policy()
@@ -107,10 +107,11 @@ func (o *Outbox) Info() poll.Info {
 	return info
 }
 
-// Register has events fan out to the sink from now on, whichever poller causes them.
-func (o *Outbox) Register(ctx context.Context) error { return o.register(ctx, false) }
+// Definition is the sink's.
+func (o *Outbox) Definition() registry.Definition { return o.cfg.Definition }
 
-func (o *Outbox) register(ctx context.Context, atWork bool) error {
+// Register has events fan out to the sink from now on, whichever poller causes them. It is for once its definition is in force.
+func (o *Outbox) Register(ctx context.Context) error {
 	patterns := []string{"article.%"}
 	if o.traits.Feed == Events {
 		patterns = nil
@@ -121,14 +122,10 @@ func (o *Outbox) register(ctx context.Context, atWork bool) error {
 			patterns = append(patterns, strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%").Replace(pattern))
 		}
 	}
-	_, err := database.Select[bool](ctx, o.db, database.Limits{}, registerScript, registration{o.kind, patterns, o.traits.Feed == Copies, atWork})
-	if err == nil {
-		_, err = o.db.ExecContext(ctx, `UPDATE presstime.kind SET design = nullif($2, '') WHERE kind = $1 AND coalesce(design, '') <> $2`, o.kind, o.design())
-	}
-	if err != nil {
+	own := registration{o.kind, o.cfg.Definition.Digest, o.design(), patterns, o.traits.Feed == Copies}
+	if _, err := database.Select[bool](ctx, o.db, database.Limits{Lock: time.Second}, registerScript, own); err != nil {
 		return fmt.Errorf("register %s: %w", o.kind, err)
 	}
-	o.atWork = atWork
 	return nil
 }
 
@@ -160,11 +157,6 @@ func (o *Outbox) pass(ctx context.Context) (poll.Result, error) {
 	if o.unsettled != nil {
 		return o.settle(ctx, o.unsettled)
 	}
-	if o.traits.Feed == Copies && !o.atWork {
-		if err := o.register(ctx, true); err != nil {
-			return poll.Result{}, err
-		}
-	}
 	result, err := batch.Steps{Probe: o.probe, Work: o.work, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
 	result.Outage = o.outage
 	return result, err
@@ -174,7 +166,7 @@ func (o *Outbox) pass(ctx context.Context) (poll.Result, error) {
 func (o *Outbox) probe(ctx context.Context) (batch.Found, error) {
 	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
 	defer cancel()
-	if err := o.db.GetContext(ctx, &o.found, probeSQL, o.kind); err != nil {
+	if err := o.db.GetContext(ctx, &o.found, probeSQL, o.kind, o.cfg.Definition.Digest, o.resyncing); err != nil {
 		return batch.Found{}, fmt.Errorf("look for deliveries: %w", err)
 	}
 	if !o.found.Pending {

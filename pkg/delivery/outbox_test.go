@@ -312,7 +312,7 @@ func TestAnEventsIDIsItsOwnAndStaysTheSame(t *testing.T) {
 	}
 	for what, prepare := range map[string]string{
 		"stored by an older release": `UPDATE presstime.event SET nonce = NULL`,
-		"tried by an older poller":   `UPDATE presstime.delivery SET attempts = 1, last_error = 'out'`,
+		"first sent without a nonce": `UPDATE presstime.delivery SET without_nonce = true`,
 	} {
 		if got := ids(prepare); !slices.Equal(got, []string{"evt_1"}) {
 			t.Errorf("an event that was %s went as %v", what, got)

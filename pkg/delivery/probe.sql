@@ -1,8 +1,8 @@
--- Does the sink $1 have anything to send?
-SELECT next.attempt_at IS NOT NULL AND NOT paused AS pending,
-       (next.attempt_at <= now()) IS TRUE AND NOT paused AS due,
-       (next.rewrite_at <= now()) IS TRUE AND NOT paused AS rewrites_due
-FROM presstime.paused($1) AS paused,
+-- Does the sink $1 have anything to send? $2 and $3 are as for may_work.
+SELECT next.attempt_at IS NOT NULL AND may_work AS pending,
+       (next.attempt_at <= now()) IS TRUE AND may_work AS due,
+       (next.rewrite_at <= now()) IS TRUE AND may_work AS rewrites_due
+FROM presstime.may_work($1, $2, $3),
      (SELECT least((SELECT next_attempt_at FROM presstime.delivery
                     WHERE kind = $1 AND last_error IS NULL ORDER BY next_attempt_at LIMIT 1),
                    (SELECT next_attempt_at FROM presstime.delivery

@@ -1,9 +1,12 @@
--- Registers a sink. One that keeps copies from now on has yet to hear of the articles that are hidden already. If an
--- older poller has had it, that waits until this one is at work, so as to include what the older one leaves undone.
-WITH registered AS (
-  INSERT INTO presstime.kind AS k (kind, events, keeps_copies) VALUES ({{quote .Kind}}, {{quoteAll .Patterns}}, {{.Copies}})
-  ON CONFLICT (kind) DO UPDATE SET events = excluded.events, keeps_copies = {{.Copies}} AND (k.keeps_copies OR {{.AtWork}})
-  WHERE (k.events, k.keeps_copies) <> (excluded.events, {{.Copies}} AND (k.keeps_copies OR {{.AtWork}}))
-  RETURNING kind, keeps_copies
+-- Stores what a sink takes, if its definition is in force. One that keeps copies from now on has yet to hear of the articles that are hidden already.
+WITH was AS MATERIALIZED (
+  SELECT kind, keeps_copies FROM presstime.kind WHERE kind = {{quote .Kind}} AND digest = {{quote .Digest}} AND removed_at IS NULL FOR NO KEY UPDATE
+),
+
+registered AS (
+  UPDATE presstime.kind k SET events = {{quoteAll .Patterns}}, keeps_copies = {{.Copies}}, design = nullif({{quote .Design}}, '')
+  FROM was WHERE k.kind = was.kind
+  RETURNING k.kind, k.keeps_copies AND NOT was.keeps_copies AS begins_to_keep
 )
-SELECT {{if .Copies}}presstime.resync_hidden(kind) IS NOT NULL{{else}}true{{end}} FROM registered WHERE keeps_copies
+
+SELECT {{if .Copies}}presstime.resync_hidden(kind) IS NOT NULL{{else}}true{{end}} FROM registered WHERE begins_to_keep

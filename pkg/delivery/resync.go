@@ -31,9 +31,7 @@ func (o *Outbox) Resync(ctx context.Context, report func(poll.Result)) error {
 	if o.traits.Feed != Copies {
 		return errNoCopies
 	}
-	if err := o.register(ctx, true); err != nil {
-		return err
-	}
+	o.resyncing = true
 	if err := o.eachBatchOfArticles(ctx, func(ids []int64) error { return o.resyncArticles(ctx, ids, report) }); err != nil {
 		return err
 	}
@@ -72,7 +70,7 @@ func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(po
 		return fmt.Errorf("queue articles: %w", err)
 	}
 	if b.Leased = leased[0]; len(b.Leased) == 0 {
-		return fmt.Errorf("the sink is paused: run `poller resume %s` first", o.kind)
+		return fmt.Errorf("the sink is paused, or its definition has just changed: run `poller resume %s` first", o.kind)
 	}
 	b.renewal = o.startRenewal(b)
 	result, err := o.deliver(ctx, b)

@@ -1,7 +1,7 @@
 -- Queues articles for one sink, already leased.
 WITH rewrites AS (
   INSERT INTO presstime.event (type, article_id, data)
-  SELECT 'article.resync', id, '{}' FROM unnest({{quoteAll .IDs}}::bigint[]) id WHERE NOT (SELECT presstime.paused({{quote .Batch.Kind}}))
+  SELECT 'article.resync', id, '{}' FROM unnest({{quoteAll .IDs}}::bigint[]) id WHERE (SELECT {{.Batch.MayWork}})
   RETURNING id, at
 ),
 

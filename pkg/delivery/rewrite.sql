@@ -40,8 +40,8 @@ rewrites AS (
 ),
 
 queued AS (
-  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, leased_until)
-  SELECT id, {{quote .Kind}}, at, at, presstime.unleased(true) FROM rewrites
+  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at)
+  SELECT id, {{quote .Kind}}, at, at FROM rewrites
 )
 
 SELECT (SELECT count(*) FROM due) + (SELECT count(*) FROM appeared)

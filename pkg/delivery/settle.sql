@@ -1,6 +1,3 @@
-{{define "unleased" -}}
-presstime.unleased({{if .Copies}}(SELECT type = 'article.resync' FROM presstime.event WHERE id = d.event_id){{else}}false{{end}})
-{{- end}}
 -- Records what came of a batch. Rows that another poller has taken over are left to that one, so
 -- the statement is also safe to repeat.
 WITH tried AS MATERIALIZED (
@@ -25,7 +22,7 @@ recorded AS (
 
 failed AS (
   UPDATE presstime.delivery d
-  SET lease = NULL, leased_until = {{template "unleased" .}},
+  SET lease = NULL, leased_until = NULL,
       last_error = t.error, removal = d.removal OR ({{.Copies}} AND NOT t.visible),
       attempts = d.attempts + (t.outcome <> 'deferred')::integer,
       next_attempt_at = CASE WHEN t.outcome <> 'refused' THEN now() + greatest(
@@ -38,7 +35,7 @@ failed AS (
 ),
 
 released AS (
-  UPDATE presstime.delivery d SET lease = NULL, leased_until = {{template "unleased" .}}
+  UPDATE presstime.delivery d SET lease = NULL, leased_until = NULL
   WHERE event_id = ANY (ARRAY(SELECT unnest({{quoteAll .Leased}}::bigint[])
                               EXCEPT SELECT event_id FROM tried WHERE outcome <> 'interrupted'))
     AND kind = {{quote .Kind}} AND lease = {{quote .Lease}}
@@ -105,8 +102,8 @@ rewrites AS (
 ),
 
 queued AS (
-  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal, leased_until)
-  SELECT id, {{quote .Kind}}, at, at, (data -> 'removal')::boolean, presstime.unleased({{.Copies}}) FROM rewrites
+  INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal)
+  SELECT id, {{quote .Kind}}, at, at, (data -> 'removal')::boolean FROM rewrites
 )
 {{- end}}
 

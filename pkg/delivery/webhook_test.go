@@ -290,8 +290,8 @@ func TestAPurgeWaitsForThePage(t *testing.T) {
 	requests, url := listen(t)
 	sink, err := webhook.New(webhook.Config{URL: url + "/{{path .data.url}}", Method: "PURGE"})
 	must(t, err)
-	purge := delivery.New(f.db, sink, delivery.Config{Name: "purge", Site: &sending.Site{Kind: "deliver:site", Base: "https://h/news"}})
-	must(t, purge.Register(t.Context()))
+	purge := delivery.New(f.db, sink, delivery.Config{Definition: named("purge"), Site: &sending.Site{Kind: "deliver:site", Base: "https://h/news"}})
+	dbtest.Register(t, f.db, purge)
 	site := f.outbox("site", folderSink(t, t.TempDir()), new("https://h/news"))
 	f.publish(1, 1)
 	for range 2 {

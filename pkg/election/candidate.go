@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,11 +27,12 @@ const (
 
 // standing is what etcd last confirmed.
 type standing struct {
-	first bool      // this replica's key is the oldest
-	until time.Time // when that stops being known, by the monotonic clock
+	queued bool      // this replica has its key
+	ahead  []string  // the processes whose keys are older
+	until  time.Time // when that stops being known, by the monotonic clock
 }
 
-// candidate keeps a key under a lease in etcd. The oldest key leads.
+// candidate keeps a key under a lease in etcd, with the name of its process. Those of other databases may be in the same queue.
 //
 // The client's concurrency package does the same but cannot be trusted here: it
 // notices neither a lost lease nor a deleted key, and blocks while etcd is down.
@@ -168,18 +170,17 @@ func (c *candidate) confirm(ctx context.Context, renewals pb.Lease_LeaseKeepAliv
 		if err != nil {
 			return 0, err
 		}
-		first := true
+		var ahead []string
 		for _, key := range queue.Kvs {
 			if clientv3.LeaseID(key.Lease) == c.lease {
-				c.standing.set(standing{first: first, until: asked.Add(c.TTL - leaseMargin)})
+				c.standing.set(standing{queued: true, ahead: ahead, until: asked.Add(c.TTL - leaseMargin)})
 				return queue.Header.Revision, nil
 			}
-			// A key with no lease is no candidate's, and would lead for ever.
-			first = first && key.Lease == 0
+			ahead = append(ahead, strings.ToValidUTF8(strings.ReplaceAll(string(key.Value), "\x00", ""), "")) // a stray key may hold anything
 		}
 		c.losePlace()
 		key := fmt.Sprintf("%s%x", c.prefix(), c.lease)
-		if _, err := c.client.Put(ctx, key, c.ID, clientv3.WithLease(c.lease)); err != nil {
+		if _, err := c.client.Put(ctx, key, c.Process, clientv3.WithLease(c.lease)); err != nil {
 			return 0, err
 		}
 	}

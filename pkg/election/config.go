@@ -2,6 +2,7 @@ package election
 
 import (
 	"cmp"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -14,10 +15,12 @@ import (
 	"time"
 )
 
+// DefaultName is that of an election that was given none.
+const DefaultName = "presstime"
+
 const (
-	defaultName = "presstime"
-	defaultTTL  = 3 * time.Second
-	leastTTL    = 2 * time.Second // etcd grants no less
+	defaultTTL = 3 * time.Second
+	leastTTL   = 2 * time.Second // etcd grants no less
 )
 
 // A name has no slash, so that no election's keys lie under another's prefix.
@@ -27,9 +30,9 @@ var validName = regexp.MustCompile(`^[\pL\pN._-]+$`)
 type Config struct {
 	// ID and Version show in presstime.pollers.
 	ID, Version string
-	// Endpoints are host:port, or http or https URLs. With none, the replica is leader.
+	// Endpoints are host:port, or http or https URLs. With none, the database decides alone.
 	Endpoints []string
-	// Name tells apart installations that share an etcd. The default is "presstime".
+	// Name tells apart groups of replicas that each have a leader. The default is DefaultName.
 	Name string
 	// TTL is the lease, in whole seconds. The default is 3 s.
 	TTL time.Duration
@@ -37,8 +40,8 @@ type Config struct {
 	CAFile, CertFile, KeyFile string
 	Username, Password        string
 
-	// Kinds returns the kinds of job that the replica has now. With none, the dashboard takes it to have all.
-	Kinds func() []string
+	// Changed, if set, is called when the definitions in force or the live replicas have changed. It must not block.
+	Changed func()
 	// ClockWentBack, if set, is called when a heartbeat finds a stored time that the database's clock has not reached. It must not block.
 	ClockWentBack func()
 }
@@ -46,23 +49,24 @@ type Config struct {
 // settings is a Config that has been checked and completed.
 type settings struct {
 	Config
-	tls *tls.Config
+	Process string // a name that no other has
+	tls     *tls.Config
 }
 
 func (c Config) settings() (settings, error) {
-	c.Name = cmp.Or(strings.TrimSpace(c.Name), defaultName)
+	c.Name = cmp.Or(strings.TrimSpace(c.Name), DefaultName)
 	c.TTL = cmp.Or(c.TTL, defaultTTL)
 	switch {
 	case !validName.MatchString(c.Name):
 		return settings{}, fmt.Errorf("the election name %q is not valid: use only letters, digits, '.', '_' and '-'", c.Name)
 	case c.TTL < leastTTL || c.TTL%time.Second != 0:
-		return settings{}, fmt.Errorf("etcd cannot grant a lease of %s: use whole seconds, at least %s", c.TTL, leastTTL)
+		return settings{}, fmt.Errorf("a lease of %s cannot be granted: use whole seconds, at least %s", c.TTL, leastTTL)
 	case (c.Username == "") != (c.Password == ""):
 		return settings{}, errors.New("the etcd user name and password go together: give both or neither")
 	case (c.CertFile == "") != (c.KeyFile == ""):
 		return settings{}, errors.New("the etcd client certificate and its key go together: give both or neither")
 	}
-	s := settings{Config: c}
+	s := settings{Config: c, Process: rand.Text()}
 	var err error
 	if s.tls, err = c.loadTLS(); err != nil {
 		return settings{}, err

@@ -1,13 +1,15 @@
-// Package election decides which replica works.
+// Package election decides which replica works: the one that holds its election's row in presstime.leader.
+// With etcd, that is the first in etcd's queue of those that use this database. Without, it is whoever finds the row free.
 //
-// It does not guarantee that only one does. Row locks make two at once harmless;
+// It does not guarantee that only one works. Row locks make two at once harmless;
 // the election only saves the second one's effort. So when in doubt it would
 // rather have two work than none:
 //
-//   - The leader exits: it waits for its work, then revokes its lease, and the next takes over at once.
-//   - The leader dies or freezes: its lease expires. If it thaws, its own clock tells it so.
-//   - The leader loses the database: it resigns, and stands again when its heartbeat gets through.
-//   - etcd is out of reach: the leader goes on as acting. If it is gone too, the heartbeats pick another.
+//   - The leader exits: it waits for its work, then gives up its lease, and the next takes over.
+//   - The leader dies or freezes: its lease expires. If it thaws, its next heartbeat tells it so.
+//   - The leader loses the database: it resigns, and stands again when its heartbeat gets through, ahead of the standbys.
+//   - The leader's file is stale: it leaves the lead to any live replica whose file is not.
+//   - etcd is out of reach: the leader goes on as acting. If it is gone too, another takes the row.
 //   - etcd comes back, even empty: everyone takes a lease and there is one leader again.
 package election
 
@@ -15,27 +17,30 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/jmoiron/sqlx"
-
-	"github.com/presstime/presstime/internal/trouble"
 )
+
+// Work is what the replica at work does.
+type Work struct {
+	// Prepare, if set, comes before the replica shows its new role. It must return within a few seconds.
+	Prepare func(context.Context)
+	// Run must go on until its context ends.
+	Run func(context.Context)
+}
 
 // Elector is one replica's part in the election.
 type Elector struct {
 	settings
-	db      *sqlx.DB
 	log     *slog.Logger
-	role    latest[Role]
+	beat    *heartbeat
 	changed signal // etcd or the database has news
 
-	candidate *candidate // nil while out of the election
+	candidate *candidate // nil while out of etcd's queue
 	shift     *shift     // nil while not working
-	attended  time.Time  // when someone was last seen at work
 }
 
 // New checks the settings. It connects to nothing.
@@ -47,27 +52,33 @@ func New(db *sqlx.DB, cfg Config, log *slog.Logger) (*Elector, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Elector{
+	changed := newSignal()
+	return &Elector{settings: s, log: log, changed: changed, beat: &heartbeat{
 		settings: s, db: db, log: log,
-		role:    latest[Role]{value: Standby, changed: newSignal()},
-		changed: newSignal(),
-	}, nil
+		report:   latest[report]{value: report{role: Standby, bid: bid{claim: noClaim}}, changed: newSignal()},
+		sighting: latest[sighting]{changed: changed},
+	}}, nil
 }
 
 // Role is the replica's role now. It is Standby before and after Run.
-func (e *Elector) Role() Role { return e.role.get() }
+func (e *Elector) Role() Role { return e.beat.report.get().role }
 
-// Run takes part in the election until ctx ends, and then returns nil. Whenever
-// the replica is leader or acting it calls work, which must run until its
-// context ends; if work returns sooner, Run resigns and returns an error.
-func (e *Elector) Run(ctx context.Context, work func(ctx context.Context)) error {
-	beat := &heartbeat{
-		db: e.db, log: e.log, id: e.ID, version: e.Version, kinds: e.Kinds, clockWentBack: e.ClockWentBack,
-		role: &e.role, sighting: latest[sighting]{changed: e.changed},
-	}
+// SetFile has the heartbeats tell of another file.
+func (e *Elector) SetFile(file File) { e.beat.report.change(func(r *report) { r.File = file }) }
+
+// Attend writes heartbeats until ctx ends, and takes no part in the election.
+func (e *Elector) Attend(ctx context.Context) {
+	e.beat.report.change(func(r *report) { r.role = once })
+	e.beat.run(ctx)
+}
+
+// Run takes part in the election until ctx ends, and then returns nil. It does the work whenever
+// the replica is leader or acting. If that returns by itself, Run resigns and returns an error.
+func (e *Elector) Run(ctx context.Context, work Work) error {
+	e.beat.end, _ = ctx.Deadline()
 	beatCtx, stopBeating := context.WithCancel(context.WithoutCancel(ctx))
 	var beating sync.WaitGroup
-	beating.Go(func() { beat.run(beatCtx) })
+	beating.Go(func() { e.beat.run(beatCtx) })
 	defer beating.Wait()
 	defer stopBeating()
 	defer e.resign()
@@ -76,15 +87,12 @@ func (e *Elector) Run(ctx context.Context, work func(ctx context.Context)) error
 		if e.shift != nil && e.shift.over() && ctx.Err() == nil {
 			return errors.New("the work ended by itself, so this replica left the election")
 		}
-		role, wait := Leader, time.Hour
-		if len(e.Endpoints) > 0 {
-			role, wait = e.elect(ctx, beat.sighting.get())
+		role, wait := e.elect(ctx, e.beat.sighting.get())
+		if role != Standby && e.shift == nil {
+			e.startWork(ctx, work)
 		}
-		e.setRole(role)
-		if role == Standby {
+		if e.setRole(role); role == Standby {
 			e.stopWork()
-		} else if e.shift == nil {
-			e.shift = startShift(ctx, work, e.changed)
 		}
 		select {
 		case <-ctx.Done():
@@ -95,40 +103,44 @@ func (e *Elector) Run(ctx context.Context, work func(ctx context.Context)) error
 	return nil
 }
 
-// elect stands for election while the database is in reach. It returns the role, and for how long that holds without news.
-func (e *Elector) elect(ctx context.Context, database sighting) (Role, time.Duration) {
+// elect has the heartbeats bid for the lead. It returns the role, and for how long that holds without news.
+func (e *Elector) elect(ctx context.Context, seen sighting) (Role, time.Duration) {
 	now := time.Now()
-	if !now.Before(database.until) {
+	if seen.Yields && e.Role() != Standby {
+		e.log.Warn("giving up the lead, as a leader has replaced a part of this replica's file; reload or restart it")
+	}
+	if len(e.Endpoints) == 0 {
+		e.setBid(bid{claim: ifFree})
+		switch {
+		case !seen.HasPeers: // nobody could succeed it, so its statements may as well wait out a silence
+			return seen.role(false), time.Hour
+		case now.Before(seen.until):
+			return seen.role(false), seen.until.Sub(now)
+		}
+		return Standby, time.Hour
+	}
+	if !now.Before(seen.until) || seen.Yields || seen.waits && e.candidate == nil {
 		e.resign()
 		return Standby, time.Hour
 	}
 	if e.candidate == nil {
-		e.candidate, e.attended = startCandidate(ctx, e.settings, e.log, e.changed), now
+		e.candidate = startCandidate(ctx, e.settings, e.log, e.changed)
 	}
 	etcd := e.candidate.standing.get()
-	role := nextRole(e.ID, e.Role(), now, etcd, database)
-	e.warnIfUnattended(role, database.peers)
-	wait := database.until.Sub(now)
+	own, wait := etcd.bid(now), seen.until.Sub(now)
 	if now.Before(etcd.until) {
 		wait = min(wait, etcd.until.Sub(now))
 	}
-	return role, wait
-}
-
-// warnIfUnattended notices a leader that works for some other database.
-func (e *Elector) warnIfUnattended(role Role, peers []peer) {
-	atWork := func(p peer) bool { return p.Role != Standby || p.ID == e.ID }
-	if role != Standby || slices.ContainsFunc(peers, atWork) {
-		e.attended = time.Now()
-	} else if time.Since(e.attended) > e.TTL+databasePatience {
-		e.attended = time.Now().Add(trouble.RepeatEvery)
-		e.log.Error("nobody is at work, as the election's leader does not use this database; give each installation its own --election-name", "election", e.Name)
+	if e.setBid(own); own.claim == noClaim {
+		return Standby, wait
 	}
+	return seen.role(true), wait
 }
 
 // resign stops the work, and only then releases the lease.
 // Renewal ends first, so work that never returns holds up the others for one lease at most.
 func (e *Elector) resign() {
+	e.setBid(bid{claim: noClaim})
 	e.setRole(Standby)
 	if e.candidate != nil {
 		e.candidate.halt()
@@ -140,11 +152,28 @@ func (e *Elector) resign() {
 	}
 }
 
+func (e *Elector) setBid(b bid) { e.beat.report.change(func(r *report) { r.bid = b }) }
+
 func (e *Elector) setRole(role Role) {
 	if was := e.Role(); was != role {
-		e.role.set(role)
+		e.beat.report.change(func(r *report) { r.role = role })
 		e.log.Info("role changed", "role", string(role), "was", string(was))
 	}
+}
+
+func (e *Elector) startWork(ctx context.Context, work Work) {
+	if work.Prepare != nil {
+		work.Prepare(ctx)
+	}
+	e.beat.report.change(func(r *report) { r.working = true })
+	ctx, cancel := shiftContext(ctx)
+	s := &shift{cancel: cancel, done: make(chan struct{})}
+	e.shift = s
+	go func() {
+		work.Run(ctx)
+		close(s.done)
+		e.changed.raise()
+	}()
 }
 
 func (e *Elector) stopWork() {
@@ -152,6 +181,7 @@ func (e *Elector) stopWork() {
 		e.shift.cancel()
 		<-e.shift.done
 		e.shift = nil
+		e.beat.report.change(func(r *report) { r.working = false })
 	}
 }
 
@@ -161,15 +191,16 @@ type shift struct {
 	done   chan struct{}
 }
 
-func startShift(ctx context.Context, work func(context.Context), ended signal) *shift {
-	ctx, cancel := context.WithCancel(ctx)
-	s := &shift{cancel: cancel, done: make(chan struct{})}
-	go func() {
-		work(ctx)
-		close(s.done)
-		ended.raise()
-	}()
-	return s
+// shiftContext is context.WithCancel, but that a cancel at the parent's end keeps the parent's cause.
+// The lease runs out with the parent's deadline, so the lead may be lost an instant before the context says so.
+func shiftContext(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	return ctx, func() {
+		if end, ok := parent.Deadline(); ok && !time.Now().Before(end) {
+			<-parent.Done()
+		}
+		cancel(context.Cause(parent))
+	}
 }
 
 func (s *shift) over() bool {

@@ -3,10 +3,12 @@ package election_test
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/pkg/devstack"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/devstack/etcd"
 	"github.com/presstime/presstime/pkg/election"
@@ -19,7 +21,8 @@ func TestWithoutEtcdTheReplicaLeads(t *testing.T) {
 	t.Parallel()
 	w := &world{t: t}
 	w.db, w.url = dbtest.New(t)
-	w.db.MustExec(`INSERT INTO presstime.heartbeat (id, role, version, last_seen) VALUES ('gone', 'leader', '', now() - interval '2 hours')`)
+	w.db.MustExec(`INSERT INTO presstime.heartbeat (process, id, role, version, election, kinds, digests, last_seen)
+		VALUES ('x', 'gone', 'leader', '', '', '{}', '{}', now() - interval '2 hours')`)
 	alone := w.startWith(election.Config{ID: "alone", Endpoints: []string{" "}}, w.url)
 	w.await(alone, election.Leader)
 	w.awaitPollers("alone leader")
@@ -72,7 +75,7 @@ func TestWorkThatEndsByItselfGivesUpTheLease(t *testing.T) {
 	w := newWorld(t, etcd.Options{})
 	elector, err := election.New(w.db.DB, w.config("a"), slog.New(slog.DiscardHandler))
 	must(t, err)
-	if elector.Run(t.Context(), func(context.Context) {}) == nil {
+	if elector.Run(t.Context(), election.Work{Run: func(context.Context) {}}) == nil {
 		t.Error("Run returned no error")
 	}
 	w.awaitQueue(0)
@@ -194,7 +197,8 @@ func TestReplicasWithOneIDElectOneLeaderAndWarn(t *testing.T) {
 func TestARestartIsNotTakenForATwin(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, etcd.Options{})
-	w.db.MustExec(`INSERT INTO presstime.heartbeat (id, role, version, last_seen) VALUES ('a', 'standby', '', now() + interval '3 seconds')`)
+	w.db.MustExec(`INSERT INTO presstime.heartbeat (process, id, role, version, election, kinds, digests, last_seen)
+		VALUES ('x', 'a', 'standby', '', '', '{}', '{}', now())`)
 	restarted := w.start("a")
 	w.awaitPollers("a leader")
 	if strings.Contains(restarted.log(), "same id") {
@@ -202,16 +206,147 @@ func TestARestartIsNotTakenForATwin(t *testing.T) {
 	}
 }
 
-func TestInstallationsShareAnEtcdUnderTheirOwnNames(t *testing.T) {
+func TestTwoDatabasesNeverShareALeader(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, etcd.Options{})
-	startInstallation := func(name string) *replica {
-		_, url := dbtest.New(t)
-		config := w.config("a")
-		config.Name = name
-		return w.startWith(config, url)
+	_, stagingURL := dbtest.New(t)
+	staging := w.startWith(w.config("a"), stagingURL)
+	w.await(staging, election.Leader)
+	leader := w.start("a")
+	w.await(leader, election.Leader)
+	standby := w.start("b")
+	w.awaitQueue(3)
+	w.awaitPollers("a leader, b standby")
+	leader.stop()
+	w.await(standby, election.Leader)
+	if staging.shifts.Load() != 1 || !staging.is(election.Leader) {
+		t.Error("the other database's leader was disturbed")
 	}
-	w.await(startInstallation("news-eu"), election.Leader)
-	w.await(startInstallation("news"), election.Leader)
-	w.awaitLog(startInstallation("news"), "--election-name")
+}
+
+// elections runs a test with etcd, and without.
+func elections(t *testing.T, test func(w *world, config func(id string) election.Config)) {
+	t.Parallel()
+	for _, by := range []string{"etcd", "the database"} {
+		t.Run(by, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, etcd.Options{})
+			test(w, func(id string) election.Config {
+				config := w.config(id)
+				if config.TTL = longLease; by != "etcd" {
+					config.Endpoints = nil
+				}
+				return config
+			})
+		})
+	}
+}
+
+func TestEachNameHasOneLeader(t *testing.T) {
+	elections(t, func(w *world, config func(string) election.Config) {
+		var replicas []*replica
+		for _, id := range []string{"a", "b", "c"} {
+			replicas = append(replicas, w.startWith(config(id), w.url))
+		}
+		other := config("other")
+		other.Name = "reports"
+		w.await(w.startWith(other, w.url), election.Leader)
+		for len(replicas) > 0 {
+			w.awaitOnly(election.Leader, replicas...)
+			i := slices.IndexFunc(replicas, func(r *replica) bool { return r.shifts.Load() > 0 })
+			leader := replicas[i]
+			replicas = slices.Delete(replicas, i, i+1)
+			if slices.ContainsFunc(replicas, func(r *replica) bool { return r.shifts.Load() > 0 }) {
+				w.t.Fatal("two have been at work")
+			}
+			leader.stop()
+		}
+	})
+}
+
+func TestAStaleReplicaLeadsOnlyWhileNoOtherIsFresh(t *testing.T) {
+	elections(t, func(w *world, config func(string) election.Config) {
+		stale := w.startWith(config("a"), w.url)
+		stale.SetFile(election.File{Stale: true})
+		w.await(stale, election.Leader)
+		fresh := w.startWith(config("b"), w.url)
+		w.awaitPollers("a standby, b leader")
+
+		stale.SetFile(election.File{}) // a reload takes the lead from nobody
+		dbtest.Eventually(w.t, "the reload to show", func() bool { return !dbtest.Get[bool](w.t, w.db, `SELECT bool_or(stale) FROM presstime.pollers`) })
+		w.awaitQueue(2 * len(config("").Endpoints))
+		if stale.shifts.Load() != 1 || !fresh.is(election.Leader) {
+			w.t.Error("the lead has moved")
+		}
+		stale.SetFile(election.File{Stale: true})
+		fresh.stop()
+		w.await(stale, election.Leader)
+	})
+}
+
+func TestWithoutEtcdALeaderThatIsCutOffIsReplacedAndThenYields(t *testing.T) {
+	t.Parallel()
+	w := &world{t: t}
+	w.db, w.url = dbtest.New(t)
+	path := w.proxy(dbtest.Server(t).Addr())
+	leader := w.startWith(election.Config{ID: "a"}, path.Reroute(w.url))
+	w.await(leader, election.Leader)
+	standby := w.startWith(election.Config{ID: "b"}, w.url)
+	w.awaitPollers("a leader, b standby")
+	w.awaitEachSeen()
+	path.Silence()
+	w.await(standby, election.Leader)
+	w.await(leader, election.Standby)
+	path.Restore()
+	w.awaitPollers("a standby, b leader")
+}
+
+func TestAfterAnOutageAStandbyLeavesTheLeaderTimeToReturn(t *testing.T) {
+	elections(t, func(w *world, config func(string) election.Config) {
+		var replicas []*replica
+		var paths []*devstack.Proxy
+		for _, id := range []string{"a", "b"} {
+			path, short := w.proxy(dbtest.Server(w.t).Addr()), config(id)
+			short.TTL = 0
+			replicas, paths = append(replicas, w.startWith(short, path.Reroute(w.url))), append(paths, path)
+			w.await(replicas[0], election.Leader)
+		}
+		w.awaitPollers("a leader, b standby")
+		w.awaitEachSeen()
+		paths[0].Silence()
+		paths[1].Silence()
+		w.await(replicas[0], election.Standby)
+		w.awaitLog(replicas[1], "the heartbeat in the database is failing")
+		paths[1].Restore()
+		w.await(replicas[1], election.Leader) // as the former leader stays away
+		if waited := replicas[1].loggedAt(w.t, "role=leader").Sub(replicas[1].loggedAt(w.t, "the database is failing")); waited < 2*time.Second {
+			w.t.Errorf("the standby took the lead after %s", waited)
+		}
+	})
+}
+
+func TestReplicasOnTwoEtcdsEndWithOneLeader(t *testing.T) {
+	t.Parallel()
+	w, other := newWorld(t, etcd.Options{}), newWorld(t, etcd.Options{})
+	first := w.start("a")
+	w.await(first, election.Leader)
+	second := w.startWith(other.config("b"), w.url)
+	w.await(second, election.Leader)
+	w.await(first, election.Standby)
+	second.stop()
+	w.await(first, election.Leader)
+}
+
+// A CronJob's poller ends at a known time, by which the next has to take over.
+func TestALeaseEndsWithItsReplica(t *testing.T) {
+	t.Parallel()
+	db, _ := dbtest.New(t)
+	elector, err := election.New(db.DB, election.Config{ID: "a", TTL: time.Hour}, slog.New(slog.DiscardHandler))
+	must(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+	defer cancel()
+	must(t, elector.Run(ctx, election.Work{Run: func(context.Context) {
+		dbtest.Want(t, db, true, `SELECT until - now() BETWEEN '8 minutes' AND '10 minutes 5 seconds' FROM presstime.leader`)
+		cancel()
+	}}))
 }

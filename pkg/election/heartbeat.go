@@ -4,7 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"log/slog"
-	"slices"
+	"reflect"
 	"time"
 
 	"github.com/jmoiron/sqlx"
@@ -16,6 +16,8 @@ import (
 const (
 	beatInterval = time.Second
 	beatTimeout  = 3 * time.Second
+	// headStart is how long the former leader has, after an outage, to bid alone. Or an outage could put a standby's file in force.
+	headStart = 2 * time.Second
 	// databasePatience is how long a replica stays in the election without a heartbeat.
 	databasePatience = 5 * time.Second
 )
@@ -23,88 +25,107 @@ const (
 //go:embed heartbeat.sql
 var heartbeatSQL string
 
-// peer is another live replica.
-type peer struct {
-	ID   string `db:"id"`
-	Role Role   `db:"role"`
+// File is what a process has of the configuration, as the others see it.
+type File struct {
+	Kinds, Digests []string // each kind, and the hash of its definition
+	Stale          bool     // a leader has replaced a part of it
+}
+
+// report is what the next heartbeat says.
+type report struct {
+	File
+
+	role    Role
+	working bool // the work has yet to return, so the lead is not released
+	bid     bid
 }
 
 // sighting is what the last successful heartbeat saw.
 type sighting struct {
+	Leads         bool     `db:"leads"`
+	Yields        bool     `db:"yields"`  // it is stale, and a live replica is not
+	FreeIn        *float64 `db:"free_in"` // seconds until another's lead runs out
+	HasTwin       bool     `db:"has_twin"`
+	HasPeers      bool     `db:"has_peers"`
+	ClockWentBack bool     `db:"clock_went_back"`
+	Stamp         string   `db:"stamp"` // changes with the definitions in force, the live replicas and their leader
+
+	bid   bid       // that the heartbeat made
+	waits bool      // it was a standby when its heartbeats failed, and leaves the former leader time to come back
 	until time.Time // when the database counts as out of reach
-	peers []peer
 }
 
-// heartbeat keeps this replica in presstime.pollers.
+// heartbeat keeps this process in presstime.processes and, if it leads, in presstime.leader.
 type heartbeat struct {
-	db            *sqlx.DB
-	log           *slog.Logger
-	id, version   string
-	kinds         func() []string // may be nil
-	clockWentBack func()          // may be nil
-	role          *latest[Role]
-	sighting      latest[sighting]
+	settings
+	db       *sqlx.DB
+	log      *slog.Logger
+	report   latest[report]
+	sighting latest[sighting]
 
-	startedAt  time.Time
-	twinWarned time.Time
+	end       time.Time // when the process is to stop; zero is never
+	warnAfter time.Time // of a twin
+	waitUntil time.Time // see sighting.waits
+	won       bool      // it has led by its present place in etcd
 }
 
-// run beats every second, and at once when the role changes. When ctx ends it removes the row.
+// run beats every second, and at once when there is news. When ctx ends it removes its rows.
 func (h *heartbeat) run(ctx context.Context) {
-	h.startedAt = time.Now().Truncate(time.Microsecond)
+	h.warnAfter = time.Now().Add(databasePatience) // the twin may be this replica before it was killed
 	failures := trouble.Log{To: h.log, With: "the heartbeat in the database"}
 	defer h.leave()
 	for ctx.Err() == nil {
 		next := time.After(beatInterval)
-		failures.Note(h.beat())
+		seen, err := h.beat()
+		if failures.Note(err); err != nil && !h.sighting.get().Leads && !h.sighting.get().until.IsZero() {
+			h.waitUntil = time.Now().Add(beatInterval + headStart)
+		}
+		var free <-chan time.Time
+		if err == nil && seen.bid.claim != noClaim && !seen.Leads && seen.FreeIn != nil && *seen.FreeIn > 0 {
+			free = time.After(time.Duration(*seen.FreeIn * float64(time.Second)))
+		}
 		select {
 		case <-ctx.Done():
-		case <-h.role.changed:
+		case <-h.report.changed:
+		case <-free:
 		case <-next:
 		}
 	}
 }
 
 // beat is not cancelled on exit, as an abandoned write could land after leave.
-func (h *heartbeat) beat() error {
-	asked := time.Now()
+func (h *heartbeat) beat() (sighting, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), beatTimeout)
 	defer cancel()
-	var rows []struct {
-		peer
-
-		ClockWentBack bool `db:"went_back"`
+	r, lease := h.report.get(), h.TTL
+	if !h.end.IsZero() { // so that the next is at work the moment that this one stops
+		lease = min(lease, time.Until(h.end))
 	}
-	var kinds pq.StringArray
-	if h.kinds != nil {
-		kinds = append(pq.StringArray{}, h.kinds()...)
+	was, seen := h.sighting.get(), sighting{bid: r.bid, waits: time.Now().Before(h.waitUntil), until: time.Now().Add(databasePatience)}
+	bids := r.bid.claim == byEtcd || r.bid.claim == ifFree && !seen.waits
+	// Each win in etcd takes the lead from another only once, or replicas on two etcds would both go on leading.
+	h.won = h.won && reflect.DeepEqual(r.bid, was.bid)
+	array := func(texts []string) pq.StringArray { return append(pq.StringArray{}, texts...) }
+	if err := h.db.GetContext(ctx, &seen, heartbeatSQL, h.Process, h.ID, r.role, h.Version, h.Name, array(r.Kinds), array(r.Digests), r.Stale,
+		bids, array(r.bid.ahead), (h.TTL + databasePatience).Seconds(), lease.Seconds(), r.working, r.bid.claim == byEtcd && !h.won); err != nil {
+		return seen, err
 	}
-	if err := h.db.SelectContext(ctx, &rows, heartbeatSQL, h.id, h.role.get(), h.version, h.startedAt, kinds); err != nil {
-		return err
+	h.won = h.won || seen.Leads
+	h.sighting.set(seen)
+	if seen.ClockWentBack && h.ClockWentBack != nil {
+		h.ClockWentBack()
 	}
-	var peers []peer
-	for _, row := range rows {
-		if row.ID != "" {
-			peers = append(peers, row.peer)
-		}
+	if seen.Stamp != was.Stamp && h.Changed != nil {
+		h.Changed()
 	}
-	if rows[0].ClockWentBack && h.clockWentBack != nil {
-		h.clockWentBack()
+	if seen.HasTwin && r.role != once && time.Now().After(h.warnAfter) {
+		h.warnAfter = time.Now().Add(trouble.RepeatEvery)
+		h.log.Warn("another replica has the same id, so the views do not tell the two apart; give each its own --id", "shared_id", h.ID)
 	}
-	ownID := func(p peer) bool { return p.ID == h.id }
-	if h.sighting.get().until.IsZero() {
-		// The first beat may find the row that this replica left when it was killed.
-		peers = slices.DeleteFunc(peers, ownID)
-	}
-	if slices.ContainsFunc(peers, ownID) && time.Since(h.twinWarned) > trouble.RepeatEvery {
-		h.twinWarned = time.Now()
-		h.log.Warn("another replica has the same id, so presstime.pollers shows the two as one; give each its own --id", "shared_id", h.id)
-	}
-	h.sighting.set(sighting{until: asked.Add(databasePatience), peers: peers})
-	return nil
+	return seen, nil
 }
 
-// leave may fail: a row that stays is no longer live after three seconds.
+// leave may fail: rows that stay run out by themselves.
 func (h *heartbeat) leave() {
 	if time.Now().After(h.sighting.get().until) {
 		return
@@ -112,5 +133,6 @@ func (h *heartbeat) leave() {
 	ctx, cancel := context.WithTimeout(context.Background(), exitTimeout)
 	defer cancel()
 	_, _ = h.db.ExecContext(ctx, `
-		DELETE FROM presstime.heartbeat USING set_config('synchronous_commit', 'off', true) WHERE id = $1 AND started_at = $2`, h.id, h.startedAt)
+		WITH released AS (DELETE FROM presstime.leader WHERE process = $1)
+		DELETE FROM presstime.heartbeat USING set_config('synchronous_commit', 'off', true) WHERE process = $1`, h.Process)
 }

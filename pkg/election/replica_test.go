@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -93,6 +94,17 @@ func (w *world) awaitPollers(want string) {
 	})
 }
 
+// awaitEachSeen waits until each replica has had the answer to a heartbeat that saw the others.
+func (w *world) awaitEachSeen() {
+	w.t.Helper()
+	for range 2 {
+		since := dbtest.Get[time.Time](w.t, w.db, `SELECT now()`)
+		dbtest.Eventually(w.t, "a heartbeat of each", func() bool {
+			return dbtest.Get[bool](w.t, w.db, `SELECT min(last_seen) > $1 FROM presstime.heartbeat`, since)
+		})
+	}
+}
+
 type replica struct {
 	*election.Elector
 	working atomic.Bool
@@ -120,7 +132,7 @@ func (w *world) startWith(cfg election.Config, url string) *replica {
 	ctx, r.cancel = context.WithCancel(context.Background())
 	go func() {
 		defer close(r.done)
-		if err := r.Run(ctx, r.work); err != nil {
+		if err := r.Run(ctx, election.Work{Run: r.work}); err != nil {
 			t.Error(err)
 		}
 	}()
@@ -151,6 +163,16 @@ func (r *replica) stop() {
 func (r *replica) log() string {
 	text, _ := os.ReadFile(r.logPath)
 	return string(text)
+}
+
+// loggedAt is the time of the first line that has a text.
+func (r *replica) loggedAt(t *testing.T, text string) time.Time {
+	t.Helper()
+	before, _, _ := strings.Cut(r.log(), text)
+	stamp, _, _ := strings.Cut(before[strings.LastIndex(before, "time=")+len("time="):], " ")
+	at, err := time.Parse(time.RFC3339Nano, stamp)
+	must(t, err)
+	return at
 }
 
 // is reports whether the replica has the role, and works exactly if the role says so.

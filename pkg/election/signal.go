@@ -1,6 +1,7 @@
 package election
 
 import (
+	"reflect"
 	"sync"
 )
 
@@ -28,6 +29,16 @@ func (l *latest[T]) set(value T) {
 	defer l.mu.Unlock()
 	l.value = value
 	l.changed.raise()
+}
+
+// change signals only if edit makes a difference.
+func (l *latest[T]) change(edit func(*T)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	was := l.value
+	if edit(&l.value); !reflect.DeepEqual(was, l.value) {
+		l.changed.raise()
+	}
 }
 
 func (l *latest[T]) get() T {

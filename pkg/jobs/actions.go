@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/internal/transaction"
@@ -14,12 +15,6 @@ import (
 type UnknownKindError string
 
 func (e UnknownKindError) Error() string { return string(e) }
-
-// Register gives a kind its row in the dashboard, if it has none.
-func Register(ctx context.Context, db *database.DB, kind string) error {
-	_, err := db.ExecContext(ctx, `INSERT INTO presstime.kind (kind) VALUES ($1) ON CONFLICT DO NOTHING`, kind)
-	return actionError("register", kind, err)
-}
 
 // Retry has the failed and retrying jobs with these keys, or with no keys all of the kind, tried
 // again at once. It returns how many there were.
@@ -34,10 +29,16 @@ func Pause(ctx context.Context, db *database.DB, kind string) error {
 	return actionError("pause", kind, err)
 }
 
-// Resume ends a pause.
-func Resume(ctx context.Context, db *database.DB, kind string) error {
-	_, err := db.ExecContext(ctx, `SELECT presstime.resume($1)`, kind)
-	return actionError("resume", kind, err)
+// Resume ends a pause. If the guard of a rule holds it too, it returns the reason, and the next call ends that.
+func Resume(ctx context.Context, db *database.DB, kind string) (stillPaused string, err error) {
+	// Sent twice, it would end both.
+	err = transaction.Run(ctx, db.DB, func(tx *sqlx.Tx) error {
+		if _, err := tx.ExecContext(ctx, `SELECT presstime.resume($1)`, kind); err != nil {
+			return err
+		}
+		return tx.GetContext(ctx, &stillPaused, `SELECT coalesce(guard_reason, '') FROM presstime.kind WHERE kind = $1`, kind)
+	})
+	return stillPaused, actionError("resume", kind, err)
 }
 
 func actionError(action, kind string, err error) error {

@@ -1,5 +1,5 @@
 // Package jobs is the state that all kinds of job share: the views, the operator's actions, and
-// what happens to a row that fails.
+// how a row that fails is retried.
 package jobs
 
 import (
@@ -32,10 +32,13 @@ type Kind struct {
 	Unattended           bool     `db:"unattended" json:"unattended"` // no poller at work has it
 	Missed               int64    `db:"missed" json:"missed"`         // news whose time came while it was in review
 
-	Health     string  `db:"health" json:"health"`         // paused, no poller, behind, errors, missed or ok
+	Health     string  `db:"health" json:"health"`         // paused, no poller, behind, errors, missed, differs or ok
 	Conditions string  `db:"conditions" json:"conditions"` // all that is wrong, worst first, with commas between
 	PassError  *string `db:"pass_error" json:"passError"`  // why the kind as a whole is failing
 	DueAtLeast bool    `db:"due_at_least" json:"dueAtLeast"`
+
+	PauseReason *string `db:"pause_reason" json:"pauseReason"` // why it started paused
+	DiffersOn   *string `db:"differs_on" json:"differsOn"`     // the pollers whose file is not the one in force
 }
 
 // Poller is a row of presstime.pollers.
@@ -44,6 +47,8 @@ type Poller struct {
 	Role     string    `db:"role" json:"role"`
 	Version  string    `db:"version" json:"version"`
 	LastSeen time.Time `db:"last_seen" json:"lastSeen"`
+	Election string    `db:"election" json:"election"`
+	Stale    bool      `db:"stale" json:"stale"` // a leader has replaced a part of its file
 }
 
 // ReadStatus reads the views. Publishing is the first kind.
@@ -52,12 +57,12 @@ func ReadStatus(ctx context.Context, db *database.DB) (Status, error) {
 	if err := db.SelectContext(ctx, &status.Kinds, `
 		SELECT kind, paused, scheduled, due, retrying, failed, oldest_overdue_seconds,
 		       done_last_hour, p99_lateness_seconds, last_error, running, unattended, missed,
-		       health, conditions, pass_error, due_at_least
+		       health, conditions, pass_error, due_at_least, pause_reason, differs_on
 		FROM presstime.dashboard ORDER BY kind <> 'publish', kind`); err != nil {
 		return status, fmt.Errorf("read presstime.dashboard: %w", err)
 	}
 	if err := db.SelectContext(ctx, &status.Pollers, `
-		SELECT id, role, version, last_seen FROM presstime.pollers ORDER BY id`); err != nil {
+		SELECT id, role, version, last_seen, election, stale FROM presstime.pollers ORDER BY id`); err != nil {
 		return status, fmt.Errorf("read presstime.pollers: %w", err)
 	}
 	return status, nil

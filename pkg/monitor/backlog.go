@@ -19,8 +19,9 @@ var (
 	databaseUp    = prometheus.NewDesc("presstime_database_up", "1 if the dashboard could be read. While it is 0, the series that come from it are absent.", nil, nil)
 	backlogJobs   = prometheus.NewDesc("presstime_backlog_jobs", "Jobs not yet done, in the whole installation.", []string{"kind", "state"}, nil)
 	oldestOverdue = prometheus.NewDesc("presstime_oldest_overdue_seconds", "How long the oldest due or retrying job has waited.", []string{"kind"}, nil)
-	paused        = prometheus.NewDesc("presstime_paused", "1 if an operator has paused the kind.", []string{"kind"}, nil)
-	unattended    = prometheus.NewDesc("presstime_unattended", "1 if pollers are at work, and none of them has the kind.", []string{"kind"}, nil)
+	paused        = prometheus.NewDesc("presstime_paused", "1 while the kind is paused.", []string{"kind"}, nil)
+	unattended    = prometheus.NewDesc("presstime_unattended", "1 if pollers are at work, and none of them has the kind as it is in force.", []string{"kind"}, nil)
+	differs       = prometheus.NewDesc("presstime_differs", "1 while the file of a live poller does not have the definition in force.", []string{"kind"}, nil)
 	stillPublic   = prometheus.NewDesc("presstime_still_public_seconds", "How long the oldest hidden article has waited for a pages or search sink to remove it.", []string{"kind"}, nil)
 	missedNews    = prometheus.NewDesc("presstime_missed_news", "News whose time came while it was in review, and that nobody has acted on.", nil, nil)
 	clockFaults   = prometheus.NewDesc("presstime_clock_faults", "Schedules and reminders that stand still, as they moved on while the database's clock was ahead.", nil, nil)
@@ -56,7 +57,7 @@ const removalWaitsSQL = `
 	FROM presstime.kind k WHERE keeps_copies`
 
 func (*backlog) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, unattended, stillPublic, missedNews, clockFaults, livePollers} {
+	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, unattended, differs, stillPublic, missedNews, clockFaults, livePollers} {
 		out <- desc
 	}
 }
@@ -79,6 +80,7 @@ func (b *backlog) Collect(out chan<- prometheus.Metric) {
 		gauge(oldestOverdue, k.OldestOverdueSeconds, k.Kind)
 		gauge(paused, oneIf(k.Paused), k.Kind)
 		gauge(unattended, oneIf(k.Unattended && status.AtWork()), k.Kind)
+		gauge(differs, oneIf(k.DiffersOn != nil), k.Kind)
 		if k.Kind == "publish" {
 			gauge(missedNews, float64(k.Missed))
 		}

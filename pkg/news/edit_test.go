@@ -75,7 +75,7 @@ func TestAPublishCannotBeMovedPastItsTakedownUnawares(t *testing.T) {
 	must(r.Edit(t.Context(), "desk", id, Fields{TakedownTime: at("2080-01-01 09:00")}))(t)
 	_, err := r.take(Reschedule, id)
 	wantInvalid(t, err, "publishTime", "2080-01-01 09:00")
-	n := must(r.Reschedule(t.Context(), "desk", id, "2090-01-01 09:00", Some[*string](nil)))(t)
+	n := must(r.Reschedule(t.Context(), "desk", id, "2090-01-01 09:00", Some[*string](nil), Optional[bool]{}))(t)
 	if n.TakedownTime != nil || n.PublishTime.Year() != 2090 {
 		t.Errorf("%+v", n)
 	}

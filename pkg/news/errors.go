@@ -9,7 +9,7 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/internal/dberror"
 )
 
 // ErrNotFound means that nothing has the id, or that readers may not see what has.
@@ -57,10 +57,10 @@ func requireText(field, text string, longest int) error {
 
 // explain turns the refusals of an adopted table's own constraints and triggers into the caller's fault.
 func explain(err error) error {
-	switch {
-	case jobs.Contention(err):
+	switch dberror.Classify(err) {
+	case dberror.Contention:
 		return ConflictError("another transaction is holding this article, so nothing was changed; try again")
-	case jobs.RowFault(err):
+	case dberror.BadRow:
 		refusal := pq.As(err)
 		return invalid(cmp.Or(refusal.Column, "request"), "was refused by the database: %s", refusal.Message)
 	}

@@ -2,13 +2,11 @@ package news
 
 import (
 	"errors"
-	"log/slog"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/jobs"
 	"github.com/presstime/presstime/pkg/publish"
@@ -35,7 +33,7 @@ func newAdoptedNewsroom(t *testing.T) *newsroom {
 	t.Parallel()
 	db := dbtest.Open(t, dbtest.EmptyURL(t))
 	dbtest.Exec(t, db, string(must(os.ReadFile("../database/testdata/leadnews.sql"))(t)))
-	if err := database.Migrate(t.Context(), db, "Asia/Shanghai", slog.New(slog.DiscardHandler)); err != nil {
+	if err := dbtest.Migrate(t.Context(), db, "Asia/Shanghai"); err != nil {
 		t.Fatal(err)
 	}
 	return &newsroom{NewDesk(db), t}

@@ -116,22 +116,13 @@ func (d *Desk) Reject(ctx context.Context, actor string, id ID, reason string) (
 }
 
 // Reschedule moves the publish time, and the takedown time if one is given. It approves nothing.
-func (d *Desk) Reschedule(ctx context.Context, actor string, id ID, publishTime string, takedownTime Optional[*string]) (News, error) {
-	return d.Retime(ctx, actor, id, publishTime, takedownTime, Optional[bool]{})
-}
-
-// Retime is Reschedule, with Fields.KeepDate.
-func (d *Desk) Retime(ctx context.Context, actor string, id ID, publishTime string, takedownTime Optional[*string], keepDate Optional[bool]) (News, error) {
+// keepDate is as Fields.KeepDate.
+func (d *Desk) Reschedule(ctx context.Context, actor string, id ID, publishTime string, takedownTime Optional[*string], keepDate Optional[bool]) (News, error) {
 	return d.edit(ctx, actor, id, Reschedule, Fields{PublishTime: Some(&publishTime), TakedownTime: takedownTime, KeepDate: keepDate})
 }
 
-// Down withdraws the article from readers, whatever the status of its news.
-func (d *Desk) Down(ctx context.Context, actor string, id ID) (News, error) {
-	return d.DownWithReason(ctx, actor, id, "")
-}
-
-// DownWithReason is Down, with a reason for the timeline.
-func (d *Desk) DownWithReason(ctx context.Context, actor string, id ID, reason string) (News, error) {
+// Down withdraws the article from readers, whatever the status of its news. The reason, if any, is for the timeline.
+func (d *Desk) Down(ctx context.Context, actor string, id ID, reason string) (News, error) {
 	reason = strings.TrimSpace(reason)
 	if err := CheckText("reason", reason, 1000); err != nil {
 		return News{}, err

@@ -13,12 +13,14 @@ import (
 func (r *newsroom) take(step Step, id ID) (News, error) {
 	ctx := r.t.Context()
 	return map[Step]func() (News, error){
-		Submit:     func() (News, error) { return r.Submit(ctx, "desk", id) },
-		Approve:    func() (News, error) { return r.Approve(ctx, "desk", id, false) },
-		Reject:     func() (News, error) { return r.Reject(ctx, "desk", id, "Check the figures") },
-		Reschedule: func() (News, error) { return r.Reschedule(ctx, "desk", id, "2090-03-05 09:00", Optional[*string]{}) },
-		Down:       func() (News, error) { return r.Down(ctx, "desk", id) },
-		Up:         func() (News, error) { return r.Up(ctx, "desk", id) },
+		Submit:  func() (News, error) { return r.Submit(ctx, "desk", id) },
+		Approve: func() (News, error) { return r.Approve(ctx, "desk", id, false) },
+		Reject:  func() (News, error) { return r.Reject(ctx, "desk", id, "Check the figures") },
+		Reschedule: func() (News, error) {
+			return r.Reschedule(ctx, "desk", id, "2090-03-05 09:00", Optional[*string]{}, Optional[bool]{})
+		},
+		Down: func() (News, error) { return r.Down(ctx, "desk", id, "") },
+		Up:   func() (News, error) { return r.Up(ctx, "desk", id) },
 	}[step]()
 }
 

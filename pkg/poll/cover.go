@@ -1,8 +1,10 @@
 package poll
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +14,11 @@ import (
 // coverPasses is enough to do the jobs that a task saw coming, then any others, and to look ahead. A task
 // that went on for as long as it found work would go on competing with a leader that has come back.
 const coverPasses = 3
+
+// Has reports whether the loop has a task of a kind.
+func (l *Loop) Has(kind string) bool {
+	return slices.ContainsFunc(*l.runners.Load(), func(r *runner) bool { return r.info.Kind == kind })
+}
 
 // Cover has the tasks of a kind do what is due, in place of the replica that should have, and returns how many jobs they did.
 // It passes over tasks that are at work already, under Run or another cover. The dashboard's errors are left to that replica.
@@ -44,7 +51,7 @@ func (r *runner) cover(ctx context.Context) (done int, err error) {
 		if done += result.Done; ctx.Err() != nil {
 			break
 		} else if err != nil || result.Wait > 0 {
-			return done, err
+			return done, cmp.Or(err, result.Outage)
 		}
 		passCtx = ctx
 	}

@@ -69,10 +69,11 @@ func (l *Loop) newRunner(task Task) *runner {
 func (l *Loop) Run(ctx context.Context) {
 	l.mu.Lock()
 	l.start = func(r *runner) {
-		own, cancel := context.WithCancel(ctx)
+		own, cancel := context.WithCancelCause(ctx)
 		var running sync.WaitGroup
 		running.Go(func() { l.repeat(own, r) })
-		r.cancel, r.wait = cancel, running.Wait
+		// Run can see the end of ctx before own does, and a task needs its cause.
+		r.cancel, r.wait = func() { cancel(context.Cause(ctx)) }, running.Wait
 	}
 	for _, r := range *l.runners.Load() {
 		l.start(r)

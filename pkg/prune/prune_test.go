@@ -48,7 +48,7 @@ func TestAnEventStaysWhileAnyDeliveryOfItIsPending(t *testing.T) {
 	t.Parallel()
 	db, _ := dbtest.New(t)
 	dbtest.Exec(t, db, `
-		INSERT INTO presstime.kind (kind, events) VALUES ('deliver:a', '{_%}'), ('deliver:b', '{_%}');
+		INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:a', '{_%}', ''), ('deliver:b', '{_%}', '');
 		INSERT INTO presstime.event (type, at, data) SELECT type, now() - interval '1 year', '{}' FROM unnest('{finished, half, parked, waiting}'::text[]) type;
 		INSERT INTO presstime.event (type, data) VALUES ('young', '{}');
 		DELETE FROM presstime.delivery USING presstime.event e

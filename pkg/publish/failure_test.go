@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/jobs"
 )
@@ -14,7 +14,7 @@ func TestARowWithNoAuthorOrChannelBacksOffAndIsParked(t *testing.T) {
 	f := newFixture(t)
 	f.cfg.Retry.Backoff = time.Minute
 	f.approve(1, 3)
-	f.exec(`INSERT INTO presstime.kind (kind, events) VALUES ('deliver:alerts', '{job.failed}');
+	f.exec(`INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:alerts', '{job.failed}', '');
 	        UPDATE wm_news SET user_id = 8 WHERE id = 1; UPDATE wm_news SET channel_id = NULL WHERE id = 2`)
 	f.sweep(1, 2)
 	f.sweep(0, 0)
@@ -135,7 +135,7 @@ func TestARevokedGrantParksNothing(t *testing.T) {
 	        REVOKE INSERT ON ap_article_content FROM ` + role)
 	owner := f.db
 	f.db = dbtest.Open(t, dbtest.Server(t).URL(dbtest.Get[string](t, owner, `SELECT current_database()`))+"&role="+role)
-	if _, err := f.try(); database.Code(err) != "42501" {
+	if _, err := f.try(); dberror.Code(err) != "42501" {
 		t.Fatalf("got %v, want a refusal", err)
 	}
 	f.want("", troubles)
@@ -153,7 +153,7 @@ func TestFaultsOfAWholeTableAreBlamedOnNoRow(t *testing.T) {
 	f.commit(tx)
 
 	f.exec(`SELECT setval('ap_article_id_seq', 9223372036854775807)`)
-	if _, err := f.try(); database.Code(err) != "2200H" {
+	if _, err := f.try(); dberror.Code(err) != "2200H" {
 		t.Errorf("got %v, want an exhausted sequence", err)
 	}
 	f.want("", troubles)

@@ -110,5 +110,5 @@ const (
 	events = `SELECT coalesce(string_agg(type || ' ' || data::text, '; ' ORDER BY id), '') FROM presstime.event`
 
 	// subscribe stands for a sink that takes every event.
-	subscribe = `INSERT INTO presstime.kind (kind, events) VALUES ('deliver:all', '{%}')`
+	subscribe = `INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:all', '{%}', '')`
 )

@@ -5,6 +5,6 @@ SELECT count(*) FILTER (WHERE problem IS NULL) AS ready,
        count(*) FILTER (WHERE problem IS NULL AND age_from < now() - interval '1 day') AS over_a_day,
        min(age_from) FILTER (WHERE problem IS NULL AND isfinite(age_from)) AS oldest,
        now() AS now,
-       presstime.paused('publish') AS paused
+       presstime.is_paused('publish') AS paused
 FROM (SELECT ARRAY(SELECT id::bigint FROM presstime.due_news WHERE coalesce(retry_at, now()) <= now()) AS ids OFFSET 0) due,
      presstime.check_news(due.ids, nullif({{interval .MaxAge}}, '0'), NULL)

@@ -4,7 +4,7 @@ SELECT coalesce((SELECT queue_time::text FROM presstime.due_news
                  ORDER BY due_news.queue_time, id LIMIT 1), '') AS due_time,
        coalesce(upcoming.publish_time::text, '') AS next_time,
        (SELECT min(next_attempt_at) <= now() FROM presstime.failure WHERE kind = 'publish') IS TRUE
-         AND NOT presstime.paused('publish') AS retry_due,
+         AND NOT presstime.is_paused('publish') AS retry_due,
        CASE WHEN upcoming.due_at < now() + interval '1 minute' THEN presstime.has_app_triggers() END IS NOT FALSE AS may_have_triggers,
        extract(epoch FROM least(upcoming.due_at, now() + interval '1 day') - clock_timestamp()) AS next_in -- last, to be nearest to the reply
 FROM (SELECT) always

@@ -4,7 +4,7 @@ WITH waited AS MATERIALIZED (
   SELECT f.key, f.next_attempt_at,
          ((SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)) = f.row_version) IS TRUE AS is_current
   FROM presstime.failure f
-  WHERE f.kind = 'publish' AND NOT presstime.paused('publish') AND presstime.require_visible('{SELECT}', 'wm_news')
+  WHERE f.kind = 'publish' AND NOT presstime.is_paused('publish') AND presstime.require_visible('{SELECT}', 'wm_news')
     AND f.next_attempt_at <= {{if .Began}}{{quote .Began}}{{else}}now(){{end}}
     {{- if .After}}
     AND (f.next_attempt_at, f.key) > ({{quote .After}}, {{quote .AfterKey}})

@@ -5,7 +5,7 @@ WITH head AS (
 ),
 
 drained AS (
-  SELECT least(now(), (SELECT presstime.instant(queue_time) FROM head)) AS until WHERE NOT presstime.paused('publish')
+  SELECT least(now(), (SELECT presstime.instant(queue_time) FROM head)) AS until WHERE NOT presstime.is_paused('publish')
 ),
 
 noted AS (
@@ -20,4 +20,4 @@ SELECT coalesce((SELECT queue_time::text FROM head), '') AS due_time,
        coalesce((SELECT id::text FROM head), '') AS due_id,
        (SELECT until FROM drained WHERE until > '0001-01-02') AS drained, now(),
        (SELECT min(next_attempt_at) <= now() FROM presstime.failure WHERE kind = 'publish') IS TRUE
-         AND NOT presstime.paused('publish') AS retry_due
+         AND NOT presstime.is_paused('publish') AS retry_due

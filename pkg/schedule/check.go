@@ -15,15 +15,14 @@ const slotLayout = "Mon 2006-01-02 15:04:05 -07:00"
 
 // registeredState is the schedule's state as it would be once this poller had registered it.
 func (s *Schedule) registeredState(ctx context.Context) (state, error) {
-	s.stored = s.own()
 	r, err := s.read(ctx, s.kind, time.Now())
-	if err != nil || (r.Spec == s.stored.spec && r.Timezone == s.stored.zone.String()) {
+	if err != nil || s.isStored(r.state) {
 		return r.state, err
 	}
 	if err := s.db.GetContext(ctx, &r.Now, `SELECT now()`); err != nil {
 		return r.state, fmt.Errorf("read the database's clock: %w", err)
 	}
-	r.NextSlot = s.stored.next(r.Now)
+	r.NextSlot = s.own().next(r.Now)
 	return r.state, nil
 }
 
@@ -32,10 +31,10 @@ func (s *Schedule) upcoming(at state) time.Time {
 	if at.NextSlot.After(at.Now) {
 		return at.NextSlot
 	}
-	return s.stored.next(s.stored.latest(at.NextSlot, at.Now))
+	return s.own().next(s.own().latest(at.NextSlot, at.Now))
 }
 
-func (s *Schedule) format(slot time.Time) string { return slot.In(s.stored.zone).Format(slotLayout) }
+func (s *Schedule) format(slot time.Time) string { return slot.In(s.own().zone).Format(slotLayout) }
 
 // Check has the database plan the schedule's SQL. Its notes have the next three slots.
 func (s *Schedule) Check(ctx context.Context) ([]string, error) {
@@ -43,8 +42,8 @@ func (s *Schedule) Check(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	notes := []string{fmt.Sprintf("The next slots of %q in %s:", s.stored.spec, s.stored.zone)}
-	for slot := s.upcoming(at); len(notes) <= 3 && !slot.IsZero(); slot = s.stored.next(slot) {
+	notes := []string{fmt.Sprintf("The next slots of %q in %s:", s.own().spec, s.own().zone)}
+	for slot := s.upcoming(at); len(notes) <= 3 && !slot.IsZero(); slot = s.own().next(slot) {
 		notes = append(notes, "  "+s.format(slot))
 	}
 	for _, warning := range s.Warnings(0) {
@@ -74,7 +73,7 @@ func (s *Schedule) checkSQL(ctx context.Context) (notes []string, err error) {
 	for i, statement := range s.statements {
 		var more []string
 		if i < len(planned) {
-			more, err = precondition.Plan(ctx, s.guests, s.stored.zone, string(statement))
+			more, err = precondition.Plan(ctx, s.guests, s.own().zone, string(statement))
 		} else {
 			more, err = s.checkTransaction(ctx, statement)
 		}
@@ -111,7 +110,7 @@ func (s *Schedule) List(ctx context.Context, within time.Duration) ([]explain.Up
 		first = s.firstToRun(at)
 	}
 	var list []explain.Upcoming
-	for _, slot := range s.stored.slots(first, first, at.Now.Add(within), explain.MostListed+1) {
+	for _, slot := range s.own().slots(first, first, at.Now.Add(within), explain.MostListed+1) {
 		list = append(list, explain.Upcoming{Key: slotKey(slot), DueAt: slot})
 	}
 	return list, nil

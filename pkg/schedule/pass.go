@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -18,29 +17,23 @@ const maxSkipped = 5000
 
 // Pass implements poll.Task. It makes at most one run.
 func (s *Schedule) Pass(ctx context.Context) (poll.Result, error) {
-	if s.pending {
-		if err := s.Register(ctx); err != nil || s.pending {
-			return poll.Result{Wait: pollInterval}, err
-		}
-	}
 	if at, hinted := hint.At(ctx); hinted && at.After(s.seen.asked) {
 		s.staleAt = at
 	}
-	result, err := batch.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
-	result.Outage = s.mismatch()
-	return result, err
+	return batch.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
 }
 
 func (s *Schedule) probe(ctx context.Context) (found batch.Found, err error) {
-	if s.seen, err = s.read(ctx, s.kind, s.staleAt); err != nil || !s.seen.stored {
+	if s.seen, err = s.read(ctx, s.kind, s.staleAt); err != nil {
 		return found, err
 	}
-	if s.stored.spec != s.seen.Spec || s.stored.zone.String() != s.seen.Timezone {
-		stored, err := storedCalendar(s.seen.Spec, s.seen.Timezone)
-		if err != nil {
-			return found, fmt.Errorf("read the stored spec: %w", err)
+	if !s.isStored(s.seen.state) { // the reading is older than the schedule, or a run under way has kept a changed spec out
+		if err := s.Register(ctx); err != nil {
+			return found, err
 		}
-		s.stored = stored
+		if s.seen, err = s.read(ctx, s.kind, time.Now()); err != nil || !s.isStored(s.seen.state) {
+			return found, err
+		}
 	}
 	switch dueAt, _ := s.seen.nextRun(); {
 	case s.seen.Paused, s.seen.Running:
@@ -55,7 +48,7 @@ func (s *Schedule) probe(ctx context.Context) (found batch.Found, err error) {
 
 // work does not leave an old error on the dashboard for as long as a run takes, unless only a run can show that it is over.
 func (s *Schedule) work(ctx context.Context) (batch.Outcome, error) {
-	if !s.workFailed && s.mismatch() == nil {
+	if !s.workFailed {
 		health.Well(ctx)
 	}
 	outcome, err := s.doNext(ctx)
@@ -81,18 +74,9 @@ func (s *Schedule) doNext(ctx context.Context) (batch.Outcome, error) {
 // idle has all schedules wake together, so that they share one reading.
 func (s *Schedule) idle() time.Duration { return time.Until(s.seen.asked.Add(pollInterval)) }
 
-// mismatch says how the stored schedule differs from this poller's. In a rolling update two versions are
-// at work. Both follow the one that started last, so neither resets the other's slots.
-func (s *Schedule) mismatch() error {
-	switch own := s.own(); {
-	case s.seen.asked.IsZero(): // it could not be read
-	case !s.seen.stored:
-		return errors.New("the schedule has been forgotten: remove it from the configuration, or reload that to have it back")
-	case own.spec != s.seen.Spec || own.zone.String() != s.seen.Timezone:
-		return fmt.Errorf("poller %s has %q in %s, but follows %q in %s, which a poller started later registered: give them the same configuration",
-			s.poller, own.spec, own.zone, s.seen.Spec, s.seen.Timezone)
-	}
-	return nil
+func (s *Schedule) isStored(at state) bool {
+	own := s.own()
+	return at.Spec == own.spec && at.Timezone == own.zone.String()
 }
 
 // catchUp deals with a next slot that has come, and with any that have come after it.
@@ -101,7 +85,7 @@ func (s *Schedule) catchUp(ctx context.Context, at state) (batch.Outcome, error)
 	if s.missed == missedSkip && slot.After(at.NextSlot) {
 		return s.skip(ctx, at.NextSlot, slot)
 	}
-	next := s.stored.next(slot)
+	next := s.own().next(slot)
 	if next.IsZero() {
 		return batch.Outcome{}, fmt.Errorf("%q has no slot after %s", at.Spec, slot.Format(time.RFC3339))
 	}
@@ -118,9 +102,9 @@ func (s *Schedule) firstToRun(at state) time.Time {
 	if s.missed == missedAll {
 		return at.NextSlot
 	}
-	latest := s.stored.latest(at.NextSlot, at.Now)
+	latest := s.own().latest(at.NextSlot, at.Now)
 	if s.missed == missedSkip && at.Now.Sub(latest) > s.grace {
-		return s.stored.next(latest)
+		return s.own().next(latest)
 	}
 	return latest
 }
@@ -129,7 +113,7 @@ func (s *Schedule) firstToRun(at state) time.Time {
 func (s *Schedule) skip(ctx context.Context, first, end time.Time) (batch.Outcome, error) {
 	p := s.params(run{Seen: first, Next: first})
 	for p.Next.Before(end) && len(p.Skipped) < maxSkipped {
-		p.Slot, p.Next = p.Next, s.stored.next(p.Next)
+		p.Slot, p.Next = p.Next, s.own().next(p.Next)
 		p.Skipped = append(p.Skipped, p.Slot.Format(time.RFC3339))
 	}
 	return s.record(ctx, skipScript, p)

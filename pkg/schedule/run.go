@@ -27,7 +27,7 @@ var (
 	skipScript = database.NewScript[runParams](skipSQL)
 	failScript = database.NewScript[runParams](failSQL)
 	runScript  = database.NewScript[runParams](`
-		SELECT * FROM presstime.run_slot({{quote .Kind}}, nullif({{quote .Key}}, ''),
+		SELECT * FROM presstime.run_slot({{quote .Kind}}, {{quote .Digest}}, nullif({{quote .Key}}, ''),
 		  {{.At .Seen}}, {{.At .Slot}}, {{.At .Next}}, {{quote .SQL}}, {{quote .Poller}})`)
 )
 
@@ -39,7 +39,8 @@ type run struct {
 
 type runParams struct {
 	run
-	Kind, Poller string
+	Kind, Digest string
+	Poller       string
 	Statements   []sqltext.Statement
 	Skipped      []string
 	Cause        string
@@ -52,7 +53,7 @@ type runParams struct {
 }
 
 func (s *Schedule) params(r run) runParams {
-	return runParams{run: r, Kind: s.kind, Poller: s.poller, Statements: s.statements, Retry: s.retry}
+	return runParams{run: r, Kind: s.kind, Digest: s.Definition().Digest, Poller: s.poller, Statements: s.statements, Retry: s.retry}
 }
 
 // slotKey is presstime.slot_key.

@@ -8,12 +8,14 @@ package schedule
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/pkg/poll"
 	"github.com/presstime/presstime/pkg/setting"
 	"github.com/presstime/presstime/pkg/sqltext"
@@ -28,6 +30,9 @@ const (
 
 const defaultTimeout = 5 * time.Minute
 
+//go:embed register.sql
+var registerSQL string
+
 // Config is a schedule as the configuration file has it.
 type Config struct {
 	Cron     string `yaml:"cron"`
@@ -39,6 +44,8 @@ type Config struct {
 
 	Dialect     string `yaml:"dialect"`
 	Transaction *bool  `yaml:"transaction"` // nil is true
+
+	registry.Arrival `yaml:",inline"`
 }
 
 // Schedule is the task of one schedule.
@@ -51,9 +58,8 @@ type Schedule struct {
 	timeout    time.Duration
 	statements []sqltext.Statement
 	standalone bool // its statements run outside a transaction
+	definition func() registry.Definition
 
-	pending bool      // a run under way has kept a changed spec from being stored
-	stored  calendar  // as last read from the database
 	seen    reading   // by the latest probe
 	staleAt time.Time // after this time, read the cached state again
 
@@ -87,6 +93,10 @@ func (g *Group) Add(name string, cfg Config) (*Schedule, error) {
 	case s.timeout < 10*time.Millisecond || s.timeout > 24*time.Hour:
 		return nil, setting.Errorf("timeout", "must be between 10ms and 24h")
 	}
+	s.definition = sync.OnceValue(func() registry.Definition {
+		cfg.Timezone = s.own().zone.String()
+		return registry.Define(s.kind, cfg.Arrival, cfg)
+	})
 	return s, nil
 }
 
@@ -102,38 +112,21 @@ func (s *Schedule) own() calendar {
 	return c
 }
 
-// Register stores the schedule. A new one, or one whose spec or zone has changed, starts from now.
-func (s *Schedule) Register(ctx context.Context) error { return s.register(ctx, true) }
+// Definition is for after the database has been verified, as the schedule's zone may be the installation's.
+func (s *Schedule) Definition() registry.Definition { return s.definition() }
 
-func (s *Schedule) register(ctx context.Context, replace bool) error {
-	if err := jobs.Register(ctx, s.db, s.kind); err != nil {
-		return err
-	}
+// Register stores the schedule, if its definition is in force. A new one, or one whose spec or zone has changed, starts from now.
+// It does not wait for a run that is under way: the next pass tries again.
+func (s *Schedule) Register(ctx context.Context) error {
 	var now time.Time
-	if err := s.db.GetContext(ctx, &now, `SELECT now()`); err != nil {
-		return fmt.Errorf("register %s: %w", s.kind, err)
+	err := s.db.GetContext(ctx, &now, `SELECT now()`)
+	if err == nil {
+		c := s.own()
+		previous, next := c.start(now)
+		_, err = s.db.ExecContext(ctx, registerSQL, s.kind, c.spec, c.zone.String(), previous, next, s.Definition().Digest)
 	}
-	c := s.own()
-	previous, next := c.start(now)
-	// It never waits for a run under way, as articles wait for it.
-	err := s.db.GetContext(ctx, &s.pending, `
-		WITH differing AS NOT MATERIALIZED (
-		  SELECT kind FROM presstime.schedule WHERE kind = $1 AND (spec, timezone) <> ($2, $3) AND $6
-		), changed AS (
-		  UPDATE presstime.schedule
-		  SET spec = $2, timezone = $3, previous_slot = CASE WHEN begun THEN previous_slot ELSE $4 END, next_slot = $5
-		  WHERE kind = (SELECT kind FROM presstime.schedule
-		                WHERE kind = $1 AND (spec, timezone) <> ($2, $3) AND $6 FOR NO KEY UPDATE SKIP LOCKED)
-		  RETURNING kind
-		), added AS (
-		  INSERT INTO presstime.schedule (kind, spec, timezone, previous_slot, next_slot)
-		  SELECT $1, $2, $3, $4, $5 WHERE NOT EXISTS (SELECT FROM presstime.schedule WHERE kind = $1)
-		  ON CONFLICT DO NOTHING
-		)
-		SELECT EXISTS (TABLE differing) AND NOT EXISTS (TABLE changed)`, s.kind, c.spec, c.zone.String(), previous, next, replace)
 	if err != nil {
 		return fmt.Errorf("register %s: %w", s.kind, err)
 	}
-	s.staleAt = time.Now()
 	return nil
 }

@@ -53,12 +53,10 @@ func (f *fixture) want(want, sql string) {
 func (f *fixture) start() *Schedule {
 	f.t.Helper()
 	s, err := NewGroup(f.db, "test", jobs.Policy{MaxAttempts: 2, Backoff: time.Hour}).Add("report", f.cfg)
-	if err == nil {
-		err = s.Register(f.t.Context())
-	}
 	if err != nil {
 		f.t.Fatal(err)
 	}
+	dbtest.Register(f.t, f.db, s)
 	return s
 }
 
@@ -106,7 +104,7 @@ func TestMissedDecidesAfterDowntime(t *testing.T) {
 
 func TestRacingPollersRunEachSlotOnceAndInOrder(t *testing.T) {
 	f := newFixture(t, "all")
-	f.exec(`INSERT INTO presstime.kind (kind, events) VALUES ('deliver:all', '{%}')`)
+	f.exec(`INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:all', '{%}', '')`)
 	f.down("30:10")
 	var wg sync.WaitGroup
 	for range 3 {
@@ -183,21 +181,24 @@ func TestATriggerRunsOnceMovesNothingAndWaitsOutAPause(t *testing.T) {
 	}
 }
 
-func TestAChangedScheduleStartsFromNowAndAnOlderPollerFollowsIt(t *testing.T) {
+func TestAChangedScheduleStartsFromNowAndTheOldOneNeitherRunsNorRegisters(t *testing.T) {
 	f := newFixture(t, "all")
 	old := f.start()
 	f.down("5:10")
 	f.cfg.Cron, f.cfg.Timezone = "@yearly", "Asia/Shanghai"
 	f.once()
-	if result := f.rest(old); result.Outage == nil {
-		t.Error("the older poller does not say that it differs")
-	}
+	f.rest(old)
 	f.want("", outcomes)
 	f.want("@yearly true", `SELECT spec || ' ' || (previous_slot = date_trunc('year', now(), timezone)) FROM presstime.schedule`)
 
 	f.exec(`UPDATE presstime.schedule SET next_slot = previous_slot`)
 	old.staleAt = time.Now()
 	f.rest(old)
+	if _, err := old.run(t.Context(), run{Seen: old.seen.NextSlot, Slot: old.seen.NextSlot, Next: time.Now()}); err != nil {
+		t.Fatal(err)
+	}
+	f.want("", outcomes)
+	f.once()
 	f.want("done", outcomes)
 	f.want("01-01 00:00", `SELECT to_char(next_slot AT TIME ZONE timezone, 'MM-DD HH24:MI') FROM presstime.schedule WHERE next_slot > now()`)
 }

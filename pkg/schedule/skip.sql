@@ -1,7 +1,7 @@
 -- Records slots as skipped and moves past them, unless someone else is at it or has been.
 WITH held AS MATERIALIZED (
   SELECT kind FROM presstime.schedule
-  WHERE kind = {{quote .Kind}} AND NOT presstime.paused(kind) FOR NO KEY UPDATE SKIP LOCKED
+  WHERE kind = {{quote .Kind}} AND presstime.may_work(kind, {{quote .Digest}}) FOR NO KEY UPDATE SKIP LOCKED
 ),
 
 moved AS MATERIALIZED (

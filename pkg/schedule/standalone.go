@@ -21,7 +21,7 @@ import (
 var (
 	beginScript = database.NewScript[runParams](`
 		SELECT key, started_at, slot, previous_slot
-		FROM presstime.begin_run({{quote .Kind}}, nullif({{quote .Key}}, ''), {{.At .Seen}}, {{.At .Slot}}, {{.At .Next}}, {{quote .Poller}})`)
+		FROM presstime.begin_run({{quote .Kind}}, {{quote .Digest}}, nullif({{quote .Key}}, ''), {{.At .Seen}}, {{.At .Slot}}, {{.At .Next}}, {{quote .Poller}})`)
 	endScript = database.NewScript[runParams](`
 		SELECT * FROM presstime.end_run({{quote .Kind}}, {{quote .Key}}, {{.At .StartedAt}}, {{with .Rows}}{{.}}{{else}}NULL{{end}},
 		  nullif({{quote .Cause}}, ''), {{.Interrupted}}, {{.Retry.MaxAttempts}}, {{interval .Retry.Backoff}})`)

@@ -15,7 +15,7 @@ LEFT JOIN LATERAL (
    ORDER BY f.next_attempt_at, f.key LIMIT 1)
   UNION ALL
   SELECT r.key, least(coalesce(r.asked_at, r.slot), now()), false, NULL FROM presstime.schedule_run r
-  WHERE r.kind = s.kind AND r.triggered
+  WHERE r.kind = s.kind AND r.is_trigger
     AND (SELECT true FROM presstime.failure f WHERE f.kind = r.kind AND f.key = r.key) IS NULL
   ORDER BY at LIMIT 1
 ) queued ON true

@@ -49,14 +49,6 @@ func (s Stored) Slots(from, until time.Time) ([]time.Time, error) {
 	return slots, nil
 }
 
-// Differs is an error if a configured schedule has another calendar, for whose windows its SQL was written.
-func (s Stored) Differs(configured *Schedule) error {
-	if own := configured.own(); own.spec != s.at.Spec || own.zone.String() != s.at.Timezone {
-		return fmt.Errorf("the file has %q in %s, but the pollers registered %q in %s: reload them first", own.spec, own.zone, s.at.Spec, s.at.Timezone)
-	}
-	return nil
-}
-
 // Trigger queues a run of a slot, with its own window. One that is queued and has not been tried stands for it.
 func (s Stored) Trigger(ctx context.Context, slot time.Time) (Triggered, error) {
 	key, err := transaction.Get[string](ctx, s.db.DB, `
@@ -64,7 +56,7 @@ func (s Stored) Trigger(ctx context.Context, slot time.Time) (Triggered, error) 
 		  SELECT key FROM presstime.schedule_run r
 		  WHERE kind = $1 AND slot = $3 AND asked_at IS NOT NULL AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = r.kind AND f.key = r.key)
 		), added AS (
-		  INSERT INTO presstime.schedule_run (kind, key, slot, previous_slot, triggered, asked_at)
+		  INSERT INTO presstime.schedule_run (kind, key, slot, previous_slot, is_trigger, asked_at)
 		  SELECT $1, $2, $3, $4, true, now() WHERE NOT EXISTS (TABLE queued) RETURNING key
 		)
 		TABLE queued UNION ALL TABLE added LIMIT 1`,

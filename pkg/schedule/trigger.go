@@ -62,9 +62,6 @@ func (t Triggered) Progress(ctx context.Context) (p Progress, err error) {
 	return p, err
 }
 
-// Introduce stores the schedule if it is new. Unlike Register, it never moves one that is there.
-func (s *Schedule) Introduce(ctx context.Context) error { return s.register(ctx, false) }
-
 // Attempt makes a triggered run here, unless another run of the schedule is under way.
 func (s *Schedule) Attempt(ctx context.Context, t Triggered) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Info().Timeout)

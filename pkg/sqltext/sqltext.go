@@ -129,10 +129,12 @@ func split(sql string) ([]Statement, error) {
 // Clause returns what follows a keyword such as WHERE. The keyword itself may be there or not.
 func Clause(keyword, sql string) (string, error) {
 	statements, err := split(sql)
-	if err != nil || len(statements) == 0 {
+	switch {
+	case err != nil || strings.TrimSpace(sql) == "":
 		return "", err
-	}
-	if len(statements) > 1 {
+	case len(statements) == 0:
+		return "", errors.New("is only a semicolon")
+	case len(statements) > 1:
 		return "", fmt.Errorf("must be one %s clause, but has a semicolon in the middle", keyword)
 	}
 	return regexp.MustCompile(`(?i)^`+keyword+`\s+`).ReplaceAllString(string(statements[0]), ""), nil

@@ -28,7 +28,7 @@ func newsroom(t *testing.T) *database.DB {
 		INSERT INTO wm_news (id, status, article_id) SELECT i, 9, i + 10 FROM generate_series(1, 4) i;
 		INSERT INTO ap_article (id, publish_time) SELECT article_id, '2024-03-09Z' FROM wm_news;
 		INSERT INTO ap_article_config (article_id) SELECT article_id FROM wm_news;
-		INSERT INTO presstime.kind (kind, events) VALUES ('deliver:all', '{article.%}')`)
+		INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:all', '{article.%}', '')`)
 	return db
 }
 

@@ -1,4 +1,4 @@
-// Package examples has the example rules with their tables, for the dev stack, tests and benchmarks.
+// Package examples has the example rules with their tables, and demo data, for the dev stack, tests and benchmarks.
 package examples
 
 import _ "embed"
@@ -18,4 +18,9 @@ var (
 	//
 	//go:embed demo.sql
 	Demo string
+
+	// Newsroom adds the authors, channels and news of `make run`.
+	//
+	//go:embed newsroom.sql
+	Newsroom string
 )

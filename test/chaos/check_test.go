@@ -30,6 +30,7 @@ const (
 	anArticleUp = `SELECT min(id) FROM wm_news WHERE status = 9 AND enable = 1`
 	anEmbargo   = `SELECT max(id) FROM wm_news WHERE status IN (4, 8) AND publish_time > now() + '1 day' AND title LIKE 'Story%'`
 	aRelease    = `SELECT min(id) FROM presstime.releases r WHERE state = 'published'`
+	theLeader   = `SELECT client FROM chaos.term ORDER BY seq DESC LIMIT 1`
 	anEvent     = `SELECT min(id) FROM chaos.request WHERE status = 204 AND body ->> 'type' = 'article.published'`
 )
 
@@ -38,6 +39,19 @@ const publishLate = `
 	UPDATE chaos.edit SET due = (SELECT began FROM chaos.run) WHERE id = $ID AND matter = 'publish';
 	DELETE FROM chaos.trouble;
 	INSERT INTO chaos.trouble SELECT 'SIGKILL of a poller', 'a', began, now() + '1 minute' FROM chaos.run;` + publishByHand
+
+// changeSchedule has the client $ID put another definition of a schedule in force, and then the first again.
+const changeSchedule = `
+	SET LOCAL application_name = '$ID';
+	UPDATE presstime.kind SET digest = 'other', settings = '{"sql": "other"}' WHERE kind = 'schedule:latest';
+	UPDATE presstime.kind k SET digest = c.digest, settings = c.settings FROM chaos.change c WHERE k.kind = 'schedule:latest' AND c.kind = k.kind AND c.digest <> 'other';
+	INSERT INTO chaos.setting VALUES (1, 'other');`
+
+// replaceEarly has edition 1 of the kind $ID in force from the start of the run, while the pollers go on with edition 0.
+const replaceEarly = `
+	INSERT INTO chaos.setting VALUES (1, 'other');
+	INSERT INTO chaos.change (xid, began, client, action, kind, digest, settings)
+	SELECT xid, began, client, 'change', kind, 'other', '{"value": "other"}' FROM chaos.change WHERE kind = '$ID'`
 
 // plants each break one promise. In damage and in want, $ID is what victim selects.
 var plants = []struct{ name, victim, damage, rule, want string }{
@@ -97,9 +111,9 @@ var plants = []struct{ name, victim, damage, rule, want string }{
 		`INSERT INTO chaos.request SELECT 'evt_0', body, signed, status, at FROM chaos.request WHERE id = '$ID'`, "webhook", "came under 2 ids",
 	},
 	{
-		"a delivery parked by an outage", `SELECT min(event_id) FROM presstime.delivery WHERE kind = 'deliver:dead'`,
-		`UPDATE presstime.delivery SET next_attempt_at = NULL, last_error = 'HTTP 503' WHERE kind = 'deliver:dead' AND event_id = $ID`,
-		"outages-park-nothing", "deliver:dead $ID is parked",
+		"a delivery parked by an outage", `SELECT min(event_id) FROM presstime.delivery WHERE kind = 'deliver:dead-0'`,
+		`UPDATE presstime.delivery SET next_attempt_at = NULL, last_error = 'HTTP 503' WHERE kind = 'deliver:dead-0' AND event_id = $ID`,
+		"outages-park-nothing", "deliver:dead-0 $ID is parked",
 	},
 	{
 		"a job that the views miss", `SELECT max(news_id) FROM presstime.takedown`,
@@ -141,17 +155,33 @@ var plants = []struct{ name, victim, damage, rule, want string }{
 		`DELETE FROM sessions WHERE id = $ID`, "never-early", "deadline:sessions $ID was done at",
 	},
 	{
-		"a reload that changed nothing", `SELECT 'with edition 0'`,
-		`INSERT INTO chaos.reload SELECT 1, began FROM chaos.run; DELETE FROM chaos.trouble`, "reload", "$ID",
+		"a reload that changed nothing", theLeader,
+		`INSERT INTO chaos.reading SELECT '$ID', 1, began, began FROM chaos.run; DELETE FROM chaos.trouble`, "reload", "schedule:latest was not as the leader's file has it",
+	},
+	{"a reminder by a replaced rule", `SELECT 'deadline:bookings'`, replaceEarly, "in-force", "a job of $ID was done"},
+	{"a run of a replaced schedule", `SELECT 'schedule:latest'`, replaceEarly, "in-force", "a job of $ID was done"},
+	{"a delivery by a replaced sink", `SELECT 'deliver:partner'`, replaceEarly, "in-force", "a job of $ID was done"},
+	{"a definition that comes back with no reload", theLeader, changeSchedule, "in-force", "$ID brought back edition 0"},
+	{"a definition from no file", theLeader, changeSchedule, "in-force", "$ID put edition 1 of schedule:latest in force"},
+	{
+		"a change by a standby", `SELECT min(client) FROM chaos.reading WHERE client <> (` + theLeader + `)`,
+		changeSchedule, "in-force", "$ID changed schedule:latest",
+	},
+	{
+		"a change by once beside a leader", `SELECT 'once'`,
+		`INSERT INTO chaos.reading SELECT 'once', 0, began + '1 second', began + '2 seconds' FROM chaos.run;
+		 INSERT INTO chaos.change (xid, began, client, action, kind, digest, settings)
+		 SELECT (SELECT xid FROM chaos.beat WHERE at > run.began + '1 second' ORDER BY at LIMIT 1), run.began + '1 second', 'once', 'change', kind, digest, settings
+		 FROM chaos.change, chaos.run WHERE kind = 'schedule:latest'`, "in-force", "once changed schedule:latest",
 	},
 	{"two leaders", `SELECT 'leader, leader, standby'`, `UPDATE chaos.run SET roles = '$ID'`, "one-leader", "$ID"},
 }
 
 func TestCheckerPassesACleanRunAndCatchesWhatIsPlantedInIt(t *testing.T) {
-	s, err := startSite(t.Context(), t.TempDir(), nil)
+	s, err := startSite(t.Context(), t.TempDir(), nil, byDatabase)
 	t.Cleanup(func() { must(t, s.close()) })
 	must(t, err)
-	clean, err := s.play(t.Context(), options{seed: 1, span: shortestRun}, io.Discard)
+	clean, err := s.play(t.Context(), options{seed: 1, span: shortestRun, election: byDatabase}, io.Discard)
 	must(t, err)
 	// Lateness is left to `make chaos`, which has the machine to itself.
 	if broken := slices.DeleteFunc(clean.violations, func(v violation) bool { return v.rule == "on-time" }); len(broken) > 0 {

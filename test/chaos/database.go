@@ -16,7 +16,7 @@ import (
 
 const databaseName = "newsroom"
 
-//go:embed site.sql editors
+//go:embed site.sql definitions.sql editors
 var siteSQL embed.FS
 
 // primary is the server that takes writes. A promotion replaces it with one on the other host.
@@ -51,7 +51,7 @@ func (s *site) startDatabase(ctx context.Context) error {
 	if err = s.command("migrate"); err != nil {
 		return err
 	}
-	return runScripts(ctx, s.db(), siteSQL, "site.sql", "editors/*")
+	return runScripts(ctx, s.db(), siteSQL, "site.sql", "definitions.sql", "editors/*")
 }
 
 func (s *site) setPrimary(postgres *devstack.Postgres, host int) error {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/internal/dberror"
 )
 
 const (
@@ -79,7 +79,7 @@ func (s *site) editor(ctx context.Context, random *rand.Rand) (acknowledged []ac
 			break
 		}
 		entry, err := newEdit(random, action).commit(context.WithoutCancel(ctx), s.db())
-		if code := database.Code(err); code != "" && !faultCauses(code) {
+		if code := dberror.Code(err); code != "" && !faultCauses(code) {
 			return nil, fmt.Errorf("an editor's %s: %w", action, err)
 		}
 		if err == nil && entry != nil {

@@ -60,11 +60,29 @@ func (k faultKind) alone() faultKind {
 	return k
 }
 
-var faultKinds = []faultKind{
-	kill, freeze, silentPath, silentConnection, jump,
+// faultKinds make up a round.
+var faultKinds = slices.Concat(outageKinds, etcdKinds, deployKinds)
+
+var etcdKinds = []faultKind{
 	{"silent path to etcd", "etcd path", true, func(_ *site, _ fault, r *replica) (func() error, error) {
 		return breakPaths((*devstack.Proxy).Silence, r.etcd...), nil
 	}},
+	{"etcd without quorum", "etcd", false, func(s *site, f fault, _ *replica) (func() error, error) {
+		s.etcd.Stop(f.pick%3, (f.pick+1)%3)
+		return func() error { return s.etcd.Start() }, nil
+	}},
+	{"etcd wiped", "etcd", false, func(s *site, _ fault, _ *replica) (func() error, error) {
+		s.etcd.Stop()
+		return func() error { return s.etcd.StartEmpty() }, nil
+	}},
+}
+
+func (k faultKind) needsEtcd() bool {
+	return slices.ContainsFunc(etcdKinds, func(other faultKind) bool { return other.name == k.name })
+}
+
+var outageKinds = []faultKind{
+	kill, freeze, silentPath, silentConnection, jump,
 	{"lost replies to commits", "replies", false, func(s *site, _ fault, _ *replica) (func() error, error) {
 		s.thief.want(hangUp, writes...)
 		return s.awaitTheft, nil
@@ -77,17 +95,6 @@ var faultKinds = []faultKind{
 	}},
 	{"promotion of a synchronous standby", hitPostgres, false, func(s *site, f fault, _ *replica) (func() error, error) {
 		return s.promoteSynchronous(f)
-	}},
-	{"reload", "configuration", false, func(s *site, _ fault, _ *replica) (func() error, error) {
-		return nothingToHeal, s.reload()
-	}},
-	{"etcd without quorum", "etcd", false, func(s *site, f fault, _ *replica) (func() error, error) {
-		s.etcd.Stop(f.pick%3, (f.pick+1)%3)
-		return func() error { return s.etcd.Start() }, nil
-	}},
-	{"etcd wiped", "etcd", false, func(s *site, _ fault, _ *replica) (func() error, error) {
-		s.etcd.Stop()
-		return func() error { return s.etcd.StartEmpty() }, nil
 	}},
 	{"webhook slow", "webhook speed", false, func(s *site, _ fault, _ *replica) (func() error, error) {
 		s.receiver.slow.Store(true)

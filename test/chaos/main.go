@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	faultSpacing = 1500 * time.Millisecond
+	faultSpacing = 1200 * time.Millisecond
 	shortestRun  = 10 * time.Second
 
 	// These keep a run, with its lone faults and its recovery, shorter than a jump of the clock.
@@ -27,34 +28,51 @@ const (
 	longestSpan = time.Hour
 )
 
+// How the replicas elect their leader.
+const (
+	byEtcd     = "etcd"
+	byDatabase = "database"
+	byBoth     = "both" // etcd for the first half of the faults
+)
+
 type options struct {
-	seed   uint64
-	faults int
-	span   time.Duration
-	only   string
+	seed     uint64
+	faults   int
+	span     time.Duration
+	only     string
+	election string
 }
 
-func (o options) wants(kind faultKind) bool { return strings.Contains(kind.name, o.only) }
+func (o options) wants(kind faultKind) bool {
+	return strings.Contains(kind.name, o.only) && (o.election != byDatabase || !kind.needsEtcd())
+}
+
+// kinds counts the kinds of fault that are wanted.
+func (o options) kinds() int {
+	return len(slices.DeleteFunc(slices.Concat(loneKinds, faultKinds), func(kind faultKind) bool { return !o.wants(kind) }))
+}
 
 func main() {
 	var opts options
 	flag.Uint64Var(&opts.seed, "seed", 0, "chooses the faults and the edits (default: a new one)")
-	flag.IntVar(&opts.faults, "faults", firstRound, "how many faults to inject; the default is each kind once")
+	flag.IntVar(&opts.faults, "faults", 0, "how many faults to inject (default: each kind once)")
 	flag.DurationVar(&opts.span, "for", 0, fmt.Sprintf("the time over which they are spread, beside that of the lone ones (default %s for each)", faultSpacing))
 	flag.StringVar(&opts.only, "only", "", "inject only the kinds of fault whose name has this text")
+	flag.StringVar(&opts.election, "election", byBoth, "etcd; database, for replicas with no etcd; or both, one after the other")
 	flag.Parse()
-	if opts.seed == 0 {
-		opts.seed = 1 + rand.Uint64N(1e9)
-	}
-	if opts.span == 0 {
-		opts.span = max(time.Duration(opts.faults)*faultSpacing, shortestRun)
-	}
+	opts.seed = cmp.Or(opts.seed, 1+rand.Uint64N(1e9))
+	opts.faults = cmp.Or(opts.faults, opts.kinds())
+	opts.span = cmp.Or(opts.span, max(time.Duration(opts.faults)*faultSpacing, shortestRun))
 	if flag.NArg() > 0 || opts.faults < 0 || opts.faults > mostFaults || opts.span < shortestRun || opts.span > longestSpan {
-		fmt.Fprintf(os.Stderr, "chaos: it takes only flags; -faults must be from 0 to %d, and -for from %s to %s\n", mostFaults, shortestRun, longestSpan)
+		fmt.Fprintf(os.Stderr, "chaos: it takes only flags; -faults must be from 1 to %d, and -for from %s to %s\n", mostFaults, shortestRun, longestSpan)
 		os.Exit(2)
 	}
-	if !slices.ContainsFunc(slices.Concat(loneKinds, faultKinds), opts.wants) {
-		fmt.Fprintf(os.Stderr, "chaos: no kind of fault has %q in its name\n", opts.only)
+	if !slices.Contains([]string{byEtcd, byDatabase, byBoth}, opts.election) {
+		fmt.Fprintf(os.Stderr, "chaos: -election must be %s, %s or %s\n", byEtcd, byDatabase, byBoth)
+		os.Exit(2)
+	}
+	if opts.kinds() == 0 {
+		fmt.Fprintf(os.Stderr, "chaos: with -election %s, no kind of fault has %q in its name\n", opts.election, opts.only)
 		os.Exit(2)
 	}
 	if err := run(opts); err != nil {
@@ -67,7 +85,7 @@ func run(opts options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
-	args := fmt.Sprintf("-seed %d -faults %d -for %s", opts.seed, opts.faults, opts.span)
+	args := fmt.Sprintf("-election %s -seed %d -faults %d -for %s", opts.election, opts.seed, opts.faults, opts.span)
 	if opts.only != "" {
 		args += fmt.Sprintf(" -only %q", opts.only)
 	}
@@ -81,7 +99,7 @@ func run(opts options) (err error) {
 	if err != nil {
 		return err
 	}
-	s, err := startSite(ctx, dir, clock)
+	s, err := startSite(ctx, dir, clock, opts.election)
 	if err == nil {
 		var r report
 		if r, err = s.play(ctx, opts, os.Stdout); err == nil {

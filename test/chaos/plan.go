@@ -12,6 +12,9 @@ const (
 
 	// shortestJump is long enough for a heartbeat to see. The repair after a shorter one may take ten minutes.
 	shortestJump = 3 * time.Second
+
+	// shortestLoss outlasts the election's lease, so that another replica takes the lead.
+	shortestLoss = 4500 * time.Millisecond
 )
 
 // fault is one entry of the plan.
@@ -23,9 +26,6 @@ type fault struct {
 	atWorker bool // aimed at the replica that is at work just then
 	pick     int  // makes every other choice
 }
-
-// firstRound is how many faults it takes to have every kind.
-var firstRound = len(loneKinds) + len(faultKinds)
 
 // plan is a series of rounds, each with all of faultKinds in a new order. Every third round begins with loneKinds.
 // Faults last from well below the election's lease to well above.
@@ -57,9 +57,35 @@ func plan(opts options) []fault {
 			if f.kind.name == jump.name {
 				f.lasts = max(f.lasts, shortestJump)
 			}
+			if f.kind.name == reloadAndLoss.name {
+				f.lasts, f.atWorker = max(f.lasts, shortestLoss), true
+			}
 			faults = append(faults, f)
 		}
 		faults = slices.DeleteFunc(faults, func(f fault) bool { return !opts.wants(*f.kind) })
 	}
+	if opts.election == byBoth {
+		return leaveEtcdMidway(faults[:opts.faults], opts)
+	}
 	return faults[:opts.faults]
+}
+
+// leaveEtcdMidway has the replicas go on with no etcd after half of the faults, and after all that need it.
+// The leader is then killed and frozen alone once more, so that jobs are timed under both elections.
+func leaveEtcdMidway(faults []fault, opts options) []fault {
+	half := min((len(faults)+len(loneKinds))/2, len(faults))
+	before, after := slices.Clone(faults[:half]), []fault{{kind: &leaveEtcd, alone: true}}
+	for i := range loneKinds[:2] {
+		if opts.wants(loneKinds[i]) {
+			after = append(after, fault{kind: &loneKinds[i], alone: true, lasts: 3 * time.Second, atWorker: true})
+		}
+	}
+	for _, f := range faults[half:] {
+		if f.kind.needsEtcd() {
+			before = append(before, f)
+		} else {
+			after = append(after, f)
+		}
+	}
+	return append(before, after...)
 }

@@ -49,6 +49,10 @@ func (s *site) play(ctx context.Context, opts options, progress io.Writer) (r re
 		return r, err
 	}
 
+	readings := s.once.all()
+	for _, replica := range s.replicas {
+		readings = append(readings, replica.log.all()...)
+	}
 	pages, err := s.folder.read(map[string]time.Time{})
 	if err = errors.Join(err,
 		store(ctx, s, "run", []outline{run}),
@@ -56,7 +60,8 @@ func (s *site) play(ctx context.Context, opts options, progress io.Writer) (r re
 		store(ctx, s, "request", s.receiver.received()),
 		store(ctx, s, "sighting", s.folder.sightings),
 		store(ctx, s, "page", pages),
-		store(ctx, s, "reload", s.editions),
+		store(ctx, s, "setting", s.editions.settings()),
+		store(ctx, s, "reading", readings),
 		store(ctx, s, "trouble", s.troubles.all()),
 	); err != nil {
 		return r, err
@@ -107,7 +112,7 @@ func (s *site) settle(ctx context.Context, quiet time.Time) bool {
 			                 AND id::text NOT IN (SELECT key FROM presstime.history WHERE kind = 'deadline:bookings' AND outcome = 'skipped')
 			               EXCEPT SELECT id, due FROM reminder_log)
 			    OR EXISTS (SELECT FROM presstime.jobs
-			               WHERE state IN ('due', 'retrying') AND kind <> 'deliver:dead' AND kind NOT LIKE 'schedule:%')`, quiet)
+			               WHERE state IN ('due', 'retrying') AND kind NOT LIKE 'deliver:dead%' AND kind NOT LIKE 'schedule:%')`, quiet)
 		if busy || err != nil {
 			lastBusy = time.Now()
 		}

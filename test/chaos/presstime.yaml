@@ -1,9 +1,14 @@
-# Each reload fills in the next edition, which changes a rule, a schedule and a sink.
+# Each edition changes a rule, a schedule and a sink, so that their jobs show which did them, and renames another sink.
 sinks:
-  site:    {type: pages, dir: "${CHAOS_PAGES}", base_url: "https://news.example.com"}
-  partner: {type: webhook, url: "${CHAOS_HOOKS}/partner", secret: "${CHAOS_SECRET}", events: ["*", "release.*"], headers: {Edition: "EDITION"}}
-  wire:    {type: webhook, url: "${CHAOS_HOOKS}/wire", secret: "${CHAOS_SECRET}", events: ["wire.*"]}
-  dead:    {type: webhook, url: "${CHAOS_HOOKS}/dead", secret: "${CHAOS_SECRET}", events: ["article.*"]}
+  site: {type: pages, dir: "${CHAOS_PAGES}", base_url: "https://news.example.com"}
+  partner:
+    type: webhook
+    url: HOOKS/partner/EDITION
+    secret: ${CHAOS_SECRET}
+    events: ["*", "release.*"]
+    headers: {Poller-Token: "${CHAOS_POLLER}"} # it names the sender; a token is no part of a definition
+  wire: {type: webhook, url: "HOOKS/wire", secret: "${CHAOS_SECRET}", events: ["wire.*"]}
+  dead-EDITION: {type: webhook, url: "HOOKS/dead", secret: "${CHAOS_SECRET}", events: ["article.*"], RENAMED_FROM}
 
 deadlines:
   orders:

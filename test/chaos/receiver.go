@@ -29,6 +29,10 @@ type request struct {
 	Signed bool            `json:"signed"`
 	Status int             `json:"status"`
 	At     time.Time       `json:"at"`
+
+	// Only the partner's have these.
+	Edition *int   `json:"edition"`
+	Client  string `json:"client"`
 }
 
 // receiver is the far end of the webhooks. It records all that the partner and the wire are sent.
@@ -52,7 +56,7 @@ func startReceiver() (*receiver, error) {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("/partner", r.take)
+	mux.HandleFunc("/partner/{edition}", r.take)
 	mux.HandleFunc("/wire", r.take)
 	mux.HandleFunc("/dead", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
 	r.server = httptest.NewServer(mux)
@@ -78,15 +82,20 @@ func (r *receiver) take(w http.ResponseWriter, req *http.Request) {
 		w.WriteHeader(http.StatusBadRequest) // which parks it, and so fails the run, if the sender is alive
 		return
 	}
+	var edition *int
+	if n, err := strconv.Atoi(req.PathValue("edition")); err == nil {
+		edition = &n
+	}
 	status := http.StatusNoContent
 	if outage := r.outage.Load(); outage != 0 {
 		status = int(outage)
-	} else if number%refusedEvery == 0 && req.URL.Path == "/partner" {
+	} else if number%refusedEvery == 0 && edition != nil {
 		status = http.StatusUnprocessableEntity
 	}
 	r.mu.Lock()
 	r.requests = append(r.requests, request{
 		ID: id, Body: body, Signed: r.verifier.Verify(body, req.Header) == nil, Status: status, At: arrived,
+		Edition: edition, Client: req.Header.Get("Poller-Token"),
 	})
 	r.mu.Unlock()
 	if r.slow.Load() {

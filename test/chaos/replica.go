@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,22 +17,22 @@ import (
 type replica struct {
 	id       string
 	command  devstack.Command
-	log      *os.File
-	database []*devstack.Proxy // to each of the two hosts
+	log      *pollerLog
+	write    func(edition int) error // its file
+	database []*devstack.Proxy       // to each of the two hosts
 	etcd     []*devstack.Proxy
 
-	mu        sync.Mutex
-	process   *devstack.Process // nil while killed
-	logOffset int64             // where this process began to write
+	mu              sync.Mutex
+	process         *devstack.Process // nil while killed
+	edition, former int               // of its file, and of the one before
 }
 
 func (s *site) addReplica(id string) error {
-	log, err := os.Create(filepath.Join(s.dir, "poller-"+id+".log"))
+	log, err := s.addLog(id)
 	if err != nil {
 		return err
 	}
-	s.closers = append(s.closers, log.Close)
-	r := &replica{id: id, log: log}
+	r := &replica{id: id, log: log, write: func(edition int) error { return s.editions.write(s.configPath(id), edition) }}
 	for _, host := range s.hosts {
 		addr, err := s.thief.listen(id, host)
 		if err != nil {
@@ -49,31 +48,50 @@ func (s *site) addReplica(id string) error {
 	if err != nil {
 		return err
 	}
-	var endpoints []string
-	for _, member := range s.etcd.Endpoints() {
-		proxy, err := s.addProxy(strings.TrimPrefix(member, "http://"))
-		if err != nil {
-			return err
+	r.command = s.pollerCommand("run", log, databaseURL)
+	if s.etcd != nil {
+		var endpoints []string
+		for _, member := range s.etcd.Endpoints() {
+			proxy, err := s.addProxy(strings.TrimPrefix(member, "http://"))
+			if err != nil {
+				return err
+			}
+			r.etcd, endpoints = append(r.etcd, proxy), append(endpoints, proxy.Addr())
 		}
-		r.etcd, endpoints = append(r.etcd, proxy), append(endpoints, proxy.Addr())
+		r.command.Args = append(r.command.Args, "--etcd-endpoints", strings.Join(endpoints, ","))
 	}
-	r.command = devstack.Command{
+	s.replicas, s.closers = append(s.replicas, r), append(s.closers, r.kill)
+	return r.restart(0)
+}
+
+func (s *site) configPath(id string) string { return filepath.Join(s.dir, "presstime-"+id+".yaml") }
+
+func (s *site) addLog(id string) (*pollerLog, error) {
+	file, err := os.Create(filepath.Join(s.dir, "poller-"+id+".log"))
+	if err != nil {
+		return nil, err
+	}
+	s.closers = append(s.closers, file.Close)
+	return &pollerLog{client: id, file: file}, nil
+}
+
+// pollerCommand is `poller run` or `poller once`, with a file of its own.
+func (s *site) pollerCommand(verb string, log *pollerLog, databaseURL string) devstack.Command {
+	return devstack.Command{
 		Path: filepath.Join(s.dir, "poller"),
 		// Small batches make a burst a drain by several statements, and few attempts park bad rows soon.
 		Args: []string{
-			"run", "--id", id, "--config", s.configPath(), "--etcd-endpoints", strings.Join(endpoints, ","),
+			verb, "--id", log.client, "--config", s.configPath(log.client), "--log-format", "json",
 			"--batch-size", "20", "--max-attempts", "3", "--retry-backoff", "250ms",
 		},
 		Env: []string{
 			"PRESSTIME_DATABASE_URL=" + databaseURL,
 			"CHAOS_PAGES=" + s.folder.link,
-			"CHAOS_HOOKS=http://" + s.receiver.front.Addr(),
+			"CHAOS_POLLER=" + log.client,
 			"CHAOS_SECRET=" + s.receiver.secret,
 		},
 		Output: log,
 	}
-	s.replicas, s.closers = append(s.replicas, r), append(s.closers, r.kill)
-	return r.start()
 }
 
 func (s *site) addProxy(target string) (*devstack.Proxy, error) {
@@ -87,9 +105,7 @@ func (s *site) addProxy(target string) (*devstack.Proxy, error) {
 func (r *replica) start() (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.logOffset, err = r.log.Seek(0, io.SeekCurrent); err != nil {
-		return err
-	}
+	r.log.given(r.edition)
 	r.process, err = r.command.Start()
 	return err
 }
@@ -103,6 +119,7 @@ func (r *replica) kill() error {
 		return nil
 	}
 	r.process = nil
+	defer r.log.exited()
 	if err := process.Signal(syscall.SIGKILL); err != nil {
 		return err
 	}
@@ -121,21 +138,41 @@ func (r *replica) signal(signal syscall.Signal) error {
 	return r.process.Signal(signal)
 }
 
-// hangUp sends SIGHUP, once the poller has logged a line and so is ready for it. One that is killed reads the file when it starts.
-func (r *replica) hangUp() (err error) {
+func (r *replica) restart(edition int) error {
+	if err := r.kill(); err != nil {
+		return err
+	}
+	if err := r.reload(edition); err != nil {
+		return err
+	}
+	return r.start()
+}
+
+// reload changes the file and sends SIGHUP, once the poller has logged a line and so is ready for it.
+// One that is killed reads the file when it starts.
+func (r *replica) reload(edition int) (err error) {
 	if !await(context.Background(), recovery, func() bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.process == nil {
-			return true
+		if r.process != nil {
+			if !r.log.hasSpoken() {
+				return false
+			}
+			r.log.given(edition)
 		}
-		var offset int64
-		if offset, err = r.log.Seek(0, io.SeekCurrent); offset > r.logOffset {
+		r.edition, r.former = edition, r.edition
+		if err = r.write(edition); err == nil && r.process != nil {
 			err = r.process.Signal(syscall.SIGHUP)
 		}
-		return offset > r.logOffset
+		return true
 	}) {
-		return errors.Join(errors.New("poller "+r.id+" has logged nothing since its start"), err)
+		return errors.New("poller " + r.id + " has logged nothing since its start")
 	}
 	return err
+}
+
+func (r *replica) formerEdition() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.former
 }

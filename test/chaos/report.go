@@ -53,7 +53,10 @@ func (r report) print(out io.Writer) {
 
 // dump writes the evidence beside the logs, a row to a line, as the database does not outlive the run.
 func (s *site) dump(ctx context.Context) error {
-	for _, table := range []string{"chaos.edit", "chaos.audit", "chaos.request", "chaos.sighting", "chaos.member", "chaos.lock", "chaos.trouble", "chaos.reset", "presstime.jobs", "presstime.history"} {
+	for _, table := range []string{
+		"chaos.edit", "chaos.audit", "chaos.request", "chaos.sighting", "chaos.member", "chaos.lock", "chaos.trouble", "chaos.reset",
+		"chaos.change", "chaos.term", "chaos.lease", "chaos.reading", "chaos.setting", "presstime.kind", "presstime.jobs", "presstime.history",
+	} {
 		var rows []string
 		if err := s.db().SelectContext(ctx, &rows, "SELECT row_to_json(t) FROM "+table+" t"); err != nil {
 			return err

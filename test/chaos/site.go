@@ -21,19 +21,24 @@ type site struct {
 	hosts    [2]string        // of the primary and its standby, which change places
 	primary  atomic.Pointer[primary]
 	thief    *replyThief
-	etcd     *etcd.Cluster
+	etcd     *etcd.Cluster // nil if the run has none
 	receiver *receiver
 	folder   *folder
 	replicas []*replica
-	editions []edition
+	once     *pollerLog
+	editions editions
 	troubles troubles
 	closers  []func() error
 }
 
 // startSite keeps its files in dir. The caller closes the site, after an error too.
-func startSite(ctx context.Context, dir string, clock *fakeclock.Clock) (*site, error) {
+func startSite(ctx context.Context, dir string, clock *fakeclock.Clock, election string) (*site, error) {
 	s := &site{dir: dir, clock: clock}
-	for _, step := range []func(context.Context) error{s.build, s.startDatabase, s.startServices, s.startReplicas} {
+	steps := []func(context.Context) error{s.build, s.startDatabase, s.startServices}
+	if election != byDatabase {
+		steps = append(steps, s.startEtcd)
+	}
+	for _, step := range append(steps, s.startReplicas) {
 		if err := step(ctx); err != nil {
 			return s, err
 		}
@@ -60,20 +65,24 @@ func (s *site) command(args ...string) error {
 func (s *site) startServices(context.Context) (err error) {
 	s.thief = newReplyThief(&s.troubles)
 	s.closers = append(s.closers, s.thief.close)
-	if s.etcd, err = etcd.Start(etcd.Options{Members: 3}); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.etcd.Close)
 	if s.receiver, err = startReceiver(); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.receiver.close)
+	s.editions.hooks = "http://" + s.receiver.front.Addr()
 	s.folder, err = newFolder(s.dir)
 	return err
 }
 
-func (s *site) startReplicas(ctx context.Context) error {
-	if err := s.writeConfig(0); err != nil {
+func (s *site) startEtcd(context.Context) (err error) {
+	if s.etcd, err = etcd.Start(etcd.Options{Members: 3}); err == nil {
+		s.closers = append(s.closers, s.etcd.Close)
+	}
+	return err
+}
+
+func (s *site) startReplicas(ctx context.Context) (err error) {
+	if s.once, err = s.addLog("once"); err != nil {
 		return err
 	}
 	for _, id := range []string{"a", "b", "c"} {

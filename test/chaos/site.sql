@@ -49,6 +49,7 @@ CREATE TABLE chaos.lock (id bigint NOT NULL, since timestamptz NOT NULL DEFAULT 
 CREATE TABLE chaos.audit (
   seq           bigint PRIMARY KEY DEFAULT nextval('chaos.seq'),
   xid           xid8 NOT NULL DEFAULT pg_current_xact_id(),
+  began         timestamptz NOT NULL DEFAULT now(),
   written       timestamptz NOT NULL DEFAULT greatest(now(), clock_timestamp()), -- the clock may have been set back since now()
   client        text NOT NULL DEFAULT current_setting('application_name'),       -- editor, or the id of a poller
   what          text NOT NULL,
@@ -110,20 +111,26 @@ $$;
 CREATE TRIGGER announce AFTER INSERT ON presstime.done FOR EACH ROW EXECUTE FUNCTION chaos.announce();
 CREATE TRIGGER announce AFTER INSERT OR UPDATE ON presstime.failure FOR EACH ROW EXECUTE FUNCTION chaos.announce('failure');
 CREATE TRIGGER announce AFTER UPDATE OF lease ON presstime.delivery FOR EACH ROW
-  WHEN (NEW.lease IS NOT NULL AND NEW.kind <> 'deliver:dead') EXECUTE FUNCTION chaos.announce('lease');
+  WHEN (NEW.lease IS NOT NULL AND NEW.kind NOT LIKE 'deliver:dead%') EXECUTE FUNCTION chaos.announce('lease');
 
 -- Each `poller reset` of a schedule after a jump of the clock, with how the schedule stood before it.
 CREATE TABLE chaos.reset (schedule text NOT NULL, last_slot timestamptz, last_error text, began timestamptz NOT NULL DEFAULT now(), ended timestamptz);
 
--- The probe for stalls writes this.
-CREATE TABLE chaos.probe (sum bigint NOT NULL);
+-- The probe for stalls writes this. Its snapshots tell by when a commit could be seen, which is later than its timestamp.
+CREATE TABLE chaos.probe (sum bigint NOT NULL, snapshot pg_snapshot NOT NULL DEFAULT pg_current_snapshot(), at timestamptz NOT NULL DEFAULT clock_timestamp());
 
 -- What was seen outside the database, by the machine's clock. It is stored here once the pollers are gone.
 CREATE TABLE chaos.acknowledged (seq bigint NOT NULL, at timestamptz NOT NULL);
-CREATE TABLE chaos.request (id text NOT NULL, body jsonb NOT NULL, signed boolean NOT NULL, status integer NOT NULL, at timestamptz NOT NULL);
+CREATE TABLE chaos.request (id text NOT NULL, body jsonb NOT NULL, signed boolean NOT NULL, status integer NOT NULL, at timestamptz NOT NULL, edition integer, client text);
 CREATE TABLE chaos.sighting (path text NOT NULL, title text NOT NULL, at timestamptz NOT NULL);
 CREATE TABLE chaos.page (path text NOT NULL, title text NOT NULL, at timestamptz NOT NULL);
-CREATE TABLE chaos.reload (edition integer NOT NULL, at timestamptz NOT NULL);
+CREATE TABLE chaos.setting (edition integer NOT NULL, hash text NOT NULL);
+CREATE TABLE chaos.reading (
+  client  text NOT NULL,
+  edition integer NOT NULL,
+  began   timestamptz NOT NULL, -- the process was started, or sent SIGHUP
+  ended   timestamptz NOT NULL  -- it logged that it had the file, or it exited
+);
 CREATE TABLE chaos.trouble (
   cause text NOT NULL,        -- the kind of fault, or stall
   hit   text NOT NULL,        -- the id of a replica, or postgres or machine; empty for anything else

@@ -25,7 +25,8 @@ func datedPath(a delivery.Article, days int) string {
 	return a.Path()
 }
 
-// pathsOf returns the pages to write or remove. A poller for schema version 11 records none, and writes by the date.
+// pathsOf returns the pages to write or remove. A page that was written under schema version 11 is in no record,
+// so a removal also covers the path that the date gives.
 func pathsOf(a delivery.Article) []string {
 	paths := []string{a.Path()}
 	if a.Copy != nil {

@@ -97,6 +97,9 @@ func New(cfg Config) (delivery.Sink, error) {
 	return s, nil
 }
 
+// TemplateOf returns the text of the template that New read for a sink. It is blank for the built-in one.
+func TemplateOf(s delivery.Sink) string { return s.(*sink).design.Template }
+
 func (s *sink) Traits() delivery.Traits { return delivery.Traits{Feed: delivery.Copies, Batch: 250} }
 
 // Design is what the outbox stores, for the api's previews.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/presstime/presstime/internal/schema"
 	"github.com/presstime/presstime/pkg/database"
 )
 
@@ -30,7 +31,7 @@ func New(t testing.TB) (*database.DB, string) {
 			return
 		}
 		defer func() { _ = db.Close() }()
-		if template.err = database.Migrate(ctx, db, "", slog.New(slog.DiscardHandler)); template.err == nil {
+		if template.err = Migrate(ctx, db, ""); template.err == nil {
 			_, template.err = db.ExecContext(ctx, `DELETE FROM presstime.origin`) // or each copy would count as a restore
 		}
 	})
@@ -45,7 +46,16 @@ func New(t testing.TB) (*database.DB, string) {
 	if err := db.Verify(t.Context(), ""); err != nil {
 		t.Fatal(err)
 	}
+	Exec(t, db, `SELECT presstime.adopt_copy()`) // or its sinks would start paused
 	return db, server.URL(name)
+}
+
+// Migrate migrates a database, and verifies it as a program does when it starts. An empty zone keeps the stored one.
+func Migrate(ctx context.Context, db *database.DB, zone string) error {
+	if _, err := schema.Migrate(ctx, db.DB, schema.Request{Zone: zone}, slog.New(slog.DiscardHandler)); err != nil {
+		return err
+	}
+	return db.Verify(ctx, zone)
 }
 
 // Open returns a pool that is closed when the test ends.

@@ -10,7 +10,7 @@ import (
 // a row. The claim is held where it asks whether its kind is paused, which none is from then on.
 func Race(t testing.TB, db *database.DB, sql string, claim func() error) {
 	t.Helper()
-	Exec(t, db, `CREATE OR REPLACE FUNCTION presstime.paused(kind text) RETURNS boolean STABLE LANGUAGE plpgsql
+	Exec(t, db, `CREATE OR REPLACE FUNCTION presstime.is_paused(kind text) RETURNS boolean STABLE LANGUAGE plpgsql
 	             SET lock_timeout = 0 AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN false; END'`)
 	other := db.MustBeginTx(t.Context(), nil)
 	other.MustExecContext(t.Context(), `SELECT pg_advisory_xact_lock(1); `+sql)

@@ -17,7 +17,7 @@ WHERE n.status IN (4, 8)
   AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
   AND CASE WHEN n.id BETWEEN (SELECT min(news_id) FROM presstime.held_news) AND (SELECT max(news_id) FROM presstime.held_news)
            THEN (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) END IS NOT TRUE
-  AND (SELECT NOT presstime.paused('publish'));
+  AND (SELECT NOT presstime.is_paused('publish'));
 GRANT SELECT ON presstime.due_news TO PUBLIC;
 COMMENT ON VIEW presstime.due_news IS 'Approved news whose time has come, and that is in no release. retry_at is NULL unless it has failed and not been edited since.';
 

@@ -8,7 +8,7 @@ SELECT r.id,
         WHERE f.kind = 'release' AND f.key = r.id::text
           AND CASE WHEN f.attempts = 0 THEN true ELSE f.row_version = presstime.release_version(r.id) END) AS retry_at
 FROM presstime.release r
-WHERE r.state = 'open' AND r.due_at <= now() AND (SELECT NOT presstime.paused('release'));
+WHERE r.state = 'open' AND r.due_at <= now() AND (SELECT NOT presstime.is_paused('release'));
 GRANT SELECT ON presstime.due_releases TO PUBLIC;
 COMMENT ON VIEW presstime.due_releases IS 'Open releases whose time has come. retry_at is NULL unless one is blocked, or has failed and no member has been edited since.';
 

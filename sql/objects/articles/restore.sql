@@ -29,7 +29,7 @@ COMMENT ON FUNCTION presstime.database_identity IS 'The server''s system identif
 
 -- One backup can be restored twice, and the second time knows nothing of the first. So the jump of ids is random,
 -- a thousandth or two of the room that is left in 32 bits or in the column, and that of versions follows the clock.
-CREATE OR REPLACE FUNCTION presstime.after_restore() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+CREATE OR REPLACE FUNCTION presstime.skip_lost_ids() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
 DECLARE
   source   regclass;
   last_id  bigint;
@@ -54,8 +54,8 @@ BEGIN
   FROM presstime.origin;
 END
 $$;
-REVOKE EXECUTE ON FUNCTION presstime.after_restore FROM PUBLIC;
-COMMENT ON FUNCTION presstime.after_restore IS 'Has the ids of news and articles, and the versions of articles, jump past any that were lost.';
+REVOKE EXECUTE ON FUNCTION presstime.skip_lost_ids FROM PUBLIC;
+COMMENT ON FUNCTION presstime.skip_lost_ids IS 'Has the ids of news and articles, and the versions of articles, jump past any that were lost.';
 
 -- It takes no lock, as it runs in editors' transactions too. Two that notice at once both jump, which does no harm.
 CREATE OR REPLACE FUNCTION presstime.notice_restore() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -66,12 +66,12 @@ BEGIN
   IF known IS NULL THEN
     INSERT INTO presstime.origin (database, least_version) VALUES (here, 0);
   ELSIF NOT known THEN
-    PERFORM presstime.after_restore();
+    PERFORM presstime.skip_lost_ids();
   END IF;
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.notice_restore FROM PUBLIC;
-COMMENT ON FUNCTION presstime.notice_restore IS 'Calls after_restore() if the installation has come from another database.';
+COMMENT ON FUNCTION presstime.notice_restore IS 'Calls skip_lost_ids() if the installation has come from another database.';
 
 CREATE OR REPLACE FUNCTION presstime.notice_restore_first() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -86,7 +86,7 @@ CREATE OR REPLACE TRIGGER notice_restore BEFORE UPDATE OF version ON presstime.a
 
 CREATE OR REPLACE TRIGGER presstime_notice_restore BEFORE INSERT ON ap_article EXECUTE FUNCTION presstime.notice_restore_first();
 
--- A trigger, so that it holds for every statement that gives out a version, those of older pollers too.
+-- A trigger, so that it holds for every statement that gives out a version.
 CREATE OR REPLACE FUNCTION presstime.keep_version_rising() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -7,7 +7,7 @@ SELECT t.news_id,
         WHERE f.kind = 'takedown' AND f.key = t.news_id::text
           AND f.row_version = coalesce((SELECT n.xmin FROM wm_news n WHERE n.id = t.news_id), '0')) AS retry_at
 FROM presstime.takedown t
-WHERE t.due_at <= now() AND (SELECT NOT presstime.paused('takedown'));
+WHERE t.due_at <= now() AND (SELECT NOT presstime.is_paused('takedown'));
 GRANT SELECT ON presstime.due_takedowns TO PUBLIC;
 COMMENT ON VIEW presstime.due_takedowns IS 'Takedowns whose time has come. retry_at is NULL unless one has failed and its news has not been edited since.';
 

@@ -41,8 +41,8 @@ BEGIN
       OFFSET 0)
     RETURNING id, at, data
   ), deliveries AS (
-    INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal, leased_until)
-    SELECT e.id, sink, e.at, e.at, (e.data -> 'removal')::boolean, presstime.unleased(true) FROM events e, unnest(sinks) sink
+    INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal)
+    SELECT e.id, sink, e.at, e.at, (e.data -> 'removal')::boolean FROM events e, unnest(sinks) sink
   )
   SELECT bool_or((data -> 'removal')::boolean) INTO removes FROM events;
   IF removes AND hint_removals THEN

@@ -28,7 +28,7 @@ COMMENT ON FUNCTION presstime.retry IS 'Has failed and retrying jobs of a kind t
 CREATE OR REPLACE FUNCTION presstime.pause(kind text) RETURNS void SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
   SELECT presstime.require_kind(kind);
-  UPDATE presstime.kind k SET paused = true WHERE k.kind = pause.kind;
+  UPDATE presstime.kind k SET paused = true, paused_by = NULL WHERE k.kind = pause.kind;
 END;
 REVOKE EXECUTE ON FUNCTION presstime.pause FROM PUBLIC;
 COMMENT ON FUNCTION presstime.pause IS 'Stops work of a kind until resume(). A batch under way still commits.';
@@ -36,10 +36,13 @@ COMMENT ON FUNCTION presstime.pause IS 'Stops work of a kind until resume(). A b
 CREATE OR REPLACE FUNCTION presstime.resume(kind text) RETURNS void SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
   SELECT presstime.require_kind(kind), presstime.hint(kind);
-  UPDATE presstime.kind k SET paused = false WHERE k.kind = resume.kind;
+  SELECT presstime.adopt_copy() WHERE kind LIKE 'deliver:%' AND presstime.is_copy();
+  -- Whoever ends another pause may not know what the guard has found meanwhile, so that takes a resume of its own.
+  UPDATE presstime.kind k SET guard_reason = NULL WHERE k.kind = resume.kind AND k.paused_by = 'guard';
+  UPDATE presstime.kind k SET paused = guard_reason IS NOT NULL, paused_by = CASE WHEN guard_reason IS NOT NULL THEN 'guard' END WHERE k.kind = resume.kind;
 END;
 REVOKE EXECUTE ON FUNCTION presstime.resume FROM PUBLIC;
-COMMENT ON FUNCTION presstime.resume IS 'Ends a pause.';
+COMMENT ON FUNCTION presstime.resume IS 'Ends a pause. If the guard holds a rule too, it takes a second call.';
 
 CREATE OR REPLACE FUNCTION presstime.trigger(name text) RETURNS text
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -56,11 +59,11 @@ BEGIN
 
   -- A trigger that has not started stands for this one too, so a double click runs once.
   SELECT r.key INTO queued FROM presstime.schedule_run r
-  WHERE r.kind = target.kind AND r.triggered AND r.asked_at IS NULL AND r.started_at IS NULL
+  WHERE r.kind = target.kind AND r.is_trigger AND r.asked_at IS NULL AND r.started_at IS NULL
     AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = r.kind AND f.key = r.key)
   LIMIT 1 FOR UPDATE SKIP LOCKED;
 
-  INSERT INTO presstime.schedule_run (kind, key, slot, previous_slot, triggered)
+  INSERT INTO presstime.schedule_run (kind, key, slot, previous_slot, is_trigger)
   VALUES (target.kind, coalesce(queued, 'trigger:' || to_char(asked AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.US"Z"')),
           asked, least(target.previous_slot, asked), true)
   ON CONFLICT (kind, key) DO UPDATE SET slot = excluded.slot, previous_slot = excluded.previous_slot
@@ -77,11 +80,18 @@ CREATE OR REPLACE FUNCTION presstime.forget(kind text) RETURNS bigint
 DECLARE
   backlog bigint;
   since   bigint;
+  holders constant text := (SELECT string_agg(DISTINCT id, ', ') FROM presstime.processes
+                            WHERE kinds && ARRAY[forget.kind, (SELECT k.next_name FROM presstime.kind k WHERE k.kind = forget.kind)]::text[] COLLATE "default");
 BEGIN
   PERFORM presstime.require_kind(kind);
   IF kind IN ('publish', 'takedown', 'release') THEN
     RAISE invalid_parameter_value USING MESSAGE = format('%s is built in, and cannot be forgotten; it can be paused', kind);
+  ELSIF holders IS NOT NULL THEN
+    RAISE object_in_use USING MESSAGE = format('%s is still in the configuration of %s: take it out of the file, and reload or stop those pollers first', kind, holders);
   END IF;
+  -- A poller that was frozen meanwhile must not bring it back.
+  INSERT INTO presstime.replaced (election, kind, digest) SELECT '', k.kind, k.digest FROM presstime.kind k WHERE k.kind = forget.kind
+  ON CONFLICT ON CONSTRAINT replaced_pkey DO UPDATE SET at = excluded.at;
   -- The bulk goes first: new events wait from when the kind's row is deleted until the commit.
   DELETE FROM presstime.failure f WHERE f.kind = forget.kind;
   DELETE FROM presstime.notified n WHERE n.kind = forget.kind;
@@ -96,4 +106,4 @@ BEGIN
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.forget FROM PUBLIC;
-COMMENT ON FUNCTION presstime.forget IS 'Drops a sink, rule or schedule with all that it had pending, and keeps its history. Returns how many deliveries were dropped.';
+COMMENT ON FUNCTION presstime.forget IS 'Drops a sink, rule or schedule that no live poller has, with all that it had pending, and keeps its history. Returns how many deliveries were dropped.';

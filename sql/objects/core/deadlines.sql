@@ -3,7 +3,7 @@
 
 -- A function, so that an idle rule costs one statement, settings included. What it writes is only
 -- a cache, and not worth waiting for the disk. It soon gives up on a locked table, as other rules need its connection.
-CREATE OR REPLACE FUNCTION presstime.probe_deadline(zone text, query text, restore_session boolean DEFAULT false) RETURNS SETOF record
+CREATE OR REPLACE FUNCTION presstime.probe_deadline(zone text, query text, restore_session boolean) RETURNS SETOF record
   LANGUAGE plpgsql AS $$
 BEGIN
   IF restore_session THEN
@@ -24,9 +24,14 @@ $$;
 COMMENT ON FUNCTION presstime.probe_deadline IS 'Runs a poller''s probe of a rule''s table, in the rule''s zone.';
 
 CREATE OR REPLACE FUNCTION presstime.from_epoch(seconds numeric, after interval) RETURNS timestamptz STABLE PARALLEL SAFE
-  RETURN CASE WHEN seconds >= 253402300800 THEN 'infinity' WHEN seconds < -62135596800 THEN '-infinity'
-              ELSE to_timestamp(seconds::float8) + after END;
-COMMENT ON FUNCTION presstime.from_epoch IS 'When a count of seconds since 1970 falls due. Outside the years 1 to 9999 it is infinite.';
+  RETURN CASE WHEN seconds >= 253402300800 THEN 'infinity' ELSE to_timestamp(seconds::float8) + after END;
+COMMENT ON FUNCTION presstime.from_epoch IS 'When a count of seconds since 1970 falls due. After the year 9999 it is infinite.';
+
+-- Adding months cannot be undone by taking them away: 28 to 31 August all lead to 28 February, and no day of February leads to 31 August.
+CREATE OR REPLACE FUNCTION presstime.last_before_months(wall timestamp, months interval) RETURNS timestamp IMMUTABLE PARALLEL SAFE
+  RETURN CASE WHEN wall - months + months < wall THEN date_trunc('day', wall - months) + interval '23:59:59.999999'
+              ELSE greatest(wall - months, wall + interval '1 day' - months - interval '1 day') END;
+COMMENT ON FUNCTION presstime.last_before_months IS 'The latest time that, with these months added, is not after the given one.';
 
 CREATE OR REPLACE FUNCTION presstime.key_parts(keys text[], part integer) RETURNS text[] LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 BEGIN
@@ -49,7 +54,7 @@ COMMENT ON FUNCTION presstime.estimate_rows IS 'How many rows the planner expect
 -- The action is set, delete or notify. In a claim of notify, the problem "skipped" marks a reminder that is too old.
 CREATE OR REPLACE FUNCTION presstime.expire(
   rule text, poller text, claim_sql text, set_sql text, then_sql text[], still_due_sql text, recheck boolean, changed anyarray,
-  action text DEFAULT 'set', keep_history boolean DEFAULT true,
+  action text, keep_history boolean,
   OUT claimed integer, OUT place text, OUT failed integer, OUT lateness real[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -66,6 +71,8 @@ DECLARE
   cleared   jsonb;
   finished  timestamptz;
 BEGIN
+  PERFORM FROM presstime.kind WHERE kind = this_kind FOR KEY SHARE; -- a rename waits for the batch
+
   -- 1. Lock the rows. On stale statistics the planner would sort the whole backlog for each batch.
   PERFORM set_config('enable_sort', 'off', true);
   EXECUTE format('SELECT ARRAY(SELECT c::presstime.claim FROM (%s) c)', claim_sql) INTO batch;
@@ -129,9 +136,12 @@ BEGIN
 
   IF presstime.wanted('deadline.' || rule) THEN
     omitted := ARRAY[CASE WHEN NOT keep_history THEN 'key' END, CASE WHEN row_data IS NULL THEN 'row' END];
+    -- RFC 3339 has no offset with seconds, such as Monrovia's until 1972, so such a time is written in UTC.
     INSERT INTO presstime.event (type, data)
     SELECT 'deadline.' || rule,
-           jsonb_build_object('rule', rule, 'dueAt', c.due_at, 'key', c.key, 'row', row_data -> c.key) - omitted
+           jsonb_build_object('rule', rule, 'key', c.key, 'row', row_data -> c.key,
+                              'dueAt', CASE WHEN date_part('timezone', c.due_at)::integer % 60 = 0 THEN to_jsonb(c.due_at)
+                                            ELSE to_jsonb((to_jsonb(c.due_at AT TIME ZONE 'UTC') #>> '{}') || '+00:00') END) - omitted
     FROM unnest(batch) c WHERE c.problem IS NULL;
   END IF;
 

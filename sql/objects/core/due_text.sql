@@ -21,15 +21,16 @@ BEGIN
     typed := regexp_replace(translate(typed, '‐–—−', '----'), '^([0-9]{4})([0-9]{2})([0-9]{2})(?=$|[ t])', '\1-\2-\3');
     part := regexp_match(typed, '^([0-9]{4}) ?[-/.年] ?([0-9]{1,2}) ?[-/.月] ?([0-9]{1,2})(?: ?[日号] ?|\.?$|,? |t(?=[0-9]))(.*)$');
   END IF;
-  -- A year below 1000 is a typing error, and would expire the row at once.
-  IF part IS NULL OR part[1]::integer < 1000 OR part[2]::integer NOT BETWEEN 1 AND 12 THEN
+  IF part IS NULL OR part[1]::integer = 0 OR part[2]::integer NOT BETWEEN 1 AND 12 THEN
     RETURN NULL;
   END IF;
   day := make_date(part[1]::integer, part[2]::integer, 1) + (part[3]::integer - 1);
   IF date_part('month', day) <> part[2]::integer THEN
     RETURN NULL;
+  ELSIF day < '1971-01-01' THEN
+    RETURN '-infinity';
   ELSIF part[4] = '' THEN
-    RETURN (day + 1 + after)::timestamptz;
+    RETURN (day + after + interval '1 day')::timestamptz;
   ELSIF part[4] ~ '^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?$' THEN
     RETURN (day + part[4]::time)::timestamptz + after;
   ELSIF part[4] ~ '^[^:]*:[0-9]+-[0-9]+:[0-9]+$' AND typed !~ '[0-9]t[0-9]' THEN -- 9:00-12:00 is a span, not an offset
@@ -57,12 +58,12 @@ BEGIN
   RETURN wall AT TIME ZONE coalesce((part[7] || part[8] || ':' || coalesce(part[9], '00'))::interval, '0') + after;
 END
 $$;
-COMMENT ON FUNCTION presstime.read_due IS 'When a date or time typed with the year first falls due, in the session''s zone; a plain date, when that day ends. NULL if it is neither.';
+COMMENT ON FUNCTION presstime.read_due IS 'When a date or time typed with the year first falls due, in the session''s zone; a plain date, when that day ends. NULL if it is neither, and -infinity if it is before 1971.';
 
 CREATE OR REPLACE FUNCTION presstime.unreadable_due(column_name text, typed text) RETURNS text STABLE PARALLEL SAFE
-  RETURN CASE WHEN typed !~ '^[\s\u00a0\u2000-\u200f\u202f\u3000\ufeff]*$' THEN
+  RETURN CASE WHEN typed !~ '^[\s\u00a0\u2000-\u200f\u202f\u3000\ufeff]*$' AND presstime.read_due(typed) IS NULL THEN
     format('%s is %L, which %s: write it as 2026-03-05 or 2026-03-05 18:00', column_name, left(typed, 100),
       CASE WHEN typed ~ '^\s*[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2}' THEN 'is ambiguous, as it does not start with a four-digit year'
            WHEN typed ~ '^\s*[0-9]{4}[-/.年][0-9]{1,2}[-/.月][0-9]{1,2}日?\s*$' THEN 'is no day of the calendar'
            ELSE 'is not a date, or not a time of day' END) END;
-COMMENT ON FUNCTION presstime.unreadable_due IS 'Why read_due gave NULL for this text. NULL if it is blank, which is no fault.';
+COMMENT ON FUNCTION presstime.unreadable_due IS 'Why read_due gave NULL for this text. NULL if it did not, or if the text is blank, which is no fault.';

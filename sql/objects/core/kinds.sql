@@ -1,12 +1,30 @@
--- Kinds of job: whether one exists, is paused, or takes an event.
+-- Kinds of job: whether one exists, may be worked on, or takes an event.
 
 -- Every batch calls this and wanted(). In plain SQL they would be planned again for each statement.
-CREATE OR REPLACE FUNCTION presstime.paused(kind text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION presstime.is_paused(kind text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
-  RETURN EXISTS (SELECT FROM presstime.kind k WHERE k.kind = paused.kind COLLATE "C" AND k.paused);
+  RETURN EXISTS (SELECT FROM presstime.kind k WHERE k.kind = is_paused.kind COLLATE "C" AND k.paused) OR kind LIKE 'deliver:%' AND presstime.is_copy();
 END
 $$;
-COMMENT ON FUNCTION presstime.paused IS 'Whether a kind is paused.';
+COMMENT ON FUNCTION presstime.is_paused IS 'Whether a kind is paused.';
+
+CREATE OR REPLACE FUNCTION presstime.in_force(kind text, digest text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN EXISTS (SELECT FROM presstime.kind k WHERE k.kind = in_force.kind COLLATE "C" AND k.digest = in_force.digest AND k.removed_at IS NULL);
+END
+$$;
+COMMENT ON FUNCTION presstime.in_force IS 'Whether the definition of a kind with this hash is the one in force.';
+
+-- Each claim of a rule, schedule or sink asks this, so a process that has yet to hear of a change does no work either.
+CREATE OR REPLACE FUNCTION presstime.may_work(kind text, digest text, resyncing boolean DEFAULT false) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN presstime.in_force(kind, digest) AND EXISTS (
+    SELECT FROM presstime.kind k
+    WHERE k.kind = may_work.kind COLLATE "C" AND NOT k.guard_due
+      AND CASE WHEN resyncing THEN NOT k.paused OR k.paused_by = 'copy' ELSE NOT presstime.is_paused(may_work.kind) END);
+END
+$$;
+COMMENT ON FUNCTION presstime.may_work IS 'Whether this definition of a kind is in force, and not paused. A resync may also work in a copy.';
 
 CREATE OR REPLACE FUNCTION presstime.own_event(event_type text) RETURNS boolean IMMUTABLE PARALLEL SAFE
   RETURN lower(split_part(event_type, '.', 1) COLLATE "C") IN ('article', 'deadline', 'schedule', 'job', 'presstime', 'release', 'news');

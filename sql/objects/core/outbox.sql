@@ -17,10 +17,5 @@ $$;
 REVOKE EXECUTE ON FUNCTION presstime.fan_out FROM PUBLIC;
 COMMENT ON FUNCTION presstime.fan_out IS 'Gives new events a delivery for each sink that takes them. An article.resync comes with its own.';
 
--- A poller for schema version 11 would take an article with a future date for visible, and write its page.
-CREATE OR REPLACE FUNCTION presstime.unleased(is_resync boolean) RETURNS timestamptz IMMUTABLE PARALLEL SAFE
-  RETURN CASE WHEN is_resync THEN 'infinity'::timestamptz END;
-COMMENT ON FUNCTION presstime.unleased IS 'The leased_until of a delivery that has no lease. That of an article.resync keeps older pollers from claiming it.';
-
 CREATE OR REPLACE TRIGGER fan_out AFTER INSERT ON presstime.event
   REFERENCING NEW TABLE AS batch FOR EACH STATEMENT EXECUTE FUNCTION presstime.fan_out();

@@ -31,7 +31,7 @@ DECLARE
 BEGIN
   DELETE FROM presstime.failure f WHERE f.kind = run.kind AND f.key = run.key RETURNING f.attempts INTO failures;
   INSERT INTO presstime.event (type, data)
-  SELECT 'schedule.' || name, jsonb_build_object('schedule', name, 'slot', run.slot, 'previousSlot', run.previous_slot, 'triggered', run.triggered)
+  SELECT 'schedule.' || name, jsonb_build_object('schedule', name, 'slot', run.slot, 'previousSlot', run.previous_slot, 'triggered', run.is_trigger)
   WHERE presstime.wanted('schedule.' || name);
   INSERT INTO presstime.done AS d (kind, key, due_at, started_at, done_at, poller, attempts, rows)
   VALUES (run.kind, run.key, coalesce(run.asked_at, run.slot), run.started_at, clock_timestamp(), run.poller, coalesce(failures, 0) + 1, finish_run.rows)
@@ -43,7 +43,7 @@ COMMENT ON FUNCTION presstime.finish_run IS 'Records a run as done, with its eve
 
 -- It has the rights of its caller.
 CREATE OR REPLACE FUNCTION presstime.run_slot(
-  kind text, queued_key text, seen timestamptz, slot timestamptz, next_slot timestamptz, sql text, poller text,
+  kind text, digest text, queued_key text, seen timestamptz, slot timestamptz, next_slot timestamptz, sql text, poller text,
   OUT outcome text, OUT lateness float8
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -52,7 +52,7 @@ DECLARE
   written bigint := 0;
 BEGIN
   SELECT * INTO target FROM presstime.schedule s
-  WHERE s.kind = run_slot.kind AND NOT presstime.paused(s.kind) FOR NO KEY UPDATE SKIP LOCKED;
+  WHERE s.kind = run_slot.kind AND presstime.may_work(s.kind, digest) FOR NO KEY UPDATE SKIP LOCKED;
   IF (CASE WHEN FOUND THEN pg_try_advisory_xact_lock(presstime.run_lock(kind)) END) IS NOT TRUE THEN
     outcome := 'busy';
     RETURN;
@@ -64,7 +64,7 @@ BEGIN
     RETURNING * INTO run;
   ELSIF target.next_slot = seen AND slot <= now() THEN
     SELECT target.kind, presstime.slot_key(slot), slot, target.previous_slot, false
-    INTO run.kind, run.key, run.slot, run.previous_slot, run.triggered;
+    INTO run.kind, run.key, run.slot, run.previous_slot, run.is_trigger;
   END IF;
   IF run.key IS NULL THEN
     outcome := 'gone';
@@ -90,4 +90,4 @@ BEGIN
   lateness := presstime.finish_run(run, CASE WHEN written >= 0 THEN written END); -- TRUNCATE and DROP lower the count
 END
 $$;
-COMMENT ON FUNCTION presstime.run_slot IS 'Runs a slot, or the queued run with this key. The outcome is done, busy (paused, or another run is under way) or gone (someone else has done it).';
+COMMENT ON FUNCTION presstime.run_slot IS 'Runs a slot, or the queued run with this key. The outcome is done, busy (paused, not in force, or another run is under way) or gone (someone else has done it).';

@@ -32,7 +32,7 @@ BEGIN
   IF NOT presstime.advance_schedule(kind, seen, slot, next_slot) THEN
     RETURN NULL;
   END IF;
-  INSERT INTO presstime.schedule_run (kind, key, slot, previous_slot, triggered)
+  INSERT INTO presstime.schedule_run (kind, key, slot, previous_slot, is_trigger)
   VALUES (kind, presstime.slot_key(slot), slot, window_start, false) ON CONFLICT DO NOTHING;
   RETURN presstime.slot_key(slot);
 END

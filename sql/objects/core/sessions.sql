@@ -31,13 +31,11 @@ CREATE OR REPLACE FUNCTION presstime.restore_session(saved text DEFAULT current_
 DECLARE
   cursor_name text;
 BEGIN
-  IF saved <> '' THEN -- an older poller saves nothing
-    RESET ALL;
-    PERFORM set_config('session_authorization', saved::jsonb ->> 'user', false);
-    PERFORM set_config('role', saved::jsonb ->> 'role', false);
-    PERFORM set_config(key, value, false) FROM jsonb_each_text(nullif(saved::jsonb -> 'settings', 'null'));
-    PERFORM set_config('presstime.session', saved, true);
-  END IF;
+  RESET ALL;
+  PERFORM set_config('session_authorization', saved::jsonb ->> 'user', false);
+  PERFORM set_config('role', saved::jsonb ->> 'role', false);
+  PERFORM set_config(key, value, false) FROM jsonb_each_text(nullif(saved::jsonb -> 'settings', 'null'));
+  PERFORM set_config('presstime.session', saved, true);
   FOR cursor_name IN SELECT name FROM pg_catalog.pg_cursors WHERE is_holdable AND creation_time >= now() LOOP
     EXECUTE format('CLOSE %I', cursor_name);
   END LOOP;

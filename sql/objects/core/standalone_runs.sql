@@ -1,12 +1,12 @@
 -- Runs outside a transaction. Their start and their end are two commits, so one that has a start, no end and
 -- no lock was interrupted. The time of the start tells one attempt from another.
 
-CREATE OR REPLACE FUNCTION presstime.begin_run(kind text, queued_key text, seen timestamptz, slot timestamptz, next_slot timestamptz, poller text)
+CREATE OR REPLACE FUNCTION presstime.begin_run(kind text, digest text, queued_key text, seen timestamptz, slot timestamptz, next_slot timestamptz, poller text)
   RETURNS SETOF presstime.schedule_run LANGUAGE plpgsql AS $$
 DECLARE
   run_key text;
 BEGIN
-  PERFORM FROM presstime.schedule s WHERE s.kind = begin_run.kind AND NOT presstime.paused(s.kind) FOR NO KEY UPDATE SKIP LOCKED;
+  PERFORM FROM presstime.schedule s WHERE s.kind = begin_run.kind AND presstime.may_work(s.kind, digest) FOR NO KEY UPDATE SKIP LOCKED;
   IF FOUND THEN
     run_key := coalesce(queued_key, CASE WHEN slot <= now() THEN presstime.set_aside(kind, seen, slot, next_slot) END);
     RETURN QUERY

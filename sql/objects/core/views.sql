@@ -57,7 +57,7 @@ BEGIN ATOMIC
     SELECT kind, scheduled, due, retrying, failed, oldest_due_at, last_error FROM presstime.delivery_counts
   ),
   future AS MATERIALIZED (SELECT clock_timestamp() + interval '1 minute') -- work done later was done while the clock was ahead
-  SELECT k.kind, k.paused,
+  SELECT k.kind, presstime.is_paused(k.kind),
          coalesce(c.scheduled, 0), coalesce(c.due, 0), coalesce(c.retrying, 0), coalesce(c.failed, 0),
          greatest(extract(epoch FROM now()) - extract(epoch FROM c.oldest_due_at), 0),
          (SELECT coalesce(sum(t.done), 0) FROM presstime.tally t
@@ -67,7 +67,9 @@ BEGIN ATOMIC
                 WHERE d.kind = k.kind AND d.done_at > now() - interval '1 hour' AND d.done_at < (TABLE future) AND d.outcome = 'done'
                 ORDER BY d.done_at DESC LIMIT 10000) latest),
          coalesce(k.last_error, c.last_error)
-  FROM presstime.kind k LEFT JOIN counts c USING (kind);
+  FROM (SELECT kind, last_error FROM presstime.kind
+        UNION ALL SELECT kind, NULL AS last_error FROM presstime.differing_kinds WHERE kind NOT IN (SELECT kind FROM presstime.kind)) k
+  LEFT JOIN counts c USING (kind);
 END;
 COMMENT ON FUNCTION presstime.dashboard_rows IS 'The rows of the view dashboard.';
 
@@ -75,37 +77,52 @@ COMMENT ON FUNCTION presstime.dashboard_rows IS 'The rows of the view dashboard.
 CREATE OR REPLACE VIEW presstime.dashboard AS
 WITH schedules AS MATERIALIZED (SELECT kind, running FROM presstime.schedule_counts),
      alone AS MATERIALIZED (TABLE presstime.unattended_kinds),
+     differing AS MATERIALIZED (TABLE presstime.differing_kinds),
      ahead AS MATERIALIZED (TABLE presstime.clock_faults),
      missed AS MATERIALIZED (SELECT {{if .HasArticles}}count(*) AS news FROM presstime.missed{{else}}0::bigint AS news{{end}})
 SELECT d.kind, d.paused, d.scheduled, d.due, d.retrying, d.failed, d.oldest_overdue_seconds, d.done_last_hour, d.p99_lateness_seconds,
-       CASE WHEN alone.others_at_work
+       CASE WHEN k.next_name IS NOT NULL
+            THEN 'it is being renamed to ' || k.next_name COLLATE "default" || ', which waits for a run or for an open transaction that has written an event'
+            WHEN alone.others_at_work AND differing.at_work
+            THEN 'it waits, as no poller at work has the definition in force: reload or restart ' || differing.pollers || ', with the file that is to count'
+            WHEN alone.others_at_work
             THEN 'no poller at work has this kind in its configuration: put it back, or run `poller forget ' || d.kind || '`'
-            ELSE coalesce(p.pass_error, d.last_error) END AS last_error,
+            ELSE coalesce(why.pause_reason, p.pass_error, d.last_error, why.difference) END AS last_error,
        coalesce(s.running, 0) AS running, u.unattended, m.missed,
        CASE WHEN d.paused THEN 'paused' WHEN u.unattended THEN 'no poller' WHEN b.behind THEN 'behind'
-            WHEN coalesce(p.pass_error, d.last_error) IS NOT NULL THEN 'errors' WHEN m.missed > 0 THEN 'missed' ELSE 'ok' END AS health,
+            WHEN coalesce(p.pass_error, d.last_error) IS NOT NULL THEN 'errors' WHEN m.missed > 0 THEN 'missed'
+            WHEN differing.kind IS NOT NULL THEN 'differs' ELSE 'ok' END AS health,
        concat_ws(', ', CASE WHEN u.unattended AND NOT d.paused THEN 'no poller' END,
                        CASE WHEN k.last_error IS NOT NULL AND NOT u.unattended OR ahead.fault IS NOT NULL THEN 'failing' END,
                        CASE WHEN b.behind AND NOT d.paused THEN 'behind' END,
                        CASE WHEN m.missed > 0 THEN 'missed' END,
                        CASE WHEN d.paused THEN 'paused' END,
+                       CASE WHEN differing.kind IS NOT NULL THEN 'differs' END,
                        CASE WHEN d.failed > 0 THEN 'parked' END,
                        CASE WHEN d.retrying > 0 THEN 'retrying' END) AS conditions,
        p.pass_error,
-       r.kind IS NOT NULL AND (u.unattended OR k.last_error IS NOT NULL OR (r.next_due_at < now() - interval '5 seconds') IS TRUE) AS due_at_least
+       r.kind IS NOT NULL AND (u.unattended OR k.last_error IS NOT NULL OR (r.next_due_at < now() - interval '5 seconds') IS TRUE) AS due_at_least,
+       why.pause_reason, differing.pollers AS differs_on
 FROM presstime.dashboard_rows() d
 LEFT JOIN schedules s USING (kind)
 LEFT JOIN presstime.kind k ON k.kind = d.kind COLLATE "C"
 LEFT JOIN presstime.deadline r ON r.kind = k.kind
 LEFT JOIN ahead ON ahead.kind = k.kind
+LEFT JOIN differing ON differing.kind = d.kind COLLATE "C"
 LEFT JOIN alone ON alone.kind = k.kind,
+LATERAL (SELECT CASE WHEN k.guard_reason IS NOT NULL THEN k.guard_reason
+                     WHEN k.paused_by = 'file' THEN 'it started paused, as its configuration has paused: true; `poller resume ' || d.kind || '` starts it'
+                     WHEN k.paused_by = 'copy' OR d.paused AND NOT k.paused
+                     THEN 'it is paused, as this database is a copy or was restored; if the sink''s destination is meant for this database, run `poller resume ' || d.kind || '`'
+                END AS pause_reason,
+                'the file of ' || differing.pollers || ' differs from the definition in force: give every replica the same file, and reload' AS difference) why,
 LATERAL (SELECT coalesce(k.last_error, ahead.fault COLLATE "default") AS pass_error) p,
 LATERAL (SELECT alone.kind IS NOT NULL AS unattended) u,
 LATERAL (SELECT d.oldest_overdue_seconds > 5 AS behind) b,
 LATERAL (SELECT CASE d.kind WHEN 'publish' THEN news ELSE 0 END AS missed FROM missed) m;
 COMMENT ON VIEW presstime.dashboard IS 'One row for each kind of job. Counts above 100,000 are estimates.';
 COMMENT ON COLUMN presstime.dashboard.kind IS 'The kind of job.';
-COMMENT ON COLUMN presstime.dashboard.paused IS 'Whether an operator has paused it.';
+COMMENT ON COLUMN presstime.dashboard.paused IS 'Whether it is paused.';
 COMMENT ON COLUMN presstime.dashboard.scheduled IS 'Jobs whose time has not come.';
 COMMENT ON COLUMN presstime.dashboard.due IS 'Jobs waiting for a poller.';
 COMMENT ON COLUMN presstime.dashboard.retrying IS 'Jobs that will be tried again.';
@@ -113,11 +130,13 @@ COMMENT ON COLUMN presstime.dashboard.failed IS 'Jobs parked until they are edit
 COMMENT ON COLUMN presstime.dashboard.oldest_overdue_seconds IS 'How long the oldest due or retrying job has waited; 0 if there is none.';
 COMMENT ON COLUMN presstime.dashboard.done_last_hour IS 'Jobs done in the last hour.';
 COMMENT ON COLUMN presstime.dashboard.p99_lateness_seconds IS 'Of those, the latest 10,000 at most; NULL if there are none.';
-COMMENT ON COLUMN presstime.dashboard.last_error IS 'Why passes are failing or, if they are not, why a job did.';
+COMMENT ON COLUMN presstime.dashboard.last_error IS 'Why it waits or its passes are failing; otherwise why a job did, or whose file differs.';
 COMMENT ON COLUMN presstime.dashboard.running IS 'Runs of a schedule that are under way.';
-COMMENT ON COLUMN presstime.dashboard.unattended IS 'No poller at work has this kind, so nothing does its jobs, and a rule''s counts are stale.';
+COMMENT ON COLUMN presstime.dashboard.unattended IS 'No poller at work has this kind as it is in force, so nothing does its jobs, and a rule''s counts are stale.';
 COMMENT ON COLUMN presstime.dashboard.missed IS 'For publish, news whose time came while it was in review. The view missed lists them.';
-COMMENT ON COLUMN presstime.dashboard.health IS 'In one word: paused, no poller, behind, errors, missed or ok.';
-COMMENT ON COLUMN presstime.dashboard.conditions IS 'All that is wrong, worst first, with commas between: no poller, failing, behind, missed, paused, parked, retrying. Empty if nothing is.';
+COMMENT ON COLUMN presstime.dashboard.health IS 'In one word: paused, no poller, behind, errors, missed, differs or ok.';
+COMMENT ON COLUMN presstime.dashboard.conditions IS 'All that is wrong, worst first, with commas between: no poller, failing, behind, missed, paused, differs, parked, retrying. Empty if nothing is.';
 COMMENT ON COLUMN presstime.dashboard.pass_error IS 'Why the kind as a whole is failing, as opposed to one of its jobs.';
 COMMENT ON COLUMN presstime.dashboard.due_at_least IS 'No poller is counting this rule''s rows, so more may be due than it says.';
+COMMENT ON COLUMN presstime.dashboard.pause_reason IS 'Why it started paused: the guard of a rule that deletes, a copy of the database, or paused: true.';
+COMMENT ON COLUMN presstime.dashboard.differs_on IS 'The live pollers whose file does not have the definition in force, with commas between.';

@@ -17,3 +17,7 @@ UNION ALL
 SELECT format('at %s, %s stood still until %s, and last_error was %L', began, schedule, last_slot, last_error)
 FROM (SELECT *, lag(last_slot) OVER (PARTITION BY schedule ORDER BY began) AS reset_already FROM chaos.reset) r
 WHERE last_slot > ended + interval '2 seconds' AND last_slot IS DISTINCT FROM reset_already AND (last_error LIKE '%poller reset%') IS NOT TRUE
+  -- last_error has room for one cause, and a leader that lacks the definition in force comes first.
+  AND NOT EXISTS (SELECT FROM term t JOIN file f USING (client) JOIN in_force k ON k.edition <> f.edition
+                  WHERE r.last_error LIKE '%no poller at work has the definition in force%' AND k.kind = 'schedule:' || r.schedule
+                    AND t.during @> r.began AND k.during @> r.began AND f.given @> r.began)

@@ -23,11 +23,11 @@ WITH waiting AS (
   FROM jobs GROUP BY kind
 )
 SELECT format('jobs has %s %s as %L, and should have %L', kind, key, j.state, w.state)
-FROM waiting w FULL JOIN (SELECT * FROM jobs WHERE kind <> 'deliver:dead') j USING (kind, key)
+FROM waiting w FULL JOIN (SELECT * FROM jobs WHERE kind NOT LIKE 'deliver:dead%') j USING (kind, key)
 WHERE j.state IS DISTINCT FROM w.state
 UNION ALL
 SELECT format('jobs has %s deliveries for the dead destination, and should have %s', kept, caused)
-FROM (SELECT count(*) FROM jobs WHERE kind = 'deliver:dead') j (kept), (SELECT count(event) FROM version) v (caused)
+FROM (SELECT count(*) FROM jobs WHERE kind LIKE 'deliver:dead%') j (kept), (SELECT count(event) FROM version) v (caused)
 WHERE kept <> caused
 UNION ALL
 SELECT format('history has %s rows of %s, and should have %s', h.n, done.kind, done.n)

@@ -38,7 +38,12 @@ func fixed(words string) func([]jobs.Kind) string { return func([]jobs.Kind) str
 // conditions are in order, the worst first.
 var conditions = []condition{
 	{"no poller", "bad", "No poller", fixed("Some work has no poller"),
-		func(jobs.Kind) string { return "No poller at work has it in its configuration." }},
+		func(k jobs.Kind) string {
+			if k.DiffersOn != nil {
+				return "No poller at work has the definition in force."
+			}
+			return "No poller at work has it in its configuration."
+		}},
 	{"failing", "bad", "Failing", func(kinds []jobs.Kind) string {
 		if len(kinds) == 1 {
 			return kinds[0].Kind + " is failing"
@@ -55,7 +60,15 @@ var conditions = []condition{
 		return "The time of " + plural(k.Missed, "article", "articles") + " came during review."
 	}},
 	{"paused", "warn", "Paused", fixed("Some work is paused"),
-		func(jobs.Kind) string { return "It is paused until an operator resumes it." }},
+		func(k jobs.Kind) string {
+			if k.PauseReason != nil {
+				return sentence(*k.PauseReason)
+			}
+			return "It is paused until an operator resumes it."
+		}},
+	{"differs", "warn", "Differs", fixed("Pollers have different configurations"), func(k jobs.Kind) string {
+		return "The file of " + *k.DiffersOn + " differs from the definition in force, so that poller does not work on it."
+	}},
 	{"parked", "warn", "Failed jobs", func(kinds []jobs.Kind) string {
 		return plural(sum(kinds, func(k jobs.Kind) int64 { return k.Failed }), "job needs", "jobs need") + " attention"
 	}, func(k jobs.Kind) string {

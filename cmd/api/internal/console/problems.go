@@ -66,7 +66,7 @@ func (c *console) operate(v *visit) (err error) {
 	retried := int64(-1)
 	switch {
 	case action == "pause" || action == "resume":
-		err = c.board.SetPaused(ctx, actor, kind, action == "pause")
+		_, err = c.board.SetPaused(ctx, actor, kind, action == "pause")
 	case action == "trigger":
 		key, err := c.board.Trigger(ctx, actor, kind)
 		if err != nil {

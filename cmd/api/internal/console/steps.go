@@ -120,12 +120,12 @@ func (c *console) step(v *visit, n news.News) (err error) {
 	case "now":
 		var takedown news.Optional[*string]
 		if takedown, err = v.typedTakedown(n); err == nil {
-			_, err = desk.Retime(ctx, actor, id, "now", takedown, news.Some(v.Typed("redateNow") == ""))
+			_, err = desk.Reschedule(ctx, actor, id, "now", takedown, news.Some(v.Typed("redateNow") == ""))
 		}
 	case "stay":
 		_, err = desk.Edit(ctx, actor, id, news.Fields{TakedownTime: news.Some[*string](nil)})
 	case "down":
-		_, err = desk.Down(ctx, actor, id)
+		_, err = desk.Down(ctx, actor, id, "")
 	case "up":
 		_, err = desk.Reinstate(ctx, actor, id)
 	case "again":
@@ -187,7 +187,7 @@ func (c *console) setTimes(v *visit, desk *news.Desk, n news.News) (_ *news.Desk
 		}
 	}
 	if fields.PublishTime.Set {
-		n, err = desk.Retime(v.r.Context(), v.User.Name, n.ID, publish, fields.TakedownTime, fields.KeepDate)
+		n, err = desk.Reschedule(v.r.Context(), v.User.Name, n.ID, publish, fields.TakedownTime, fields.KeepDate)
 	} else {
 		fields.PublishTime.Set = fields.KeepDate.Set && redate && publish == "" // with no time, it is dated when it goes out
 		n, err = desk.Edit(v.r.Context(), v.User.Name, n.ID, fields)

@@ -54,6 +54,7 @@ var notices = map[string]string{
 	"pause": "Paused, on every replica.", "resume": "Resumed.", "same": "Nothing was changed.", "times": "The times are saved.",
 	"retry-paused": "It is paused, so the retry waits for the resume.", "retry-unattended": "The retry waits for a poller: none that does this work is at work.",
 	"retry-failing":     "It will be tried again, but this kind of work is failing as a whole.",
+	"resume-paused":     "It is still paused, as it would delete most of its table. Resume it again if that is meant.",
 	"resume-unattended": "Resumed, but no poller that does this work is at work.", "resume-failing": "Resumed, but it is failing.",
 	"save": "Saved.", "correction": "Saved, and sent for review. Readers keep the published version until it is approved.",
 	"unapproved": "Saved, but its approval is lost: it does not go out unless it is approved again.",

@@ -61,19 +61,22 @@ func (b *Board) newsInTrouble(ctx context.Context, kind string, keys []string) (
 	return about, nil
 }
 
-// SetPaused pauses or resumes a kind.
-func (b *Board) SetPaused(ctx context.Context, actor, kind string, paused bool) error {
+// SetPaused pauses or resumes a kind, and returns whether it is paused now: the guard of a rule may hold it too.
+func (b *Board) SetPaused(ctx context.Context, actor, kind string, pause bool) (paused bool, err error) {
 	if err := checkName("kind", kind); err != nil {
-		return err
+		return false, err
 	}
-	action, apply := "resume", jobs.Resume
-	if paused {
-		action, apply = "pause", jobs.Pause
+	action, guard := "pause", ""
+	if pause {
+		err = jobs.Pause(ctx, b.db, kind)
+	} else {
+		action = "resume"
+		guard, err = jobs.Resume(ctx, b.db, kind)
 	}
-	if err := apply(ctx, b.db, kind); err != nil {
-		return err
+	if err != nil {
+		return false, err
 	}
-	return b.record(ctx, Action{Actor: actor, Action: action, Kind: kind}, nil)
+	return pause || guard != "", b.record(ctx, Action{Actor: actor, Action: action, Kind: kind}, nil)
 }
 
 // Trigger queues a run of a schedule, and returns its key in jobs and history.

@@ -14,7 +14,7 @@ func TestMain(m *testing.M) { dbtest.Main(m) }
 func TestThePagesOfJobsAddUpToTheView(t *testing.T) {
 	db, _ := dbtest.New(t)
 	dbtest.Exec(t, db, `
-		INSERT INTO presstime.kind (kind) VALUES ('deadline:a'), ('deliver:a'), ('deliver:b'), ('schedule:a');
+		INSERT INTO presstime.kind (kind, digest) VALUES ('deadline:a', ''), ('deliver:a', ''), ('deliver:b', ''), ('schedule:a', '');
 		INSERT INTO presstime.schedule (kind, spec, timezone, previous_slot, next_slot) VALUES ('schedule:a', '@daily', 'UTC', now(), '2090-01-01');
 		INSERT INTO wm_news (id, status, publish_time)
 		SELECT i, ('{4,8,9,1,4}'::int[])[i % 5 + 1], now() + (i % 2 - 0.5) * interval '1 day' FROM generate_series(1, 30) i;

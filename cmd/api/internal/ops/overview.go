@@ -24,7 +24,7 @@ func (b *Board) Pulse(ctx context.Context, session string) (Pulse, error) {
 	var pulse Pulse
 	if err := b.db.GetContext(ctx, &pulse, `
 		SELECT now(), EXISTS (SELECT FROM presstime.pollers WHERE role <> 'standby') AS at_work,
-		       ARRAY(SELECT kind FROM presstime.kind WHERE paused) AS paused,
+		       ARRAY(SELECT kind FROM presstime.kind WHERE presstime.is_paused(kind)) AS paused,
 		       ARRAY(SELECT kind FROM presstime.kind WHERE last_error IS NOT NULL) AS failing,
 		       ARRAY(SELECT kind FROM presstime.unattended_kinds) AS unattended,
 		       presstime.finite(coalesce((SELECT drained_at FROM presstime.kind WHERE kind = 'publish'), 'epoch')) AS drained,

@@ -73,8 +73,8 @@ func (s *server) addOperations() {
 	for action, summary := range map[string]string{"pause": "Stop a kind of job on every replica", "resume": "End a pause"} {
 		handle(s, route{"POST /v1/jobs/{kind}/" + action, action, access.Operator, summary, 0},
 			func(ctx context.Context, in *kindRequest[noFields]) (pauseState, error) {
-				state := pauseState{in.Kind, action == "pause"}
-				return state, s.board.SetPaused(ctx, actor(ctx), state.Kind, state.Paused)
+				paused, err := s.board.SetPaused(ctx, actor(ctx), in.Kind, action == "pause")
+				return pauseState{in.Kind, paused}, err
 			})
 	}
 	handle(s, route{"POST /v1/schedules/{name}/trigger", "trigger", access.Operator, "Run a schedule now", http.StatusAccepted},

@@ -58,7 +58,7 @@ func (s *server) addSteps() {
 		})
 	addStep(s, news.Down, "Take down, whenever there is an article",
 		func(ctx context.Context, desk *news.Desk, id news.ID, body *withdrawal) (news.News, error) {
-			return desk.DownWithReason(ctx, actor(ctx), id, cmp.Or(body, &withdrawal{}).Reason)
+			return desk.Down(ctx, actor(ctx), id, cmp.Or(body, &withdrawal{}).Reason)
 		})
 	addStep(s, news.Approve, "Approve, from status 1 or 3",
 		func(ctx context.Context, desk *news.Desk, id news.ID, body *approval) (news.News, error) {
@@ -70,6 +70,6 @@ func (s *server) addSteps() {
 		})
 	addStep(s, news.Reschedule, "Move the publish time, at any status but 9",
 		func(ctx context.Context, desk *news.Desk, id news.ID, body newTime) (news.News, error) {
-			return desk.Retime(ctx, actor(ctx), id, body.PublishTime, body.TakedownTime.field(), body.KeepDate.field())
+			return desk.Reschedule(ctx, actor(ctx), id, body.PublishTime, body.TakedownTime.field(), body.KeepDate.field())
 		})
 }

@@ -3,8 +3,8 @@ kind: CronJob
 metadata:
   name: presstime-poller
 spec:
-  # Each poller outlasts its minute, so one is always there when an article falls due. Two at once
-  # are harmless, and after a missed tick the next does all that is due.
+  # Each poller outlasts its minute, so one is always there when an article falls due. The next
+  # stands by until then, and after a missed tick the next does all that is due.
   schedule: "* * * * *"
   concurrencyPolicy: Allow
   startingDeadlineSeconds: 60

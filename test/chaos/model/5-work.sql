@@ -22,6 +22,16 @@ UNION ALL SELECT 'webhook events repeated', count(*) - count(DISTINCT id), 0 FRO
 UNION ALL SELECT 'webhook events refused', count(DISTINCT id), 1 FROM received WHERE status = 422
 UNION ALL SELECT 'event numbers used again', count(DISTINCT id) - count(DISTINCT split_part(id, '_', 2)), (SELECT lagging FROM planned) FROM chaos.request
 UNION ALL SELECT 'bad rows tried', count(DISTINCT (split_part(title, ' ', 1), id)), 1 FROM audit WHERE what = 'charged'
+UNION ALL SELECT 'definitions replaced', count(*), 0 FROM change WHERE edition <> edition_before
+UNION ALL SELECT 'definitions brought back', count(*), 0 FROM comeback
+UNION ALL SELECT 'definitions changed by once', count(*), 0 FROM change WHERE client = 'once'
+UNION ALL SELECT 'renames of a sink', count(*), 0 FROM change WHERE action = 'rename'
+UNION ALL SELECT 'runs of once that got to work', count(DISTINCT process), 0 FROM chaos.beat WHERE client = 'once'
+UNION ALL SELECT 'elections won', count(*), 1 FROM term
+UNION ALL SELECT 'elections won with a stale file', count(*), 0 FROM term t JOIN file f ON f.client = t.client AND f.loaded @> lower(t.during)
+          WHERE (SELECT edition <> f.edition FROM change WHERE f.edition IN (edition, edition_before) AND committed BETWEEN f.ended AND lower(t.during)
+                 ORDER BY seq DESC LIMIT 1)
+UNION ALL SELECT 'jobs that show their edition', count(*), 1 FROM marked_job
 UNION ALL SELECT 'jobs timed', count(*), 0 FROM timed
 UNION ALL SELECT 'jobs timed, one replica at fault', count(*), (SELECT 10 * alone FROM planned) FROM timed WHERE faults IS NOT NULL
 UNION ALL SELECT 'worst lateness, in ms', greatest(1000 * max(date_part('epoch', until - since)), 0)::bigint, 0 FROM wait

@@ -8,13 +8,22 @@ UNION ALL
 SELECT a.during * b.during FROM trouble a JOIN trouble b ON a.during && b.during AND a.hit < b.hit WHERE a.of_replica AND b.of_replica;
 CREATE INDEX ON excuse USING gist (during);
 
+-- No standby can cover a kind of which only the replica at fault has the definition in force.
+CREATE TEMP TABLE uncovered AS
+SELECT f.kind, alone AS during
+FROM trouble t JOIN in_force f ON f.during && t.during,
+     unnest(multirange(t.during * f.during) - (SELECT coalesce(range_agg(loaded), '{}') FROM file
+                                               WHERE client NOT IN (t.hit, 'once') AND edition = f.edition)) alone
+WHERE t.of_replica;
+CREATE INDEX ON uncovered USING gist (during);
+
 -- When an editor held a row that a job needs.
 CREATE TEMP TABLE lock AS
 WITH held AS (SELECT id, tstzrange(pg_temp.true_time(since), pg_temp.committed(xid)) AS during FROM chaos.lock)
           SELECT false AS of_release, id, during FROM held
 UNION ALL SELECT true, m.release, during FROM held JOIN chaos.member m USING (id);
 CREATE INDEX ON lock (id);
-ANALYZE trouble, excuse, lock;
+ANALYZE trouble, excuse, uncovered, lock;
 
 -- A job is known to a healthy leader at most "notice" after it was asked for. A slot waits for the run before it.
 CREATE TEMP TABLE job AS
@@ -32,5 +41,6 @@ SELECT j.*, counted.since, upper(stretch) AS until,
 FROM (SELECT *, tstzrange(asked, done) AS pending FROM job WHERE asked < done) j,
      unnest(multirange(pending) - (SELECT coalesce(range_agg(during), '{}') FROM (
        SELECT during FROM excuse WHERE during && pending
+       UNION ALL SELECT during FROM uncovered WHERE kind = j.matter AND during && pending
        UNION ALL SELECT during FROM lock l WHERE l.id = j.id AND l.of_release = (j.matter = 'release')) excused)) stretch,
      LATERAL (SELECT greatest(j.due, lower(stretch) + j.notice)) counted (since);

@@ -1,0 +1,80 @@
+package registry
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/internal/timeout"
+)
+
+// absent is the digest of a kind in a file that does not have it.
+const absent = "none"
+
+const readTimeout = 10 * time.Second
+
+//go:embed state.sql
+var stateSQL string
+
+// state is what the database has.
+type state struct {
+	Kinds    map[string]Stored
+	Replaced replacements
+	fileAge  time.Duration // when this was read
+	Others   []string      // the election of each other live replica
+	Leader   string        // the process that leads this election, or was the last to
+}
+
+// Stored is a row of presstime.kind. Blank is none.
+type Stored struct {
+	Kind, Digest            string
+	Settings                Settings
+	Recipient               string
+	Election, FirstElection string
+	FormerName              string
+	HistoryLeft             bool // under its former name
+	Removed, LongGone       bool // from the leader's file; and over an hour ago
+}
+
+// replacements has the latest of each definition, by its kind and digest.
+type replacements map[string]replacement
+
+// replacement is in seconds, by the database's clock. It is zero if there has been none.
+type replacement struct{ At, Age float64 }
+
+func (r replacements) of(kind, digest string) replacement { return r[kind+" "+digest] }
+
+func (r replacement) within(span time.Duration) bool { return r.Age >= 0 && r.Age < span.Seconds() }
+
+func (s state) isLive(election string) bool { return slices.Contains(s.Others, election) }
+
+func (r *Registry) read(ctx context.Context) (s state, err error) {
+	digests := pq.StringArray{}
+	for _, d := range r.file {
+		digests = append(digests, d.Digest)
+	}
+	bounded, cancel := timeout.After(ctx, readTimeout)
+	defer cancel()
+	var text []byte
+	s.fileAge = time.Since(r.readAt)
+	if err = r.db.GetContext(bounded, &text, stateSQL, r.Process, r.Election, digests); err == nil {
+		err = json.Unmarshal(text, &s)
+	}
+	if err != nil {
+		return s, fmt.Errorf("read the definitions in force: %w", err)
+	}
+	if r.known == nil { // this may be long after the file was read, if the database was out of reach
+		r.known = replacements{}
+		for key, replaced := range s.Replaced {
+			if !replaced.within(s.fileAge) {
+				r.known[key] = replaced
+			}
+		}
+	}
+	return s, nil
+}

@@ -1,8 +1,0 @@
-package sql
-
-import _ "embed"
-
-// Demo is the newsroom that `make run` loads.
-//
-//go:embed demo.sql
-var Demo string

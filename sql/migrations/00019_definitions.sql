@@ -1,0 +1,131 @@
+-- +goose Up
+SET LOCAL lock_timeout = '500ms';
+LOCK presstime.schedule_run, presstime.schedule, presstime.deadline, presstime.kind, presstime.heartbeat;
+LOCK presstime.failure, presstime.delivery IN EXCLUSIVE MODE;
+
+-- Version 18 gave an article.resync that had no lease an infinite one.
+UPDATE presstime.delivery SET leased_until = NULL WHERE leased_until = 'infinity';
+
+-- Version 18 set this at each claim, so a delivery that was tried and has none was tried by a poller for version 11.
+UPDATE presstime.delivery SET without_nonce = true WHERE without_nonce IS NULL AND (lease IS NOT NULL OR last_error IS NOT NULL);
+COMMENT ON COLUMN presstime.delivery.without_nonce IS 'True if a poller for schema version 11 tried it first, so that its id stays without the nonce.';
+
+-- Version 18 parked the members of releases, so that a poller for version 11 passed over them.
+DELETE FROM presstime.failure WHERE kind = 'publish' AND attempts = 0 AND last_error = 'it goes out only with its release';
+
+ALTER TABLE presstime.kind
+  ADD digest text NOT NULL DEFAULT '', ADD settings jsonb NOT NULL DEFAULT '{}', ADD recipient text NOT NULL DEFAULT '',
+  ADD removed_at timestamptz, ADD former_name text COLLATE "C", ADD next_name text COLLATE "C", ADD election text, ADD first_election text,
+  ADD paused_by text CONSTRAINT known_pause CHECK (paused_by IN ('file', 'guard', 'copy')),
+  ADD guard_due boolean NOT NULL DEFAULT false, ADD guard_reason text;
+
+-- An older poller knows no definition in force, so it must do no work. It now fails to register a kind, and to read the
+-- schedules, where it would otherwise charge each slot an attempt. Its other passes fail as presstime.paused is gone.
+ALTER TABLE presstime.kind ALTER digest DROP DEFAULT;
+ALTER TABLE presstime.schedule_run RENAME triggered TO is_trigger;
+
+COMMENT ON COLUMN presstime.kind.digest IS 'A hash of the definition in force. Empty for a built-in kind, and until a poller has put one in force.';
+COMMENT ON COLUMN presstime.kind.settings IS 'A hash of each setting of that definition, by its key. Secrets are left out.';
+COMMENT ON COLUMN presstime.kind.recipient IS 'For a webhook, a hash of its whole URL and headers. A secret there may also say who gets the events.';
+COMMENT ON COLUMN presstime.kind.removed_at IS 'When it left the leader''s file. Since then no definition is in force.';
+COMMENT ON COLUMN presstime.kind.former_name IS 'The kind that it was before its latest rename.';
+COMMENT ON COLUMN presstime.kind.next_name IS 'The kind that it is to become, while a rename waits.';
+COMMENT ON COLUMN presstime.kind.election IS 'The --election-name of the processes that work on it. NULL while only a standby has it.';
+COMMENT ON COLUMN presstime.kind.first_election IS 'The one that had it first, and gets it back after an absence.';
+COMMENT ON COLUMN presstime.kind.paused_by IS 'What paused it, if no operator or destination did: file (paused: true), guard, or copy (a restore).';
+COMMENT ON COLUMN presstime.kind.guard_due IS 'It is a new or changed rule that waits for its rows to be counted.';
+COMMENT ON COLUMN presstime.kind.guard_reason IS 'What that count found, until the rule is resumed.';
+
+ALTER TABLE presstime.deadline DROP CONSTRAINT deadline_kind_fkey, ADD FOREIGN KEY (kind) REFERENCES presstime.kind ON DELETE CASCADE ON UPDATE CASCADE;
+ALTER TABLE presstime.schedule DROP CONSTRAINT schedule_kind_fkey, ADD FOREIGN KEY (kind) REFERENCES presstime.kind ON DELETE CASCADE ON UPDATE CASCADE;
+ALTER TABLE presstime.schedule_run DROP CONSTRAINT schedule_run_kind_fkey, ADD FOREIGN KEY (kind) REFERENCES presstime.schedule ON DELETE CASCADE ON UPDATE CASCADE;
+
+CREATE TABLE presstime.replaced (
+  election text NOT NULL,
+  kind     text COLLATE "C" NOT NULL,
+  digest   text NOT NULL,
+  at       timestamptz NOT NULL DEFAULT clock_timestamp(),
+  PRIMARY KEY (election, kind, digest)
+);
+COMMENT ON TABLE presstime.replaced IS 'Definitions that were once in force. Only a process that has read its file since may bring one back.';
+COMMENT ON COLUMN presstime.replaced.election IS 'Whose leader replaced it. Empty if it was forgotten, which holds for all.';
+COMMENT ON COLUMN presstime.replaced.kind IS 'The kind.';
+COMMENT ON COLUMN presstime.replaced.digest IS 'The definition''s hash; or "none", for a file without the kind.';
+COMMENT ON COLUMN presstime.replaced.at IS 'When it was last replaced.';
+
+-- One view reads kinds_of. It cannot be dropped without those of the application that depend on it, so it is emptied, and defined anew afterwards.
+-- +goose StatementBegin
+DO $$
+BEGIN
+  IF to_regclass('presstime.unattended_kinds') IS NOT NULL THEN
+    CREATE OR REPLACE VIEW presstime.unattended_kinds AS SELECT kind, false AS others_at_work FROM presstime.kind;
+    DELETE FROM presstime.definition WHERE name = 'view unattended_kinds';
+  END IF;
+END
+$$;
+-- +goose StatementEnd
+
+DELETE FROM presstime.heartbeat;
+ALTER TABLE presstime.heartbeat
+  DROP CONSTRAINT heartbeat_pkey, DROP kinds_of, ALTER kinds SET NOT NULL,
+  ADD process text PRIMARY KEY, ADD election text NOT NULL, ADD digests text[] NOT NULL, ADD stale boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN presstime.heartbeat.role IS 'leader, standby or acting; or once, for poller once.';
+COMMENT ON COLUMN presstime.heartbeat.kinds IS 'The kinds of job that it has.';
+COMMENT ON COLUMN presstime.heartbeat.process IS 'A random name, which no other process has.';
+COMMENT ON COLUMN presstime.heartbeat.election IS 'Its --election-name.';
+COMMENT ON COLUMN presstime.heartbeat.digests IS 'The hash of its definition of each of those kinds.';
+COMMENT ON COLUMN presstime.heartbeat.stale IS 'A leader has replaced a part of its file since it read that.';
+
+CREATE TABLE presstime.leader (
+  election   text PRIMARY KEY,
+  process    text NOT NULL,
+  renewed_at timestamptz NOT NULL,
+  until      timestamptz NOT NULL
+);
+COMMENT ON TABLE presstime.leader IS 'The replica at work in each election, written with its heartbeat. Read the view pollers.';
+COMMENT ON COLUMN presstime.leader.election IS 'The --election-name.';
+COMMENT ON COLUMN presstime.leader.process IS 'The replica, as in heartbeat.';
+COMMENT ON COLUMN presstime.leader.renewed_at IS 'Its latest heartbeat as such.';
+COMMENT ON COLUMN presstime.leader.until IS 'When a replica with no etcd may take over.';
+
+-- It has no index, so pg_repack leaves it alone.
+CREATE TABLE presstime.home (
+  database_oid oid NOT NULL,
+  table_oid    oid NOT NULL,
+  written_by   xid
+);
+ALTER TABLE presstime.home REPLICA IDENTITY FULL;
+GRANT SELECT ON presstime.home TO PUBLIC;
+COMMENT ON TABLE presstime.home IS 'One row that describes its own place. In a copy of the database it does not fit, and sinks are paused.';
+COMMENT ON COLUMN presstime.home.database_oid IS 'The oid of this database.';
+COMMENT ON COLUMN presstime.home.table_oid IS 'The oid of this table.';
+COMMENT ON COLUMN presstime.home.written_by IS 'The xmin of this row.';
+
+-- This may be a copy already, of which only the origins tell.
+INSERT INTO presstime.home (database_oid, table_oid)
+SELECT oid, 'presstime.home'::regclass FROM pg_database
+WHERE datname = current_database()
+  AND (SELECT bool_or('/' || database LIKE concat('%/', oid, '/', 'presstime.origin'::regclass::oid)) FROM presstime.origin) IS NOT FALSE;
+UPDATE presstime.home SET written_by = xmin;
+
+-- The tables go to the owner of the installation, whoever upgrades it. Pollers get what they now use.
+-- +goose StatementBegin
+DO $$
+DECLARE
+  owner  regrole := (SELECT relowner FROM pg_class WHERE oid = 'presstime.schema_version'::regclass);
+  poller regrole;
+  name   text;
+BEGIN
+  FOR poller IN SELECT a.grantee FROM pg_class c, aclexplode(c.relacl) a
+                WHERE c.oid = 'presstime.heartbeat'::regclass AND a.privilege_type = 'INSERT' AND a.grantee NOT IN (0, c.relowner) LOOP
+    EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.leader TO %1$s; GRANT SELECT, INSERT, UPDATE ON presstime.replaced TO %1$s;
+                    GRANT DELETE ON presstime.kind, presstime.copy TO %1$s; GRANT UPDATE ON presstime.notified, presstime.done, presstime.tally TO %1$s', poller);
+  END LOOP;
+  IF pg_has_role(owner, 'USAGE') AND has_schema_privilege(owner, 'presstime', 'CREATE') THEN
+    FOREACH name IN ARRAY '{replaced, leader, home}'::text[] LOOP
+      EXECUTE format('ALTER TABLE presstime.%I OWNER TO %s', name, owner);
+    END LOOP;
+  END IF;
+END
+$$;
+-- +goose StatementEnd
