@@ -39,6 +39,7 @@ var scenarios = map[string]func(*bench){
 	"scale":     measureScale,
 	"search":    measureSearch,
 	"tables":    measureTables,
+	"triggers":  measureTriggers,
 	"webhook":   measureWebhook,
 }
 

@@ -72,7 +72,7 @@ BEGIN
   END LOOP;
   EXECUTE format('GRANT SELECT ON %I TO presstime_poller; GRANT SELECT, INSERT ON %1$I TO presstime_api', installed.channel_table);
   GRANT SELECT ON wm_news, ap_article, ap_article_config, ap_article_content,
-    presstime.takedown, presstime.due_news, presstime.due_takedowns, presstime.visible_articles,
+    presstime.takedown, presstime.due_news, presstime.due_takedowns, presstime.visible_articles, presstime.unhidden_articles,
     presstime.byline, presstime.news_channel TO presstime_poller, presstime_api;
   GRANT SELECT ON presstime.release, presstime.release_member, presstime.held_news, presstime.due_releases, presstime.in_review,
     presstime.correction, presstime.revision TO presstime_poller, presstime_api;
@@ -84,6 +84,7 @@ BEGIN
   GRANT UPDATE, DELETE ON presstime.takedown, presstime.release, presstime.in_review TO presstime_poller;
   GRANT INSERT, DELETE ON presstime.revision TO presstime_poller;
   GRANT DELETE ON presstime.correction TO presstime_poller;
+  GRANT INSERT ON presstime.change TO presstime_poller;
   GRANT SELECT (id, expires_at), DELETE ON presstime.preview_link TO presstime_poller;
   GRANT SELECT ON presstime.takedown_jobs TO presstime_poller;
   GRANT EXECUTE ON FUNCTION presstime.forget_addresses TO presstime_poller;
@@ -93,7 +94,8 @@ BEGIN
   GRANT SELECT ON presstime.publish_jobs, presstime.takedown_jobs, presstime.article TO presstime_api;
   GRANT SELECT, INSERT, UPDATE ON presstime.idempotency, presstime.correction TO presstime_api;
   GRANT SELECT, INSERT, DELETE ON presstime.preview_link TO presstime_api;
-  GRANT EXECUTE ON FUNCTION presstime.schedule_takedown, presstime.cancel_takedown, presstime.create_release, presstime.move_release,
+  GRANT DELETE ON presstime.revision TO presstime_api;
+  GRANT EXECUTE ON FUNCTION presstime.switch_article, presstime.schedule_takedown, presstime.cancel_takedown, presstime.create_release, presstime.move_release,
     presstime.change_release, presstime.add_to_release, presstime.remove_from_release, presstime.cancel_release TO presstime_api;
 END
 $$;

@@ -55,7 +55,8 @@ func TestACorrectionKeepsTheDateTheSwitchesAndTheTextBefore(t *testing.T) {
 	in.expect("0", `SELECT count(*) FROM presstime.event WHERE type = 'article.published'`)
 
 	in.exec(`UPDATE wm_news SET title = 'By SQL', status = 4; SELECT presstime.publish('test')`)
-	in.expect("By SQL t 1 1 0", storyState)
+	in.expect("By SQL t 1 1 1", storyState)
+	edit("POST /v1/news/1/up", "")
 	edit("PATCH /v1/news/1", `{"title": "Redated", "publishTime": "now"}`)
 	publish("Redated f 1 1 0")
 

@@ -64,7 +64,7 @@ func TestAFaultFailsCheckAndStopsOnlyItsKind(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ spoil, kind, words, undone string }{
 		"the trigger on enable is dropped": {
-			`DROP TRIGGER presstime_follow_enable ON wm_news; ALTER TABLE wm_news ALTER enable TYPE integer`,
+			`DROP TRIGGER presstime_follow_enable ON wm_news`,
 			"takedown", "presstime_follow_enable is missing: run `poller migrate`", "takedown",
 		},
 		"the operators' views are dropped": {

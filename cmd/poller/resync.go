@@ -24,10 +24,11 @@ type resyncCommand struct {
 	configFlag
 	electionNameFlag
 
-	DryRun bool   `help:"Only read the destination, and list what is missing, stale or there without a visible article."`
-	Prune  bool   `help:"Also remove pages and documents of Presstime's own shape that have no visible article."`
-	ID     string `default:"resync" placeholder:"NAME" help:"The name that history shows for this work."`
-	Sink   string `arg:"" help:"The name of a pages or search sink."`
+	DryRun   bool   `help:"Only read the destination, and list what is missing, stale or there without a visible article."`
+	Prune    bool   `help:"Also remove pages and documents of Presstime's own shape that have no visible article."`
+	Announce bool   `help:"Then emit article.updated for every visible article, with a new version, so that caches and partners fetch it again."`
+	ID       string `default:"resync" placeholder:"NAME" help:"The name that history shows for this work."`
+	Sink     string `arg:"" help:"The name of a pages or search sink."`
 }
 
 func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
@@ -53,7 +54,6 @@ func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
 		defer closeTasks(sinks)
 		outbox := sinks[slices.IndexFunc(sinks, func(task poll.Task) bool { return task.Info().Kind == "deliver:"+name })].(*delivery.Outbox)
 
-		// Readers of the API see these, so the sink shows them too.
 		missed, err := schema.MissedTakedowns(ctx, db.DB)
 		if err != nil {
 			return err
@@ -87,6 +87,11 @@ func (c *resyncCommand) rebuild(ctx context.Context, name string, outbox *delive
 		}, func(batch poll.Result) { refused += batch.Failed })
 		if err == nil && refused == 0 {
 			fmt.Printf("%s: %d removed that had no visible article.\n", name, pruned)
+		}
+	}
+	if err == nil && c.Announce {
+		if err = outbox.Announce(ctx, func(batch poll.Result) { refused += batch.Failed }); err == nil {
+			fmt.Println("Every visible article was announced as article.updated.")
 		}
 	}
 	switch {

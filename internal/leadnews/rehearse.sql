@@ -24,7 +24,7 @@ ap_article AS NOT MATERIALIZED (
 
 ap_article_config AS NOT MATERIALIZED (
   {{- with index .Tables "ap_article_config"}} TABLE {{.}}
-  {{- else}} SELECT 0 AS article_id, 0 AS is_comment, 0 AS is_forward, 0 AS is_delete WHERE false{{end}}
+  {{- else}} SELECT 0 AS article_id, 0 AS is_comment, 0 AS is_forward, 0 AS is_delete, 0 AS is_down WHERE false{{end}}
 ),
 
 ap_article_content AS NOT MATERIALIZED (
@@ -66,8 +66,8 @@ CROSS JOIN LATERAL (
          coalesce(channel.name, CASE WHEN wm THEN ap_article.channel_name END) AS channel_name,
          CASE WHEN keeps_switches THEN ap_article_config.is_comment ELSE 1 END AS is_comment,
          CASE WHEN keeps_switches THEN ap_article_config.is_forward ELSE 1 END AS is_forward,
-         CASE WHEN keeps_switches THEN ap_article_config.is_delete ELSE 0 END AS is_delete,
-         (coalesce(n.enable, 1) = 0)::integer AS is_down
+         CASE WHEN ap_article_config.article_id IS NULL THEN 0 ELSE ap_article_config.is_delete END AS is_delete,
+         (coalesce(n.enable, 1) = 0 OR ap_article_config.article_id IS NULL OR coalesce(ap_article_config.is_down, 0) <> 0)::integer AS is_down
   FROM (SELECT wm AND ap_article_config.article_id IS NOT NULL AS keeps_switches) config
 ) written
 ORDER BY n.id DESC

@@ -88,6 +88,8 @@ func read(item delivery.Item) happening {
 		h.one, h.several = article+" was published.", "articles were published"
 	case item.Type == delivery.Up:
 		h.one, h.several = article+" was put up.", "articles were put up"
+	case item.Type == delivery.Updated:
+		h.one, h.several = article+" was updated.", "articles were updated"
 	case item.Type == "article.down":
 		h.one, h.several = article+" was taken down.", "articles were taken down"
 	case item.Type == "job.failed":

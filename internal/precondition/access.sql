@@ -2,7 +2,7 @@
 WITH need AS MATERIALIZED (
   SELECT row_number - 1 AS id, object, commands, columns, c.oid AS relation, c.relrowsecurity,
          CASE WHEN NOT by_owner THEN current_user
-              ELSE (SELECT pg_get_userbyid(proowner) FROM pg_proc WHERE oid = to_regprocedure('presstime.follow_enable()')) END AS who
+              ELSE (SELECT pg_get_userbyid(proowner) FROM pg_proc WHERE oid = to_regprocedure('presstime.follow_news()')) END AS who
   FROM ROWS FROM (json_to_recordset($1::json) AS (object text, commands text[], columns text[], by_owner boolean))
        WITH ORDINALITY AS n (object, commands, columns, by_owner, row_number)
   LEFT JOIN pg_class c ON c.oid = to_regclass(object) AND commands <> '{EXECUTE}'

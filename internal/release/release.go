@@ -1,5 +1,5 @@
 // Package release publishes and takes down the news of a release in one commit, and notices news that
-// misses its time in review. Both share one poll.
+// misses its time in review, and postdated articles whose date has come. All share one poll.
 //
 // A batch is one release, and one call of presstime.run_release (sql/objects/articles/release.sql).
 package release
@@ -25,7 +25,7 @@ const (
 	pollInterval = time.Second
 	passLength   = time.Second
 	maxRetries   = 200
-	missedBatch  = 1000
+	noticeBatch  = 1000
 
 	batchTimeout = time.Minute // the largest release has to fit, with the application's triggers
 )
@@ -34,7 +34,7 @@ var (
 	//go:embed probe.sql
 	probeSQL string
 
-	missedScript = database.NewScript[int](`SELECT presstime.notice_missed({{.}})`)
+	noticeScript = database.NewScript[int](`SELECT greatest(presstime.notice_missed({{.}}), presstime.announce_dates({{.}}))`)
 )
 
 // Config has the settings of releases.
@@ -49,7 +49,7 @@ type Task struct {
 	db             *database.DB
 	fresh, retries *batch.Driver
 
-	missed bool // the latest probe saw such news
+	notices bool // the latest probe saw such news or articles
 }
 
 // New returns the task.
@@ -64,15 +64,15 @@ func (*Task) Info() poll.Info { return poll.Info{Kind: kind, Timeout: 4 * batchT
 // Pass does what is due, or says when the next release is.
 func (t *Task) Pass(ctx context.Context) (poll.Result, error) {
 	result, err := batch.Steps{Probe: t.probe, Work: t.work, Retry: t.retries.Retry, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
-	if !t.missed {
+	if !t.notices {
 		return result, err
 	}
 	start := time.Now()
-	noticed, missedErr := database.Select[int](ctx, t.db, database.Limits{Lock: time.Second, Statement: batch.ProbeTimeout}, missedScript, missedBatch)
+	noticed, noticeErr := database.Select[int](ctx, t.db, database.Limits{Lock: time.Second, Statement: batch.ProbeTimeout}, noticeScript, noticeBatch)
 	switch {
-	case missedErr != nil:
-		return result, errors.Join(err, fmt.Errorf("notice news that has missed its time: %w", missedErr))
-	case noticed[0] == missedBatch:
+	case noticeErr != nil:
+		return result, errors.Join(err, fmt.Errorf("notice missed times and dates that have come: %w", noticeErr))
+	case noticed[0] == noticeBatch:
 		result.Wait = 0
 	case result.Wait > 0:
 		result.Wait = max(result.Wait-time.Since(start), time.Microsecond)
@@ -82,15 +82,16 @@ func (t *Task) Pass(ctx context.Context) (poll.Result, error) {
 
 func (t *Task) probe(ctx context.Context) (batch.Found, error) {
 	var found struct {
-		Due     bool           `db:"due"`
-		Retries pq.StringArray `db:"retries"`
-		Missed  bool           `db:"missed"`
-		NextIn  float64        `db:"next_in"`
+		Due      bool           `db:"due"`
+		Retries  pq.StringArray `db:"retries"`
+		Missed   bool           `db:"missed"`
+		Appeared bool           `db:"appeared"`
+		NextIn   float64        `db:"next_in"`
 	}
 	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
 	defer cancel()
 	err := t.db.GetContext(ctx, &found, probeSQL, maxRetries)
-	if t.missed = found.Missed; err != nil {
+	if t.notices = found.Missed || found.Appeared; err != nil {
 		return batch.Found{}, fmt.Errorf("look for due releases: %w", err)
 	}
 	return batch.Found{Due: found.Due, Retries: found.Retries, NextIn: &found.NextIn}, nil

@@ -184,7 +184,7 @@ func TestAMemberIsItsNewsAndItsArticleNotTheirIDs(t *testing.T) {
 
 func TestAColumnThatRoundsTimesHidesNoMember(t *testing.T) {
 	f := newFixture(t)
-	f.exec(`DROP VIEW presstime.visible_articles; DROP TRIGGER presstime_keep_path ON ap_article; ALTER TABLE ap_article ALTER publish_time TYPE timestamptz(0)`)
+	f.exec(`DROP VIEW presstime.unhidden_articles CASCADE; DROP TRIGGER presstime_keep_path ON ap_article; ALTER TABLE ap_article ALTER publish_time TYPE timestamptz(0)`)
 	f.migrate()
 	f.exec(`SELECT presstime.create_release('A', '2026-01-01 00:00:00.9Z', '{1, 2, 3, 4, 5}')`)
 	f.work()

@@ -90,7 +90,7 @@ func (in *definer) refresh(ctx context.Context) (err error) {
 
 // install replaces a definition in place where it can, which keeps whatever depends on it.
 func (in *definer) install(ctx context.Context, d definition) error {
-	if was := in.now[d.name]; d.is("trigger") && was.Present && was.changed() { // it may be on a table that was renamed
+	if d.is("trigger") && in.now[d.name].Present { // it may be on a table that was renamed, and a constraint trigger cannot be replaced
 		if err := in.drop(ctx, d.name); err != nil {
 			return err
 		}

@@ -47,7 +47,10 @@ type subject struct {
 
 func (s subject) ofArticles() bool { return path.Dir(s.file) == "articles" }
 
-const visibleTriggers = "articles/visible_triggers"
+// followsArticles is true of the files without which a change of an article can go unnoticed.
+func (s subject) followsArticles() bool {
+	return slices.Contains([]string{"articles/changes", "articles/visible_triggers", "articles/takedown"}, s.file)
+}
 
 // subjects are in the order in which they can be created.
 var subjects = []subject{
@@ -74,7 +77,8 @@ var subjects = []subject{
 	{"articles/layout", []Part{Publish}, true},
 	{"articles/restore", []Part{Publish, Takedown}, false},
 	{"articles/visible", []Part{ArticleSink}, true},
-	{visibleTriggers, []Part{ArticleSink}, false}, // a sink that stopped for them would miss takedowns too
+	{"articles/changes", []Part{Publish, Takedown, Release}, true},
+	{"articles/visible_triggers", []Part{ArticleSink}, false}, // a sink that stopped for them would miss takedowns too
 	{"articles/addresses", []Part{ArticleSink}, false},
 	{"articles/ids", []Part{Publish}, true},
 	{"articles/release_holds", []Part{Publish}, true},
@@ -109,7 +113,7 @@ var (
 	objectFiles = template.Must(template.New("").Funcs(template.FuncMap{"quote": pq.QuoteLiteral}).ParseFS(presstimesql.Schema, "objects/*/*.sql"))
 
 	// creation is the line that starts a definition.
-	creation = regexp.MustCompile(`^CREATE (?:OR REPLACE (FUNCTION|VIEW|TRIGGER)|(INDEX) IF NOT EXISTS) (?:presstime\.)?(\w+)`)
+	creation = regexp.MustCompile(`^CREATE (?:(?:OR REPLACE|CONSTRAINT) (FUNCTION|VIEW|TRIGGER)|(INDEX) IF NOT EXISTS) (?:presstime\.)?(\w+)`)
 )
 
 // definition is a view, a trigger, an index, or a function with its overloads.

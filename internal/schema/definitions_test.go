@@ -97,8 +97,8 @@ func TestAColumnChangesItsTypeByDropAlterAndMigrate(t *testing.T) {
 	f := newInstalled(t)
 	f.exec(`INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11), (2, 9, 12), (3, 4, NULL), (4, 9, 14);
 	        INSERT INTO ap_article (id) VALUES (11), (12); INSERT INTO ap_article_config (article_id) VALUES (11), (12), (14);
-	        DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news, presstime.missed CASCADE; DROP TRIGGER presstime_follow_enable ON wm_news;
-	        DROP FUNCTION presstime.follow_review CASCADE;
+	        DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news, presstime.missed, presstime.unhidden_articles CASCADE;
+	        DROP FUNCTION presstime.follow_review, presstime.follow_enable, presstime.follow_news, presstime.follow_link CASCADE;
 	        ALTER TABLE wm_news ALTER status TYPE integer, ALTER enable DROP DEFAULT, ALTER enable TYPE boolean USING enable = 1`)
 	f.refuses(schema.Request{}, "wm_news.enable is boolean")
 
@@ -155,7 +155,7 @@ func TestACopyAheadOnTheSearchPathIsNotAdopted(t *testing.T) {
 
 func TestPublishTimeChangesItsTypeAsDocumented(t *testing.T) {
 	f := newInstalled(t)
-	f.exec(`DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news, presstime.visible_articles CASCADE;
+	f.exec(`DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news, presstime.unhidden_articles CASCADE;
 	        DROP TRIGGER presstime_keep_path ON ap_article;
 	        DROP INDEX wm_news_presstime_due, ap_article_presstime_feed;
 	        ALTER TABLE wm_news ALTER publish_time TYPE timestamp; ALTER TABLE ap_article ALTER publish_time TYPE timestamp;

@@ -118,18 +118,16 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 	case len(problems) > 0:
 		out.Warnings = append(out.Warnings, "`poller check` fails until this is mended:\n"+dberror.Script(problems))
 	}
-	if slices.Contains(out.Restored, describe("trigger presstime_follow_enable")) {
-		missed, err := MissedTakedowns(ctx, db)
-		if out.Warnings = append(out.Warnings, missed...); err != nil {
-			return err
-		}
-	}
 	if err := out.catchUpSinks(ctx, db); err != nil {
 		return err
 	}
 	if out.Target.HasArticles() {
 		if _, err := db.ExecContext(ctx, `SELECT presstime.note_reviews()`); err != nil {
 			return fmt.Errorf("note the news that is in review: %w", err)
+		}
+		missed, err := MissedTakedowns(ctx, db)
+		if out.Warnings = append(out.Warnings, missed...); err != nil {
+			return err
 		}
 	}
 	if len(out.Restored) > 0 && out.Stored.Finished == 0 {
@@ -144,10 +142,16 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 func (out *Outcome) catchUpSinks(ctx context.Context, db *sqlx.DB) error {
 	var queue []string
 	if slices.ContainsFunc(definitions(out.Target, nil), func(d definition) bool {
-		return d.file == visibleTriggers && slices.Contains(out.Restored, describe(d.name))
+		return d.followsArticles() && slices.Contains(out.Restored, describe(d.name))
 	}) {
-		queue = append(queue, `SELECT presstime.resync_hidden()`)
+		queue = append(queue, `SELECT presstime.resync_hidden()`, `
+			WITH left_over AS (DELETE FROM presstime.change RETURNING *)
+			SELECT presstime.note_change(what, article_ids, was_shown, edited, dates, news_ids) FROM (TABLE left_over ORDER BY seq) in_order`)
 		out.Warnings = append(out.Warnings, "Pages and search may have missed changes meanwhile. They will remove what is hidden; `poller resync` has them write the rest.")
+	} else if out.Target.HasArticles() {
+		queue = append(queue, `SELECT presstime.queue_resyncs(ARRAY(
+			SELECT n.article_id::bigint FROM wm_news n
+			WHERE n.enable = 0 AND presstime.is_up(n.article_id) AND EXISTS (SELECT FROM presstime.copy c WHERE c.article_id = n.article_id AND c.paths <> '{}')), true)`)
 	}
 	if out.Target.HasArticles() && out.Stored.HasArticles() && out.Target.Zone != out.Stored.Zone {
 		// A date with no zone has moved by the difference, which is at most 26 hours.

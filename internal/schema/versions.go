@@ -39,7 +39,7 @@ func latestVersion() int64 {
 	return must(goose.NumericComponent(files[len(files)-1]))
 }
 
-var created = regexp.MustCompile(`(?m)^CREATE (TABLE|TYPE|SEQUENCE|FUNCTION|VIEW|TRIGGER) (?:IF NOT EXISTS )?(?:presstime\.)?(\w+)`)
+var created = regexp.MustCompile(`(?m)^CREATE (?:UNLOGGED )?(TABLE|TYPE|SEQUENCE|FUNCTION|VIEW|TRIGGER) (?:IF NOT EXISTS )?(?:presstime\.)?(\w+)`)
 
 // createdByMigrations names Presstime's own tables and types, and the definitions of version 11, each as in "view jobs".
 var createdByMigrations = sync.OnceValue(func() (names []string) {

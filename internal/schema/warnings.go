@@ -41,6 +41,6 @@ func MissedTakedowns(ctx context.Context, db *sqlx.DB) ([]string, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	return []string{fmt.Sprintf("News with enable 0 whose article is still up: %d. This takes them down:\n"+
+	return []string{fmt.Sprintf("News with enable 0 whose article is still up: %d. Presstime shows them nowhere, but readers that go by is_down do. This takes them down:\n"+
 		"UPDATE wm_news SET enable = 0 WHERE id IN (%s);", len(ids), strings.Join(ids, ", "))}, nil
 }

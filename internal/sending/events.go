@@ -10,7 +10,7 @@ import (
 const TestEvent = "presstime.test"
 
 // ArticleEvents are the types that only an installation with articles has.
-var ArticleEvents = []string{"article.published", "article.up", "article.down", "release.published", "release.blocked", "news.missed"}
+var ArticleEvents = []string{"article.published", "article.up", "article.down", "article.updated", "release.published", "release.blocked", "news.missed"}
 
 // ownFamilies are the first words of Presstime's own types. presstime.own_event has the same list.
 var ownFamilies = []string{"article", "deadline", "schedule", "job", "presstime", "release", "news"}

@@ -67,7 +67,7 @@ func (o *Outbox) describe(item *Item, row articleRow) error {
 		}
 	case "news.missed": // only people are told its title, which is the one in review
 		a.Title = ""
-	case Published, Up:
+	case Published, Up, Updated:
 		if data["title"] = textOrNull(""); a.Visible || o.policy.ForPeople {
 			data["title"] = textOrNull(a.Title)
 		}

@@ -7,7 +7,7 @@ SELECT e.id AS event_id, coalesce(n.id, 0) AS news_id, coalesce(n.title, '') AS 
        coalesce(nullif(a.static_url::text, ''), (SELECT url FROM presstime.former_url WHERE article_id = about.article_id ORDER BY id DESC LIMIT 1), '')
          AS "article.static_url",
        least(greatest(coalesce((SELECT first_publish_time FROM presstime.article WHERE article_id = about.article_id),
-                               presstime.instant(a.publish_time), presstime.instant(a.created_time), 'epoch'), '1000-01-02'), '9999-12-30')
+                               presstime.date_of(a.publish_time, a.created_time)), '1000-01-02'), '9999-12-30')
          AS "article.first_publish_time"
 FROM unnest({{quoteAll .}}::bigint[]) AS given (id),
 LATERAL (SELECT id, type, data, article_id FROM presstime.event WHERE id = given.id OFFSET 0) e,

@@ -3,7 +3,7 @@
 (d.lease IS NULL OR d.leased_until <= now() AND d.lease <> ALL ({{quoteAll .InFlight}}) OR d.lease = {{quote .Lease}})
 {{- end}}
 
-{{/* The delivery d can be sent now, and no other batch has its article in flight. */}}
+{{/* The delivery d can be sent now, and no other batch has its article in flight. A takedown does not wait for an update's event. */}}
 {{define "ready" -}}
   d.kind = {{quote .Kind}} AND d.next_attempt_at <= now()
   AND {{template "free" .}}
@@ -17,6 +17,9 @@
   AND NOT EXISTS (
     SELECT FROM presstime.event sibling
     WHERE sibling.article_id = (SELECT article_id FROM presstime.event WHERE id = d.event_id) AND sibling.id <> d.event_id
+      {{- if not .States}}
+      AND NOT (d.removal AND sibling.type = 'article.updated')
+      {{- end}}
       AND (SELECT leased_until > now() OR lease = ANY ({{quoteAll .InFlight}}) FROM presstime.delivery
            WHERE event_id = sibling.id AND kind = d.kind AND lease <> {{quote .Lease}})
     OFFSET 0)

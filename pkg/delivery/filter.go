@@ -22,7 +22,7 @@ func EventFilter(patterns []string) ([]string, error) {
 	}
 	for _, pattern := range patterns {
 		if !canMatch(pattern) {
-			return nil, setting.Errorf("events", "%q matches no event; there are article.published, article.up, article.down, "+
+			return nil, setting.Errorf("events", "%q matches no event; there are article.published, article.up, article.down, article.updated, "+
 				"release.published, release.blocked, news.missed, deadline.NAME, schedule.NAME, job.failed, and the types that you give to presstime.emit", pattern)
 		}
 	}

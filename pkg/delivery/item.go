@@ -16,6 +16,7 @@ import (
 const (
 	Published = "article.published"
 	Up        = "article.up"
+	Updated   = "article.updated"
 	// Resync asks a sink to write an article's state again. It never reaches a sink of Events.
 	Resync = "article.resync"
 )

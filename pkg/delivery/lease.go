@@ -73,6 +73,7 @@ type loaded struct {
 	Attempts     int     `db:"attempts"`
 	Age          float64 `db:"age"` // seconds, by the database's clock
 	AboutArticle bool    `db:"about_article"`
+	Superseded   bool    `db:"superseded"` // an update of an article that has gone down since
 	unready      error   // why it cannot be sent yet
 }
 

@@ -20,7 +20,7 @@ func TestABatchOfArticlesIsBoundedInBytesAndCutsNone(t *testing.T) {
 		return delivery.All(len(items), nil)
 	}}, nil)
 	f.publish(1, 5)
-	f.exec(`UPDATE ap_article_content SET content = repeat('x', ('{2,2,9,2,0}'::int[])[n.id] * 1000000) FROM wm_news n WHERE n.article_id = ap_article_content.article_id;
+	f.unseen(`UPDATE ap_article_content SET content = repeat('x', ('{2,2,9,2,0}'::int[])[n.id] * 1000000) FROM wm_news n WHERE n.article_id = ap_article_content.article_id;
 	        UPDATE ap_article SET labels = repeat('x', 3000000) WHERE id = (SELECT article_id FROM wm_news WHERE id = 5)`)
 	f.drain(o)
 	if got, want := fmt.Sprint(batches), "[[2 2] [9] [2] [3]]"; got != want {

@@ -136,7 +136,8 @@ func TestRemovalsThatAlwaysFailHoldUpNoPage(t *testing.T) {
 	}}, nil)
 	f.publish(1, 30)
 	f.drain(o)
-	f.exec(`UPDATE wm_news SET enable = 0; UPDATE presstime.delivery SET attempts = 1, last_error = 'may not delete'`)
+	f.exec(`UPDATE wm_news SET enable = 0`)
+	f.exec(`UPDATE presstime.delivery SET attempts = 1, last_error = 'may not delete'`)
 	f.publish(31, 31)
 	for range 4 { // two removals may fail before the page's goroutine has begun
 		f.endBackoff()

@@ -38,9 +38,9 @@ var (
 )
 
 type registration struct {
-	Kind, Digest, Design string
-	Patterns             []string
-	Copies               bool
+	Kind, Digest, Design   string
+	Patterns               []string
+	Copies, FollowsEditors bool
 }
 
 // probe is what the latest poll saw.
@@ -122,7 +122,7 @@ func (o *Outbox) Register(ctx context.Context) error {
 			patterns = append(patterns, strings.NewReplacer(`\`, `\\`, "%", `\%`, "_", `\_`, "*", "%").Replace(pattern))
 		}
 	}
-	own := registration{o.kind, o.cfg.Definition.Digest, o.design(), patterns, o.traits.Feed == Copies}
+	own := registration{o.kind, o.cfg.Definition.Digest, o.design(), patterns, o.traits.Feed == Copies, o.traits.Feed == States}
 	if _, err := database.Select[bool](ctx, o.db, database.Limits{Lock: time.Second}, registerScript, own); err != nil {
 		return fmt.Errorf("register %s: %w", o.kind, err)
 	}
@@ -266,7 +266,7 @@ func (o *Outbox) send(ctx context.Context, b *lease, to func(context.Context, []
 
 // withoutSending gives the outcome of an event that is not to be sent.
 func (o *Outbox) withoutSending(b *lease, item *loaded) (outcome error, decided bool) {
-	if limit := o.policy.ExpireAfter; limit > 0 && item.Age > (limit-time.Since(b.read)).Seconds() {
+	if limit := o.policy.ExpireAfter; item.Superseded || limit > 0 && item.Age > (limit-time.Since(b.read)).Seconds() {
 		return errExpired, true
 	}
 	if item.unready != nil {

@@ -229,6 +229,8 @@ func TestResyncRebuildsOneSinkFromTheDatabase(t *testing.T) {
 	if live := pagesIn(t, dir); len(live) != 1 {
 		t.Errorf("deleted articles have pages: %v", live)
 	}
+	f.want("0", `SELECT count(*) FROM presstime.event WHERE type = 'article.resync' AND id IN (SELECT event_id FROM presstime.delivery)`)
+	f.deliverAll(hook) // the deletions
 	f.want("", pending)
 
 	if err := hook.Resync(t.Context(), total.Add); err == nil {

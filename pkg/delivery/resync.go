@@ -82,3 +82,14 @@ func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(po
 		}
 	}
 }
+
+// Announce emits article.updated for every visible article, with a new version, which pages and search then write.
+func (o *Outbox) Announce(ctx context.Context, report func(poll.Result)) error {
+	if err := o.eachBatchOfArticles(ctx, func(ids []int64) error {
+		_, err := o.db.ExecContext(ctx, `SELECT presstime.note_change('resync', ARRAY(SELECT id::bigint FROM presstime.visible_articles WHERE id = ANY ($1::bigint[])))`, pq.Array(ids))
+		return err
+	}); err != nil {
+		return fmt.Errorf("announce the articles: %w", err)
+	}
+	return o.finishQueue(ctx, report)
+}

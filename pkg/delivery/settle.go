@@ -37,6 +37,7 @@ func (b *lease) Outcomes() (string, error) {
 		ArticleID *int64  `json:"article_id"`
 		Version   int64   `json:"version"`
 		Visible   bool    `json:"visible"`
+		Up        bool    `json:"up"`
 		Outcome   string  `json:"outcome"`
 		Error     string  `json:"error,omitempty"`
 		Wait      float64 `json:"wait,omitempty"`
@@ -45,7 +46,7 @@ func (b *lease) Outcomes() (string, error) {
 	rows := []row{}
 	for i, err := range b.outcomes {
 		item := b.items[i]
-		r := row{EventID: item.EventID, ArticleID: item.ArticleID, Version: item.Article.Version, Visible: item.Article.Visible}
+		r := row{EventID: item.EventID, ArticleID: item.ArticleID, Version: item.Article.Version, Visible: item.Article.Visible, Up: item.Article.Up}
 		later, isDeferred := errors.AsType[deferred](err)
 		_, gone := errors.AsType[sending.Gone](err)
 		switch {

@@ -2,7 +2,7 @@
 -- the statement is also safe to repeat.
 WITH tried AS MATERIALIZED (
   SELECT * FROM json_to_recordset({{quote .Outcomes}})
-    AS t (event_id bigint, article_id bigint, version bigint, visible boolean, outcome text, error text, wait float8, as_after integer)
+    AS t (event_id bigint, article_id bigint, version bigint, visible boolean, up boolean, outcome text, error text, wait float8, as_after integer)
 ),
 
 finished AS (
@@ -85,7 +85,7 @@ stale AS (
   FROM tried t,
   LATERAL (SELECT coalesce((SELECT version FROM presstime.article WHERE article_id = t.article_id), 1) AS version,
                   (SELECT true FROM presstime.visible_articles WHERE id = t.article_id) IS TRUE AS visible OFFSET 0) latest
-  WHERE (t.version <> latest.version OR ({{.Copies}} AND t.visible <> latest.visible))
+  WHERE {{if .Copies}}(t.version <> latest.version OR t.visible <> latest.visible){{else}}t.up <> presstime.editors_have_up(t.article_id){{end}}
     AND t.event_id NOT IN (TABLE released UNION ALL SELECT event_id FROM failed WHERE outcome <> 'refused')
     AND NOT EXISTS (
       SELECT FROM presstime.event e

@@ -53,7 +53,7 @@ type Refusal struct{ error }
 // Refuse marks err as a Refusal.
 func Refuse(err error) error { return Refusal{err} }
 
-// errExpired is the outcome of an event that is older than its sink's expire_after. It is recorded as skipped.
+// errExpired is the outcome of an event that is older than its sink's expire_after, or of an update that a takedown has superseded. It is recorded as skipped.
 var errExpired = errors.New("expired")
 
 // All gives every one of n items the same outcome.

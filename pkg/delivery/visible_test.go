@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/internal/release"
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/jobs"
@@ -75,7 +76,8 @@ func TestWhateverHidesOrShowsAnArticleReachesItsPage(t *testing.T) {
 			s.drain(s.o)
 			s.wantFiles("article/2024/03/09/1.html")
 			s.want("/article/2024/03/09/1.html", `SELECT static_url FROM ap_article`)
-			s.want("deliver:hook due 0; deliver:leadnews due 0", pending) // the publish, and no more
+			s.want("published 1, down 2, up 3", eventsFor("hook"))
+			s.want("published 1", eventsFor("leadnews"))
 		})
 	}
 }
@@ -191,9 +193,15 @@ var randomChanges = []string{
 	`UPDATE ap_article SET publish_time = now() + interval '5 years' WHERE id = $ID`,
 	`UPDATE ap_article SET publish_time = now() + interval '50 ms' WHERE id = $ID`,
 	`UPDATE ap_article SET publish_time = now() - interval '$STEP days' WHERE id = $ID`,
+	`UPDATE ap_article SET title = 'Redacted $STEP' WHERE id = $ID`,
+	`UPDATE ap_article SET title = 'Redacted $STEP'; UPDATE ap_article_content SET content = 'Redacted $STEP' WHERE article_id = $ID`,
+	`UPDATE ap_article_config SET is_down = 1 WHERE article_id = $ID; UPDATE wm_news SET status = 4, title = 'Hidden $STEP' WHERE id = $ID`,
+	`UPDATE wm_news SET enable = 0; UPDATE wm_news SET enable = 1`,
+	`UPDATE wm_news SET status = 1, enable = 0 WHERE id = $ID; UPDATE wm_news SET status = 4, enable = 1 WHERE id = $ID`,
 }
 
-// agreeAfterRandomChanges also checks, after each step, that still_public lists what a destination shows and the API does not.
+// agreeAfterRandomChanges also checks, after each step, that still_public lists what a destination shows and the API does not,
+// and that a correction lifts no hide. A partner who follows the webhook has to end with the same articles.
 func agreeAfterRandomChanges(t *testing.T, seeds uint64, open func(*testing.T) []destination) {
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -203,6 +211,7 @@ func agreeAfterRandomChanges(t *testing.T, seeds uint64, open func(*testing.T) [
 			for i, d := range destinations {
 				outboxes = append(outboxes, f.outbox(fmt.Sprint(i), d.sink(), nil))
 			}
+			partner := f.newPartner()
 			stopped, articles := make([]bool, len(destinations)), 0
 			for step := range 120 {
 				switch i, dice := random.IntN(len(destinations)), random.IntN(20); {
@@ -218,12 +227,18 @@ func agreeAfterRandomChanges(t *testing.T, seeds uint64, open func(*testing.T) [
 				case dice < 10:
 					f.endBackoff()
 					f.drain(outboxes[i])
+					f.drain(partner.Outbox)
 				case dice == 10:
 					f.db.Zone = time.FixedZone("UTC", (random.IntN(24)-12)*3600)
 				default:
 					change := randomChanges[random.IntN(len(randomChanges))]
 					f.exec(strings.NewReplacer("$ID", fmt.Sprint(1+random.IntN(articles)), "$STEP", fmt.Sprint(step)).Replace(change))
-					f.publishApproved()
+					f.exec(`CREATE TABLE hidden AS SELECT n.article_id AS id FROM wm_news n WHERE NOT presstime.is_visible(n.article_id)
+					        AND NOT EXISTS (SELECT FROM ap_article a WHERE a.id = n.article_id AND a.publish_time BETWEEN now() AND now() + interval '1 hour')`)
+					if f.publishApproved(); !strings.Contains(change, "enable = 1") {
+						f.want("0", `SELECT count(*) FROM hidden JOIN presstime.visible_articles USING (id)`)
+					}
+					f.exec(`DROP TABLE hidden`)
 					f.drain(takedowns)
 					if !stopped[i] {
 						f.wantListed(fmt.Sprint(i), destinations[i].live(), articles)
@@ -245,6 +260,8 @@ func agreeAfterRandomChanges(t *testing.T, seeds uint64, open func(*testing.T) [
 				d.want(t, want)
 			}
 			f.want("", stillPublic)
+			f.drain(release.New(f.db, release.Config{}))
+			partner.wantTitles(f, want)
 		})
 	}
 }

@@ -141,3 +141,13 @@ func (r revision) update(ctx context.Context, tx *sqlx.Tx, id ID, review bool) e
 		r.value("images"), r.covers, r.publishTime.Set, r.publishTime.Value, review)
 	return err
 }
+
+// EraseRevisions deletes the earlier versions of the news's article, for good.
+func (d *Desk) EraseRevisions(ctx context.Context, actor string, id ID) error {
+	_, err := d.change(ctx, actor, id, "erase-revisions", func(tx *sqlx.Tx, n News) (outcome, error) {
+		var erased int
+		err := tx.GetContext(ctx, &erased, `WITH gone AS (DELETE FROM presstime.revision WHERE article_id = $1 RETURNING 1) SELECT count(*) FROM gone`, n.ArticleID)
+		return outcome{detail: fmt.Sprintf("%d erased", erased)}, err
+	})
+	return err
+}

@@ -3,6 +3,9 @@
 n.id, n.user_id, n.channel_id, n.article_id, coalesce(n.status, 0) AS status, coalesce(n.title, '') AS title,
        coalesce(n.labels, '') AS labels, n.images, coalesce(n.reason, '') AS reason,
        coalesce(n.enable, 1) = 0 AS down,
+       CASE WHEN n.article_id <> 0 AND coalesce(n.enable, 1) <> 0
+            THEN (SELECT was.down OR was.deleted OR was.postdated FROM presstime.before_republish(n.article_id, false) was) END IS TRUE AS hidden,
+       CASE WHEN (SELECT v.edited <> '{}' FROM presstime.article v WHERE v.article_id = n.article_id) THEN presstime.undone_edits(n.id) END AS undoes,
        (SELECT coalesce(name, '') FROM presstime.byline WHERE user_id = n.user_id ORDER BY id LIMIT 1) AS author_name,
        (SELECT coalesce(name, '') FROM presstime.news_channel WHERE id = n.channel_id LIMIT 1) AS channel_name,
        presstime.layout() <> 'wm' AS needs_both,

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/presstime/presstime/internal/shortpage"
@@ -25,6 +26,7 @@ type News struct {
 	StatusName    string     `db:"-" json:"statusName"`
 	Live          bool       `db:"live" json:"live" doc:"Whether readers can see it, or an earlier version of it."`
 	Down          bool       `db:"down" json:"down" doc:"Whether it has been taken down."`
+	Hidden        bool       `db:"hidden" json:"hidden" doc:"A write to the article itself has hidden it. A publish leaves it so; up brings it back, unless it is postdated."`
 	UserID        *ID        `db:"user_id" json:"userId"`
 	AuthorName    *string    `db:"author_name" json:"authorName" doc:"Null if no author has this userId."`
 	ChannelID     *ID        `db:"channel_id" json:"channelId"`
@@ -38,12 +40,17 @@ type News struct {
 	ArticleID     *ID        `db:"article_id" json:"articleId" doc:"Its id in /v1/articles, from the first publish on."`
 	URL           Address    `db:"url" json:"url,omitempty" doc:"Its static page, once there is one."`
 	Reason        string     `db:"reason" json:"reason,omitempty" doc:"Why it was rejected."`
-	Warnings      []string   `db:"-" json:"warnings,omitempty" doc:"What would make its publish fail and, in the answer to an edit, that it needs approving again."`
+	Warnings      []string   `db:"-" json:"warnings,omitempty" doc:"What would make its publish fail, leave it hidden or undo a direct edit and, in the answer to an edit, that it needs approving again."`
 	Content       Blocks     `db:"content" json:"content,omitzero" required:"false" doc:"Left out of lists."`
 
 	KeepDate bool        `db:"keep_date" json:"keepDate" doc:"This correction leaves the article's date as it is."`
 	Missed   bool        `db:"missed" json:"missed" doc:"Its time came while it was in review, and nobody has acted on that."`
 	Release  *Membership `db:"-" json:"release,omitempty" doc:"The open release that it is in."`
+
+	Undoes pq.StringArray `db:"undoes" json:"undoes,omitempty" doc:"The parts of the article that were edited directly, and that publishing this news writes over: title, text, labels, covers, author or channel."`
+
+	// Lacks is what its publish would fail for lack of: an author, a channel or both.
+	Lacks []string `db:"-" json:"-"`
 
 	// Redate is true of a correction that is known to date the article anew. One made in SQL has neither this nor KeepDate.
 	Redate bool `db:"redate" json:"-"`
@@ -80,7 +87,7 @@ func (r row) complete() News {
 	if r.ReleaseID != nil {
 		n.Release = &Membership{*r.ReleaseID, *r.ReleaseName, *r.ReleaseAt, *r.TakeDown}
 	}
-	if n.Status == Published || !r.NeedsBoth {
+	if n.Status == Published {
 		return n
 	}
 	orNone := func(id *ID) string {
@@ -89,13 +96,25 @@ func (r row) complete() News {
 		}
 		return id.String()
 	}
-	if n.AuthorName == nil {
-		n.Warnings = append(n.Warnings, "no author has the user id "+orNone(n.UserID))
+	if r.NeedsBoth && n.AuthorName == nil {
+		n.Lacks, n.Warnings = append(n.Lacks, "author"), append(n.Warnings, "no author has the user id "+orNone(n.UserID))
 	}
-	if n.ChannelName == nil {
-		n.Warnings = append(n.Warnings, "no channel has the id "+orNone(n.ChannelID))
+	if r.NeedsBoth && n.ChannelName == nil {
+		n.Lacks, n.Warnings = append(n.Lacks, "channel"), append(n.Warnings, "no channel has the id "+orNone(n.ChannelID))
+	}
+	if n.Hidden {
+		n.Warnings = append(n.Warnings, "the article was hidden by a direct write, and stays hidden when this is published, until it is put back up")
+	}
+	if len(n.Undoes) > 0 {
+		n.Warnings = append(n.Warnings, n.UndoWarning())
 	}
 	return n
+}
+
+// UndoWarning says what publishing the news would write over. It is for one with Undoes.
+func (n News) UndoWarning() string {
+	return "the article was edited directly, and publishing this would undo the change to its " + strings.Join(n.Undoes, ", ") +
+		": make the same change here, if it is to stay"
 }
 
 var getScript = script[ID]("get.sql")

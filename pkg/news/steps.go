@@ -3,11 +3,9 @@ package news
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/presstime/presstime/internal/dberror"
 	"github.com/presstime/presstime/internal/etag"
 )
 
@@ -119,68 +117,4 @@ func (d *Desk) Reject(ctx context.Context, actor string, id ID, reason string) (
 // keepDate is as Fields.KeepDate.
 func (d *Desk) Reschedule(ctx context.Context, actor string, id ID, publishTime string, takedownTime Optional[*string], keepDate Optional[bool]) (News, error) {
 	return d.edit(ctx, actor, id, Reschedule, Fields{PublishTime: Some(&publishTime), TakedownTime: takedownTime, KeepDate: keepDate})
-}
-
-// Down withdraws the article from readers, whatever the status of its news. The reason, if any, is for the timeline.
-func (d *Desk) Down(ctx context.Context, actor string, id ID, reason string) (News, error) {
-	reason = strings.TrimSpace(reason)
-	if err := CheckText("reason", reason, 1000); err != nil {
-		return News{}, err
-	}
-	return d.change(ctx, actor, id, Down, func(tx *sqlx.Tx, n News) (outcome, error) {
-		var up bool // an imported row may disagree with its article
-		if err := tx.GetContext(ctx, &up, `SELECT presstime.is_up($1)`, n.ArticleID); err != nil || (n.Down && !up) {
-			return outcome{detail: reason, unchanged: reason == ""}, err
-		}
-		return outcome{detail: reason}, setEnable(ctx, tx, id, 0)
-	})
-}
-
-// Up shows a published article to readers again.
-func (d *Desk) Up(ctx context.Context, actor string, id ID) (News, error) {
-	return d.change(ctx, actor, id, Up, func(tx *sqlx.Tx, n News) (outcome, error) { return putUp(ctx, tx, n) })
-}
-
-func putUp(ctx context.Context, tx *sqlx.Tx, n News) (outcome, error) {
-	if !n.Down {
-		if n.Live || n.ArticleID == nil {
-			return outcome{unchanged: true}, nil
-		}
-		// An imported row may disagree with its article, which only a change of enable brings up.
-		if err := setEnable(ctx, tx, n.ID, 0); err != nil {
-			return outcome{}, err
-		}
-	}
-	return outcome{action: Up}, setEnable(ctx, tx, n.ID, 1)
-}
-
-// Reinstate is Up at any status. Readers get the version that was published last, if there is one, and the next is not held down.
-func (d *Desk) Reinstate(ctx context.Context, actor string, id ID) (News, error) {
-	return d.change(ctx, actor, id, reinstate, func(tx *sqlx.Tx, n News) (outcome, error) {
-		if _, err := tx.ExecContext(ctx, `SET LOCAL presstime.any_status = on`); err != nil {
-			return outcome{}, err
-		}
-		return putUp(ctx, tx, n)
-	})
-}
-
-// setEnable sets the one column; a trigger on it does the rest, as it does for any SQL client.
-func setEnable(ctx context.Context, tx *sqlx.Tx, id ID, enable int) error {
-	const undone = ConflictError("a trigger or policy of the database undid the change, so the article is as it was")
-	_, err := tx.ExecContext(ctx, `UPDATE wm_news SET enable = $2 WHERE id = $1::bigint AND presstime.require_takedown_trigger()`, id, enable)
-	if err == nil {
-		_, err = tx.ExecContext(ctx, `SET CONSTRAINTS ALL IMMEDIATE`) // so that deferred triggers have had their say
-	}
-	if dberror.Code(err) == "27000" { // presstime.assert
-		return undone
-	} else if err != nil {
-		return err
-	}
-	var tookEffect bool
-	if err := tx.GetContext(ctx, &tookEffect, `
-		SELECT coalesce(enable, 1) = $2 AND (presstime.is_up(article_id) = ($2 = 1) OR NOT EXISTS (SELECT FROM ap_article WHERE id = n.article_id))
-		FROM wm_news n WHERE id = $1::bigint`, id, enable); err != nil || tookEffect {
-		return err
-	}
-	return undone
 }

@@ -40,16 +40,16 @@ func TestInTheLayoutWMAMissingUserOrChannelFailsNothing(t *testing.T) {
 	f.want("7 wang 3 Java, 8 li 0, ", bylines)
 }
 
-func TestInTheLayoutWMARepublishChangesNoSwitchButIsDown(t *testing.T) {
+func TestInTheLayoutWMARepublishChangesNoSwitch(t *testing.T) {
 	f := newWM(t)
 	f.approve(1, 2)
 	f.sweep(2, 0)
-	f.exec(subscribe + `; UPDATE ap_article_config SET is_comment = 0, is_forward = 0, is_down = 1,
+	f.exec(subscribe + `; UPDATE ap_article_config SET is_comment = 0, is_forward = 0,
 		  is_delete = (article_id = (SELECT article_id FROM wm_news WHERE id = 2))::int;
 		UPDATE wm_news SET status = 4`)
 	f.sweep(2, 0)
 	f.want("0000 0010", `SELECT string_agg(concat(is_comment, is_forward, is_delete, is_down), ' ' ORDER BY is_delete) FROM ap_article_config`)
-	f.want("article.published 1", `SELECT string_agg(type || ' ' || (data ->> 'newsId'), ', ') FROM presstime.event`)
+	f.want("article.down 2, article.published 1", `SELECT string_agg(type || ' ' || (data ->> 'newsId'), ', ' ORDER BY id) FROM presstime.event`)
 }
 
 func TestAPolicyThatRefusesOneArticleHoldsBackNoOther(t *testing.T) {
@@ -79,6 +79,7 @@ func TestTheRehearsalForetellsWhatARepublishDoes(t *testing.T) {
 				UPDATE wm_news SET type = 3, images = 'a,b,c', labels = 'x' WHERE id = 5;
 				UPDATE wm_news SET publish_time = '2021-01-01', created_time = '2020-01-01' WHERE id = 6;
 				UPDATE ap_article_config SET is_comment = 0, is_forward = 0, is_delete = 1, is_down = 1 WHERE id % 4 = 0;
+				UPDATE wm_news SET enable = 0 WHERE id = 7; UPDATE ap_article_config SET is_down = 0 WHERE article_id = (SELECT article_id FROM wm_news WHERE id = 7);
 				CREATE VIEW cell AS
 				  SELECT id, 'ap_article.' || key AS name, value FROM ap_article a, jsonb_each(to_jsonb(a))
 				  UNION ALL SELECT article_id, 'ap_article_config.' || key, value FROM ap_article_config c, jsonb_each(to_jsonb(c))

@@ -68,12 +68,12 @@ func growAndCountBlocks(t *testing.T, setUp ...string) {
 	        INSERT INTO ap_article_content (id, article_id) SELECT id, id FROM wm_news WHERE id < 0;
 	        INSERT INTO presstime.article SELECT id, 2 FROM wm_news WHERE id < 0;
 	        INSERT INTO presstime.failure (kind, key, row_version, attempts, last_error) SELECT 'publish', id, '0', 1, '' FROM wm_news WHERE id < 0`)
-	if got := blocks(11); got > 470 { // 340 to 430; the smallest index has 150
+	if got := blocks(11); got > 570 { // 440 to 540; the smallest index has 150
 		t.Errorf("four news read %d blocks", got)
 	}
 	f.exec(`ANALYZE`) // after which the plans are kept again
 	blocks(21)
-	if got := blocks(31); got > 470 {
+	if got := blocks(31); got > 570 {
 		t.Errorf("after ANALYZE, four news read %d blocks", got)
 	}
 }

@@ -53,16 +53,16 @@ func TestRepublishKeepsCountersAndRecreatesWhatIsGone(t *testing.T) {
 	f.sweep(2, 0)
 	f.exec(subscribe + `;
 		UPDATE ap_article SET views = 5, likes = 2, flag = 1;
-		UPDATE ap_article_config SET is_delete = 1, is_comment = 0;
+		UPDATE ap_article_config SET is_comment = 0;
 		DELETE FROM ap_article WHERE title = 'News 2';
 		DELETE FROM ap_article_content WHERE content = 'Body 2';
 		UPDATE wm_news SET status = 4, title = 'New ' || id, content = 'Text ' || id`)
 	f.sweep(2, 0)
 
-	f.want("1000000000 New 1 5 2 1 Text 1 1 0; 1000000001 New 2 0 0 0 Text 2 1 0", `
-		SELECT string_agg(concat_ws(' ', a.id, title, views, likes, flag, content, is_comment, is_delete), '; ' ORDER BY a.id)
+	f.want("1000000000 New 1 5 2 1 Text 1 1 0; 1000000001 New 2 0 0 0 Text 2 1 1", `
+		SELECT string_agg(concat_ws(' ', a.id, title, views, likes, flag, content, is_comment, is_down), '; ' ORDER BY a.id)
 		FROM ap_article a JOIN ap_article_config c ON c.article_id = a.id JOIN ap_article_content b ON b.article_id = a.id`)
-	f.want("2 2", `SELECT string_agg(data ->> 'version', ' ') FROM presstime.event`)
+	f.want("article.down 2 2, article.published 1 2", `SELECT string_agg(concat_ws(' ', type, data ->> 'newsId', data -> 'version'), ', ' ORDER BY id) FROM presstime.event`)
 }
 
 func TestAnArticleThatIsDownIsNotAnnounced(t *testing.T) {
@@ -72,8 +72,8 @@ func TestAnArticleThatIsDownIsNotAnnounced(t *testing.T) {
 	f.want("1", `SELECT is_down FROM ap_article_config`)
 	f.want("", events)
 
-	// One that readers could see has to be withdrawn from the sinks.
-	f.exec(`UPDATE ap_article_config SET is_down = 0; UPDATE wm_news SET status = 4`)
+	// One that was imported as up may be at the sinks.
+	f.exec(`DELETE FROM presstime.article; SET LOCAL session_replication_role = replica; UPDATE ap_article_config SET is_down = 0; UPDATE wm_news SET status = 4`)
 	f.sweep(1, 0)
 	f.want(`article.down {"newsId": "1", "version": 2, "articleId": "1000000000"}`, events)
 }

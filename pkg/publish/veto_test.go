@@ -62,12 +62,13 @@ func TestAColumnThatPadsIsNoVeto(t *testing.T) {
 }
 
 func TestAnEditThatATriggerUndoesIsNotDone(t *testing.T) {
+	const upLater = `UPDATE wm_news SET status = 1, enable = 0 WHERE id = 2; UPDATE wm_news SET enable = 1 WHERE id = 2`
 	for name, c := range map[string]struct{ table, edit string }{
 		"text":       {"ap_article_content", `UPDATE wm_news SET content = 'Edited' WHERE id = 2`},
 		"title":      {"ap_article", `UPDATE wm_news SET title = 'Edited' WHERE id = 2`},
 		"byline":     {"ap_article", `UPDATE ap_article SET author_name = 'Old desk' WHERE title = 'News 2'`},
-		"is_down":    {"ap_article_config", `UPDATE ap_article_config c SET is_down = 1 FROM wm_news n WHERE n.article_id = c.article_id AND n.id = 2`},
-		"is_delete":  {"ap_article_config", `UPDATE ap_article_config c SET is_delete = 1 FROM wm_news n WHERE n.article_id = c.article_id AND n.id = 2`},
+		"is_down":    {"ap_article_config", `UPDATE ap_article_config c SET is_down = 1 FROM wm_news n WHERE n.article_id = c.article_id AND n.id = 2;` + upLater},
+		"is_delete":  {"ap_article_config", `UPDATE ap_article_config c SET is_delete = 1 FROM wm_news n WHERE n.article_id = c.article_id AND n.id = 2;` + upLater},
 		"is_comment": {"ap_article_config", `UPDATE ap_article_config c SET is_comment = 0 FROM wm_news n WHERE n.article_id = c.article_id AND n.id = 2`},
 	} {
 		for _, function := range []string{"return_old", "return_null"} {

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/devstack/dbtest"
 	"github.com/presstime/presstime/pkg/jobs"
@@ -72,7 +74,7 @@ func TestDownAlwaysAppliesAndUpOnlyWhilePublished(t *testing.T) {
 		UPDATE wm_news SET enable = 0 WHERE id = 1; UPDATE wm_news SET enable = 0`)
 	dbtest.Want(t, db, "11 12 13", down)
 	dbtest.Exec(t, db, `UPDATE wm_news SET enable = 1; UPDATE wm_news SET enable = 0 WHERE id = 1`)
-	dbtest.Want(t, db, "11 13", down)
+	dbtest.Want(t, db, "11", down)
 	dbtest.Want(t, db, "article.down 1 11 2, article.down 2 12 2, article.down 3 13 2, article.up 2 12 3", events)
 }
 
@@ -125,11 +127,13 @@ func TestATakedownThatWouldHaveNoEffectIsNeitherDoneNorDropped(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ spoil, want string }{
 		"no trigger":                   {`DROP TRIGGER presstime_follow_enable ON wm_news`, "poller migrate"},
+		"no trigger for the statement": {`DROP TRIGGER presstime_follow_news ON wm_news`, "poller migrate"},
+		"nothing that announces":       {`ALTER TABLE presstime.change DISABLE TRIGGER USER`, "poller migrate"},
 		"a disabled trigger":           {`ALTER TABLE wm_news DISABLE TRIGGER USER`, "poller migrate"},
 		"another column took its name": {`ALTER TABLE wm_news RENAME enable TO old; ALTER TABLE wm_news ADD enable int DEFAULT 1`, "poller migrate"},
 		"hidden news":                  {`ALTER TABLE wm_news ENABLE ROW LEVEL SECURITY; CREATE POLICY odd ON wm_news USING (id % 2 = 1)`, "hide rows of public.wm_news"},
 		"articles hidden from the trigger": {
-			`ALTER FUNCTION presstime.follow_enable OWNER TO ROLE_NAME; ALTER TABLE ap_article ENABLE ROW LEVEL SECURITY`, "hide rows of public.ap_article",
+			`ALTER FUNCTION presstime.follow_news OWNER TO ROLE_NAME; ALTER TABLE ap_article ENABLE ROW LEVEL SECURITY`, "hide rows of public.ap_article",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -243,4 +247,30 @@ func TestATakedownSparesAnArticleThatTookTheIDOfAFormerOne(t *testing.T) {
 	                    DELETE FROM ap_article WHERE id = 11; INSERT INTO ap_article (id) VALUES (11)`)
 	pass(t, db, 1, 0)
 	dbtest.Want(t, db, "", down)
+}
+
+func TestTakedownsAndRedatesInOppositeOrdersDoNotDeadlock(t *testing.T) {
+	db := newsroom(t)
+	a, b := db.MustBeginTx(t.Context(), nil), db.MustBeginTx(t.Context(), nil)
+	a.MustExec(`SET LOCAL lock_timeout = '10s'; UPDATE wm_news SET enable = 0 WHERE id = 1`)
+	b.MustExec(`SET LOCAL lock_timeout = '10s'; UPDATE wm_news SET enable = 0 WHERE id = 2`)
+	a.MustExec(`UPDATE ap_article SET publish_time = '2023-01-01Z', title = 'Edited' WHERE id = 12`)
+	b.MustExec(`UPDATE ap_article SET publish_time = '2023-01-01Z', title = 'Edited' WHERE id = 11`)
+	var commits errgroup.Group
+	commits.Go(a.Commit)
+	commits.Go(b.Commit)
+	if err := commits.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	dbtest.Want(t, db, "11 12", `SELECT string_agg(article_id::text, ' ' ORDER BY article_id) FROM presstime.event WHERE type = 'article.down'`)
+	dbtest.Want(t, db, 0, `SELECT count(*) FROM presstime.change`)
+}
+
+func TestATakedownInSQLIsOnTheTimelineAndAScheduledOneOnlyInHistory(t *testing.T) {
+	db := newsroom(t)
+	dbtest.Exec(t, db, `UPDATE wm_news SET enable = 0 WHERE id = 1; UPDATE ap_article_config SET is_delete = 1 WHERE article_id = 12;
+	                    SELECT presstime.schedule_takedown(3, now())`)
+	pass(t, db, 1, 0)
+	dbtest.Exec(t, db, `UPDATE wm_news SET enable = 1 WHERE id = 1`)
+	dbtest.Want(t, db, "1 down, 2 down, 1 up", `SELECT string_agg(news_id || ' ' || action, ', ' ORDER BY id) FROM presstime.audit WHERE actor = session_user`)
 }

@@ -1,6 +1,6 @@
 -- +goose Up
 SET LOCAL lock_timeout = '500ms';
-LOCK presstime.schedule_run, presstime.schedule, presstime.deadline, presstime.kind, presstime.heartbeat;
+LOCK presstime.article, presstime.event, presstime.schedule_run, presstime.schedule, presstime.deadline, presstime.kind, presstime.heartbeat;
 LOCK presstime.failure, presstime.delivery IN EXCLUSIVE MODE;
 
 -- Version 18 gave an article.resync that had no lease an infinite one.
@@ -108,6 +108,57 @@ WHERE datname = current_database()
   AND (SELECT bool_or('/' || database LIKE concat('%/', oid, '/', 'presstime.origin'::regclass::oid)) FROM presstime.origin) IS NOT FALSE;
 UPDATE presstime.home SET written_by = xmin;
 
+ALTER TABLE presstime.article
+  ADD shown boolean, ADD appears_at timestamptz, ADD up_at_publish boolean NOT NULL DEFAULT false, ADD edited text[] NOT NULL DEFAULT '{}';
+CREATE INDEX article_to_appear ON presstime.article (appears_at) WHERE appears_at IS NOT NULL;
+COMMENT ON COLUMN presstime.article.version IS 'Goes up with each re-publish, and each change that readers see.';
+COMMENT ON COLUMN presstime.article.shown IS 'Whether it was last announced as up. NULL if that is not known.';
+COMMENT ON COLUMN presstime.article.appears_at IS 'Its date, if only that hides it. It is announced then.';
+COMMENT ON COLUMN presstime.article.up_at_publish IS 'Its editors have put it up while its news was not published.';
+COMMENT ON COLUMN presstime.article.edited IS 'The parts that were written directly since it was last published.';
+
+-- Only enable emitted article.down. If it is 1 again and nothing has been announced since, that up is still waiting.
+UPDATE presstime.article SET up_at_publish = true
+WHERE article_id IN (SELECT article_id FROM (
+  SELECT DISTINCT ON (article_id) article_id, type FROM presstime.event
+  WHERE type IN ('article.published', 'article.up', 'article.down') ORDER BY article_id, id DESC) latest WHERE type = 'article.down');
+
+CREATE UNLOGGED TABLE presstime.change (
+  xid         xid8 NOT NULL DEFAULT pg_current_xact_id(),
+  seq         bigint GENERATED ALWAYS AS IDENTITY,
+  what        text NOT NULL,
+  article_ids bigint[] NOT NULL,
+  was_shown   boolean,
+  edited      text[] NOT NULL,
+  dates       timestamptz[] NOT NULL,
+  news_ids    bigint[] NOT NULL,
+  PRIMARY KEY (xid, seq)
+);
+COMMENT ON TABLE presstime.change IS 'Changes of articles that their transaction has yet to announce. No row outlasts its commit.';
+COMMENT ON COLUMN presstime.change.xid IS 'The transaction.';
+COMMENT ON COLUMN presstime.change.seq IS 'The order of its changes.';
+COMMENT ON COLUMN presstime.change.what IS 'By editors: down, up, up later, publish, or publish hidden (by its date). By a direct write: hide, show or edit. Otherwise date (it has come) or resync.';
+COMMENT ON COLUMN presstime.change.article_ids IS 'The articles.';
+COMMENT ON COLUMN presstime.change.was_shown IS 'Whether readers saw them before, for those whose row in the table article does not say.';
+COMMENT ON COLUMN presstime.change.edited IS 'The parts that were written: title, text, labels, covers, author, channel or date.';
+COMMENT ON COLUMN presstime.change.dates IS 'The date that each had, if this has changed or deleted it.';
+COMMENT ON COLUMN presstime.change.news_ids IS 'The news of each, if it is known.';
+
+CREATE TYPE presstime.article_before AS (
+  article_id bigint,
+  shown      boolean,
+  lifted     boolean, -- its editors have put it up
+  down       boolean, -- these three hide it after the publish
+  deleted    boolean,
+  postdated  boolean
+);
+COMMENT ON TYPE presstime.article_before IS 'An article that is about to be published again.';
+
+ALTER TABLE presstime.event ADD direct boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN presstime.event.direct IS 'It came of a write to the article itself, and not of its editors.';
+ALTER TABLE presstime.kind ADD follows_editors boolean NOT NULL DEFAULT false;
+COMMENT ON COLUMN presstime.kind.follows_editors IS 'It is a sink of the format leadnews, which gets no direct event.';
+
 -- The tables go to the owner of the installation, whoever upgrades it. Pollers get what they now use.
 -- +goose StatementBegin
 DO $$
@@ -119,12 +170,14 @@ BEGIN
   FOR poller IN SELECT a.grantee FROM pg_class c, aclexplode(c.relacl) a
                 WHERE c.oid = 'presstime.heartbeat'::regclass AND a.privilege_type = 'INSERT' AND a.grantee NOT IN (0, c.relowner) LOOP
     EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.leader TO %1$s; GRANT SELECT, INSERT, UPDATE ON presstime.replaced TO %1$s;
-                    GRANT DELETE ON presstime.kind, presstime.copy TO %1$s; GRANT UPDATE ON presstime.notified, presstime.done, presstime.tally TO %1$s', poller);
+                    GRANT DELETE ON presstime.kind, presstime.copy TO %1$s; GRANT UPDATE ON presstime.notified, presstime.done, presstime.tally TO %1$s;
+                    GRANT INSERT ON presstime.change TO %1$s', poller);
   END LOOP;
   IF pg_has_role(owner, 'USAGE') AND has_schema_privilege(owner, 'presstime', 'CREATE') THEN
-    FOREACH name IN ARRAY '{replaced, leader, home}'::text[] LOOP
+    FOREACH name IN ARRAY '{replaced, leader, home, change}'::text[] LOOP
       EXECUTE format('ALTER TABLE presstime.%I OWNER TO %s', name, owner);
     END LOOP;
+    EXECUTE format('ALTER TYPE presstime.article_before OWNER TO %s', owner);
   END IF;
 END
 $$;

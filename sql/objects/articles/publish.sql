@@ -94,6 +94,8 @@ BEGIN
   ), new_contents AS (
     INSERT INTO ap_article_content (id, article_id, content) OVERRIDING SYSTEM VALUE
     SELECT content_ids[ordinality], new_id, content FROM news
+  ), never_shown AS (
+    INSERT INTO presstime.article (article_id, version, first_publish_time, shown) SELECT new_id, 1, published_at, false FROM news WHERE down
   )
   INSERT INTO presstime.event (type, article_id, data)
   SELECT 'article.published', new_id, jsonb_build_object('newsId', id::text, 'articleId', new_id::text, 'version', 1)

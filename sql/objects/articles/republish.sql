@@ -1,7 +1,25 @@
 -- Publishing news again, after an edit.
 
--- Counters stay as they are, and a row that is gone is made again. In the layout wm, an article also
--- keeps its switches, and the names of a user or channel that is gone. A correction made through the api keeps the switches too.
+-- Rows that are gone were deleted, which is a hide too. A date to come is one if readers were told so.
+CREATE OR REPLACE FUNCTION presstime.before_republish(article_id bigint, disabled boolean) RETURNS SETOF presstime.article_before LANGUAGE sql STABLE AS $$
+SELECT before_republish.article_id,
+       (c.is_down = 0 AND c.is_delete = 0 AND a.dated IS NOT NULL) IS TRUE,
+       lifted,
+       disabled OR NOT lifted AND (c.is_down = 0 AND a.dated IS NOT NULL) IS NOT TRUE,
+       NOT lifted AND (c.is_delete <> 0) IS TRUE,
+       NOT lifted AND (NOT v.shown AND a.dated > now()) IS TRUE
+FROM (SELECT) one
+LEFT JOIN LATERAL (SELECT coalesce(presstime.instant(x.publish_time), '-infinity') AS dated FROM ap_article x WHERE x.id = before_republish.article_id OFFSET 0) a ON true
+LEFT JOIN LATERAL (SELECT coalesce(x.is_down, 0) AS is_down, coalesce(x.is_delete, 0) AS is_delete FROM ap_article_config x
+                   WHERE x.article_id = before_republish.article_id OFFSET 0) c ON true
+LEFT JOIN LATERAL (SELECT x.shown, x.up_at_publish FROM presstime.article x WHERE x.article_id = before_republish.article_id OFFSET 0) v ON true,
+LATERAL (SELECT NOT disabled AND v.up_at_publish IS TRUE AS lifted) editors
+$$;
+COMMENT ON FUNCTION presstime.before_republish IS 'What would hide an article after its next publish.';
+
+-- Counters stay as they are, and a row that is gone is made again. In the layout wm, an article also keeps its comments and
+-- forwarding, and the names of a user or channel that is gone. A correction made through the api keeps those two switches too.
+-- Whatever hides an article stays, unless its editors have put it up since.
 CREATE OR REPLACE FUNCTION presstime.update_articles(batch presstime.checked_news[], watched boolean) RETURNS void LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
@@ -10,31 +28,30 @@ DECLARE
   content_ids constant bigint[] := presstime.new_ids('ap_article_content', cardinality(batch));
   corrections constant jsonb := (SELECT coalesce(jsonb_object_agg(b.article_id, c.keep_date), '{}') -- whether each article keeps its date
                                  FROM unnest(batch) b, LATERAL (SELECT keep_date FROM presstime.correction WHERE news_id = b.id OFFSET 0) c);
+  before      presstime.article_before[];
   written     jsonb;
 BEGIN
-  INSERT INTO presstime.article AS a (article_id, version, revisions, updated_at, first_publish_time)
-  SELECT b.article_id, 2, 1, now(), coalesce((SELECT presstime.instant(publish_time) FROM ap_article WHERE id = b.article_id), b.published_at)
-  FROM unnest(batch) b
-  ON CONFLICT (article_id) DO UPDATE SET version = a.version + 1, revisions = a.revisions + 1, updated_at = now();
-  PERFORM presstime.keep_revisions(batch);
+  -- The locks make a hide that is under way commit first, or wait.
+  PERFORM (SELECT true FROM ap_article a WHERE a.id = b.article_id FOR NO KEY UPDATE),
+          (SELECT true FROM ap_article_config c WHERE c.article_id = b.article_id FOR NO KEY UPDATE),
+          (SELECT true FROM ap_article_content c WHERE c.article_id = b.article_id FOR NO KEY UPDATE)
+  FROM (SELECT article_id FROM unnest(batch) ORDER BY 1) b;
+  before := ARRAY(SELECT was FROM unnest(batch) b, presstime.before_republish(b.article_id, b.down) was);
 
-  -- An article that is down is not announced, unless readers could see it until now. Nor is one that stays deleted.
-  INSERT INTO presstime.event (type, article_id, data)
-  SELECT CASE WHEN b.down THEN 'article.down' ELSE 'article.published' END, b.article_id,
-         jsonb_build_object('newsId', b.id::text, 'articleId', b.article_id::text,
-                            'version', (SELECT version FROM presstime.article WHERE article_id = b.article_id))
-  FROM unnest(batch) b
-  LEFT JOIN LATERAL (SELECT is_down, is_delete FROM ap_article_config WHERE article_id = b.article_id OFFSET 0) was ON true
-  WHERE CASE WHEN b.down THEN was.is_down = 0 AND (SELECT presstime.wanted('article.down'))
-             ELSE (SELECT presstime.wanted('article.published')) END
-    AND ((wm OR corrections ? b.article_id::text) AND was.is_delete <> 0) IS NOT TRUE;
+  INSERT INTO presstime.article AS a (article_id, version, revisions, updated_at, first_publish_time)
+  SELECT b.article_id, 1, 1, now(), coalesce((SELECT presstime.instant(publish_time) FROM ap_article WHERE id = b.article_id), b.published_at)
+  FROM unnest(batch) b ORDER BY b.article_id
+  ON CONFLICT (article_id) DO UPDATE SET revisions = a.revisions + 1, updated_at = now();
+  PERFORM presstime.keep_revisions(batch);
+  SET CONSTRAINTS presstime.announce_changes DEFERRED;
 
   -- Each WHERE is true. With RETURNING, it gathers the evidence for require_updates_made.
   WITH news AS (
     UPDATE wm_news n SET status = 9, article_id = b.article_id
     FROM unnest(batch) WITH ORDINALITY b WHERE n.id = b.id
     RETURNING b.*, n.title, n.channel_id, n.type, n.images, n.labels, n.created_time, n.content,
-              CASE WHEN corrections -> b.article_id::text = 'true'
+              (before[b.ordinality]).down AS stays_down, (before[b.ordinality]).deleted AS stays_deleted,
+              CASE WHEN corrections -> b.article_id::text = 'true' OR (before[b.ordinality]).postdated
                    THEN (SELECT presstime.instant(a.publish_time) FROM ap_article a WHERE a.id = b.article_id) END AS kept_date
   ), new_articles AS (
     INSERT INTO ap_article AS a (id, title, author_id, author_name, channel_id, channel_name, layout, images, labels,
@@ -58,17 +75,18 @@ BEGIN
       ROW(a.title, a.author_id, a.channel_id, a.layout, a.images, a.labels, a.publish_time, a.author_name, a.channel_name)::text AS stored
   ), new_configs AS (
     INSERT INTO ap_article_config AS c (id, article_id, is_comment, is_forward, is_delete, is_down) OVERRIDING SYSTEM VALUE
-    SELECT config_ids[ordinality], article_id, 1, 1, 0, down::integer FROM news
+    SELECT config_ids[ordinality], article_id, 1, 1, stays_deleted::integer, stays_down::integer FROM news
     ON CONFLICT (article_id) DO UPDATE SET
       is_down    = excluded.is_down,
+      is_delete  = CASE WHEN excluded.is_delete = 0 AND c.is_delete <> 0 THEN 0 ELSE c.is_delete END,
       is_comment = CASE WHEN wm OR corrections ? c.article_id::text THEN c.is_comment ELSE excluded.is_comment END,
-      is_forward = CASE WHEN wm OR corrections ? c.article_id::text THEN c.is_forward ELSE excluded.is_forward END,
-      is_delete  = CASE WHEN wm OR corrections ? c.article_id::text THEN c.is_delete ELSE excluded.is_delete END
+      is_forward = CASE WHEN wm OR corrections ? c.article_id::text THEN c.is_forward ELSE excluded.is_forward END
     WHERE NOT watched OR presstime.note_conflict('ap_article_config', c.article_id,
-      ROW(c.is_down, CASE WHEN NOT (wm OR corrections ? c.article_id::text) THEN ROW(c.is_comment, c.is_forward, c.is_delete) END)::text,
-      ROW(excluded.is_down, CASE WHEN NOT (wm OR corrections ? c.article_id::text) THEN ROW(excluded.is_comment, excluded.is_forward, excluded.is_delete) END)::text)
+      ROW(c.is_down, (c.is_delete <> 0) IS TRUE, CASE WHEN NOT (wm OR corrections ? c.article_id::text) THEN ROW(c.is_comment, c.is_forward) END)::text,
+      ROW(excluded.is_down, (excluded.is_delete <> 0 AND c.is_delete <> 0) IS TRUE,
+          CASE WHEN NOT (wm OR corrections ? c.article_id::text) THEN ROW(excluded.is_comment, excluded.is_forward) END)::text)
     RETURNING 'ap_article_config' || c.article_id,
-      ROW(c.is_down, CASE WHEN NOT (wm OR corrections ? c.article_id::text) THEN ROW(c.is_comment, c.is_forward, c.is_delete) END)::text
+      ROW(c.is_down, (c.is_delete <> 0) IS TRUE, CASE WHEN NOT (wm OR corrections ? c.article_id::text) THEN ROW(c.is_comment, c.is_forward) END)::text
   ), new_contents AS (
     INSERT INTO ap_article_content AS c (id, article_id, content) OVERRIDING SYSTEM VALUE
     SELECT content_ids[ordinality], article_id, content FROM news
@@ -84,6 +102,15 @@ BEGIN
   END IF;
   IF corrections <> '{}' THEN
     DELETE FROM presstime.correction c WHERE c.news_id = ANY (ARRAY(SELECT b.id FROM unnest(batch) b));
+  END IF;
+
+  IF cardinality(batch) > 0 THEN
+    PERFORM presstime.note_change('up', ARRAY(SELECT was.article_id FROM unnest(before) was WHERE was.lifted), false);
+    PERFORM presstime.note_change(CASE WHEN done.hidden THEN 'publish hidden' ELSE 'publish' END, array_agg(done.article_id), done.shown, news_ids => array_agg(done.id))
+    FROM (SELECT b.id, b.article_id, (before[b.ordinality]).shown, (before[b.ordinality]).postdated AS hidden FROM unnest(batch) WITH ORDINALITY b) done
+    GROUP BY done.hidden, done.shown;
+    SET CONSTRAINTS presstime.announce_changes IMMEDIATE;
+    SET CONSTRAINTS presstime.announce_changes DEFERRED;
   END IF;
 END
 $$;

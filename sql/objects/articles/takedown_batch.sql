@@ -41,7 +41,6 @@ CREATE OR REPLACE FUNCTION presstime.take_down(news bigint[], takedowns presstim
 #variable_conflict use_variable
 DECLARE
   articles bigint[];
-  orphan   record;
   still_up text;
 BEGIN
   -- Find the articles, and every news that has one of those.
@@ -49,23 +48,21 @@ BEGIN
                     UNION SELECT n.article_id FROM wm_news n WHERE n.id = ANY (news) AND n.article_id <> 0);
   news := news || ARRAY(SELECT n.id::bigint FROM wm_news n WHERE n.article_id = ANY (articles));
 
-  -- The trigger on enable takes down the articles that have a news. The others go down here.
+  -- The trigger on enable takes down the articles that have a news. The others go down here. History has them all.
   IF presstime.has_app_triggers() THEN
     PERFORM presstime.reset_planner();
   END IF;
+  SET LOCAL presstime.on_timeline = on;
   UPDATE wm_news n SET enable = 0 WHERE n.id = ANY (news) AND (coalesce(n.enable, 1) <> 0 OR presstime.is_up(n.article_id));
-  FOR orphan IN
-    SELECT a.id, min(t.news_id) AS news_id FROM unnest(takedowns) t, unnest(t.article_ids) a (id)
-    WHERE (SELECT true FROM wm_news n WHERE n.article_id = a.id LIMIT 1) IS NULL GROUP BY a.id
-  LOOP
-    PERFORM presstime.set_down(orphan.id, orphan.news_id, true, false);
-  END LOOP;
+  PERFORM presstime.set_down(array_agg(orphan.id), array_agg(orphan.news_id), true)
+  FROM (SELECT a.id, min(t.news_id) AS news_id FROM unnest(takedowns) t, unnest(t.article_ids) a (id)
+        WHERE (SELECT true FROM wm_news n WHERE n.article_id = a.id LIMIT 1) IS NULL GROUP BY a.id) orphan;
 
   -- Make sure that no trigger undid a write, or would at the commit.
   SET CONSTRAINTS ALL IMMEDIATE;
   still_up := CASE WHEN EXISTS (SELECT FROM wm_news n WHERE n.id = ANY (news) AND coalesce(n.enable, 1) <> 0)
                    THEN 'wm_news kept enable from becoming 0'
-                   WHEN EXISTS (SELECT FROM unnest(articles) a (id) WHERE presstime.is_up(a.id))
+                   WHEN presstime.still_up(articles) <> '{}'
                    THEN 'wm_news or ap_article_config kept is_down from becoming 1' END;
   PERFORM presstime.assert(still_up IS NULL, 'a trigger or policy on ' || still_up);
 END

@@ -15,3 +15,8 @@ COMMENT ON FUNCTION presstime.stored(timestamptz, timestamptz) IS 'An instant as
 CREATE OR REPLACE FUNCTION presstime.stored(instant timestamptz, like_column timestamp) RETURNS timestamp
   STABLE PARALLEL SAFE RETURN instant AT TIME ZONE presstime.timezone();
 COMMENT ON FUNCTION presstime.stored(timestamptz, timestamp) IS 'An instant as a column with no zone stores it.';
+
+CREATE OR REPLACE FUNCTION presstime.date_of(publish_time anyelement, created_time anycompatible) RETURNS timestamptz LANGUAGE sql STABLE PARALLEL SAFE AS $$
+SELECT coalesce(presstime.instant(publish_time), presstime.instant(created_time), 'epoch')
+$$;
+COMMENT ON FUNCTION presstime.date_of IS 'The date of a row of ap_article, as in the path of its page.';

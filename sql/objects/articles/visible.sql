@@ -1,11 +1,18 @@
 -- What readers may see, and how pages and search come to follow it.
 
--- Other applications write these rows ahead of their time, and one with no config row is not whole yet.
-CREATE OR REPLACE VIEW presstime.visible_articles WITH (security_invoker) AS
-SELECT a.id
+-- One with no config row is not whole yet. An import or a lagging consumer can leave is_down 0 under a news that is down.
+CREATE OR REPLACE VIEW presstime.unhidden_articles WITH (security_invoker) AS
+SELECT a.id, a.publish_time
 FROM ap_article a
-WHERE coalesce(a.publish_time, '-infinity') <= presstime.stored(now(), a.publish_time)
-  AND (SELECT coalesce(c.is_down, 0) = 0 AND coalesce(c.is_delete, 0) = 0 FROM ap_article_config c WHERE c.article_id = a.id);
+WHERE (SELECT coalesce(c.is_down, 0) = 0 AND coalesce(c.is_delete, 0) = 0
+              AND (SELECT bool_and(coalesce(n.enable, 1) = 0) FROM wm_news n WHERE n.article_id = a.id) IS NOT TRUE
+       FROM ap_article_config c WHERE c.article_id = a.id);
+GRANT SELECT ON presstime.unhidden_articles TO PUBLIC;
+COMMENT ON VIEW presstime.unhidden_articles IS 'The articles that are visible, or will be at their date.';
+
+-- Other applications write these rows ahead of their time.
+CREATE OR REPLACE VIEW presstime.visible_articles WITH (security_invoker) AS
+SELECT a.id FROM presstime.unhidden_articles a WHERE coalesce(a.publish_time, '-infinity') <= presstime.stored(now(), a.publish_time);
 GRANT SELECT ON presstime.visible_articles TO PUBLIC;
 COMMENT ON VIEW presstime.visible_articles IS 'The articles that the reader API, pages and search show.';
 
@@ -17,12 +24,24 @@ END
 $$;
 COMMENT ON FUNCTION presstime.is_visible IS 'Whether an article is in visible_articles, for roles that may not read its tables.';
 
+-- The consumers of leadnews write is_down themselves, and may lag. So a published news outranks it.
+CREATE OR REPLACE FUNCTION presstime.editors_have_up(article_id bigint) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN EXISTS (
+    SELECT FROM ap_article a
+    LEFT JOIN ap_article_config c ON c.article_id = a.id,
+    LATERAL (SELECT bool_and(coalesce(n.enable, 1) = 0) AS down, bool_and(n.status = 9) AS published FROM wm_news n WHERE n.article_id = a.id) news
+    WHERE a.id = editors_have_up.article_id AND coalesce(c.is_delete, 0) = 0 AND news.down IS NOT TRUE AND (news.published OR coalesce(c.is_down, 0) = 0));
+END
+$$;
+COMMENT ON FUNCTION presstime.editors_have_up IS 'The state of an article that the format leadnews sends.';
+
 -- A delivery sends the article as it is then, so one event of this transaction stands for all its changes.
 -- The lock on a sink's row makes forget() wait, so that it leaves no delivery behind.
 CREATE OR REPLACE FUNCTION presstime.queue_resyncs(article_ids bigint[], may_be_shown boolean, only_kind text DEFAULT NULL, hint_removals boolean DEFAULT true) RETURNS void
   LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
-  sinks constant text[] := ARRAY(SELECT kind FROM presstime.kind WHERE keeps_copies AND kind = coalesce(only_kind, kind) FOR KEY SHARE);
+  sinks constant text[] := ARRAY(SELECT kind FROM presstime.kind WHERE coalesce(kind = only_kind, keeps_copies) FOR KEY SHARE);
   removes boolean;
 BEGIN
   IF sinks = '{}' THEN
@@ -50,7 +69,7 @@ BEGIN
   END IF;
 END
 $$;
-COMMENT ON FUNCTION presstime.queue_resyncs IS 'Has pages and search, or one such sink, write or remove these articles. No other sink hears of it.';
+COMMENT ON FUNCTION presstime.queue_resyncs IS 'Has pages and search, or one sink that is sent states, write or remove these articles. No other sink hears of it.';
 
 CREATE OR REPLACE FUNCTION presstime.resync_hidden(only_kind text DEFAULT NULL) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

@@ -31,8 +31,9 @@ CREATE OR REPLACE FUNCTION presstime.own_event(event_type text) RETURNS boolean 
 COMMENT ON FUNCTION presstime.own_event IS 'Whether a type of event is in one of Presstime''s own families, and so cannot come from emit().';
 
 CREATE OR REPLACE FUNCTION presstime.takes(patterns text[], event_type text) RETURNS boolean IMMUTABLE PARALLEL SAFE
-  RETURN event_type LIKE ANY (array_remove(patterns, '%')) OR '%' = ANY (patterns) AND split_part(event_type, '.', 1) IN ('article', 'deadline', 'schedule', 'job', 'presstime');
-COMMENT ON FUNCTION presstime.takes IS 'Whether a sink with these patterns takes a type of event. A bare % takes only the families that it always has.';
+  RETURN event_type LIKE ANY (array_remove(patterns, '%'))
+      OR '%' = ANY (patterns) AND event_type <> 'article.updated' AND split_part(event_type, '.', 1) IN ('article', 'deadline', 'schedule', 'job', 'presstime');
+COMMENT ON FUNCTION presstime.takes IS 'Whether a sink with these patterns takes a type of event. A bare % takes only the types that it always has.';
 
 CREATE OR REPLACE FUNCTION presstime.wanted(event_type text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN

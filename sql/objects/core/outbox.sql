@@ -5,11 +5,11 @@ CREATE OR REPLACE FUNCTION presstime.fan_out() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
   IF EXISTS (SELECT FROM batch WHERE type <> 'article.resync') THEN
-    WITH sink AS MATERIALIZED (SELECT kind, events FROM presstime.kind WHERE events <> '{}' FOR KEY SHARE)
+    WITH sink AS MATERIALIZED (SELECT kind, events, follows_editors FROM presstime.kind WHERE events <> '{}' FOR KEY SHARE)
     INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal)
     SELECT e.id, sink.kind, e.at, e.at, e.type = 'article.down'
     FROM batch e JOIN sink ON presstime.takes(sink.events, e.type)
-    WHERE e.type <> 'article.resync';
+    WHERE e.type <> 'article.resync' AND NOT (e.direct AND sink.follows_editors);
   END IF;
   RETURN NULL;
 END

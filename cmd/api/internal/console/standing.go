@@ -41,10 +41,12 @@ func (v *visit) Judge(s ops.Standing) answer {
 		a.Also = append(a.Also, "Meanwhile, readers keep the version that was published before.")
 	case s.Down && s.ArticleID == nil:
 		a.Also = append(a.Also, "Its takedown came before it was published, so it would go out hidden. Put back up undoes that.")
+	case s.Hidden:
+		a.Also = append(a.Also, "Another application has hidden the article, and it stays hidden when this is published. Put back up shows the version that was published last.")
 	case s.Down:
 		a.Also = append(a.Also, "The article is down, and stays down when this is published. Put back up shows the version that was published last.")
 	}
-	if s.Down && slices.Contains([]ops.State{ops.Scheduled, ops.InRelease, ops.GoingOut}, s.State) {
+	if (s.Down || s.Hidden) && slices.Contains([]ops.State{ops.Scheduled, ops.InRelease, ops.GoingOut}, s.State) {
 		a.Tone, a.Badge = "warn", verdict{Tone: "warn", Words: "Stays down"}
 	}
 	for _, w := range s.Sinks {
@@ -76,7 +78,7 @@ func (v *visit) describe(s ops.Standing, state ops.State) (a answer) {
 	case ops.Down:
 		say("plain", "Down", "Taken down", "Readers cannot see it until it is put back up.")
 	case ops.Hidden:
-		say("warn", "Hidden", "Published, but hidden", "Another application has deleted, hidden or postdated its row of ap_article.")
+		say("warn", "Hidden", "Published, but hidden", "Another application has deleted, hidden or postdated its row of ap_article. Put back up undoes all but a date to come.")
 	case ops.StillPublic:
 		say("bad", "Still public", "Down in the apps, but still public", "The reader API no longer has it.")
 		for _, w := range s.Public {
@@ -164,14 +166,10 @@ func (v *visit) describeApproved(s ops.Standing, state ops.State) (a answer) {
 
 // lacks names what the publish of a news would fail for lack of, if anything.
 func lacks(n news.News) string {
-	var missing []string
-	if len(n.Warnings) > 0 && n.AuthorName == nil {
-		missing = append(missing, "no author")
+	if len(n.Lacks) == 0 {
+		return ""
 	}
-	if len(n.Warnings) > 0 && n.ChannelName == nil {
-		missing = append(missing, "no channel")
-	}
-	return strings.Join(missing, " and ")
+	return "no " + strings.Join(n.Lacks, " and no ")
 }
 
 // lackedDirectory knows two errors of presstime.check_news.

@@ -121,7 +121,7 @@ func (s Standing) workflow(pulse Pulse) State {
 		return Failed
 	case s.Publish != nil && s.Publish.State == "retrying":
 		return Retrying
-	case len(s.Warnings) > 0:
+	case len(s.Lacks) > 0:
 		return WillFail
 	case s.Held() && pulse.Now.Sub(s.Release.At) > lateAfter:
 		return Overdue
