@@ -74,6 +74,8 @@ BEGIN
     INSERT INTO chaos.audit (what, article_id, title) VALUES (w, NEW.article_id, NEW.content);
   WHEN 'config' THEN
     INSERT INTO chaos.audit (what, article_id, down, was_down) VALUES (w, NEW.article_id, NEW.is_down = 1, OLD.is_down = 1);
+  WHEN 'deleted' THEN
+    INSERT INTO chaos.audit (what, article_id, down, was_down) VALUES (w, OLD.article_id, true, OLD.is_down = 1);
   WHEN 'enable' THEN
     INSERT INTO chaos.audit (what, id, down) VALUES (w, NEW.id, NEW.enable = 0);
   WHEN 'marked', 'expired', 'purged' THEN
@@ -93,6 +95,7 @@ $$;
 CREATE TRIGGER audit AFTER INSERT OR UPDATE OF title ON ap_article FOR EACH ROW EXECUTE FUNCTION chaos.audit('article');
 CREATE TRIGGER audit AFTER INSERT OR UPDATE ON ap_article_content FOR EACH ROW EXECUTE FUNCTION chaos.audit('content');
 CREATE TRIGGER audit AFTER INSERT OR UPDATE ON ap_article_config FOR EACH ROW EXECUTE FUNCTION chaos.audit('config');
+CREATE TRIGGER audit_deleted AFTER DELETE ON ap_article_config FOR EACH ROW EXECUTE FUNCTION chaos.audit('deleted');
 CREATE TRIGGER audit_enable AFTER UPDATE OF enable ON wm_news FOR EACH ROW EXECUTE FUNCTION chaos.audit('enable');
 CREATE TRIGGER audit_status AFTER UPDATE OF status ON wm_news FOR EACH ROW WHEN (NEW.status = 9) EXECUTE FUNCTION chaos.audit('marked');
 CREATE TRIGGER audit AFTER UPDATE ON orders FOR EACH ROW WHEN (NEW.status = 'expired') EXECUTE FUNCTION chaos.audit('expired');

@@ -42,6 +42,7 @@ DECLARE
   unannounced bigint[];
   switched    bigint[];
   urgent      boolean;
+  restored    presstime.origin;
 BEGIN
   IF NOT EXISTS (SELECT FROM presstime.change c WHERE c.xid = NEW.xid AND c.seq = NEW.seq) THEN
     RETURN NULL; -- an earlier call took it along
@@ -49,7 +50,8 @@ BEGIN
   IF presstime.outgrew_statistics() THEN
     SET LOCAL plan_cache_mode = force_custom_plan;
   END IF;
-  PERFORM presstime.lock_changed_articles();
+  PERFORM presstime.lock_changed_articles(), presstime.notice_restore();
+  SELECT * INTO restored FROM presstime.origin ORDER BY least_version DESC LIMIT 1;
 
   WITH taken AS (
     DELETE FROM presstime.change c WHERE c.xid = NEW.xid RETURNING c.*
@@ -61,18 +63,20 @@ BEGIN
     SELECT id, min(news_id) AS news_id, bool_or(by_editors) AS by_editors, bool_or(what IN ('down', 'up')) AS switched,
            bool_or(what IN ('hide', 'show')) AS direct, bool_or(what <> 'edit' AND what <> 'up later') AS may_differ,
            max(seq) FILTER (WHERE what = 'publish') AS published_at, max(seq) FILTER (WHERE what LIKE 'publish%') AS written_at,
-           max(seq) FILTER (WHERE what = 'up later') AS lift_at, max(seq) FILTER (WHERE by_editors OR what = 'hide') AS no_lift_at,
+           max(seq) FILTER (WHERE what = 'up') AS up_at, max(seq) FILTER (WHERE what = 'up later') AS lift_at, max(seq) FILTER (WHERE by_editors OR what = 'hide') AS no_lift_at,
            max(seq) FILTER (WHERE by_editors OR what IN ('hide', 'show')) AS last_at, bool_or(what = 'resync') AS resynced,
            -- The editors' last word on how it was before, or else the first write's.
            coalesce(max(2 * seq + was_shown::integer) FILTER (WHERE by_editors), min(2 * seq + was_shown::integer)) % 2 = 1 AS was_shown,
            string_agg(array_to_string(edited, ','), ',') FILTER (WHERE edited <> '{}') AS edited
     FROM noted GROUP BY id
   ), seen AS (
-    -- By the clock, as another transaction may have published it since this one began. A publish's own date may be rounded up.
+    -- By the clock, as another transaction may have published it since this one began. A date that a publish gave it can be
+    -- ahead, by rounding or a wrong clock, and does not hold back the word of its editors.
     SELECT net.*, coalesce(v.shown, net.was_shown) AS was, dated,
-           (dated <= clock_timestamp() OR published_at = last_at AND dated IS NOT NULL) IS TRUE AS is_shown
+           dated IS NOT NULL AND (dated <= clock_timestamp() OR published_at = last_at
+                                  OR up_at = last_at AND news_id IS NOT NULL AND concat(v.edited, net.edited) NOT LIKE '%date%') IS TRUE AS is_shown
     FROM net,
-         LATERAL (SELECT shown FROM presstime.article WHERE article_id = net.id OFFSET 0) v,
+         LATERAL (SELECT shown, edited FROM presstime.article WHERE article_id = net.id OFFSET 0) v,
          LATERAL (SELECT (SELECT coalesce(presstime.instant(u.publish_time), '-infinity') FROM presstime.unhidden_articles u WHERE u.id = net.id) AS dated OFFSET 0) u
   ), judged AS MATERIALIZED (
     SELECT *, CASE WHEN is_shown AND published_at IS NOT NULL THEN 'article.published'
@@ -82,11 +86,15 @@ BEGIN
     FROM seen
   ), stored AS (
     UPDATE presstime.article v SET
-      version       = v.version + (j.type IS NOT NULL OR j.written_at IS NOT NULL)::integer,
+      -- Past any that a restore has lost. An article that was first published since has lost none, and counts on from 1.
+      version       = CASE WHEN j.type IS NULL AND j.written_at IS NULL THEN v.version
+                           WHEN v.version + 1 >= restored.least_version THEN v.version + 1
+                           WHEN EXISTS (SELECT FROM presstime.event e WHERE e.article_id = j.id AND e.at >= restored.noticed_at AND e.data @> '{"version": 1}' OFFSET 0)
+                           THEN v.version + 1 ELSE restored.least_version END,
       shown         = CASE WHEN j.was IS NOT NULL THEN j.is_shown END,
       appears_at    = CASE WHEN j.was IS NOT NULL AND NOT j.is_shown THEN j.dated END,
       up_at_publish = CASE WHEN j.lift_at > coalesce(j.no_lift_at, 0) THEN true ELSE v.up_at_publish AND j.no_lift_at IS NULL END,
-      edited        = CASE WHEN j.written_at IS NOT NULL THEN '{}' WHEN j.edited IS NULL THEN v.edited
+      edited        = CASE WHEN j.published_at IS NOT NULL THEN '{}' WHEN j.written_at IS NOT NULL THEN '{date}' WHEN j.edited IS NULL THEN v.edited
                            ELSE ARRAY(SELECT DISTINCT unnest(v.edited || string_to_array(j.edited, ','))) END
     FROM judged j WHERE v.article_id = j.id
     RETURNING j.id, j.type, v.version, j.by_editors, j.switched, j.direct, j.may_differ,

@@ -1,18 +1,18 @@
 -- Publishing news again, after an edit.
 
--- Rows that are gone were deleted, which is a hide too. A date to come is one if readers were told so.
+-- Rows that are gone were deleted, which is a hide too. So is a date to come that was written directly.
 CREATE OR REPLACE FUNCTION presstime.before_republish(article_id bigint, disabled boolean) RETURNS SETOF presstime.article_before LANGUAGE sql STABLE AS $$
 SELECT before_republish.article_id,
        (c.is_down = 0 AND c.is_delete = 0 AND a.dated IS NOT NULL) IS TRUE,
        lifted,
        disabled OR NOT lifted AND (c.is_down = 0 AND a.dated IS NOT NULL) IS NOT TRUE,
        NOT lifted AND (c.is_delete <> 0) IS TRUE,
-       NOT lifted AND (NOT v.shown AND a.dated > now()) IS TRUE
+       NOT lifted AND ('date' = ANY (v.edited) AND a.dated > now()) IS TRUE
 FROM (SELECT) one
 LEFT JOIN LATERAL (SELECT coalesce(presstime.instant(x.publish_time), '-infinity') AS dated FROM ap_article x WHERE x.id = before_republish.article_id OFFSET 0) a ON true
 LEFT JOIN LATERAL (SELECT coalesce(x.is_down, 0) AS is_down, coalesce(x.is_delete, 0) AS is_delete FROM ap_article_config x
                    WHERE x.article_id = before_republish.article_id OFFSET 0) c ON true
-LEFT JOIN LATERAL (SELECT x.shown, x.up_at_publish FROM presstime.article x WHERE x.article_id = before_republish.article_id OFFSET 0) v ON true,
+LEFT JOIN LATERAL (SELECT x.edited, x.up_at_publish FROM presstime.article x WHERE x.article_id = before_republish.article_id OFFSET 0) v ON true,
 LATERAL (SELECT NOT disabled AND v.up_at_publish IS TRUE AS lifted) editors
 $$;
 COMMENT ON FUNCTION presstime.before_republish IS 'What would hide an article after its next publish.';

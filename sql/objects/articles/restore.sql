@@ -80,30 +80,6 @@ BEGIN
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.notice_restore_first FROM PUBLIC;
-COMMENT ON FUNCTION presstime.notice_restore_first IS 'Calls notice_restore() before a statement gives out its first version, or draws its first default id.';
-
-CREATE OR REPLACE TRIGGER notice_restore BEFORE UPDATE OF version ON presstime.article EXECUTE FUNCTION presstime.notice_restore_first();
+COMMENT ON FUNCTION presstime.notice_restore_first IS 'Calls notice_restore() before a statement draws its first default id.';
 
 CREATE OR REPLACE TRIGGER presstime_notice_restore BEFORE INSERT ON ap_article EXECUTE FUNCTION presstime.notice_restore_first();
-
--- A trigger, so that it holds for every statement that gives out a version.
-CREATE OR REPLACE FUNCTION presstime.keep_version_rising() RETURNS trigger
-  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-  latest presstime.origin;
-BEGIN
-  SELECT * INTO latest FROM presstime.origin ORDER BY least_version DESC LIMIT 1;
-  -- An article that was first published since then has lost nothing, and counts on from 1.
-  IF NEW.version < latest.least_version AND NOT EXISTS (
-    SELECT FROM presstime.event e WHERE e.article_id = NEW.article_id AND e.at >= latest.noticed_at AND e.data @> '{"version": 1}'
-  ) THEN
-    NEW.version := latest.least_version;
-  END IF;
-  RETURN NEW;
-END
-$$;
-REVOKE EXECUTE ON FUNCTION presstime.keep_version_rising FROM PUBLIC;
-COMMENT ON FUNCTION presstime.keep_version_rising IS 'Lifts an article''s new version above any that a restore has lost.';
-
-CREATE OR REPLACE TRIGGER keep_version_rising BEFORE INSERT OR UPDATE OF version ON presstime.article FOR EACH ROW
-  WHEN (NEW.version > 1) EXECUTE FUNCTION presstime.keep_version_rising();

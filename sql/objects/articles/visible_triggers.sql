@@ -97,8 +97,7 @@ BEGIN
   PERFORM presstime.keep_url(id, static_url) FROM old_rows WHERE id IS NOT NULL;
   PERFORM presstime.note_change('hide', array_agg(gone.id), gone.was_shown, '{title, labels, covers, author, channel}', array_agg(gone.dated))
   FROM (SELECT o.id, presstime.date_of(o.publish_time, o.created_time) AS dated,
-               coalesce(presstime.instant(o.publish_time), '-infinity') <= clock_timestamp()
-               AND (SELECT c.is_down <> 0 OR c.is_delete <> 0 FROM ap_article_config c WHERE c.article_id = o.id) IS NOT TRUE AS was_shown
+               (SELECT c.is_down <> 0 OR c.is_delete <> 0 FROM ap_article_config c WHERE c.article_id = o.id) IS NOT TRUE AS was_shown
         FROM old_rows o) gone
   GROUP BY gone.was_shown;
   RETURN NULL;
@@ -115,7 +114,7 @@ CREATE OR REPLACE FUNCTION presstime.switches(is_down bigint, is_delete bigint) 
 COMMENT ON FUNCTION presstime.switches IS 'The two switches of a config row that hide its article, as a bit each.';
 
 CREATE OR REPLACE FUNCTION presstime.follow_config() RETURNS trigger
-  LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
+  LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 #variable_conflict use_variable
 DECLARE
   ids       bigint[];
@@ -134,7 +133,7 @@ BEGIN
   END IF;
   PERFORM presstime.note_change(noted.what, array_agg(noted.id), noted.was_shown)
   FROM (SELECT c.id, CASE WHEN c.stands IS NULL OR c.stands & ~coalesce(c.was, 3) <> 0 THEN 'hide' ELSE 'show' END AS what,
-               (c.was = 0 AND (SELECT coalesce(presstime.instant(a.publish_time), '-infinity') <= clock_timestamp() FROM ap_article a WHERE a.id = c.id)) IS TRUE AS was_shown
+               c.was IS NOT DISTINCT FROM 0 AS was_shown
         FROM unnest(ids, old_flags, new_flags) c (id, was, stands)) noted
   GROUP BY noted.what, noted.was_shown;
   RETURN NULL;

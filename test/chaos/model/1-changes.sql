@@ -57,9 +57,9 @@ WHERE d.matter = 'takedown' AND d.down AND m.id = d.id AND m.take_down AND r.mat
 CREATE TEMP TABLE version AS
 SELECT c.article_id, c.down, c.committed, row_number() OVER (PARTITION BY c.article_id ORDER BY c.seq) AS version,
        CASE WHEN NOT c.down THEN CASE WHEN p.seq IS NULL THEN 'article.up' ELSE 'article.published' END
-            WHEN p.seq IS NULL OR NOT c.was_down THEN 'article.down' END AS event
+            WHEN NOT c.was_down THEN 'article.down' END AS event
 FROM audit c LEFT JOIN audit p ON p.what = 'article' AND p.article_id = c.article_id AND p.xid = c.xid
-WHERE c.what = 'config';
+WHERE c.what IN ('config', 'deleted');
 CREATE INDEX ON version (article_id, committed);
 ANALYZE version;
 
