@@ -115,7 +115,8 @@ func TestARemovedSinkKeepsItsBacklogUntilItIsForgotten(t *testing.T) {
 	if output, code := finish(t, start(t, "poller", in.env, "forget", "deliver:site", config)); code == 0 || !strings.Contains(output, "is still in") {
 		t.Errorf("forgetting a configured sink: %s", output)
 	}
-	if output := in.poller("forget", "deliver:site"); !strings.Contains(output, "dropped: 3") || !strings.Contains(output, "no takedown will reach them") {
+	wantText(t, in.refused("forget", "deliver:site"), "still has copies of 2 articles", "poller forget deliver:site --force")
+	if output := in.poller("forget", "deliver:site", "--force"); !strings.Contains(output, "dropped: 3") || !strings.Contains(output, "no takedown will reach them") {
 		t.Error(output)
 	}
 	in.await("0", `SELECT count(*) FROM presstime.dashboard WHERE kind = 'deliver:site'`)

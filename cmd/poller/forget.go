@@ -16,7 +16,8 @@ import (
 type forgetCommand struct {
 	configFlag
 
-	Kind string `arg:"" help:"deadline:NAME, schedule:NAME or deliver:SINK."`
+	Force bool   `help:"Also drop a pages or search sink that still has copies of articles. No takedown will reach those."`
+	Kind  string `arg:"" help:"deadline:NAME, schedule:NAME or deliver:SINK."`
 }
 
 func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
@@ -28,7 +29,7 @@ func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
 		if err := db.GetContext(ctx, &copies, `SELECT count(*) FROM presstime.copy WHERE kind = $1`, c.Kind); err != nil {
 			return fmt.Errorf("forget %s: %w", c.Kind, err)
 		}
-		dropped, err := transaction.Get[int64](ctx, db.DB, `SELECT presstime.forget($1)`, c.Kind)
+		dropped, err := transaction.Get[int64](ctx, db.DB, `SELECT presstime.forget($1, $2)`, c.Kind, c.Force)
 		if err != nil {
 			if refusal := pq.As(err, "P0002", "22023", "55006"); refusal != nil {
 				return errors.New(refusal.Message)
@@ -40,7 +41,7 @@ func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
 		} else {
 			fmt.Printf("%s: forgotten.\n", c.Kind)
 		}
-		if copies > 0 {
+		if c.Force && copies > 0 {
 			fmt.Println(precondition.Warning + "Its pages or documents stay where they are, and no takedown will reach them or say so. Remove them yourself.")
 		}
 		return nil

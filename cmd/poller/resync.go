@@ -72,6 +72,11 @@ func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
 }
 
 func (c *resyncCommand) rebuild(ctx context.Context, name string, outbox *delivery.Outbox) error {
+	if adopted, err := outbox.AdoptFolder(ctx); err != nil {
+		return fmt.Errorf("resync %s did not begin: %w", name, err)
+	} else if adopted != "" {
+		fmt.Printf("%s: adopted %s, in place of the folder that it had been writing.\n", name, adopted)
+	}
 	live := term.IsTerminal(int(os.Stdout.Fd()))
 	var done, refused, pruned int
 	err := outbox.Resync(ctx, func(batch poll.Result) {
@@ -101,7 +106,10 @@ func (c *resyncCommand) rebuild(ctx context.Context, name string, outbox *delive
 }
 
 func inspect(ctx context.Context, name string, outbox *delivery.Outbox) error {
-	notes, _ := outbox.Check(ctx) // such as that the folder is not there. A dry run needs no right to write, which it also tests.
+	notes, err := outbox.Check(ctx) // such as that the folder is not there. A dry run needs no right to write, which it also tests.
+	if _, wrong := errors.AsType[copies.WrongFolder](err); wrong {
+		notes = append(notes, err.Error())
+	}
 	for _, warning := range warnings(notes) {
 		fmt.Println(warning)
 	}

@@ -16,6 +16,7 @@ type Record struct {
 	// These last for one batch.
 	URLs         []string // the article's static_url, then those that it had
 	Ceded        []string // addresses that it had, and another article has now
+	CededPaths   []string // the pages at those, which may still show it
 	Page         string   // the path that static_url is to name; empty is the one for the article's date
 	LeastVersion int64    // that of a Conflict, after which the article was read again
 }

@@ -55,6 +55,9 @@ func PathOf(address, base string, id int64) (found string, certain bool) {
 	return found, certain
 }
 
+// NamesOneArticle is true of a path that has an article's id in such a way that no other article can take it.
+func NamesOneArticle(path string) bool { return datedShape.MatchString(path) }
+
 // mayBePage keeps a wrong static_url from costing the site a file that is not this article's page.
 func mayBePage(name string, id int64) bool {
 	if dated := datedShape.FindStringSubmatch(name); dated != nil && dated[1] != strconv.FormatInt(id, 10) {

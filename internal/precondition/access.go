@@ -97,7 +97,7 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs(schema.Prune, "SELECT DELETE", "presstime.release presstime.revision"),
 		needs(schema.Prune, "SELECT DELETE", "presstime.preview_link", "id", "expires_at"),
 		needs(schema.ArticleSink, "SELECT", written+" presstime.article presstime.former_url presstime.visible_articles"),
-		needs(schema.ArticleSink, "SELECT INSERT UPDATE", "presstime.copy"),
+		needs(schema.ArticleSink, "SELECT INSERT UPDATE", "presstime.copy presstime.folder"),
 		needs(schema.ArticleSink, "SELECT", "wm_news", "id", "article_id", "status", "enable"),
 		needs(schema.ArticleSink, "EXECUTE", "queue_resyncs resync_hidden has_app_triggers reset_planner assert"),
 		needs(schema.ArticleSink, "UPDATE", "ap_article", "static_url"),

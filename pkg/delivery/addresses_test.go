@@ -42,7 +42,7 @@ func (s *site) wantFiles(want string) {
 	s.t.Helper()
 	var files []string
 	must(s.t, fs.WalkDir(os.DirFS(s.dir), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
+		if err == nil && !entry.IsDir() && !isMark(path) {
 			files = append(files, path)
 		}
 		return err
@@ -214,7 +214,7 @@ func TestAPageInTheFolderThatTheSinkHadBeforeIsReportedAndLeft(t *testing.T) {
 	s.wantFiles("")
 	before.wantFiles("article/2024/03/09/1.html")
 	s.want("true", `SELECT last_error LIKE '%file://`+before.dir+`/article/2024/03/09/1.html%' FROM presstime.still_public`)
-	must(t, os.RemoveAll(before.dir))
+	must(t, os.RemoveAll(filepath.Join(before.dir, "article")))
 	s.exec(`SELECT presstime.retry('deliver:site')`)
 	s.drain(s.o)
 	s.want("", pending)

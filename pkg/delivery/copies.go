@@ -90,6 +90,12 @@ func (o *Outbox) storeCopies(ctx context.Context, items []loaded) error {
 
 // sendCopies stores where each article goes before it is written, so that no crash leaves a page that nothing leads to.
 func (o *Outbox) sendCopies(ctx context.Context, b *lease) error {
+	folders, err := o.requireFolder(ctx)
+	if err != nil {
+		b.replace(ErrNotTried, err)
+		return nil
+	}
+	ctx = copies.WithFolders(ctx, folders)
 	if k, ok := o.sink.(keeper); ok {
 		o.send(ctx, b, k.Locate, ErrNotTried)
 	} else {
@@ -99,7 +105,12 @@ func (o *Outbox) sendCopies(ctx context.Context, b *lease) error {
 		b.outcomes = All(len(b.items), ErrNotTried)
 		return err
 	}
+	b.failShared(o.findHeirs(ctx, b.items))
 	o.send(ctx, b, o.sink.Send, nil)
+	b.failShared(o.confirmHeirs(ctx, b))
+	if slices.Contains(b.outcomes, nil) {
+		b.replace(nil, o.confirmFolder(ctx))
+	}
 	if err := o.storeCopies(ctx, b.items); err != nil {
 		b.replace(nil, err)
 		return err

@@ -36,6 +36,12 @@ func (o *Outbox) Inspect(ctx context.Context, report func(copies.Finding)) error
 	if !ok {
 		return errNoCopies
 	}
+	folders, err := o.folders(ctx)
+	if err != nil {
+		return err
+	}
+	folders.Present.Mark = "" // it reads the folder that a resync would adopt
+	ctx = copies.WithFolders(ctx, folders)
 	reported := map[string]bool{}
 	once := func(f copies.Finding) {
 		if !reported[f.Address] {
@@ -57,6 +63,9 @@ func (o *Outbox) Inspect(ctx context.Context, report func(copies.Finding)) error
 }
 
 func (o *Outbox) compare(ctx context.Context, k keeper, items []loaded, report func(copies.Finding)) error {
+	if err := o.findHeirs(ctx, items); err != nil {
+		return err
+	}
 	var articles []Article
 	for _, item := range items {
 		articles = append(articles, item.Article)
@@ -86,6 +95,11 @@ func (o *Outbox) Prune(ctx context.Context, removed func(copies.Finding), report
 	if !ok {
 		return errNoCopies
 	}
+	folders, err := o.requireFolder(ctx)
+	if err != nil {
+		return err
+	}
+	ctx = copies.WithFolders(ctx, folders)
 	var pruned []copies.Finding
 	if err := o.eachBatchOfStrays(ctx, k, func(items []loaded, strays []copies.Finding) error {
 		if err := o.storeCopies(ctx, items); err != nil {

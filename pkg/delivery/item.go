@@ -75,6 +75,8 @@ type Article struct {
 
 	// Copy is where a sink of Copies has it.
 	Copy *copies.Record `db:"-"`
+	// Heirs are, by path, the visible articles that share a page with this hidden one.
+	Heirs map[string]Article `db:"-"`
 }
 
 // Path is where its page is, below a pages sink's folder and address.

@@ -58,7 +58,7 @@ func pagesIn(t *testing.T, dir string) map[int64]string {
 	live := map[int64]string{}
 	must(t, os.MkdirAll(dir, 0o755))
 	must(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
+		if err != nil || entry.IsDir() || isMark(path) {
 			return err
 		}
 		html, err := os.ReadFile(filepath.Join(dir, path))

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/presstime/presstime/internal/batch"
 	"github.com/presstime/presstime/internal/drain"
 	"github.com/presstime/presstime/internal/registry"
@@ -45,6 +47,7 @@ type registration struct {
 
 // probe is what the latest poll saw.
 type probe struct {
+	MayWork     bool `db:"may_work"`
 	Pending     bool `db:"pending"` // false during a pause
 	Due         bool `db:"due"`
 	RewritesDue bool `db:"rewrites_due"`
@@ -80,6 +83,10 @@ type Outbox struct {
 	backoff   time.Duration // between batches that all fail
 	unsettled *lease        // sent, but the database has not heard of it yet
 	well      atomic.Bool   // its latest pass met no fault
+
+	folderChecks singleflight.Group
+	folderSeenAt time.Time
+	newMark      string // in the folder, but perhaps not in the database
 
 	stream  *stream // for a sink that takes one event at a time
 	spacing spacing // for one that makes a message of each batch
@@ -163,14 +170,16 @@ func (o *Outbox) pass(ctx context.Context) (poll.Result, error) {
 }
 
 // probe is all that an idle poll costs.
-func (o *Outbox) probe(ctx context.Context) (batch.Found, error) {
-	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
+func (o *Outbox) probe(pass context.Context) (batch.Found, error) {
+	ctx, cancel := timeout.After(pass, batch.ProbeTimeout)
 	defer cancel()
 	if err := o.db.GetContext(ctx, &o.found, probeSQL, o.kind, o.cfg.Definition.Digest, o.resyncing); err != nil {
 		return batch.Found{}, fmt.Errorf("look for deliveries: %w", err)
 	}
-	if !o.found.Pending {
+	if !o.found.MayWork {
 		o.outage = nil
+	} else if !o.found.Pending {
+		o.outage = o.watchFolder(pass)
 	} else if o.outage == nil && time.Since(o.passedAt) > 2*pollInterval && !drain.Is(ctx) { // another poller may have been at work
 		if err := o.inheritOutage(ctx); err != nil {
 			return batch.Found{}, err
@@ -258,7 +267,7 @@ func (o *Outbox) send(ctx context.Context, b *lease, to func(context.Context, []
 	outcomes := to(ctx, items)
 	for n, outcome := range outcomes {
 		for _, i := range shares[n] {
-			b.outcomes[i] = o.explainGone(outcome)
+			b.outcomes[i] = o.explain(outcome)
 		}
 	}
 	o.spacing.sent(len(items) > 1 && outcomes[0] == nil)
@@ -276,7 +285,16 @@ func (o *Outbox) withoutSending(b *lease, item *loaded) (outcome error, decided 
 }
 
 // Check tests the destination.
-func (o *Outbox) Check(ctx context.Context) ([]string, error) { return o.sink.Check(ctx) }
+func (o *Outbox) Check(ctx context.Context) ([]string, error) {
+	folders, err := o.folders(ctx)
+	if err == nil && folders.Present.Mark != "" {
+		err = o.checkFolder(ctx, folders.Present)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return o.sink.Check(ctx)
+}
 
 // Preview says what is waiting now.
 func (o *Outbox) Preview(ctx context.Context) (string, error) {

@@ -1,5 +1,6 @@
 -- Does the sink $1 have anything to send? $2 and $3 are as for may_work.
-SELECT next.attempt_at IS NOT NULL AND may_work AS pending,
+SELECT may_work,
+       next.attempt_at IS NOT NULL AND may_work AS pending,
        (next.attempt_at <= now()) IS TRUE AND may_work AS due,
        (next.rewrite_at <= now()) IS TRUE AND may_work AS rewrites_due
 FROM presstime.may_work($1, $2, $3),

@@ -62,6 +62,10 @@ func (o *Outbox) finishQueue(ctx context.Context, report func(poll.Result)) erro
 	return err
 }
 
+func (o *Outbox) errHeld() error {
+	return fmt.Errorf("the sink is paused, or its definition has just changed: run `poller resume %s` first", o.kind)
+}
+
 // resyncArticles also sends what its batch leaves over, such as the bodies beyond its size.
 func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(poll.Result)) error {
 	b := o.newLease()
@@ -70,7 +74,7 @@ func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(po
 		return fmt.Errorf("queue articles: %w", err)
 	}
 	if b.Leased = leased[0]; len(b.Leased) == 0 {
-		return fmt.Errorf("the sink is paused, or its definition has just changed: run `poller resume %s` first", o.kind)
+		return o.errHeld()
 	}
 	b.renewal = o.startRenewal(b)
 	result, err := o.deliver(ctx, b)

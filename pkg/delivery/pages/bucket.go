@@ -90,16 +90,16 @@ func (b *bucket) put(ctx context.Context, name string, page []byte) error {
 }
 
 func (b *bucket) remove(ctx context.Context, name string) error {
-	if err := b.client.RemoveObject(ctx, b.name, path.Join(b.prefix, name), minio.RemoveObjectOptions{}); !noSuchKey(err) {
+	if err := b.client.RemoveObject(ctx, b.name, path.Join(b.prefix, name), minio.RemoveObjectOptions{}); !storeSays(err, minio.NoSuchKey) {
 		return outcome(err)
 	}
 	return nil // Amazon answers 204 to this, and Google does not
 }
 
-// noSuchKey takes only the store's own word. The client gives the same code to any 404, such as a proxy's.
-func noSuchKey(err error) bool {
+// storeSays takes only the store's own word. The client gives the same code to any 404, such as a proxy's.
+func storeSays(err error, code string) bool {
 	answer := minio.ToErrorResponse(err)
-	return answer.Code == minio.NoSuchKey && answer.XMLName.Local == "Error"
+	return answer.Code == code && answer.XMLName.Local == "Error"
 }
 
 func (b *bucket) address() string { return b.server() + path.Join(b.name, b.prefix) }
@@ -109,16 +109,18 @@ func (b *bucket) server() string { return "s3://" + strings.ToLower(b.client.End
 func (b *bucket) exists(ctx context.Context, address string) (bool, error) {
 	object, ok := strings.CutPrefix(address, b.server())
 	if !ok {
-		return fileExists(address)
+		return inFormerFolder(ctx, address)
 	}
 	name, key, _ := strings.Cut(object, "/")
-	_, err := b.client.StatObject(ctx, name, key, minio.StatObjectOptions{})
-	switch status := minio.ToErrorResponse(err).StatusCode; {
+	// Not HEAD, whose answer has no body to tell the store's 404 from a proxy's.
+	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, name, key, minio.GetObjectOptions{})
+	switch answer := minio.ToErrorResponse(err); {
 	case err == nil:
-		return true, nil
-	case status == http.StatusNotFound:
+		_, _ = io.CopyN(io.Discard, body, 1<<20) // so that the connection can be used again
+		return true, body.Close()
+	case storeSays(err, minio.NoSuchKey), name != b.name && storeSays(err, minio.NoSuchBucket):
 		return false, nil
-	case status == http.StatusForbidden, status != 0 && name != b.name:
+	case answer.StatusCode == http.StatusForbidden, answer.StatusCode != 0 && name != b.name:
 		return false, errCannotTell
 	}
 	return false, outcome(err)
@@ -126,7 +128,7 @@ func (b *bucket) exists(ctx context.Context, address string) (bool, error) {
 
 func (b *bucket) read(ctx context.Context, name string) ([]byte, error) {
 	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, path.Join(b.prefix, name), minio.GetObjectOptions{})
-	if noSuchKey(err) {
+	if storeSays(err, minio.NoSuchKey) {
 		return nil, fs.ErrNotExist
 	} else if err != nil {
 		return nil, outcome(err)

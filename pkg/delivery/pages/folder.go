@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/pkg/delivery"
 )
@@ -33,22 +34,36 @@ const (
 // Every change is a rename from or into the batch's own staging folder, whose name has the batch's
 // deadline and lease. A later batch first removes those that are past theirs, or that it has taken over from.
 // So a poller that was frozen can no longer change any page, and one that was killed leaves nothing behind for long.
-type folder string
+type folder copies.Folder
 
 type stage struct {
-	root, dir string
-	files     atomic.Int64
+	*place
+
+	dir   string
+	files atomic.Int64
 
 	mu      sync.Mutex
 	touched map[string]bool // folders to sync
 }
 
-func (f folder) open(ctx context.Context) (writer, error) {
-	root := filepath.Clean(string(f))
-	if err := os.MkdirAll(root, 0o755); err != nil {
+// marked is the folder with the mark that the outbox knows it by.
+func (f folder) marked(ctx context.Context) copies.Folder {
+	known := copies.FoldersOf(ctx).Present
+	f.Mark, f.Batches = known.Mark, known.Batches
+	return copies.Folder(f)
+}
+
+func (f folder) open(ctx context.Context) (_ writer, err error) {
+	p, err := enter(f.marked(ctx))
+	if err != nil {
 		return nil, err
 	}
-	entries, err := os.ReadDir(root)
+	defer func() {
+		if err != nil {
+			p.leave()
+		}
+	}()
+	entries, err := fs.ReadDir(p.root.FS(), ".")
 	if err != nil {
 		return nil, err
 	}
@@ -58,23 +73,23 @@ func (f folder) open(ctx context.Context) (writer, error) {
 		end, rest, _ := strings.Cut(rest, "-")
 		owner, _, _ := strings.Cut(rest, "-")
 		if millis, err := strconv.ParseInt(end, 10, 64); staging && err == nil && (millis < time.Now().UnixMilli() || slices.Contains(lease.Replaces, owner)) {
-			if err := os.RemoveAll(filepath.Join(root, entry.Name())); err != nil {
+			if err := p.root.RemoveAll(entry.Name()); err != nil {
 				return nil, err
 			}
 		}
 	}
 	deadline, _ := ctx.Deadline()
-	s := &stage{root: root, touched: map[string]bool{}}
-	s.dir = filepath.Join(root, fmt.Sprintf("%s%d-%s-%s", stagePrefix, deadline.UnixMilli(), lease.Name, rand.Text()))
-	return s, os.Mkdir(s.dir, 0o700)
+	s := &stage{place: p, touched: map[string]bool{}}
+	s.dir = fmt.Sprintf("%s%d-%s-%s", stagePrefix, deadline.UnixMilli(), lease.Name, rand.Text())
+	return s, p.mkdir(s.dir, 0o700)
 }
 
 // aside names a new file in the staging folder.
 func (s *stage) aside() string { return filepath.Join(s.dir, strconv.FormatInt(s.files.Add(1), 10)) }
 
 func (s *stage) put(_ context.Context, path string, page []byte) error {
-	aside, target := s.aside(), filepath.Join(s.root, path)
-	file, err := os.OpenFile(aside, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
+	aside := s.aside()
+	file, err := s.openFile(aside, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return err
 	}
@@ -82,70 +97,61 @@ func (s *stage) put(_ context.Context, path string, page []byte) error {
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err := s.touch(filepath.Dir(target)); err != nil {
+	if err := s.touch(filepath.Dir(path)); err != nil {
 		return err
 	}
-	err = os.Rename(aside, target)
+	err = s.rename(aside, path)
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.EISDIR) {
-		return delivery.Refuse(fmt.Errorf("%s is a folder", target))
+		return delivery.Refuse(fmt.Errorf("%s is a folder", s.full(path)))
 	}
 	return err
 }
 
 func (s *stage) remove(_ context.Context, path string) error {
-	target := filepath.Join(s.root, path)
-	if there, err := isFile(target); !there {
+	if there, err := s.isFile(path); !there {
 		return err
 	}
-	if err := os.Rename(target, s.aside()); err != nil {
-		return err
+	if err := s.rename(path, s.aside()); err != nil {
+		if there, statErr := s.isFile(path); there || statErr != nil { // or it went with another article that named it
+			return err
+		}
 	}
-	return s.touch(filepath.Dir(target))
+	return s.touch(filepath.Dir(path))
 }
 
 // touch makes a folder if need be, and notes it and those above it for close.
 func (s *stage) touch(dir string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.touched[dir] {
-		return nil
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	for ; !s.touched[dir]; dir = filepath.Dir(dir) {
-		if s.touched[dir] = true; dir == s.root {
-			break
+	s.touched["."] = true
+	above := "."
+	for name := range strings.SplitSeq(dir, "/") {
+		if above = filepath.Join(above, name); s.touched[above] {
+			continue
 		}
+		if err := s.mkdir(above, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		s.touched[above] = true
 	}
 	return nil
 }
 
 func (s *stage) close() error {
-	errs := []error{os.RemoveAll(s.dir)}
+	defer s.leave()
+	errs := []error{s.root.RemoveAll(s.dir)}
 	for dir := range s.touched {
-		errs = append(errs, syncDir(dir))
+		errs = append(errs, copies.SyncDir(s.openFile(dir, os.O_RDONLY)))
 	}
 	return errors.Join(errs...)
 }
 
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	if err = dir.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
-		err = nil // some network file systems cannot
-	}
-	return errors.Join(err, dir.Close())
-}
-
 func (f folder) check(context.Context) ([]string, error) {
 	var notes []string
-	dir := filepath.Clean(string(f))
+	dir := f.Path
 	info, err := os.Stat(dir)
 	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
-		notes, dir = []string{string(f) + " does not exist yet, and will be created."}, filepath.Dir(dir)
+		notes, dir = []string{f.Path + " does not exist yet, and will be created."}, filepath.Dir(dir)
 		info, err = os.Stat(dir)
 	}
 	if err != nil {
@@ -160,40 +166,60 @@ func (f folder) check(context.Context) ([]string, error) {
 	return notes, nil
 }
 
-func (f folder) address() string { return fileScheme + strings.TrimSuffix(string(f), "/") }
+func (f folder) address() string { return fileScheme + strings.TrimSuffix(f.Path, "/") }
 
-func (folder) exists(_ context.Context, address string) (bool, error) { return fileExists(address) }
-
-func fileExists(address string) (bool, error) {
-	name, ok := strings.CutPrefix(address, fileScheme)
-	if !ok {
-		return false, errCannotTell
+func (f folder) exists(ctx context.Context, address string) (bool, error) {
+	path, within := strings.CutPrefix(address, f.address()+"/")
+	if !within {
+		return inFormerFolder(ctx, address)
 	}
-	there, err := isFile(name)
-	if errors.Is(err, fs.ErrPermission) {
+	own := f.marked(ctx)
+	there, err := hasFile(own, path)
+	if _, missing := errors.AsType[copies.WrongFolder](err); missing && own.Mark == "" {
+		return false, nil
+	} else if errors.Is(err, fs.ErrPermission) {
 		return false, errCannotTell
 	}
 	return there, err
 }
 
-func isFile(name string) (bool, error) {
-	info, err := os.Lstat(name)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
-		return false, nil
+// inFormerFolder takes a page for gone only if its folder is there without it. One that is missing may be a mount that comes back.
+func inFormerFolder(ctx context.Context, address string) (bool, error) {
+	name, ok := strings.CutPrefix(address, fileScheme)
+	if !ok {
+		return false, errCannotTell
 	}
-	return err == nil && !info.IsDir(), err
+	former := copies.Folder{Path: filepath.Dir(name)} // for one that was never marked, the page's own folder has to do
+	for _, f := range copies.FoldersOf(ctx).Former {
+		if strings.HasPrefix(name, f.Path+"/") && (former.Mark == "" || len(f.Path) > len(former.Path)) {
+			former = f
+		}
+	}
+	there, err := hasFile(former, strings.TrimLeft(strings.TrimPrefix(name, former.Path), "/"))
+	if err != nil {
+		return false, errCannotTell
+	}
+	return there, nil
 }
 
-func (f folder) read(_ context.Context, path string) ([]byte, error) {
-	name := filepath.Join(string(f), path)
-	if there, err := isFile(name); !there {
+func hasFile(f copies.Folder, path string) (bool, error) {
+	p, err := enter(f)
+	if err != nil {
+		return false, err
+	}
+	defer p.leave()
+	return p.isFile(path)
+}
+
+func (f folder) read(ctx context.Context, path string) ([]byte, error) {
+	if there, err := f.exists(ctx, addressIn(f.address(), path)); !there && !errors.Is(err, errCannotTell) {
 		return nil, cmp.Or(err, fs.ErrNotExist)
 	}
-	return os.ReadFile(name)
+	return os.ReadFile(filepath.Join(f.Path, path))
 }
 
 func (f folder) list(ctx context.Context, found func(string) error) error {
-	return fs.WalkDir(os.DirFS(string(f)), "article", func(path string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(f.Path), "article", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return nil
@@ -202,4 +228,8 @@ func (f folder) list(ctx context.Context, found func(string) error) error {
 		}
 		return found(path)
 	})
+	if own := f.marked(ctx); err == nil && own.Mark != "" {
+		return own.Check()
+	}
+	return err
 }

@@ -35,6 +35,9 @@ func pathsOf(a delivery.Article) []string {
 	if !a.Visible {
 		paths = copies.Add(paths, datedPath(a, 0))
 	}
+	if !a.Visible && a.Copy != nil {
+		paths = copies.Add(paths, a.Copy.CededPaths...)
+	}
 	return paths
 }
 
@@ -55,6 +58,9 @@ func (s *sink) locate(ctx context.Context, a delivery.Article, c *copies.Record,
 	for _, address := range c.Ceded {
 		ceded, _ := copies.PathOf(address, s.design.BaseURL, a.ID)
 		c.Paths = slices.DeleteFunc(slices.Clone(c.Paths), func(path string) bool { return path == ceded })
+		if ceded != "" {
+			c.CededPaths = copies.Add(c.CededPaths, ceded)
+		}
 	}
 	paths := c.Paths
 	c.MoveTo(s.store.address(), addressIn)
@@ -162,6 +168,9 @@ func (s *sink) Compare(ctx context.Context, articles []delivery.Article) ([]copi
 
 func (s *sink) compare(ctx context.Context, a delivery.Article) (findings []copies.Finding, _ error) {
 	for _, path := range pathsOf(a) {
+		if _, shared := a.Heirs[path]; shared { // it is compared with the heir
+			continue
+		}
 		page, err := s.store.read(ctx, path)
 		there := err == nil
 		if !there && !errors.Is(err, fs.ErrNotExist) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/internal/page"
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/setting"
@@ -85,7 +86,7 @@ func New(cfg Config) (delivery.Sink, error) {
 	if err != nil {
 		return nil, setting.Under(err, "dir")
 	}
-	s := &sink{renderer: r, design: design, store: folder(dir)}
+	s := &sink{renderer: r, design: design, store: folder{Dir: filepath.Clean(cfg.Dir), Path: dir}}
 	switch {
 	case (cfg.Dir == "") == (cfg.S3 == nil):
 		return nil, setting.Errorf("dir", "a pages sink needs either dir or s3")
@@ -102,6 +103,12 @@ func TemplateOf(s delivery.Sink) string { return s.(*sink).design.Template }
 
 func (s *sink) Traits() delivery.Traits { return delivery.Traits{Feed: delivery.Copies, Batch: 250} }
 
+// Folder is empty for a bucket.
+func (s *sink) Folder() copies.Folder {
+	f, _ := s.store.(folder)
+	return copies.Folder(f)
+}
+
 // Design is what the outbox stores, for the api's previews.
 func (s *sink) Design() string {
 	text, _ := json.Marshal(s.design) // strings always can be
@@ -114,38 +121,58 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 		return delivery.All(len(items), err)
 	}
 	outcomes := delivery.Each(ctx, items, inFlight, func(ctx context.Context, item delivery.Item) error {
-		a := item.Article
-		change := w.remove
-		if a.Visible {
-			html, err := s.renderer.Render(ctx, a)
-			if ctx.Err() != nil {
-				return delivery.ErrNotTried
-			} else if err != nil {
-				return delivery.Refuse(err)
-			}
-			change = func(ctx context.Context, path string) error {
-				if path != a.Path() { // a second page is kept up to date, but not brought back
-					if there, err := s.store.exists(ctx, addressIn(s.store.address(), path)); !there && !errors.Is(err, errCannotTell) {
-						return err
-					}
-				}
-				return w.put(ctx, path, html)
-			}
+		if a := item.Article; a.Visible {
+			return s.write(ctx, w, a, pathsOf(a)...)
 		}
-		for _, path := range pathsOf(a) {
-			if err := change(ctx, path); err != nil {
-				return err
-			}
-		}
-		if a.Visible || a.Copy == nil {
-			return nil
-		}
-		return s.dropGone(ctx, a.Copy) // a former store may be this one by another name
+		return s.remove(ctx, w, item.Article)
 	})
 	if err := w.close(); err != nil {
 		return delivery.All(len(items), err)
 	}
 	return outcomes
+}
+
+func (s *sink) write(ctx context.Context, w writer, a delivery.Article, paths ...string) error {
+	html, err := s.renderer.Render(ctx, a)
+	if ctx.Err() != nil {
+		return delivery.ErrNotTried
+	} else if err != nil {
+		return delivery.Refuse(err)
+	}
+	for _, path := range paths {
+		if path != a.Path() { // a second page is kept up to date, but not brought back
+			if there, err := s.store.exists(ctx, addressIn(s.store.address(), path)); err != nil && !errors.Is(err, errCannotTell) {
+				return err
+			} else if !there && err == nil {
+				continue
+			}
+		}
+		if err := w.put(ctx, path, html); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// remove writes over a page that a visible article shares, as it may show the hidden one. If that is refused, the page goes.
+func (s *sink) remove(ctx context.Context, w writer, a delivery.Article) error {
+	for _, path := range pathsOf(a) {
+		var err error
+		heir, shared := a.Heirs[path]
+		if shared {
+			err = s.write(ctx, w, heir, path)
+		}
+		if _, refused := errors.AsType[delivery.Refusal](err); refused || !shared {
+			err = w.remove(ctx, path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if a.Copy == nil {
+		return nil
+	}
+	return s.dropGone(ctx, a.Copy) // a former store may be this one by another name
 }
 
 func (s *sink) Check(ctx context.Context) ([]string, error) { return s.store.check(ctx) }

@@ -39,7 +39,7 @@ func testFrozenBatch(t *testing.T, left time.Duration, replaced ...string) {
 	open := func(left time.Duration, lease sending.Lease) writer {
 		ctx, cancel := context.WithTimeout(sending.WithLease(t.Context(), lease), left)
 		defer cancel()
-		w, err := folder(dir).open(ctx)
+		w, err := folder{Path: dir}.open(ctx)
 		must(t, err)
 		return w
 	}

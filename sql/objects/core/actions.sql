@@ -75,11 +75,12 @@ $$;
 REVOKE EXECUTE ON FUNCTION presstime.trigger FROM PUBLIC;
 COMMENT ON FUNCTION presstime.trigger IS 'Queues a run of a schedule, which a poller makes within a second, and returns its key in jobs and history. The schedule''s slots and windows stay as they are.';
 
-CREATE OR REPLACE FUNCTION presstime.forget(kind text) RETURNS bigint
+CREATE OR REPLACE FUNCTION presstime.forget(kind text, force boolean DEFAULT false) RETURNS bigint
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   backlog bigint;
   since   bigint;
+  copies  bigint;
   holders constant text := (SELECT string_agg(DISTINCT id, ', ') FROM presstime.processes
                             WHERE kinds && ARRAY[forget.kind, (SELECT k.next_name FROM presstime.kind k WHERE k.kind = forget.kind)]::text[] COLLATE "default");
 BEGIN
@@ -89,6 +90,27 @@ BEGIN
   ELSIF holders IS NOT NULL THEN
     RAISE object_in_use USING MESSAGE = format('%s is still in the configuration of %s: take it out of the file, and reload or stop those pollers first', kind, holders);
   END IF;
+  {{- if .HasArticles}}
+  IF force IS NOT TRUE THEN
+    -- A row of copy outlasts its page. What was written under schema version 11 has none, but may be in the history.
+    SELECT count(*) INTO copies FROM (
+      SELECT article_id FROM (
+        SELECT c.article_id FROM presstime.copy c WHERE c.kind = forget.kind AND (c.paths <> '{}' OR c.unreached <> '{}')
+        UNION
+        SELECT e.article_id FROM presstime.kind k JOIN presstime.done d ON d.kind = k.kind JOIN presstime.event e ON e.id::text = d.key
+        WHERE k.kind = forget.kind AND k.keeps_copies
+        OFFSET 0
+      ) written WHERE presstime.is_visible(article_id)
+      UNION
+      SELECT s.article_id FROM presstime.still_public s WHERE s.kind = forget.kind
+    ) shown;
+    IF copies > 0 THEN
+      RAISE object_in_use USING MESSAGE = format('%s still has copies of %s, which no takedown would reach: put the sink back in the file, '
+        'or delete its pages or documents and run `poller forget %1$s --force` (in SQL, add force => true)',
+        kind, copies || CASE copies WHEN 1 THEN ' article' ELSE ' articles' END);
+    END IF;
+  END IF;
+  {{- end}}
   -- A poller that was frozen meanwhile must not bring it back.
   INSERT INTO presstime.replaced (election, kind, digest) SELECT '', k.kind, k.digest FROM presstime.kind k WHERE k.kind = forget.kind
   ON CONFLICT ON CONSTRAINT replaced_pkey DO UPDATE SET at = excluded.at;
@@ -97,6 +119,7 @@ BEGIN
   DELETE FROM presstime.notified n WHERE n.kind = forget.kind;
   DELETE FROM presstime.doubt d WHERE d.kind = forget.kind;
   DELETE FROM presstime.copy c WHERE c.kind = forget.kind;
+  DELETE FROM presstime.folder f WHERE f.kind = forget.kind;
   DELETE FROM presstime.delivery d WHERE d.kind = forget.kind;
   GET DIAGNOSTICS backlog = ROW_COUNT;
   DELETE FROM presstime.kind k WHERE k.kind = forget.kind;
@@ -106,4 +129,4 @@ BEGIN
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.forget FROM PUBLIC;
-COMMENT ON FUNCTION presstime.forget IS 'Drops a sink, rule or schedule that no live poller has, with all that it had pending, and keeps its history. Returns how many deliveries were dropped.';
+COMMENT ON FUNCTION presstime.forget IS 'Drops a sink, rule or schedule that no live poller has, with all that it had pending, and keeps its history. A sink that still has copies of articles needs force. Returns how many deliveries were dropped.';
