@@ -342,8 +342,8 @@ func TestACopyOfTheDatabaseLeavesTheOriginalItsFolder(t *testing.T) {
 	must(t, s.db.Get(&own, `SELECT dir, path, mark, batches FROM presstime.folder`))
 	staging := &site{fixture: newFixture(t), dir: s.dir}
 	staging.exec(`INSERT INTO presstime.folder VALUES ('deliver:site', $1, $2, $3, $4)`, own.Dir, own.Path, own.Mark, own.Batches)
-	staging.exec(`SELECT presstime.after_restore()`)
 	staging.publish(1, 1)
+	staging.exec(`SELECT presstime.after_restore()`)
 	before := listing(s.dir)
 	if staging.drain(staging.replica("site")); listing(s.dir) != before {
 		t.Error("a paused copy has changed the folder")
