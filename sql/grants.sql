@@ -38,7 +38,7 @@ GRANT EXECUTE ON FUNCTION presstime.retry, presstime.pause, presstime.resume, pr
 -- The poller. Grant it also whatever your deadline rules and schedules read and write.
 GRANT INSERT, UPDATE, DELETE ON presstime.kind TO presstime_poller;
 GRANT SELECT, INSERT, UPDATE ON presstime.article, presstime.deadline, presstime.schedule, presstime.replaced TO presstime_poller;
-GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.heartbeat, presstime.leader, presstime.failure, presstime.delivery, presstime.doubt, presstime.copy,
+GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.heartbeat, presstime.leader, presstime.failure, presstime.delivery, presstime.doubt, presstime.copy, presstime.folder,
   presstime.schedule_run, presstime.notified, presstime.done, presstime.tally TO presstime_poller;
 GRANT SELECT, INSERT, DELETE ON presstime.event TO presstime_poller;
 GRANT SELECT ON presstime.former_url TO presstime_poller;

@@ -159,6 +159,21 @@ COMMENT ON COLUMN presstime.event.direct IS 'It came of a write to the article i
 ALTER TABLE presstime.kind ADD follows_editors boolean NOT NULL DEFAULT false;
 COMMENT ON COLUMN presstime.kind.follows_editors IS 'It is a sink of the format leadnews, which gets no direct event.';
 
+CREATE TABLE presstime.folder (
+  kind    text COLLATE "C" NOT NULL,
+  dir     text NOT NULL,
+  path    text NOT NULL,
+  mark    text NOT NULL,
+  batches bigint NOT NULL DEFAULT 0,
+  PRIMARY KEY (kind, dir)
+);
+COMMENT ON TABLE presstime.folder IS 'Each folder that a pages sink has written. It is known by its file .presstime-MARK-BATCHES.';
+COMMENT ON COLUMN presstime.folder.kind IS 'deliver:SINK.';
+COMMENT ON COLUMN presstime.folder.dir IS 'The sink''s dir, which may be relative.';
+COMMENT ON COLUMN presstime.folder.path IS 'The absolute path at which it was last written.';
+COMMENT ON COLUMN presstime.folder.mark IS 'A random name, given when the sink adopted it.';
+COMMENT ON COLUMN presstime.folder.batches IS 'How many were written since. A folder whose file has a lower number is an older copy.';
+
 -- The tables go to the owner of the installation, whoever upgrades it. Pollers get what they now use.
 -- +goose StatementBegin
 DO $$
@@ -171,10 +186,10 @@ BEGIN
                 WHERE c.oid = 'presstime.heartbeat'::regclass AND a.privilege_type = 'INSERT' AND a.grantee NOT IN (0, c.relowner) LOOP
     EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.leader TO %1$s; GRANT SELECT, INSERT, UPDATE ON presstime.replaced TO %1$s;
                     GRANT DELETE ON presstime.kind, presstime.copy TO %1$s; GRANT UPDATE ON presstime.notified, presstime.done, presstime.tally TO %1$s;
-                    GRANT INSERT ON presstime.change TO %1$s', poller);
+                    GRANT INSERT ON presstime.change TO %1$s; GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.folder TO %1$s', poller);
   END LOOP;
   IF pg_has_role(owner, 'USAGE') AND has_schema_privilege(owner, 'presstime', 'CREATE') THEN
-    FOREACH name IN ARRAY '{replaced, leader, home, change}'::text[] LOOP
+    FOREACH name IN ARRAY '{replaced, leader, home, change, folder}'::text[] LOOP
       EXECUTE format('ALTER TABLE presstime.%I OWNER TO %s', name, owner);
     END LOOP;
     EXECUTE format('ALTER TYPE presstime.article_before OWNER TO %s', owner);
