@@ -1,8 +1,8 @@
 // Package cover has a standby do the jobs that the leader misses.
 //
 // One statement shows what is due and what is next, of every kind but deliveries. A standby sends it twice a second, and
-// a moment after each job's time. If a job is still waiting, and nobody is at work on its kind or has just been, the
-// standby makes a few passes of that kind's own tasks. Row locks make a mistake harmless.
+// a moment after each job's time. If a job is still waiting, and nobody is at work on its kind or has just done a job that was
+// ahead of it, the standby makes a few passes of that kind's own tasks. Row locks make a mistake harmless.
 package cover
 
 import (

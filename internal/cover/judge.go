@@ -1,7 +1,11 @@
 package cover
 
 import (
+	"cmp"
+	"slices"
 	"time"
+
+	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/internal/schema"
 )
@@ -29,14 +33,42 @@ type queue struct {
 	FellDue *time.Time `db:"fell_due"` // the first of the due jobs whose time came after the look before
 	Next    *time.Time `db:"next"`
 	DoneAt  *time.Time `db:"done_at"` // its latest job
+
+	// Publishing has several tasks, of which one can be stuck while another works. These tell that from a drain.
+	Waiting   pq.Int64Array `db:"waiting"`    // the due jobs among the newest rows of the queue, in its order
+	Partial   bool          `db:"partial"`    // there may be older ones
+	DoneSince *time.Time    `db:"done_since"` // the earliest time at which a job fell due that was done since the look before
 }
 
 // watched is what is kept of a queue until the next look.
 type watched struct {
 	queue
 
-	occupied bool
-	coverAt  time.Time // when to cover it, unless somebody gets to work first; zero if nothing is waiting
+	occupied  bool
+	coverAt   time.Time           // when to cover it, unless somebody gets to work first; zero if nothing is waiting
+	firstSeen map[int64]time.Time // of each job that is waiting
+}
+
+// watch takes in a queue that was last as w has it.
+func (w watched) watch(q queue) watched {
+	next := watched{queue: q, firstSeen: map[int64]time.Time{}}
+	for _, id := range q.Waiting {
+		next.firstSeen[id] = cmp.Or(w.firstSeen[id], q.Now)
+	}
+	return next
+}
+
+// passedOver reports whether a job has waited since the look w, and none that is ahead of it has been done.
+// A drain takes the oldest first, so whatever else was done does not bring that job's turn any nearer.
+func (w watched) passedOver(q queue) bool {
+	if len(w.Waiting) > 0 && !w.Partial {
+		return slices.Contains(q.Waiting, w.Waiting[0])
+	}
+	// The head of the queue is out of sight. But any job ahead of this one was due when this one was first seen.
+	return q.DoneSince != nil && slices.ContainsFunc(q.Waiting, func(id int64) bool {
+		seen, ok := w.firstSeen[id]
+		return ok && q.DoneSince.After(seen)
+	})
 }
 
 // judge decides, from one look to the next, which kinds the leader has missed.
@@ -64,10 +96,11 @@ func (j *judge) decide(queues []queue, connections func(schema.Part) int) verdic
 	lookBy := func(at time.Time) { v.lookAt = sooner(v.lookAt, at) }
 	current := map[string]watched{}
 	for _, q := range queues {
-		w, last := watched{queue: q}, j.last[q.Kind]
+		last := j.last[q.Kind]
+		w := last.watch(q)
 		// A leader with all its connections in use is not at fault, and a standby's would only add to the load.
 		w.occupied = q.Busy || busy[schema.PartOf(q.Kind)] >= max(connections(schema.PartOf(q.Kind)), 1)
-		if q.Due && (!w.occupied || !last.occupied) { // one look may have met no more than a probe
+		if q.Due && (!w.occupied || !last.occupied || last.passedOver(q)) { // one look may have met no more than a probe
 			w.coverAt = j.coverAt(q)
 		}
 		switch {
@@ -104,6 +137,12 @@ func (j *judge) coverAt(q queue) time.Time {
 		at = q.FellDue.Add(foreseenGrace)
 	case last.Next != nil && (q.DoneAt == nil || q.DoneAt.Before(*last.Next)): // a newer job has an earlier time than the foreseen one
 		at = sooner(at, last.Next.Add(foreseenGrace))
+	}
+	if !last.coverAt.IsZero() && last.passedOver(q) {
+		if at = sooner(at, last.coverAt); last.occupied { // this look may have come between two batches
+			at = later(at, q.Now.Add(lookAgain))
+		}
+		return at
 	}
 	progressed := q.DoneAt != nil && (last.DoneAt == nil || !q.DoneAt.Equal(*last.DoneAt))
 	if !last.coverAt.IsZero() && !progressed {

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lib/pq"
+
 	"github.com/presstime/presstime/internal/schema"
 )
 
@@ -16,15 +18,18 @@ func ms(n int) time.Time { return epoch.Add(time.Duration(n) * time.Millisecond)
 
 func twoConnections(schema.Part) int { return 2 }
 
-// job is an article in a simulated queue.
-type job struct{ madeAt, dueAt, doneAt time.Time }
+// job is an article in a simulated queue. The leader never does one that is missed.
+type job struct {
+	madeAt, dueAt, doneAt time.Time
+	missed                bool
+}
 
-// simulate has a standby look as it would for a minute, beside a leader that polls every 250 ms until it dies.
+// simulate has a standby look as it would for a minute, beside a leader that polls every 250 ms until it dies, or does each job at its doneAt.
 // It returns the lateness of each job that the standby did, and how often it looked.
 func simulate(jobs []job, leaderDies time.Time) (covered []time.Duration, looks int) {
 	for i, j := range jobs {
 		seen := j.madeAt.Add(230 * time.Millisecond)
-		if done := slices.MaxFunc([]time.Time{seen, j.dueAt}, time.Time.Compare).Add(4 * time.Millisecond); done.Before(leaderDies) {
+		if done := slices.MaxFunc([]time.Time{seen, j.dueAt}, time.Time.Compare).Add(4 * time.Millisecond); done.Before(leaderDies) && !j.missed && j.doneAt.IsZero() {
 			jobs[i].doneAt = done
 		}
 	}
@@ -39,14 +44,20 @@ func simulate(jobs []job, leaderDies time.Time) (covered []time.Duration, looks 
 				if q.DoneAt == nil || j.doneAt.After(*q.DoneAt) {
 					q.DoneAt = new(j.doneAt)
 				}
+				if j.doneAt.After(last) {
+					q.DoneSince = new(sooner(j.dueAt, *cmp.Or(q.DoneSince, &j.dueAt)))
+				}
 			case j.dueAt.After(now):
 				q.Next = new(sooner(j.dueAt, *cmp.Or(q.Next, &j.dueAt)))
 			default:
+				q.Waiting = append(q.Waiting, int64(i))
 				if q.Due, waiting = true, append(waiting, j); j.dueAt.After(last) {
 					q.FellDue = new(sooner(j.dueAt, *cmp.Or(q.FellDue, &j.dueAt)))
 				}
 			}
 		}
+		slices.SortStableFunc(q.Waiting, func(a, b int64) int { return jobs[a].dueAt.Compare(jobs[b].dueAt) })
+		q.Waiting, q.Partial = q.Waiting[max(len(q.Waiting)-200, 0):], len(q.Waiting) >= 200
 		v := standby.decide([]queue{q}, twoConnections)
 		for _, j := range waiting {
 			if len(v.missed) > 0 {
@@ -96,6 +107,69 @@ func TestANewJobDoesNotDelayTheCoverOfAScheduledOne(t *testing.T) {
 		simulate(jobs, epoch)
 		if late := jobs[0].doneAt.Sub(jobs[0].dueAt); late < 0 || late > 160*time.Millisecond {
 			t.Errorf("beside a job made %d ms before its time, it was %v late", before, late)
+		}
+	}
+}
+
+// stream is a job every so many milliseconds, each made so long before its time.
+func stream(every int, ahead time.Duration) (jobs []job) {
+	for at := 0; at < 20_000; at += every {
+		jobs = append(jobs, job{madeAt: ms(at).Add(-ahead), dueAt: ms(at)})
+	}
+	return jobs
+}
+
+// The leader's sweep is stuck, and its punctual task goes on.
+func TestAJobThatStaysWaitingWhileOthersAreDoneIsCovered(t *testing.T) {
+	for late, latest := range map[int]time.Duration{1: 810 * time.Millisecond, 500: 1110 * time.Millisecond} {
+		for _, ahead := range []time.Duration{2 * time.Second, 0} {
+			for _, every := range []int{20, 110, 290, 700} {
+				for made := 5000; made < 5500; made += 70 {
+					jobs := slices.Repeat([]job{{madeAt: ms(made), dueAt: ms(-1e6), missed: true}}, late)
+					jobs = append(jobs, stream(every, ahead)...)
+					simulate(jobs, ms(1e6))
+					if waited := jobs[0].doneAt.Sub(ms(made)); waited < 0 || waited > latest {
+						t.Errorf("%d late approvals waited %v, beside a job every %d ms that is made %v ahead", late, waited, every, ahead)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestAStandbyStaysOutOfABacklogThatIsBeingDrained(t *testing.T) {
+	for _, size := range []int{100, 2000} {
+		for _, every := range []int{20, 290} {
+			for _, pace := range []int{10, 140} {
+				jobs := stream(every, 0)
+				for i := range size {
+					jobs = append(jobs, job{madeAt: ms(5000), dueAt: ms(-1e6), doneAt: ms(5230 + i/10*pace)})
+				}
+				if covered, _ := simulate(jobs, ms(1e6)); len(covered) > 0 {
+					t.Errorf("it took %d of %d, with a batch every %d ms and a new job every %d", len(covered), size, pace, every)
+				}
+			}
+		}
+	}
+}
+
+func TestBatchesOfOtherJobsHardlyDelayACover(t *testing.T) {
+	for name, c := range map[string]struct {
+		afterwards pq.Int64Array
+		covers     bool
+	}{"they pass it over": {pq.Int64Array{1, 2}, true}, "the next one takes it": {pq.Int64Array{2}, false}} {
+		var standby judge
+		look := func(at int, busy bool, waiting pq.Int64Array) bool {
+			q := queue{Now: ms(at), Kind: "publish", Due: true, Busy: busy, DoneAt: new(ms(at - 1)), Waiting: waiting}
+			return len(standby.decide([]queue{q}, twoConnections).missed) > 0
+		}
+		for _, at := range []int{0, 300, 350, 650} {
+			if look(at, at == 300 || at == 350, pq.Int64Array{1, 2}) {
+				t.Errorf("%s: it covers at %d ms", name, at)
+			}
+		}
+		if covers := look(700, false, c.afterwards); covers != c.covers {
+			t.Errorf("%s: covers is %v", name, covers)
 		}
 	}
 }

@@ -7,28 +7,30 @@ WITH open_transactions AS MATERIALIZED (
   SELECT transactionid FROM pg_catalog.pg_locks WHERE locktype = 'transactionid' AND granted
 ),
 
-queues (kind, due, fell_due, next) AS MATERIALIZED (
+queues (kind, waiting, partial, due, fell_due, next) AS MATERIALIZED (
   {{- if .}}
   -- From the newest end of the queue, as parked rows and backlogs lie further back.
-  SELECT 'publish', count(*) > 0, min(due_at) FILTER (WHERE due_at > $1),
+  SELECT 'publish', array_agg(id::bigint ORDER BY due_at, id) FILTER (WHERE waits), count(*) = 200,
+         bool_or(waits), min(due_at) FILTER (WHERE waits AND due_at > $1),
          (SELECT presstime.instant(publish_time) FROM wm_news
           WHERE status IN (4, 8) AND coalesce(publish_time, '-infinity') > presstime.stored(now(), publish_time)
           ORDER BY coalesce(publish_time, '-infinity') LIMIT 1)
-  FROM (SELECT id, presstime.instant(queue_time) AS due_at, retry_at FROM presstime.due_news ORDER BY queue_time DESC LIMIT 200) newest
-  WHERE retry_at IS NULL AND {{template "unlocked"}}
+  FROM (SELECT id, presstime.instant(queue_time) AS due_at, retry_at FROM presstime.due_news ORDER BY queue_time DESC LIMIT 200) newest,
+       LATERAL (SELECT retry_at IS NULL AND {{template "unlocked"}} AS waits OFFSET 0) w
   UNION ALL
-  SELECT 'takedown', count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT min(due_at) FROM presstime.takedown WHERE due_at > now())
+  SELECT 'takedown', NULL, false, count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT min(due_at) FROM presstime.takedown WHERE due_at > now())
   FROM (SELECT news_id AS id, due_at, retry_at FROM presstime.due_takedowns ORDER BY due_at DESC LIMIT 200) newest
   WHERE retry_at IS NULL AND {{template "unlocked"}}
   UNION ALL
-  SELECT 'release', count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT min(due_at) FROM presstime.release WHERE state = 'open' AND due_at > now())
+  SELECT 'release', NULL, false, count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT min(due_at) FROM presstime.release WHERE state = 'open' AND due_at > now())
   FROM (SELECT due_at, retry_at FROM presstime.due_releases ORDER BY due_at DESC LIMIT 20) newest
   WHERE retry_at IS NULL
   UNION ALL
   {{- end}}
   -- A rule is as its last probe saw it. Rows that it found due and that are still there much later are locked, unless late rows have just been done.
   -- A probe that is overdue counts as a job, as the table may have new rows.
-  SELECT kind, count(*) FILTER (WHERE at <= now()) > 0, min(at) FILTER (WHERE at > $1 AND at <= now()), min(at) FILTER (WHERE at > now() AND is_row)
+  SELECT kind, NULL::bigint[], false,
+         count(*) FILTER (WHERE at <= now()) > 0, min(at) FILTER (WHERE at > $1 AND at <= now()), min(at) FILTER (WHERE at > now() AND is_row)
   FROM presstime.deadline d JOIN presstime.kind k USING (kind),
        LATERAL (VALUES (CASE WHEN k.rests_until > d.next_due_at THEN k.rests_until ELSE d.next_due_at END, true),
                        (CASE WHEN d.due > 0 AND (d.oldest_due_at > now() - interval '2 seconds' OR EXISTS (
@@ -38,7 +40,8 @@ queues (kind, due, fell_due, next) AS MATERIALIZED (
                        (k.next_poll_at, false)) times (at, is_row)
   GROUP BY kind
   UNION ALL
-  SELECT kind, next_slot <= now(), CASE WHEN next_slot > $1 AND next_slot <= now() THEN next_slot END, CASE WHEN next_slot > now() THEN next_slot END
+  SELECT kind, NULL, false,
+         next_slot <= now(), CASE WHEN next_slot > $1 AND next_slot <= now() THEN next_slot END, CASE WHEN next_slot > now() THEN next_slot END
   FROM presstime.schedule
 ),
 
@@ -47,12 +50,14 @@ locks AS MATERIALIZED (
 ),
 
 kinds AS (
-  SELECT kind, due, fell_due, CASE WHEN next < now() + interval '1 minute' THEN next END AS next,
+  SELECT kind, waiting, partial, due, fell_due, CASE WHEN next < now() + interval '1 minute' THEN next END AS next,
          presstime.run_lock(kind) = ANY (held) AS busy,
-         CASE WHEN due THEN (SELECT max(done_at) FROM presstime.tally t WHERE t.kind = queues.kind AND done_at <= (SELECT clock_timestamp())) END AS done_at
+         CASE WHEN due THEN (SELECT max(done_at) FROM presstime.tally t WHERE t.kind = queues.kind AND done_at <= (SELECT clock_timestamp())) END AS done_at,
+         CASE WHEN waiting IS NOT NULL THEN (SELECT min(done_at - max_lateness) FROM presstime.tally t
+                                             WHERE t.kind = queues.kind AND done_at > greatest($1, now() - interval '2 seconds')) END AS done_since
   FROM queues JOIN presstime.kind USING (kind), locks
   WHERE NOT paused
 )
 
-SELECT now(), coalesce(kind, '') AS kind, due IS TRUE AS due, busy IS TRUE AS busy, fell_due, next, done_at
+SELECT now(), coalesce(kind, '') AS kind, due IS TRUE AS due, busy IS TRUE AS busy, fell_due, next, done_at, waiting, partial IS TRUE AS partial, done_since
 FROM (SELECT) always LEFT JOIN kinds ON due OR busy OR next IS NOT NULL

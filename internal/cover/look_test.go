@@ -78,6 +78,23 @@ func TestALookShowsWhatIsLeftToDo(t *testing.T) {
 	}
 }
 
+func TestALookShowsWhichArticlesWaitAndHowOldThoseWereThatWereDone(t *testing.T) {
+	db, _ := newSite(t)
+	dbtest.Exec(t, db, `
+		INSERT INTO wm_news (id, status, publish_time) VALUES (4, 4, '2020-01-01Z'), (5, 4, '2020-01-01Z'), (6, 4, '2010-01-01Z');
+		SELECT presstime.fail('publish', '6', xmin, now(), 'bad', 1, '0') FROM wm_news WHERE id = 6`)
+	dbtest.Exec(t, db, `INSERT INTO presstime.tally VALUES ('publish', now(), 1, interval '1 hour'), ('publish', now() - interval '1 hour', 1, interval '1 day')`)
+	if got := seen(t, db, func(q queue) bool {
+		return slices.Equal(q.Waiting, []int64{4, 5, 1}) && !q.Partial && (q.DoneSince == nil && q.Now.Sub(*q.DoneAt) >= 2*time.Second || q.DoneAt.Sub(*q.DoneSince) == time.Hour)
+	}); got != "publish" {
+		t.Errorf("the look shows that of %q", got)
+	}
+	dbtest.Exec(t, db, `INSERT INTO wm_news (id, status, publish_time) SELECT generate_series(10, 300), 4, '2021-01-01Z'`)
+	if got := seen(t, db, func(q queue) bool { return q.Partial }); got != "publish" {
+		t.Errorf("partial: %q", got)
+	}
+}
+
 func TestALookShowsEachBatchThatIsUnderWay(t *testing.T) {
 	db, rule := newSite(t)
 	dbtest.Exec(t, db, `
