@@ -146,6 +146,35 @@ func keepsAndFinishesWork(t *testing.T, old oldVersion) {
 	s.expect("2", `SELECT count(*) FROM report`)
 }
 
+func TestWhatAnOldVersionParkedForItsAgeStaysParked(t *testing.T) {
+	t.Parallel()
+	fromEachOldVersion(t, func(t *testing.T, old oldVersion) {
+		s := newReleasedSite(t, old)
+		for _, title := range []string{"Untouched", "Dumped", "Redated"} {
+			s.addNews(title, 1, "-30 days")
+		}
+		parked := "3"
+		if old.schema == "18" {
+			parked = "4"
+			s.addNews("Member", 1, "1 day")
+			s.exec(`SELECT presstime.create_release('Old', '2020-01-01Z', array_agg(id)) FROM wm_news WHERE title = 'Member'; UPDATE presstime.release SET set_at = due_at`)
+		}
+		poller := s.startReleased(old, "run", "--max-age=48h")
+		s.await(parked, `SELECT count(*) FROM presstime.jobs WHERE last_error LIKE 'older than%'`)
+		must(t, poller.Stop())
+
+		// A dump gives each row a new xmin, as these updates do.
+		s.exec(`UPDATE wm_news SET title = title WHERE title = 'Dumped'; UPDATE wm_news SET publish_time = now() - interval '1 day' WHERE title = 'Redated'`)
+		s.poller("migrate", "--database-url", s.url)
+		s.exec(`UPDATE wm_news SET title = title`)
+		s.poller("once")
+		s.expect("Redated", `SELECT string_agg(title, ' ') FROM ap_article`)
+		s.poller("retry", "publish")
+		s.poller("once")
+		s.expect("3", `SELECT count(*) FROM ap_article`)
+	})
+}
+
 func TestEveryFeatureWorksWithTheReleasedGrants(t *testing.T) {
 	t.Parallel()
 	fromEachOldVersion(t, worksWithReleasedGrants)

@@ -92,7 +92,7 @@ func manual(t *testing.T) (blocks []string) {
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(strings.ReplaceAll(section, "\n   ", "\n"), -1) {
 		blocks = append(blocks, block[1])
 	}
-	if len(blocks) != 5 {
+	if len(blocks) != 6 {
 		t.Fatalf("the procedure has %d blocks of commands", len(blocks))
 	}
 	return blocks
@@ -116,12 +116,12 @@ func TestTheRestoreProcedureBringsNothingBackUp(t *testing.T) {
 	s.wantPages(2)
 
 	s.connect(dbtest.EmptyURL(t))
-	s.shell(steps[1])
+	s.shell(steps[1] + steps[2])
 	s.expect("true", `SELECT nextval('wm_news_id_seq') > 1000000005`)
-	wantText(t, s.shell(steps[2]), "site: 2 missing, 0 stale, 1 extra")
+	wantText(t, s.shell(steps[3]), "site: 2 missing, 0 stale, 1 extra")
 	s.wantPages(2)
-	wantText(t, s.shell(steps[3]), "Taken down", "Deleted", "Published and taken down", "(3 rows)")
-	wantText(t, s.shell(steps[4]), "1 removed")
+	wantText(t, s.shell(steps[4]), "Taken down", "Deleted", "Published and taken down", "(3 rows)")
+	wantText(t, s.shell(steps[5]), "1 removed")
 	s.poller("once")
 	s.wantPages(1)
 	s.expect("Stays", `SELECT string_agg(title, ', ') FROM ap_article JOIN presstime.visible_articles USING (id)`)
@@ -182,8 +182,116 @@ func TestThePromotionOfALaggingStandbyUsesNoIDOrVersionAgain(t *testing.T) {
 
 	s.connect(standby.URL("postgres"))
 	s.expect("true", `SELECT pg_promote()`)
+	s.exec(`ALTER TABLE ap_article ADD CHECK (title <> 'Refused')`)
+	for range 20 {
+		if _, err := s.db.Exec(`INSERT INTO ap_article (title) VALUES ('Refused')`); err == nil {
+			t.Fatal("the constraint let the row through")
+		}
+	}
+	s.poller("check") // which rolls back an empty batch
 	s.exec(`INSERT INTO ap_article (title) VALUES ('Of the application')`)
-	s.expect("true", `SELECT max(id) > 1000000060 FROM ap_article`)
+	s.expect("true", `SELECT max(id) BETWEEN `+oneJump+` FROM ap_article`)
+	s.expect("true", `SELECT nextval('wm_news_id_seq') BETWEEN `+oneJump)
 	s.workADay()
 	s.wantPages(1 + 2*59)
+}
+
+// oneJump is where ids that count from a billion are after one jump, and never after two.
+const oneJump = `1001147000 AND 1002295100`
+
+func TestTransactionsThatNoticeARestoreTogetherJumpOnceAndWaitForNoCommit(t *testing.T) {
+	t.Parallel()
+	s := newNewsSite(newEmptyInstallation(t))
+	s.exec(`UPDATE presstime.origin SET database = 'another'`)
+	for range 4 {
+		tx := s.db.MustBeginTx(t.Context(), nil) // it stays open
+		tx.MustExec(`SET LOCAL lock_timeout = '5s'; INSERT INTO ap_article (title) VALUES ('Open')`)
+	}
+	s.expect("true", `SELECT nextval('ap_article_id_seq') BETWEEN `+oneJump)
+}
+
+func TestAPublishLooksForARestoreOnce(t *testing.T) {
+	t.Parallel()
+	s := newNewsSite(newEmptyInstallation(t))
+	s.add("First", "0")
+	tx := s.db.MustBeginTx(t.Context(), nil)
+	tx.MustExec(`SET LOCAL track_functions = 'pl'; SELECT presstime.publish('test')`)
+	var calls int
+	must(t, tx.Get(&calls, `SELECT pg_stat_get_xact_function_calls('presstime.notice_restore'::regproc)`))
+	if calls != 1 {
+		t.Errorf("notice_restore was called %d times", calls)
+	}
+}
+
+// A copy of the files that starts with no promotion keeps its timeline, as a restore on Aurora or Neon does.
+func TestTheRestoreProcedureServesWhereARestoreGoesUnnoticed(t *testing.T) {
+	t.Parallel()
+	in, snapshot := &installation{t: t}, dataFolder(t)
+	in.connect(startServer(t, dataFolder(t)).URL("postgres"))
+	s := newNewsSite(in)
+	s.add("First", "0")
+	s.exec(`UPDATE presstime.origin SET database = 'another'`) // the backup has the traces of an earlier restore
+	s.poller("once")
+	s.shell(`pg_basebackup --dbname="$PRESSTIME_DATABASE_URL" --checkpoint=fast --no-sync --pgdata='` + snapshot + `'`)
+	s.workADay()
+	identity := s.value(`SELECT presstime.database_identity()`)
+	s.await("true", `SELECT 4 * extract(epoch FROM now() - '2025-01-01Z') > max(version) + 1 FROM presstime.article`)
+
+	s.connect(startServer(t, snapshot).URL("postgres"))
+	s.expect(identity, `SELECT presstime.database_identity()`)
+	s.shell(manual(t)[2])
+	s.expect("deliver:partner deliver:site", pausedSinks)
+	s.resumeSinks()
+	s.workADay()
+	s.wantPages(1 + 2*59)
+}
+
+func TestCheckSaysWhereOnlyAfterRestoreGuardsIDs(t *testing.T) {
+	t.Parallel()
+	for cause, standIn := range map[string]string{
+		"":                          `SELECT`,
+		"Neon keeps its timeline":   `DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET neon.timeline_id = ''b93d''', current_database()); END $$`,
+		"Aurora keeps its timeline": `CREATE FUNCTION aurora_version() RETURNS text RETURN '16.4.0'`,
+		"does not tell its timeline": `ALTER FUNCTION pg_current_wal_lsn RENAME TO unused;
+			CREATE FUNCTION pg_catalog.pg_current_wal_lsn() RETURNS pg_lsn LANGUAGE plpgsql AS $$ BEGIN RAISE 'wal_level must be logical'; END $$`,
+	} {
+		in := newEmptyInstallation(t)
+		in.exec(standIn)
+		in.poller("migrate")
+		if output := in.poller("check"); cause != "" {
+			wantText(t, output, "warn  schema", cause, "presstime.after_restore()")
+		} else if strings.Contains(output, "after_restore") {
+			t.Errorf("an ordinary server gets the warning:\n%s", output)
+		}
+	}
+}
+
+func TestWhatWasParkedForItsAgeStaysParkedInADump(t *testing.T) {
+	t.Parallel()
+	s, steps := newNewsSite(newEmptyInstallation(t)), manual(t)
+	for _, title := range []string{"Stays", "Retried", "Redated", "Member"} {
+		s.add(title, "-30 days")
+	}
+	s.exec(`SELECT presstime.create_release('Old', '2020-01-01Z', array_agg(id)) FROM wm_news WHERE title = 'Member';
+	        UPDATE presstime.release SET set_at = due_at;
+	        CREATE TABLE offer AS SELECT 1 AS id, true AS open, now() - interval '30 days' AS ends; ALTER TABLE offer ADD PRIMARY KEY (id)`)
+	s.configure(`deadlines: {offers: {table: offer, where: open, due: ends, set: open = false, max_age: 2d}}`)
+	s.poller("once", "--max-age=48h")
+	s.shell(steps[0])
+
+	s.connect(dbtest.EmptyURL(t))
+	s.shell(steps[1] + steps[2])
+	const counts = `SELECT string_agg(concat_ws(' ', kind, due, failed), ', ' ORDER BY kind) FROM presstime.dashboard WHERE last_error LIKE 'older than%'`
+	const published = `SELECT string_agg(title, ' ' ORDER BY title) FROM ap_article`
+	s.expect("deadline:offers 0 1, publish 0 3, release 0 1", counts)
+	s.poller("once") // the rule parks its row anew
+	s.expect("deadline:offers 0 1, publish 0 3, release 0 1", counts)
+	s.expect("", published)
+	s.expect("true", `SELECT open FROM offer`)
+
+	s.poller("retry", "publish", s.value(`SELECT id FROM wm_news WHERE title = 'Retried'`))
+	s.poller("retry", "release")
+	s.exec(`UPDATE wm_news SET publish_time = publish_time + interval '1 second' WHERE title = 'Redated'`)
+	s.poller("once")
+	s.expect("Member Redated Retried", published)
 }

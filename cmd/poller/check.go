@@ -149,7 +149,31 @@ func checkSchema(ctx context.Context, db *database.DB, plan schema.Plan, zone st
 		return nil, fmt.Errorf("read presstime.dashboard: %w", err)
 	}
 	inherited, err := schema.InheritedGrants(ctx, db.DB)
-	return warnings(append(work.watch.Warnings(), inherited...)), err
+	if err != nil {
+		return nil, err
+	}
+	restores, err := checkRestores(ctx, db, plan)
+	return warnings(slices.Concat(work.watch.Warnings(), inherited, restores)), err
+}
+
+// checkRestores warns of a server on which a restore from a snapshot leaves presstime.database_identity() as it was.
+func checkRestores(ctx context.Context, db *database.DB, plan schema.Plan) ([]string, error) {
+	if !plan.Stored.HasArticles() {
+		return nil, nil
+	}
+	var cause string
+	if err := db.GetContext(ctx, &cause, `
+		SELECT CASE WHEN current_setting('neon.timeline_id', true) <> '' THEN 'Neon keeps its timeline through a restore'
+		            WHEN to_regproc('aurora_version') IS NOT NULL THEN 'Aurora keeps its timeline through a restore'
+		            WHEN presstime.timeline() IS NULL THEN 'This server does not tell its timeline'
+		            ELSE '' END`); err != nil {
+		return nil, fmt.Errorf("ask whether a restore would be noticed: %w", err)
+	}
+	if cause == "" {
+		return nil, nil
+	}
+	return []string{cause + ", so a restore or a branch goes unnoticed, and ids of articles would be used twice. " +
+		"The only safeguard is to run `SELECT presstime.after_restore()` after each, before anything writes."}, nil
 }
 
 func warnings(texts []string) []string {

@@ -153,6 +153,13 @@ func TestPausesAndTheAgeLimitHoldARelease(t *testing.T) {
 	f.exec(`SELECT presstime.resume('publish'); UPDATE presstime.release SET due_at = now() - interval '1 day', set_at = now() - interval '1 day'`)
 	f.work()
 	f.want("release 1 failed 1 older than the age limit of 1h0m0s: `poller retry release` releases it", troubles)
+
+	f.cfg.MaxAge = 0
+	f.exec(`UPDATE wm_news SET title = 'Edited' WHERE id = 1; SELECT presstime.change_release(1, name => 'B')`)
+	f.work()
+	f.want("failed", `SELECT state FROM presstime.jobs WHERE kind = 'release'`)
+
+	f.cfg.MaxAge = time.Hour
 	f.exec(`SELECT presstime.retry('release')`)
 	f.work()
 	f.want("1 2 3 4 5", visible)

@@ -68,6 +68,8 @@ func TestOnlyVoidFailuresGo(t *testing.T) {
 		SELECT presstime.fail(kind, id::text, xmin, now(), 'broken', 1, '1s') FROM wm_news, unnest('{publish, takedown}'::text[]) kind;
 		SELECT presstime.fail(kind, 'not a number', '1', now(), 'broken', 1, '1s') FROM unnest('{deadline:a, schedule:b}'::text[]) kind;
 		SELECT presstime.retry('publish', '5');
+		INSERT INTO wm_news (id, status, publish_time) VALUES (6, 4, '2020-01-01Z');
+		SELECT presstime.fail('publish', '6', '1', now(), 'too old', 1, '1s', age_from => '2020-01-01Z');
 		UPDATE presstime.failure SET failed_at = now() - interval '1 year'`)
 	dbtest.Exec(t, db, `
 		UPDATE wm_news SET title = 'edited' WHERE id IN (2, 5);
@@ -76,7 +78,7 @@ func TestOnlyVoidFailuresGo(t *testing.T) {
 	const jobs = "SELECT string_agg(concat_ws(' ', kind, key, state, attempts), ', ' ORDER BY kind, key) FROM presstime.jobs"
 	before := dbtest.Get[string](t, db, jobs)
 	prune(t, db, month)
-	dbtest.Want(t, db, "deadline:a not a number, publish 1, publish 5, schedule:b not a number, takedown 1",
+	dbtest.Want(t, db, "deadline:a not a number, publish 1, publish 5, publish 6, schedule:b not a number, takedown 1",
 		"SELECT string_agg(kind || ' ' || key, ', ' ORDER BY kind, key) FROM presstime.failure")
 	dbtest.Want(t, db, before, jobs)
 }

@@ -234,6 +234,36 @@ func TestTheAgeLimitParksUntilRetry(t *testing.T) {
 	f.sweep(1, 0)
 }
 
+func TestNewsThatIsParkedForItsAgeStaysSoWhileItsTimeIsUnchanged(t *testing.T) {
+	f := newFixture(t)
+	f.approve(1, 6)
+	f.exec(`UPDATE wm_news SET publish_time = CASE WHEN id <> 2 THEN now() - interval '30 days' END, submited_time = now() - interval '20 days',
+	                           article_id = CASE id WHEN 3 THEN 3 END`)
+	f.cfg.MaxAge = 48 * time.Hour
+	f.sweep(0, 6)
+
+	f.cfg.MaxAge = 0
+	f.exec(`UPDATE wm_news SET title = 'Edited'`)
+	f.sweep(0, 0)
+	f.want("6 6", `SELECT count(*) || ' ' || count(*) FILTER (WHERE state = 'failed') FROM presstime.jobs`)
+	f.want("0 6 t t", `SELECT concat_ws(' ', due, failed, last_error LIKE 'older than%', oldest_overdue_seconds = 0) FROM presstime.dashboard WHERE kind = 'publish'`)
+
+	// The submission is the time of news that has no other, and of a correction.
+	f.exec(`UPDATE wm_news SET submited_time = now() WHERE id <= 3; UPDATE wm_news SET publish_time = now() WHERE id = 4`)
+	f.want("3 3", `SELECT due || ' ' || failed FROM presstime.dashboard WHERE kind = 'publish'`)
+	f.sweep(3, 0)
+	f.want("2 3 4", published)
+
+	// Once it is retried, it is like any other.
+	f.cfg.MaxAge = 48 * time.Hour
+	f.exec(`UPDATE wm_news SET channel_id = 9 WHERE id = 6`)
+	f.want("2", `SELECT presstime.retry('publish', '5', '6')`)
+	f.sweep(1, 1)
+	f.exec(`UPDATE wm_news SET channel_id = 3 WHERE id = 6`)
+	f.sweep(1, 0)
+	f.want("2 3 4 5 6", published)
+}
+
 func TestOneSlowProbeEarnsNoRest(t *testing.T) {
 	var s sweep
 	for i, step := range [][2]time.Duration{{200, 0}, {1, 9}, {200, 9}, {300, 1800}} {

@@ -1,5 +1,16 @@
 -- Which news can be published now, and with what.
 
+{{- /* When the age of the news n counts from. A correction of an old article is as old as its submission. */}}
+{{- define "age_from" -}}
+coalesce(greatest(presstime.instant(n.publish_time), CASE WHEN n.article_id <> 0 THEN presstime.instant(n.submited_time) END),
+         presstime.instant(n.submited_time), presstime.instant(n.created_time))
+{{- end}}
+
+{{- /* Whether the failure f still holds for the news n. One for its age outlasts other edits, and a dump, which changes every xmin. */}}
+{{- define "failure_holds" -}}
+(f.row_version = n.xmin OR f.age_from = {{template "age_from"}})
+{{- end}}
+
 -- The zoneless form of now() serves the index wm_news_presstime_due, and instant() keeps a row whose
 -- wall-clock time occurs twice from going out at the first. A failure is looked up by a subquery,
 -- which is one index probe whatever the statistics say, and only if there is any failure at all. A release is too, for an id among the members';
@@ -10,7 +21,7 @@ SELECT n.id,
        coalesce(n.publish_time, '-infinity') AS queue_time,
        CASE WHEN (SELECT key FROM presstime.failure WHERE kind = 'publish' ORDER BY key LIMIT 1) IS NOT NULL THEN
          (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f
-          WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin) END AS retry_at
+          WHERE f.kind = 'publish' AND f.key = n.id::text AND {{template "failure_holds"}}) END AS retry_at
 FROM wm_news n
 WHERE n.status IN (4, 8)
   AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
@@ -19,7 +30,7 @@ WHERE n.status IN (4, 8)
            THEN (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) END IS NOT TRUE
   AND (SELECT NOT presstime.is_paused('publish'));
 GRANT SELECT ON presstime.due_news TO PUBLIC;
-COMMENT ON VIEW presstime.due_news IS 'Approved news whose time has come, and that is in no release. retry_at is NULL unless it has failed and not been edited since.';
+COMMENT ON VIEW presstime.due_news IS 'Approved news whose time has come, and that is in no release. retry_at is NULL unless it has failed and not been edited since, or was too old and has the same time.';
 
 -- While a table is small, any index looks as good as another. ANALYZE has a kept plan made again, but
 -- until it comes, a plan for a table that has just been filled could read all of it for each row.
@@ -75,7 +86,7 @@ SELECT n.id::bigint,
        author.name::text,
        channel.name::text,
        coalesce(presstime.instant(n.publish_time), now()),
-       coalesce(CASE WHEN failure.row_version = n.row_version THEN failure.due_at END,
+       coalesce(CASE WHEN failure.row_version = n.row_version OR failure.age_from = n.age_from THEN failure.due_at END,
                 greatest(nullif(presstime.instant(n.publish_time), '-infinity'),
                          CASE WHEN n.publish_time IS NULL THEN least(n.age_from, now()) END,
                          (SELECT greatest(k.drained_at, check_news.drained_at) FROM presstime.kind k WHERE k.kind = 'publish')),
@@ -91,12 +102,11 @@ SELECT n.id::bigint,
 FROM unnest(ids) AS wanted (id)
 CROSS JOIN LATERAL (
   SELECT id, xmin AS row_version, article_id, enable, user_id, channel_id, publish_time,
-         -- A correction of an old article is as old as its submission.
-         coalesce(greatest(publish_time, CASE WHEN article_id <> 0 THEN submited_time END), submited_time, created_time, now()) AS age_from
-  FROM wm_news WHERE id = wanted.id OFFSET 0) n
+         coalesce({{template "age_from"}}, now()) AS age_from
+  FROM wm_news n WHERE id = wanted.id OFFSET 0) n
 LEFT JOIN LATERAL (SELECT id, name FROM presstime.byline WHERE user_id = n.user_id ORDER BY id LIMIT 1) author ON true
 LEFT JOIN LATERAL (SELECT id, name FROM presstime.news_channel WHERE id = n.channel_id LIMIT 1) channel ON true
-LEFT JOIN LATERAL (SELECT row_version, due_at, released FROM presstime.failure
+LEFT JOIN LATERAL (SELECT row_version, age_from, due_at, released FROM presstime.failure
                    WHERE kind = 'publish' AND key = n.id::text
                      AND (SELECT key FROM presstime.failure WHERE kind = 'publish' ORDER BY key LIMIT 1) IS NOT NULL OFFSET 0) failure ON true
 CROSS JOIN LATERAL (SELECT (n.age_from < now() - max_age) IS TRUE AND failure.released IS NOT TRUE AS too_old) age

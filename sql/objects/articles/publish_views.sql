@@ -6,7 +6,7 @@ CREATE OR REPLACE VIEW presstime.publish_jobs AS
 SELECT 'publish' AS kind, f.key, presstime.failure_state(f.next_attempt_at) AS state,
        coalesce(presstime.instant(n.publish_time), f.due_at) AS due_at, f.attempts, f.next_attempt_at, f.last_error, n.id::bigint
 FROM presstime.failure f
-JOIN wm_news n ON n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND f.key = n.id::text AND f.row_version = n.xmin
+JOIN wm_news n ON n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND f.key = n.id::text AND {{template "failure_holds"}}
 WHERE f.kind = 'publish' AND n.status IN (4, 8) AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE
 UNION ALL
 SELECT 'publish', n.id::text, 'due', coalesce(presstime.instant(n.publish_time), now()), 0, NULL, NULL, n.id::bigint
@@ -14,13 +14,13 @@ FROM wm_news n
 WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
   AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
   AND NOT EXISTS (SELECT FROM presstime.held_news h WHERE h.news_id = n.id)
-  AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin)
+  AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND {{template "failure_holds"}})
 UNION ALL
 SELECT 'publish', n.id::text, 'scheduled', presstime.instant(n.publish_time), 0, NULL, NULL, n.id::bigint
 FROM wm_news n
 WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') > now()
   AND NOT EXISTS (SELECT FROM presstime.held_news h WHERE h.news_id = n.id)
-  AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND f.row_version = n.xmin);
+  AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND {{template "failure_holds"}});
 COMMENT ON VIEW presstime.publish_jobs IS 'The part of jobs that is publishing.';
 
 -- Counting stops at 100,000 rows; beyond that, the statistics of the queue's index are the estimate.
@@ -30,11 +30,11 @@ WITH troubled AS (
   SELECT count(*) FILTER (WHERE next_attempt_at IS NOT NULL) AS retrying,
          count(*) FILTER (WHERE next_attempt_at IS NULL) AS failed,
          min(due_at) FILTER (WHERE next_attempt_at IS NOT NULL) AS oldest_due_at
-  FROM (SELECT key, row_version, due_at, next_attempt_at, row_number() OVER () AS row_number
+  FROM (SELECT key, row_version, age_from, due_at, next_attempt_at, row_number() OVER () AS row_number
         FROM presstime.failure WHERE kind = 'publish') f
   WHERE row_number > 100000
-     OR (SELECT n.xmin FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)
-           AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE) = f.row_version
+     OR (SELECT {{template "failure_holds"}} FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)
+           AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE)
 ), past AS (
   -- A time with no zone, in the hour that occurs twice, can be past by the wall clock and yet to come.
   SELECT count(*) FILTER (WHERE NOT to_come AND h.news_id IS NULL) AS counted, count(*) FILTER (WHERE to_come AND h.news_id IS NULL) AS to_come,
@@ -69,15 +69,15 @@ SELECT k.kind,
          SELECT coalesce(greatest(nullif(presstime.instant(n.publish_time), '-infinity'), k.drained_at), now())
          FROM wm_news n
          WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
-           AND (SELECT f.row_version = n.xmin FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
+           AND (SELECT {{template "failure_holds"}} FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
            AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE
          ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 1) END) AS oldest_due_at,
        CASE WHEN troubled.retrying + troubled.failed > 0 THEN (
          SELECT f.last_error FROM presstime.failure f
          WHERE f.kind = 'publish'
-           AND (SELECT n.xmin FROM wm_news n
+           AND (SELECT {{template "failure_holds"}} FROM wm_news n
                 WHERE n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND n.status IN (4, 8)
-                  AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE) = f.row_version
+                  AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE)
          ORDER BY f.failed_at DESC LIMIT 1) END AS last_error
 FROM presstime.kind k, troubled, counted c
 WHERE k.kind = 'publish';

@@ -6,11 +6,11 @@ SELECT r.id,
        greatest(r.due_at, r.set_at) AS late_from,
        (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f
         WHERE f.kind = 'release' AND f.key = r.id::text
-          AND CASE WHEN f.attempts = 0 THEN true ELSE f.row_version = presstime.release_version(r.id) END) AS retry_at
+          AND CASE WHEN f.attempts = 0 OR f.age_from IS NOT NULL THEN true ELSE f.row_version = presstime.release_version(r.id) END) AS retry_at
 FROM presstime.release r
 WHERE r.state = 'open' AND r.due_at <= now() AND (SELECT NOT presstime.is_paused('release'));
 GRANT SELECT ON presstime.due_releases TO PUBLIC;
-COMMENT ON VIEW presstime.due_releases IS 'Open releases whose time has come. retry_at is NULL unless one is blocked, or has failed and no member has been edited since.';
+COMMENT ON VIEW presstime.due_releases IS 'Open releases whose time has come. retry_at is NULL unless one is blocked, is too old, or has failed and no member has been edited since.';
 
 CREATE OR REPLACE FUNCTION presstime.claim_release(only_id bigint) RETURNS SETOF presstime.release LANGUAGE sql AS $$
 SELECT r.*
@@ -98,7 +98,7 @@ BEGIN
     RETURN;
   ELSIF late_from < now() - max_age AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'release' AND f.key = release_id::text AND f.released) THEN
     failed := presstime.fail('release', release_id::text, presstime.release_version(release_id), late_from,
-                             presstime.too_old('release', max_age), 1, '0')::integer;
+                             presstime.too_old('release', max_age), 1, '0', age_from => late_from)::integer;
     RETURN;
   END IF;
 

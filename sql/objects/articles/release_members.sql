@@ -10,12 +10,12 @@ BEGIN
   ELSIF locked.state <> 'open' THEN
     RAISE object_not_in_prerequisite_state USING MESSAGE = format('the release %s has been %s, and can no longer be changed', release_id, locked.state);
   END IF;
-  DELETE FROM presstime.failure f WHERE f.kind = 'release' AND f.key = release_id::text AND NOT f.released;
-  UPDATE presstime.failure f SET attempts = 0, next_attempt_at = now() WHERE f.kind = 'release' AND f.key = release_id::text;
+  DELETE FROM presstime.failure f WHERE f.kind = 'release' AND f.key = release_id::text AND NOT f.released AND f.age_from IS NULL;
+  UPDATE presstime.failure f SET attempts = 0, next_attempt_at = now() WHERE f.kind = 'release' AND f.key = release_id::text AND f.released;
   RETURN locked;
 END
 $$;
-COMMENT ON FUNCTION presstime.lock_release IS 'Locks an open release that is about to change, and gives it new attempts.';
+COMMENT ON FUNCTION presstime.lock_release IS 'Locks an open release that is about to change, and gives it new attempts, unless it is parked for its age.';
 
 -- With the release's time, members lie in the part of the queue that no scan reads, and applications show when they
 -- go out. The write also makes a batch that is claiming one of them pass over it.

@@ -22,13 +22,14 @@ END
 $$;
 COMMENT ON FUNCTION presstime.adopt_copy IS 'Makes a copy a database of its own, in which each sink stays paused until it is resumed.';
 
+-- It cannot know whether an earlier jump was for this restore or for one before the backup, so it always jumps.
 CREATE OR REPLACE FUNCTION presstime.after_restore() RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
   DELETE FROM presstime.home;
   {{- if .HasArticles}}
-  PERFORM presstime.skip_lost_ids();
+  PERFORM presstime.skip_lost_ids(again => true), presstime.skip_lost_versions();
   {{- end}}
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.after_restore FROM PUBLIC;
-COMMENT ON FUNCTION presstime.after_restore IS 'For a copy that looks like its original: pauses every sink, and has ids and versions jump past any that were lost.';
+COMMENT ON FUNCTION presstime.after_restore IS 'A step of every restore, as some look like their original: pauses every sink, and has ids and versions jump past any that were lost.';

@@ -5,17 +5,17 @@ CREATE OR REPLACE FUNCTION presstime.failure_state(next_attempt_at timestamptz) 
 COMMENT ON FUNCTION presstime.failure_state IS 'The state that the views show for a row in trouble.';
 
 -- A row that is already waiting is left alone, so two pollers, or a statement sent twice,
--- charge one attempt. The wait doubles with each attempt, up to five minutes.
+-- charge one attempt. The wait doubles with each attempt, up to five minutes. age_from is given only for a row that is too old.
 CREATE OR REPLACE FUNCTION presstime.fail(
   kind text, key text, row_version xid, due_at timestamptz, cause text,
-  max_attempts integer, backoff interval, cost integer DEFAULT 1
+  max_attempts integer, backoff interval, cost integer DEFAULT 1, age_from timestamptz DEFAULT NULL
 ) RETURNS boolean LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
   tried integer;
 BEGIN
-  INSERT INTO presstime.failure AS f (kind, key, row_version, due_at, attempts, next_attempt_at, last_error)
-  VALUES (fail.kind, fail.key, fail.row_version, fail.due_at, cost, now() + backoff, left(cause, 1000))
+  INSERT INTO presstime.failure AS f (kind, key, row_version, due_at, attempts, next_attempt_at, last_error, age_from)
+  VALUES (fail.kind, fail.key, fail.row_version, fail.due_at, cost, now() + backoff, left(cause, 1000), fail.age_from)
   ON CONFLICT (kind, key) DO UPDATE SET
     row_version     = excluded.row_version,
     due_at          = CASE WHEN f.row_version = excluded.row_version THEN f.due_at ELSE excluded.due_at END,
@@ -24,7 +24,8 @@ BEGIN
                         THEN least(backoff * 2 ^ least(f.attempts, 20), greatest(backoff, '5 minutes'))
                         ELSE backoff END,
     last_error      = excluded.last_error,
-    failed_at       = now()
+    failed_at       = now(),
+    age_from        = excluded.age_from
   WHERE NOT f.row_version = excluded.row_version OR f.next_attempt_at <= now()
   RETURNING attempts INTO tried;
   IF NOT FOUND THEN
