@@ -14,7 +14,9 @@ func roleFor(method, path string) string {
 		return "anyone"
 	case method == http.MethodGet && !strings.HasSuffix(path, "/preview-links"):
 		return "viewer"
-	case area == "news" || area == "releases" || area == "authors" || area == "channels":
+	case method == http.MethodDelete && strings.HasSuffix(path, "/revisions"):
+		return "operator"
+	case area == "news" || area == "articles" || area == "releases" || area == "authors" || area == "channels":
 		return "editor"
 	}
 	return "operator"

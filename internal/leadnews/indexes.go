@@ -23,6 +23,7 @@ func (i index) name() string { return i.table + "_presstime_" + i.purpose }
 var indexes = []index{
 	// The publishing queue. A NULL publish_time is due at once, so it sorts first.
 	{table: "wm_news", purpose: "due", definition: "(coalesce(publish_time, '-infinity'), id) INCLUDE (publish_time) WHERE status IN (4, 8)"},
+	{table: "wm_news", purpose: "down", definition: "(article_id) WHERE enable = 0"},
 	{table: "wm_news", purpose: "article", definition: "(article_id) WHERE article_id IS NOT NULL"},
 	{table: "ap_author", purpose: "user", definition: "(wm_user_id, id)"},
 	// The API's news by status, but for the published, which the primary key serves. The coalesce also

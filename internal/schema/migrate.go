@@ -66,7 +66,27 @@ func Migrate(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger
 	if err := callIfAllowed(ctx, db, "presstime.notice_restore()"); err != nil {
 		return out, err
 	}
+	if err := out.hideDisabled(ctx, db); err != nil {
+		return out, err
+	}
 	return out, leadnews.CatchUpSequences(ctx, db, out.Layout, log)
+}
+
+// hideDisabled lists the articles that only their news's enable hides, and has the sinks remove any copy of one.
+func (out *Outcome) hideDisabled(ctx context.Context, db *sqlx.DB) error {
+	if !out.Target.HasArticles() {
+		return nil
+	}
+	missed, err := MissedTakedowns(ctx, db)
+	if out.Warnings = append(out.Warnings, missed...); err != nil || len(missed) == 0 {
+		return err
+	}
+	_, err = db.ExecContext(ctx, `
+		SELECT presstime.queue_resyncs(presstime.still_up(ARRAY(
+		  SELECT n.article_id::bigint FROM wm_news n
+		  WHERE n.enable = 0 AND NOT EXISTS (SELECT FROM presstime.still_public p WHERE p.article_id = n.article_id)
+		    AND EXISTS (SELECT FROM presstime.kind k JOIN presstime.copy c USING (kind) WHERE c.article_id = n.article_id))), true)`)
+	return err
 }
 
 // leaveAlone is all that this program does with the schema of a later release.
@@ -125,10 +145,6 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 		if _, err := db.ExecContext(ctx, `SELECT presstime.note_reviews()`); err != nil {
 			return fmt.Errorf("note the news that is in review: %w", err)
 		}
-		missed, err := MissedTakedowns(ctx, db)
-		if out.Warnings = append(out.Warnings, missed...); err != nil {
-			return err
-		}
 	}
 	if len(out.Restored) > 0 && out.Stored.Finished == 0 {
 		out.Warnings = append(out.Warnings, "What was dropped before this upgrade has lost its grants. Run sql/grants.sql again, and any grants of your own.")
@@ -148,10 +164,6 @@ func (out *Outcome) catchUpSinks(ctx context.Context, db *sqlx.DB) error {
 			WITH left_over AS (DELETE FROM presstime.change RETURNING *)
 			SELECT presstime.note_change(what, article_ids, was_shown, edited, dates, news_ids) FROM (TABLE left_over ORDER BY seq) in_order`)
 		out.Warnings = append(out.Warnings, "Pages and search may have missed changes meanwhile. They will remove what is hidden; `poller resync` has them write the rest.")
-	} else if out.Target.HasArticles() {
-		queue = append(queue, `SELECT presstime.queue_resyncs(ARRAY(
-			SELECT n.article_id::bigint FROM wm_news n
-			WHERE n.enable = 0 AND presstime.is_up(n.article_id) AND EXISTS (SELECT FROM presstime.copy c WHERE c.article_id = n.article_id AND c.paths <> '{}')), true)`)
 	}
 	if out.Target.HasArticles() && out.Stored.HasArticles() && out.Target.Zone != out.Stored.Zone {
 		// A date with no zone has moved by the difference, which is at most 26 hours.

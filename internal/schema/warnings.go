@@ -30,7 +30,7 @@ func InheritedGrants(ctx context.Context, db *sqlx.DB) ([]string, error) {
 }
 
 // MissedTakedowns warns of articles that were taken down to no effect, as before the trigger was
-// installed or while it was away. It reads all of wm_news.
+// installed or while it was away.
 func MissedTakedowns(ctx context.Context, db *sqlx.DB) ([]string, error) {
 	var ids pq.StringArray
 	if err := db.GetContext(ctx, &ids, `

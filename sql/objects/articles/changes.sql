@@ -112,7 +112,7 @@ BEGIN
   )
   SELECT ARRAY(SELECT id FROM stored WHERE type IS NULL AND may_differ),
          ARRAY(SELECT id FROM stored WHERE switched AND coalesce(type, '') NOT IN ('article.up', 'article.down')),
-         EXISTS (SELECT FROM events WHERE type <> 'article.published')
+         EXISTS (SELECT FROM events WHERE type IN ('article.down', 'article.up'))
   INTO unannounced, switched, urgent;
 
   -- With no event, pages and search may still have a date to note, and the consumers of leadnews keep switches of their own.

@@ -30,7 +30,8 @@ BEGIN
   batch := ARRAY(SELECT n FROM presstime.check_news(ids, max_age, drained_at) n);
   SELECT count(*) INTO failed FROM unnest(batch) n
   WHERE CASE WHEN n.problem IS NOT NULL THEN
-    presstime.fail('publish', n.id::text, n.row_version, n.due_at, n.problem, CASE WHEN n.too_old THEN 1 ELSE max_attempts END, backoff) END;
+    presstime.fail('publish', n.id::text, n.row_version, n.due_at, n.problem, CASE WHEN n.too_old THEN 1 ELSE max_attempts END, backoff,
+                   age_from => CASE WHEN n.too_old THEN n.age_from END) END;
 
   -- 3. Write the others, and record them as done.
   lateness := presstime.write_articles(poller, ARRAY(SELECT n FROM unnest(batch) n WHERE n.problem IS NULL));
