@@ -13,6 +13,8 @@ import (
 	"github.com/presstime/presstime/pkg/devstack"
 )
 
+const apiSecret = "a-secret-for-benchmarks"
+
 func measureAPI(b *bench) {
 	s := b.newSite()
 	published, scheduled := b.rows(1_000_000), b.rows(10_000)
@@ -54,10 +56,10 @@ type apiClient struct {
 
 func (s *site) startAPI() apiClient {
 	listen := must(devstack.FreeAddr())
-	process := s.start("api", "--listen", listen, "--api-tokens", "bench:editor:bench")
+	process := s.start("api", "--listen", listen, "--api-tokens", "bench:editor:"+apiSecret)
 	api := apiClient{s, &http.Client{Jar: must(cookiejar.New(nil)), Timeout: time.Minute}, "http://" + listen}
 	for {
-		if response, err := api.http.PostForm(api.base+"/signin", url.Values{"token": {"bench"}}); err == nil {
+		if response, err := api.http.PostForm(api.base+"/signin", url.Values{"token": {apiSecret}}); err == nil {
 			check(response.Body.Close())
 			if response.StatusCode == http.StatusOK {
 				return api
@@ -76,7 +78,7 @@ func (a apiClient) get(path string) []byte { return a.call(http.MethodGet, path)
 
 func (a apiClient) call(method, path string) []byte {
 	request := must(http.NewRequestWithContext(a.ctx, method, a.base+path, nil))
-	request.Header.Set("Authorization", "Bearer bench")
+	request.Header.Set("Authorization", "Bearer "+apiSecret)
 	response, err := a.http.Do(request)
 	check(err)
 	defer func() { check(response.Body.Close()) }()

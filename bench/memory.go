@@ -218,7 +218,7 @@ func (a apiClient) atOnce(n, want int, request, body string) {
 	for range n {
 		requests.Go(func() {
 			r := must(http.NewRequestWithContext(a.ctx, method, a.base+path, strings.NewReader(body)))
-			r.Header.Set("Authorization", "Bearer bench")
+			r.Header.Set("Authorization", "Bearer "+apiSecret)
 			r.Header.Set("Idempotency-Key", rand.Text())
 			r.Header.Set("Content-Type", "application/x-www-form-urlencoded") // the API takes JSON under any type
 			response, err := a.http.Do(r)

@@ -1,20 +1,58 @@
--- Least privilege for the poller, the api and a reader of the views. Run it after `poller migrate`,
--- and again after an upgrade or a change of layout, as a user who may create roles and owns the tables. Then:
+-- Least privilege for the poller, the api and a reader of the views. Run it with psql after `poller migrate`,
+-- and again after an upgrade or a change of layout, as the user who ran that. It does all or nothing. Then:
 --   CREATE USER grafana PASSWORD '...' IN ROLE presstime_reader;
+\set ON_ERROR_STOP on
+BEGIN;
+
 DO $$
 DECLARE
-  name text;
+  owner   regrole;
+  missing text;
 BEGIN
-  FOREACH name IN ARRAY '{presstime_poller, presstime_api, presstime_reader}'::text[] LOOP
-    IF to_regrole(name) IS NULL THEN
-      EXECUTE format('CREATE ROLE %I', name);
+  IF to_regclass('presstime.installation') IS NULL THEN
+    RAISE 'the database % has no Presstime schema of this version', current_database() USING HINT = 'Run `poller migrate` first.';
+  END IF;
+  -- A GRANT that is not this user's to give is only a warning to PostgreSQL.
+  SELECT role INTO owner
+  FROM (SELECT relowner, 'view ' || relname FROM pg_class WHERE relnamespace = 'presstime'::regnamespace
+        UNION ALL
+        SELECT proowner, 'function ' || proname FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace) object (role, name)
+  WHERE name IN (SELECT name FROM presstime.definition) AND NOT pg_has_role(role, 'USAGE');
+  IF FOUND THEN
+    RAISE 'Presstime''s schema belongs to %, and % cannot grant the use of it', owner, current_user USING HINT = 'Run this as that role.';
+  END IF;
+
+  SELECT string_agg(format('CREATE ROLE %I;', name), ' ') INTO missing
+  FROM unnest('{presstime_poller, presstime_api, presstime_reader}'::text[]) name WHERE to_regrole(name) IS NULL;
+  BEGIN
+    EXECUTE coalesce(missing, '');
+  EXCEPTION WHEN insufficient_privilege THEN
+    RAISE '% may not create roles', current_user USING HINT = format('Have an administrator run this, and then try again: %s', missing);
+  END;
+END
+$$;
+
+-- The schemas. That of the business tables is often public, which is an administrator's and open to all already.
+DO $$
+DECLARE
+  need record;
+BEGIN
+  FOR need IN
+    SELECT 'presstime'::regnamespace AS schema, unnest('{presstime_poller, presstime_api, presstime_reader}'::text[]) AS role
+    UNION
+    SELECT relnamespace, unnest('{presstime_poller, presstime_api}'::text[]) FROM presstime.installation i JOIN pg_class c ON c.oid = ANY (i.tables::regclass[])
+  LOOP
+    IF has_schema_privilege(need.schema, 'USAGE WITH GRANT OPTION') THEN
+      EXECUTE format('GRANT USAGE ON SCHEMA %s TO %I', need.schema, need.role);
+    ELSIF NOT has_schema_privilege(need.role, need.schema, 'USAGE') THEN
+      RAISE '% cannot grant the use of the schema %', current_user, need.schema USING HINT = format(
+        'Have its owner run this, and then try again: GRANT USAGE ON SCHEMA %s TO %I WITH GRANT OPTION;', need.schema, current_user);
     END IF;
   END LOOP;
 END
 $$;
 
--- All three read the views. The reader does nothing else.
-GRANT USAGE ON SCHEMA presstime TO presstime_poller, presstime_api, presstime_reader;
+-- All three read the views. The reader does nothing else, and they withhold from it what may be of an article that is not out.
 GRANT SELECT ON presstime.dashboard, presstime.jobs, presstime.history, presstime.pollers, presstime.deliveries, presstime.still_public,
   presstime.upcoming, presstime.schema_version, presstime.installation, presstime.definition TO presstime_poller, presstime_api, presstime_reader;
 
@@ -51,36 +89,51 @@ GRANT SELECT ON presstime.event, presstime.delivery, presstime.schedule, pressti
 GRANT SELECT, INSERT ON presstime.audit TO presstime_api;
 GRANT SELECT, INSERT, DELETE ON presstime.signed_out TO presstime_api;
 
--- Articles, if the installation has them. Neither program deletes a business row.
+-- The business tables, if the installation has articles. Neither program deletes a row of them, and the api cannot write
+-- what readers see: that is left to the poller and the takedown trigger. wm_user has the platform's passwords.
 DO $$
 DECLARE
-  installed presstime.installation := (SELECT i FROM presstime.installation i);
-  name      text;
+  need record;
 BEGIN
-  IF installed.layout = '' THEN
-    RETURN;
-  ELSIF installed.layout = 'wm' THEN -- The accounts are the platform's, and have its passwords.
-    GRANT SELECT (id, name) ON wm_user TO presstime_poller, presstime_api;
-  ELSE
-    GRANT SELECT ON ap_author TO presstime_poller, presstime_api;
-    GRANT INSERT ON ap_author TO presstime_api;
-  END IF;
-  FOR name IN SELECT DISTINCT relnamespace::regnamespace::text FROM pg_class
-              WHERE oid = ANY (ARRAY['wm_news', 'ap_article', 'ap_article_config', 'ap_article_content', installed.channel_table,
-                                     CASE installed.layout WHEN 'wm' THEN 'wm_user' ELSE 'ap_author' END]::regclass[]) LOOP
-    EXECUTE format('GRANT USAGE ON SCHEMA %s TO presstime_poller, presstime_api', name);
+  FOR need IN
+    SELECT c.oid::regclass AS relation, 'presstime_' || program AS role, privilege, columns
+    FROM presstime.installation i, LATERAL (VALUES
+      ('{poller, api}'::text[], 'SELECT', NULL::text[], ARRAY['wm_news', 'ap_article', 'ap_article_config', 'ap_article_content', 'ap_author', i.channel_table]),
+      ('{poller, api}', 'SELECT', '{id, name}', '{wm_user}'),
+      ('{poller}', 'UPDATE', '{status, article_id, enable}', '{wm_news}'),
+      ('{poller}', 'INSERT', NULL, '{ap_article, ap_article_config, ap_article_content}'),
+      ('{poller}', 'UPDATE', NULL, '{ap_article, ap_article_config, ap_article_content}'),
+      ('{api}', 'INSERT', NULL, ARRAY['wm_news', 'ap_author', i.channel_table]),
+      ('{api}', 'UPDATE', NULL, '{wm_news}')
+    ) wanted (programs, privilege, columns, names), unnest(programs) program, pg_class c
+    WHERE c.oid = ANY (i.tables::regclass[]) AND c.relname = ANY (names)
+  LOOP
+    IF has_any_column_privilege(need.relation, need.privilege || ' WITH GRANT OPTION') THEN
+      EXECUTE format('GRANT %s %s ON %s TO %I', need.privilege, '(' || array_to_string(need.columns, ', ') || ')', need.relation, need.role);
+    END IF;
+    IF NOT coalesce((SELECT bool_and(has_column_privilege(need.role, need.relation, name, need.privilege)) FROM unnest(need.columns) name),
+                    has_table_privilege(need.role, need.relation, need.privilege)) THEN
+      RAISE '% cannot grant % on %', current_user, need.privilege, need.relation USING HINT = format(
+        'Have its owner run this, and then try again: GRANT %s ON %s TO %I WITH GRANT OPTION;',
+        concat_ws(' ', need.privilege, '(' || array_to_string(need.columns, ', ') || ')'), need.relation, current_user);
+    END IF;
   END LOOP;
-  EXECUTE format('GRANT SELECT ON %I TO presstime_poller; GRANT SELECT, INSERT ON %1$I TO presstime_api', installed.channel_table);
-  GRANT SELECT ON wm_news, ap_article, ap_article_config, ap_article_content,
-    presstime.takedown, presstime.due_news, presstime.due_takedowns, presstime.visible_articles,
+END
+$$;
+
+-- Presstime's own part of articles.
+DO $$
+BEGIN
+  IF (SELECT layout FROM presstime.installation) = '' THEN
+    RETURN;
+  END IF;
+  GRANT SELECT ON presstime.takedown, presstime.due_news, presstime.due_takedowns, presstime.visible_articles,
     presstime.byline, presstime.news_channel TO presstime_poller, presstime_api;
   GRANT SELECT ON presstime.release, presstime.release_member, presstime.held_news, presstime.due_releases, presstime.in_review,
     presstime.correction, presstime.revision TO presstime_poller, presstime_api;
   GRANT SELECT ON presstime.releases, presstime.release_members, presstime.missed TO presstime_poller, presstime_api, presstime_reader;
   GRANT EXECUTE ON FUNCTION presstime.new_ids TO presstime_poller, presstime_api;
 
-  GRANT UPDATE (status, article_id, enable) ON wm_news TO presstime_poller;
-  GRANT INSERT, UPDATE ON ap_article, ap_article_config, ap_article_content TO presstime_poller;
   GRANT UPDATE, DELETE ON presstime.takedown, presstime.release, presstime.in_review TO presstime_poller;
   GRANT INSERT, DELETE ON presstime.revision TO presstime_poller;
   GRANT DELETE ON presstime.correction TO presstime_poller;
@@ -88,11 +141,9 @@ BEGIN
   GRANT SELECT ON presstime.takedown_jobs TO presstime_poller;
   GRANT EXECUTE ON FUNCTION presstime.forget_addresses TO presstime_poller;
 
-  -- The api cannot write what readers see: that is left to the poller and the takedown trigger.
-  GRANT INSERT, UPDATE ON wm_news TO presstime_api;
   GRANT SELECT ON presstime.publish_jobs, presstime.takedown_jobs, presstime.article TO presstime_api;
   GRANT SELECT, INSERT, UPDATE ON presstime.idempotency, presstime.correction TO presstime_api;
-  GRANT SELECT, INSERT, DELETE ON presstime.preview_link TO presstime_api;
+  GRANT SELECT, INSERT, UPDATE (maker), DELETE ON presstime.preview_link TO presstime_api;
   GRANT EXECUTE ON FUNCTION presstime.schedule_takedown, presstime.cancel_takedown, presstime.create_release, presstime.move_release,
     presstime.change_release, presstime.add_to_release, presstime.remove_from_release, presstime.cancel_release TO presstime_api;
 END
@@ -100,3 +151,5 @@ $$;
 
 -- So that `poller migrate` can restore these grants with a view or function that was dropped.
 DO $$ BEGIN PERFORM presstime.remember_grants(); END $$;
+
+COMMIT;

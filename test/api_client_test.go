@@ -12,8 +12,8 @@ import (
 	"github.com/presstime/presstime/pkg/devstack"
 )
 
-// Each role's secret is its name after "secret:".
-const apiTokens = "wall:viewer:secret:viewer,city-desk:editor:secret:editor,on-call:operator:secret:operator"
+// Each role's secret is its name after "a-test-secret:".
+const apiTokens = "wall:viewer:a-test-secret:viewer,city-desk:editor:a-test-secret:editor,on-call:operator:a-test-secret:operator"
 
 // apiServer is a running `api`.
 type apiServer struct {
@@ -66,7 +66,7 @@ func (a *apiServer) send(request, body string, headers ...string) apiAnswer {
 
 func (a *apiServer) as(role, request, body string, headers ...string) apiAnswer {
 	a.t.Helper()
-	return a.send(request, body, append(headers, "Authorization", "Bearer secret:"+role)...)
+	return a.send(request, body, append(headers, "Authorization", "Bearer a-test-secret:"+role)...)
 }
 
 // want checks the status, and that the body has each of the parts.

@@ -10,7 +10,7 @@ import (
 func TestAPIDoesNotStartWithoutGoodTokens(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)
-	for tokens, cause := range map[string]string{"": "PRESSTIME_API_TOKENS", "desk:hush:editor": "unknown role"} {
+	for tokens, cause := range map[string]string{"": "PRESSTIME_API_TOKENS", "desk:hush:editor": "unknown role", "x:operator:hush": "under 16 characters"} {
 		output, code := finish(t, start(t, "api", in.env, "--listen", freeAddr(t), "--api-tokens", tokens))
 		if code == 0 || !strings.Contains(output, cause) || strings.Contains(output, "hush") {
 			t.Errorf("%q: exit code %d: %s", tokens, code, output)

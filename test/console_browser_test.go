@@ -155,7 +155,7 @@ func writeAndApprove(in *installation, b browser, site string) {
 		chromedp.SendKeys(chromedp.ID("userId"), "City"), chromedp.SendKeys(chromedp.ID("channelId"), "City"))
 	b.await(`(fetch("/signout", {method: "POST"}).then(() => window.out = true), window.out === true)`)
 	b.follow("#title")
-	b.do(chromedp.SendKeys(chromedp.ID("token"), "secret:editor"))
+	b.do(chromedp.SendKeys(chromedp.ID("token"), "a-test-secret:editor"))
 	b.follow("#token")
 	b.awaitText("#content", "High at six.")
 	id := in.value(`SELECT id FROM wm_news WHERE title = 'Tide tables'`)

@@ -24,7 +24,7 @@ import (
 
 func (b browser) signIn(site, role string) {
 	b.t.Helper()
-	b.do(chromedp.Navigate(site+"/signin"), chromedp.SendKeys(chromedp.ID("token"), "secret:"+role))
+	b.do(chromedp.Navigate(site+"/signin"), chromedp.SendKeys(chromedp.ID("token"), "a-test-secret:"+role))
 	b.follow("#token")
 }
 

@@ -25,7 +25,7 @@ func (a *apiServer) postForm(path, form string, headers ...string) apiAnswer {
 
 func (a *apiServer) signIn(role string) consoleUser {
 	a.t.Helper()
-	cookie, _, _ := strings.Cut(a.postForm("/signin", "token=secret:"+role).want(http.StatusSeeOther).header.Get("Set-Cookie"), ";")
+	cookie, _, _ := strings.Cut(a.postForm("/signin", "token=a-test-secret:"+role).want(http.StatusSeeOther).header.Get("Set-Cookie"), ";")
 	return consoleUser{a, cookie}
 }
 
@@ -59,7 +59,7 @@ func TestConsoleLetsInOnlyItsOwnUsersAndForms(t *testing.T) {
 	}
 	api.postForm("/signin", "token=wrong").want(http.StatusUnauthorized, "not a token").lacks("wrong")
 	for next, want := range map[string]string{"/news/1": "/news/1", "//example.com": "/", `/\example.com`: "/", `/#/../\example.com`: "/", "https://example.com": "/", "/\t/example.com": "/"} {
-		header := api.postForm("/signin", "token=secret:viewer&next="+url.QueryEscape(next), "X-Forwarded-Proto", "https").header
+		header := api.postForm("/signin", "token=a-test-secret:viewer&next="+url.QueryEscape(next), "X-Forwarded-Proto", "https").header
 		if cookie := header.Get("Set-Cookie"); header.Get("Location") != want || !strings.Contains(cookie, "HttpOnly; Secure; SameSite=Lax") || strings.Contains(cookie, "secret") {
 			t.Errorf("signing in for %q: %v", next, header)
 		}

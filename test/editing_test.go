@@ -144,9 +144,9 @@ func TestNothingTypedInTheEditorIsLost(t *testing.T) {
 	page = user.post("/news/new", fill(page, "covers", "", "publishTime", "2020-01-01T09:00")).want(422, append(kept, "has already passed")...)
 	page = api.postForm("/news/new", fill(page, "publishTime", "2090-01-01T09:00")).want(401, append(kept, `action="/news/new"`)...)
 	page = api.postForm("/news/new", fill(page, "token", "wrong")).want(401, kept...).lacks("wrong")
-	page = api.postForm("/news/new", fill(page, "token", "secret:viewer")).want(403, kept...).lacks("secret:viewer")
+	page = api.postForm("/news/new", fill(page, "token", "a-test-secret:viewer")).want(403, kept...).lacks("a-test-secret:viewer")
 	for range 2 { // a double click
-		wantText(t, api.postForm("/news/new", fill(page, "token", "secret:editor")).want(http.StatusSeeOther).header.Get("Set-Cookie"), "presstime_session=")
+		wantText(t, api.postForm("/news/new", fill(page, "token", "a-test-secret:editor")).want(http.StatusSeeOther).header.Get("Set-Cookie"), "presstime_session=")
 	}
 	in.expect("1 3 2 2090 1", `SELECT concat_ws(' ', count(*), min(json_array_length(content::json)), min(user_id), extract(year FROM min(publish_time)),
 	                                            (SELECT count(*) FROM ap_channel WHERE name = 'Night')) FROM wm_news`)

@@ -2,6 +2,7 @@ package test
 
 import (
 	"net/url"
+	"strings"
 	"sync"
 	"testing"
 
@@ -28,7 +29,7 @@ func (in *installation) grantWith(path string) map[string]string {
 	in.t.Helper()
 	granting.Lock()
 	defer granting.Unlock()
-	in.exec(readFile(in.t, path))
+	in.exec(strings.Replace(readFile(in.t, path), `\set ON_ERROR_STOP on`, "", 1)) // which is for psql
 	urls := map[string]string{}
 	for _, role := range []string{"poller", "api", "reader"} {
 		user := dbtest.UniqueName()

@@ -126,7 +126,7 @@ schedules:
 		ctx, cancel := context.WithTimeout(t.Context(), 700*time.Millisecond)
 		r, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+api.listen+"/v1/news", strings.NewReader(draftWith("")))
 		must(t, err)
-		r.Header.Set("Authorization", "Bearer secret:editor")
+		r.Header.Set("Authorization", "Bearer a-test-secret:editor")
 		if response, err := http.DefaultClient.Do(r); err == nil {
 			must(t, response.Body.Close())
 			if response.StatusCode != http.StatusServiceUnavailable {

@@ -18,7 +18,7 @@ import (
 
 type flags struct {
 	Listen         string `default:"127.0.0.1:8080" help:"Serve the console, the API, /healthz, /readyz and /metrics here."`
-	APITokens      string `name:"api-tokens" placeholder:"NAME:ROLE:SECRET,..." help:"Who may come in. ROLE is viewer (reads), editor (also changes news) or operator (everything)."`
+	APITokens      string `name:"api-tokens" placeholder:"NAME:ROLE:SECRET,..." help:"Who may come in. ROLE is viewer (reads), editor (also changes news) or operator (everything). SECRET has 16 characters or more."`
 	MaxConnections int    `default:"10" help:"The most connections to the database."`
 
 	program.Flags

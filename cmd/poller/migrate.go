@@ -57,6 +57,9 @@ func (c *migrateCommand) Run(ctx context.Context, flags *program.Flags) error {
 	}
 	defer func() { _ = db.Close() }()
 	outcome, err := schema.Migrate(ctx, db.DB, request, flags.Logger())
+	if notice := outcome.TakenBack(); notice != "" { // also if a later step has failed
+		fmt.Println(notice)
+	}
 	if err != nil {
 		return err
 	}

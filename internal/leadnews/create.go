@@ -18,11 +18,11 @@ var tableDefinitions = template.Must(template.ParseFS(presstimesql.Schema, "tabl
 const homeSQL = `SELECT name FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, row_number)
                  WHERE name <> 'presstime' AND name !~ '^pg_' ORDER BY row_number LIMIT 1`
 
-// CreateMissing creates the tables of the layout that no schema has, and changes the transaction's
-// search path to do so. Their ids start at a billion: above imported auto-increment ids, and far below snowflake ids.
-func (c Catalog) CreateMissing(ctx context.Context, tx *sqlx.Tx, layout Layout) error {
+// CreateMissing creates the tables of the layout that no schema has, and returns their names. It changes the
+// transaction's search path to find them. Their ids start at a billion: above imported auto-increment ids, and far below snowflake ids.
+func (c Catalog) CreateMissing(ctx context.Context, tx *sqlx.Tx, layout Layout) (created []string, err error) {
 	if _, err := tx.ExecContext(ctx, `SELECT set_config('search_path', quote_ident(name), true) FROM (`+homeSQL+`) home`); err != nil {
-		return err
+		return nil, err
 	}
 	for _, want := range layout.shapes() {
 		name := want.name
@@ -35,11 +35,12 @@ func (c Catalog) CreateMissing(ctx context.Context, tx *sqlx.Tx, layout Layout) 
 		}
 		var sql strings.Builder
 		if err := tableDefinitions.ExecuteTemplate(&sql, file, layout); err != nil {
-			return err
+			return nil, err
 		}
 		if _, err := tx.ExecContext(ctx, sql.String()); err != nil {
-			return fmt.Errorf("create the table %s: %w", name, err)
+			return nil, fmt.Errorf("create the table %s: %w", name, err)
 		}
+		created = append(created, name)
 	}
-	return nil
+	return created, nil
 }

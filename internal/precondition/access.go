@@ -45,7 +45,7 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs("", "SELECT INSERT UPDATE", "presstime.kind presstime.replaced"),
 		needs("", "SELECT INSERT", "presstime.done presstime.event"),
 		needs("", "SELECT", "presstime.home presstime.processes presstime.pollers presstime.dashboard presstime.unattended_kinds presstime.clock_faults presstime.tally"),
-		needs("", "EXECUTE", "business_path timezone hint is_paused is_copy in_force may_work wanted takes own_event fail clear_failures attempts failure_state require_visible dashboard_rows run_lock held_locks interruption"),
+		needs("", "EXECUTE", "business_path timezone hint is_paused is_copy in_force may_work wanted takes own_event fail clear_failures attempts failure_state require_visible sees_unpublished shown_error dashboard_rows run_lock held_locks interruption"),
 		needs(schema.Deadline, "SELECT INSERT UPDATE", "presstime.deadline"),
 		needs(schema.Deadline, "EXECUTE", "probe_deadline expire estimate_rows from_epoch last_before_months key_parts read_due unreadable_due "+sessions),
 		needs(schema.Schedule, "SELECT INSERT UPDATE", "presstime.schedule"),

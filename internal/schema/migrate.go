@@ -38,6 +38,8 @@ type Outcome struct {
 
 	Restored []string // definitions that were missing or had been changed
 	Warnings []string
+
+	takenBack []inheritedGrant
 }
 
 // Migrate creates, upgrades or repairs the schema. It changes nothing if it cannot adopt the
@@ -118,6 +120,11 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 	case len(problems) > 0:
 		out.Warnings = append(out.Warnings, "`poller check` fails until this is mended:\n"+dberror.Script(problems))
 	}
+	if len(out.takenBack) > 0 { // the definitions were recorded with those grants
+		if err := RememberGrants(ctx, db); err != nil {
+			return err
+		}
+	}
 	if slices.Contains(out.Restored, describe("trigger presstime_follow_enable")) {
 		missed, err := MissedTakedowns(ctx, db)
 		if out.Warnings = append(out.Warnings, missed...); err != nil {
@@ -172,11 +179,15 @@ func (out *Outcome) apply(ctx context.Context, db *sqlx.DB, plan *Plan, log *slo
 	if err != nil {
 		return err
 	}
-	if err := transact(ctx, db, func(tx *sqlx.Tx) error { return plan.begin(ctx, tx, version) }); err != nil {
+	if err := out.create(ctx, db, version == 0, func(tx *sqlx.Tx) ([]string, error) { return plan.begin(ctx, tx, version) }); err != nil {
 		return err
 	}
 	plan.Adopted = true
 	if _, err := migrations.Up(ctx); err != nil {
+		return err
+	}
+	// Each migration has committed by itself, and the indexes may take long.
+	if err := out.create(ctx, db, false, func(*sqlx.Tx) ([]string, error) { return nil, nil }); err != nil {
 		return err
 	}
 	if err := leadnews.BuildIndexes(ctx, db, plan.Layout, log); err != nil {
@@ -185,40 +196,40 @@ func (out *Outcome) apply(ctx context.Context, db *sqlx.DB, plan *Plan, log *slo
 	if plan.Tables, err = leadnews.ReadCatalog(ctx, db); err != nil {
 		return err
 	}
-	if err := transact(ctx, db, func(tx *sqlx.Tx) (err error) {
+	if err := out.create(ctx, db, false, func(tx *sqlx.Tx) (_ []string, err error) {
 		if out.Restored, err = plan.define(ctx, tx); err != nil {
-			return err
+			return nil, err
 		}
-		return plan.finish(ctx, tx)
+		return nil, plan.finish(ctx, tx)
 	}); err != nil || plan.Target.HasArticles() || !plan.Stored.HasArticles() {
 		return err
 	}
 	return dropAddedIndexes(ctx, db)
 }
 
-// begin makes the tables that no migration does. A new installation gets its settings with them.
-func (p Plan) begin(ctx context.Context, tx *sqlx.Tx, version int64) error {
+// begin makes the tables that no migration does, and returns the business tables among them. A new installation gets its settings with them.
+func (p Plan) begin(ctx context.Context, tx *sqlx.Tx, version int64) (created []string, err error) {
 	script := bookkeepingSQL
 	if version == 0 {
 		script += string(must(presstimesql.Schema.ReadFile("baseline.sql"))) + fmt.Sprintf(
 			"INSERT INTO presstime.schema_version (version_id, is_applied) SELECT generate_series(1, %d), true;", baselineVersion)
 	}
 	if _, err := tx.ExecContext(ctx, script); err != nil {
-		return fmt.Errorf("create Presstime's tables: %w", err)
+		return nil, fmt.Errorf("create Presstime's tables: %w", err)
 	}
 	if !p.Adopted {
-		if err := p.Tables.CreateMissing(ctx, tx, p.Layout); err != nil {
-			return err
+		if created, err = p.Tables.CreateMissing(ctx, tx, p.Layout); err != nil {
+			return nil, err
 		}
 	}
 	settings := p.Target
 	if p.Stored.Version > 0 { // it works on as it is until finish, which may never come
 		settings = Settings{p.Stored.Layout, cmp.Or(p.Stored.Zone, p.Target.Zone)}
 	}
-	_, err := tx.ExecContext(ctx, `
+	_, err = tx.ExecContext(ctx, `
 		INSERT INTO presstime.installation (layout, channel_table, timezone) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
 		settings.Name, settings.ChannelTable, settings.Zone)
-	return err
+	return created, err
 }
 
 // finish stores the settings, gives the dashboard its built-in kinds or takes them away, and lets programs start.

@@ -103,23 +103,3 @@ func TestAFirstMigrationNeedsUTF8(t *testing.T) {
 		f.want("0", `SELECT count(*) FROM pg_namespace WHERE nspname = 'presstime'`)
 	}
 }
-
-func TestInheritedGrantsAreNamedWithTheirRemedy(t *testing.T) {
-	f := newEmpty(t)
-	anon, everywhere := f.newRole(), f.newRole()
-	f.exec(`ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO ` + anon + `;
-	        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO ` + everywhere + `;
-	        ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO ` + anon + `;
-	        ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC; CREATE TABLE ap_channel` + channelColumns)
-	warnings := f.migrate(schema.Request{}).Warnings
-	f.says(strings.Join(warnings, "\n"), "public.wm_news", "presstime.event", anon, everywhere)
-	for _, warning := range warnings {
-		_, remedy, _ := strings.Cut(warning, "\n")
-		f.exec(remedy)
-	}
-	f.want("ap_channel", `SELECT string_agg(DISTINCT table_name, ' ') FROM information_schema.table_privileges WHERE grantee IN ('`+anon+`', '`+everywhere+`')`)
-	if left, err := schema.InheritedGrants(t.Context(), f.db.DB); err != nil || len(left) > 0 {
-		t.Errorf("after the remedy: %v, %v", left, err)
-	}
-	f.want("t f", `SELECT concat_ws(' ', has_function_privilege('`+everywhere+`', 'presstime.is_paused(text)', 'EXECUTE'), has_function_privilege('`+anon+`', 'presstime.pause(text)', 'EXECUTE'))`)
-}

@@ -39,15 +39,20 @@ func latestVersion() int64 {
 	return must(goose.NumericComponent(files[len(files)-1]))
 }
 
-var created = regexp.MustCompile(`(?m)^CREATE (TABLE|TYPE|SEQUENCE|FUNCTION|VIEW|TRIGGER) (?:IF NOT EXISTS )?(?:presstime\.)?(\w+)`)
-
-// createdByMigrations names Presstime's own tables and types, and the definitions of version 11, each as in "view jobs".
-var createdByMigrations = sync.OnceValue(func() (names []string) {
+// tablesSQL is all that makes Presstime's own tables.
+func tablesSQL() string {
 	sql := bookkeepingSQL
 	for _, file := range migrationFiles() {
 		sql += string(must(fs.ReadFile(presstimesql.Migrations, file)))
 	}
-	for _, match := range created.FindAllStringSubmatch(sql, -1) {
+	return sql
+}
+
+var created = regexp.MustCompile(`(?m)^CREATE (TABLE|TYPE|SEQUENCE|FUNCTION|VIEW|TRIGGER) (?:IF NOT EXISTS )?(?:presstime\.)?(\w+)`)
+
+// createdByMigrations names Presstime's own tables and types, and the definitions of version 11, each as in "view jobs".
+var createdByMigrations = sync.OnceValue(func() (names []string) {
+	for _, match := range created.FindAllStringSubmatch(tablesSQL(), -1) {
 		names = append(names, strings.ToLower(match[1])+" "+match[2])
 	}
 	return names

@@ -28,13 +28,13 @@ FROM presstime.release_jobs;
 COMMENT ON VIEW presstime.release_counts IS 'The part of dashboard that is releases.';
 
 CREATE OR REPLACE VIEW presstime.releases AS
-SELECT r.id, r.name, r.due_at, r.state, r.closed_at,
+SELECT r.id, CASE WHEN presstime.sees_unpublished() THEN r.name END AS name, r.due_at, r.state, r.closed_at,
        (SELECT count(*) FROM presstime.release_member m WHERE m.release_id = r.id) AS members,
        (SELECT count(*) FROM presstime.release_problems(r.id) WHERE r.state = 'open') AS problems
 FROM presstime.release r;
 COMMENT ON VIEW presstime.releases IS 'Every release, until the retention ends for one that is closed.';
 COMMENT ON COLUMN presstime.releases.id IS 'Its key in jobs and history.';
-COMMENT ON COLUMN presstime.releases.name IS 'What editors call it.';
+COMMENT ON COLUMN presstime.releases.name IS 'What editors call it. NULL if it is withheld from this role.';
 COMMENT ON COLUMN presstime.releases.due_at IS 'Its time.';
 COMMENT ON COLUMN presstime.releases.state IS 'open, published or cancelled.';
 COMMENT ON COLUMN presstime.releases.closed_at IS 'When it was published or cancelled.';

@@ -16,7 +16,7 @@ SELECT e.article_id, e.id AS event_id, e.type AS event_type, d.kind, d.state, e.
 FROM presstime.event e, LATERAL (
   SELECT kind, CASE WHEN last_error IS NULL THEN 'due' ELSE presstime.failure_state(next_attempt_at) END AS state,
          attempts, CASE WHEN last_error IS NOT NULL THEN next_attempt_at END AS next_attempt_at,
-         last_error, NULL::timestamptz AS done_at
+         presstime.shown_error(last_error) AS last_error, NULL::timestamptz AS done_at
   FROM presstime.delivery WHERE event_id = e.id
   UNION ALL
   -- Columns with no name would be printed differently after a dump and restore, and so count as changed.

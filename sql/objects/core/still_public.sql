@@ -7,7 +7,7 @@ SELECT e.article_id,
        d.kind,
        d.due_at AS since,
        CASE WHEN d.last_error IS NULL THEN 'due' ELSE presstime.failure_state(d.next_attempt_at) END AS state,
-       d.last_error
+       presstime.shown_error(d.last_error) AS last_error
 FROM presstime.delivery d
 JOIN presstime.event e ON e.id = d.event_id
 WHERE d.removal AND d.kind IN (SELECT kind FROM presstime.kind WHERE keeps_copies)

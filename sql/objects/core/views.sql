@@ -4,15 +4,17 @@ CREATE OR REPLACE FUNCTION presstime.finite(t timestamptz) RETURNS timestamptz I
   RETURN CASE WHEN t > '9999-12-30Z' THEN '9999-12-30Z' WHEN t < '0001-01-03Z' THEN '0001-01-03Z' ELSE t END;
 COMMENT ON FUNCTION presstime.finite IS 'The nearest time that JSON can carry. Imported rows may hold infinity.';
 
+-- Deliveries come in two parts, so that asking for those with an error does not read the backlog.
 CREATE OR REPLACE VIEW presstime.jobs AS
 {{- if .HasArticles}}
-SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.publish_jobs UNION ALL
-SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.takedown_jobs UNION ALL
-SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.release_jobs UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, presstime.shown_error(last_error) AS last_error FROM presstime.publish_jobs UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, presstime.shown_error(last_error) AS last_error FROM presstime.takedown_jobs UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, presstime.shown_error(last_error) AS last_error FROM presstime.release_jobs UNION ALL
 {{- end}}
-SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.deadline_jobs UNION ALL
-SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.schedule_jobs UNION ALL
-SELECT kind, key, state, due_at, attempts, next_attempt_at, last_error FROM presstime.delivery_jobs;
+SELECT kind, key, state, due_at, attempts, next_attempt_at, presstime.shown_error(last_error) AS last_error FROM presstime.deadline_jobs UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, presstime.shown_error(last_error) AS last_error FROM presstime.schedule_jobs UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, presstime.shown_error(last_error) AS last_error FROM presstime.delivery_jobs WHERE last_error IS NOT NULL UNION ALL
+SELECT kind, key, state, due_at, attempts, next_attempt_at, NULL AS last_error FROM presstime.delivery_jobs WHERE last_error IS NULL;
 COMMENT ON VIEW presstime.jobs IS 'Work not yet done. For a deadline rule, only rows in trouble.';
 COMMENT ON COLUMN presstime.jobs.kind IS 'publish, takedown, release, deadline:NAME, schedule:NAME or deliver:SINK.';
 COMMENT ON COLUMN presstime.jobs.key IS 'Which one. For publish and takedown, the news id; for a release, its id.';
@@ -66,7 +68,7 @@ BEGIN ATOMIC
           FROM (SELECT greatest(d.done_at - d.due_at, '0') AS lateness FROM presstime.done d
                 WHERE d.kind = k.kind AND d.done_at > now() - interval '1 hour' AND d.done_at < (TABLE future) AND d.outcome = 'done'
                 ORDER BY d.done_at DESC LIMIT 10000) latest),
-         coalesce(k.last_error, c.last_error)
+         presstime.shown_error(coalesce(k.last_error, c.last_error))
   FROM (SELECT kind, last_error FROM presstime.kind
         UNION ALL SELECT kind, NULL AS last_error FROM presstime.differing_kinds WHERE kind NOT IN (SELECT kind FROM presstime.kind)) k
   LEFT JOIN counts c USING (kind);
@@ -116,7 +118,7 @@ LATERAL (SELECT CASE WHEN k.guard_reason IS NOT NULL THEN k.guard_reason
                      THEN 'it is paused, as this database is a copy or was restored; if the sink''s destination is meant for this database, run `poller resume ' || d.kind || '`'
                 END AS pause_reason,
                 'the file of ' || differing.pollers || ' differs from the definition in force: give every replica the same file, and reload' AS difference) why,
-LATERAL (SELECT coalesce(k.last_error, ahead.fault COLLATE "default") AS pass_error) p,
+LATERAL (SELECT coalesce(presstime.shown_error(k.last_error), ahead.fault COLLATE "default") AS pass_error) p,
 LATERAL (SELECT alone.kind IS NOT NULL AS unattended) u,
 LATERAL (SELECT d.oldest_overdue_seconds > 5 AS behind) b,
 LATERAL (SELECT CASE d.kind WHEN 'publish' THEN news ELSE 0 END AS missed FROM missed) m;

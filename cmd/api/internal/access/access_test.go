@@ -15,22 +15,28 @@ func parse(t *testing.T, text string) Tokens {
 	return tokens
 }
 
+const nobody = " anyone"
+
+func who(u User) string { return u.Name + " " + u.Role.String() }
+
 func TestTokensAreReadAsPeopleWriteThem(t *testing.T) {
-	tokens := parse(t, " 城市 desk : Editor : a:b:c ,\r\nops:operator:xyz\r\nwall:viewer:v=,")
-	for header, want := range map[string]User{
-		"Bearer a:b:c": {"城市 desk", Editor}, "bearer  xyz": {"ops", Operator}, "Bearer v=": {"wall", Viewer},
-		"": {}, "Bearer ": {}, "xyz": {}, "Basic xyz": {}, "Bearer a": {}, "Bearer xy": {}, "Bearer ops:operator:xyz": {},
+	tokens := parse(t, " 城市 desk : Editor : a:b:c:0123456789 ,\r\nops:operator:0123456789abcxyz\r\nwall:viewer:0123456789abcdv=,")
+	for header, want := range map[string]string{
+		"Bearer a:b:c:0123456789": "城市 desk editor", "bearer  0123456789abcxyz": "ops operator", "Bearer 0123456789abcdv=": "wall viewer",
+		"": nobody, "Bearer ": nobody, "0123456789abcxyz": nobody, "Basic 0123456789abcxyz": nobody, "Bearer a": nobody,
+		"Bearer 0123456789abcxy": nobody, "Bearer ops:operator:0123456789abcxyz": nobody,
 	} {
-		if got, ok := tokens.Bearer(header); got != want || ok != (want != User{}) {
-			t.Errorf("%q: got %v, %v", header, got, ok)
+		if got, ok := tokens.Bearer(header); who(got) != want || ok != (want != nobody) {
+			t.Errorf("%q: got %v, %v", header, who(got), ok)
 		}
 	}
 }
 
 func TestBadTokensAreRefusedWithoutBeingShown(t *testing.T) {
 	for text, cause := range map[string]string{
-		"": "no tokens", " , ": "no tokens", "hush": "entry 1", "a:viewer:x,b:hush": "entry 2", "a:editor:": "form", ":editor:hush": "form",
-		"a:hush:editor": "unknown role", "a:anyone:hush": "unknown role", "a:viewer:hush,b:operator:hush": "same secret", "a\x00:viewer:hush": "control",
+		"": "no tokens", " , ": "no tokens", "hush": "entry 1", "a:viewer:0123456789abcdef,b:hush": "entry 2", "a:editor:": "form", ":editor:hush": "form",
+		"a:hush:editor": "unknown role", "a:anyone:hush": "unknown role", "a:viewer:hush-0123456789a,b:operator:hush-0123456789a": "same secret", "a\x00:viewer:hush": "control",
+		"x:operator:a": "under 16", "a:viewer: hush-0123456789  ": "under 16", "a:viewer:hush密码密码密码": "under 16",
 	} {
 		if _, err := ParseTokens(text); err == nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%q: got %v, want %q", text, err, cause)
@@ -40,17 +46,17 @@ func TestBadTokensAreRefusedWithoutBeingShown(t *testing.T) {
 
 func TestASessionLastsAsLongAsItsTimeAndItsSecret(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0)
-	session, ok := parse(t, "desk:editor:hush").SignIn("hush", now.Add(time.Hour))
+	session, ok := parse(t, "desk:editor:hush-0123456789a").SignIn("hush-0123456789a", now.Add(time.Hour))
 	if !ok || strings.Contains(session, "hush") {
 		t.Fatal(session, ok)
 	}
-	replica := parse(t, "ops:operator:other,desk:viewer:hush")
-	if user, _ := replica.Session(session, now); user != (User{"desk", Viewer}) {
-		t.Errorf("another replica, on which the role is lower, sees %v", user)
+	replica := parse(t, "ops:operator:other-0123456789,desk:viewer:hush-0123456789a")
+	if user, _ := replica.Session(session, now); who(user) != "desk viewer" {
+		t.Errorf("another replica, on which the role is lower, sees %v", who(user))
 	}
 	_, late := replica.Session(session, now.Add(time.Hour))
 	_, extended := replica.Session("19"+session[2:], now)
-	_, replaced := parse(t, "desk:editor:new").Session(session, now)
+	_, replaced := parse(t, "desk:editor:new-0123456789ab").Session(session, now)
 	_, asBearer := replica.Bearer("Bearer " + session)
 	if late || extended || replaced || asBearer {
 		t.Errorf("accepted: late %v, extended %v, with the secret replaced %v, as a bearer token %v", late, extended, replaced, asBearer)

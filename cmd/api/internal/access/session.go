@@ -3,8 +3,6 @@ package access
 import (
 	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
 	"strconv"
 	"strings"
 	"time"
@@ -30,14 +28,12 @@ func (t Tokens) Session(session string, now time.Time) (User, bool) {
 	}
 	for _, candidate := range t.list {
 		if hmac.Equal([]byte(session), []byte(candidate.session(claim))) {
-			return candidate.User, true
+			return candidate, true
 		}
 	}
 	return User{}, false
 }
 
-func (t token) session(claim string) string {
-	mac := hmac.New(sha256.New, t.digest[:])
-	mac.Write([]byte("presstime console session " + claim))
-	return claim + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+func (u User) session(claim string) string {
+	return claim + "." + u.Sign("presstime console session "+claim)
 }

@@ -2,8 +2,10 @@
 package access
 
 import (
+	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,6 +33,15 @@ func (r Role) String() string { return roleNames[r] }
 type User struct {
 	Name string
 	Role Role
+
+	digest [sha256.Size]byte // of the secret, which is not kept
+}
+
+// Sign returns what only this user's secret makes of a text. So whatever carries it ends when the secret is replaced.
+func (u User) Sign(text string) string {
+	mac := hmac.New(sha256.New, u.digest[:])
+	mac.Write([]byte(text))
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
 // Refusal says why the user may not do what needs a role, and is "" if they may.
@@ -41,14 +52,18 @@ func (u User) Refusal(needs Role) string {
 	return fmt.Sprintf("this needs the role %s, and the token %q has the role %s", needs, u.Name, u.Role)
 }
 
-type token struct {
-	User
-
-	digest [sha256.Size]byte // of the secret, which is not kept
-}
+const (
+	shortestSecret = 16 // characters
+	secretAdvice   = "`openssl rand -hex 24` makes a secret"
+)
 
 // Tokens are all who may come in.
-type Tokens struct{ list []token }
+type Tokens struct{ list []User }
+
+// With returns the users who have a role, or a higher one.
+func (t Tokens) With(role Role) []User {
+	return slices.DeleteFunc(slices.Clone(t.list), func(u User) bool { return u.Role < role })
+}
 
 // ParseTokens reads NAME:ROLE:SECRET entries, with commas or line ends between them. Its errors
 // quote no part of an entry, as a secret may be in the wrong place.
@@ -59,7 +74,7 @@ func ParseTokens(text string) (Tokens, error) {
 			continue
 		}
 		parsed, err := parseToken(entry)
-		if err == nil && slices.ContainsFunc(tokens.list, func(t token) bool { return t.digest == parsed.digest }) {
+		if err == nil && slices.ContainsFunc(tokens.list, func(u User) bool { return u.digest == parsed.digest }) {
 			err = errors.New("has the same secret as an earlier one")
 		}
 		if err != nil {
@@ -68,31 +83,34 @@ func ParseTokens(text string) (Tokens, error) {
 		tokens.list = append(tokens.list, parsed)
 	}
 	if len(tokens.list) == 0 {
-		return Tokens{}, errors.New("there are no tokens: set --api-tokens or PRESSTIME_API_TOKENS to NAME:ROLE:SECRET, with commas between several; `openssl rand -hex 24` makes a secret")
+		return Tokens{}, errors.New("there are no tokens: set --api-tokens or PRESSTIME_API_TOKENS to NAME:ROLE:SECRET, with commas between several; " + secretAdvice)
 	}
 	return tokens, nil
 }
 
-func parseToken(entry string) (token, error) {
+func parseToken(entry string) (User, error) {
 	parts := strings.SplitN(entry, ":", 3)
 	for i := range parts {
 		parts[i] = strings.TrimSpace(parts[i])
 	}
 	if len(parts) < 3 || slices.Contains(parts, "") {
-		return token{}, errors.New("must have the form NAME:ROLE:SECRET, with no comma in it")
+		return User{}, errors.New("must have the form NAME:ROLE:SECRET, with no comma in it")
 	}
 	if !utf8.ValidString(entry) || strings.ContainsFunc(parts[0]+parts[2], unicode.IsControl) {
-		return token{}, errors.New("must be UTF-8 with no control characters")
+		return User{}, errors.New("must be UTF-8 with no control characters")
 	}
 	role := Role(slices.Index(roleNames, strings.ToLower(parts[1])))
 	if role < Viewer {
-		return token{}, errors.New("has an unknown role: write NAME:ROLE:SECRET, where ROLE is viewer, editor or operator")
+		return User{}, errors.New("has an unknown role: write NAME:ROLE:SECRET, where ROLE is viewer, editor or operator")
 	}
-	return token{User{parts[0], role}, sha256.Sum256([]byte(parts[2]))}, nil
+	if utf8.RuneCountInString(parts[2]) < shortestSecret {
+		return User{}, fmt.Errorf("has a secret of under %d characters, which could be guessed; %s", shortestSecret, secretAdvice)
+	}
+	return User{parts[0], role, sha256.Sum256([]byte(parts[2]))}, nil
 }
 
 // find takes the same time whichever token matches, and however nearly.
-func (t Tokens) find(secret string) (found token, ok bool) {
+func (t Tokens) find(secret string) (found User, ok bool) {
 	digest := sha256.Sum256([]byte(strings.TrimSpace(secret)))
 	for _, candidate := range t.list {
 		if subtle.ConstantTimeCompare(digest[:], candidate.digest[:]) == 1 {
@@ -108,6 +126,5 @@ func (t Tokens) Bearer(header string) (User, bool) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return User{}, false
 	}
-	found, ok := t.find(secret)
-	return found.User, ok
+	return t.find(secret)
 }

@@ -26,12 +26,15 @@ func (c *console) admit(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Referrer-Policy", "same-origin")
+		v := c.visit(w, r)
+		if v.session != "" && v.User.Role == access.Anyone { // a secret can be guessed by forging cookies too
+			c.failures.Note(r, "cookie")
+		}
 		// These need no database, so they do not queue behind requests that wait for one. A body would be read with no bound.
 		if r.Method == http.MethodGet && r.ContentLength == 0 && (r.URL.Path == "/signin" || strings.HasPrefix(r.URL.Path, "/static/")) {
 			next.ServeHTTP(w, r)
 			return
 		}
-		v := c.visit(w, r)
 		var sizeErr error // it waits for the form to be read, which is to be given back
 		weigh := func(form []byte) (int64, error) {
 			var stored int64

@@ -20,17 +20,18 @@ import (
 const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 type console struct {
-	desk   *news.Desk
-	room   *newsroom.Room
-	board  *ops.Board // nil until the database has been reached
-	gate   *admission.Gate
-	tokens access.Tokens
-	log    *slog.Logger
+	desk     *news.Desk
+	room     *newsroom.Room
+	board    *ops.Board // nil until the database has been reached
+	gate     *admission.Gate
+	tokens   access.Tokens
+	failures *access.Failures
+	log      *slog.Logger
 }
 
 // New returns the handler of the console's pages.
-func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission.Gate, tokens access.Tokens, log *slog.Logger) http.Handler {
-	c := &console{desk, room, board, gate, tokens, log}
+func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
+	c := &console{desk, room, board, gate, tokens, failures, log}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", serveStatic)
 	mux.HandleFunc("GET /signin", c.signInPage)

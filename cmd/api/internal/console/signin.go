@@ -40,6 +40,8 @@ func (c *console) startSession(v *visit) bool {
 	if ok {
 		setSession(v.w, v.r, session, int(sessionLength.Seconds()))
 		v.User, _ = c.tokens.Session(session, time.Now())
+	} else {
+		c.failures.Note(v.r, "sign-in")
 	}
 	return ok
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/cmd/api/internal/access"
 	"github.com/presstime/presstime/internal/hint"
 	"github.com/presstime/presstime/internal/transaction"
 	"github.com/presstime/presstime/pkg/database"
@@ -18,14 +19,15 @@ import (
 // Room reads and changes them, in one installation.
 type Room struct {
 	db      *database.DB
+	editors []access.User
 	ifMatch string
 }
 
-// New returns a room on a database that has been verified.
-func New(db *database.DB) *Room { return &Room{db: db} }
+// New returns a room on a database that has been verified. Only the preview links of these editors work.
+func New(db *database.DB, editors []access.User) *Room { return &Room{db: db, editors: editors} }
 
 // IfMatch returns a room that changes a release only if the header has its ETag, or its TimeTag.
-func (r *Room) IfMatch(header string) *Room { return &Room{r.db, header} }
+func (r *Room) IfMatch(header string) *Room { return &Room{r.db, r.editors, header} }
 
 // NotFoundError says that there is no such release, revision or link.
 type NotFoundError string

@@ -45,7 +45,7 @@ func (s *server) addPreviews() {
 			if in.Body != nil && in.Body.ExpiresIn != nil {
 				life = time.Duration(*in.Body.ExpiresIn) * time.Second
 			}
-			return s.room.Share(ctx, actor(ctx), in.id, life)
+			return s.room.Share(ctx, caller(ctx), in.id, life)
 		})
 	handle(s, route{"GET /v1/news/{id}/preview-links", "list-preview-links", access.Editor, "The preview links that have not ended", 0},
 		func(ctx context.Context, in *ByID) (keyset.Page[newsroom.Link], error) {

@@ -19,17 +19,18 @@ import (
 )
 
 type server struct {
-	api    huma.API
-	desk   *news.Desk
-	room   *newsroom.Room
-	board  *ops.Board
-	gate   *admission.Gate
-	tokens access.Tokens
-	log    *slog.Logger
+	api      huma.API
+	desk     *news.Desk
+	room     *newsroom.Room
+	board    *ops.Board
+	gate     *admission.Gate
+	tokens   access.Tokens
+	failures *access.Failures
+	log      *slog.Logger
 }
 
 // New returns the handler of /v1/ and /openapi.json.
-func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission.Gate, tokens access.Tokens, log *slog.Logger) http.Handler {
+func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
 	config := huma.DefaultConfig("Presstime", program.Version())
 	config.Info.Description = "Ids are strings. Errors are RFC 9457 problems. Each operation's security names the least role that may call it."
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
@@ -40,7 +41,7 @@ func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission
 		"token": {Type: "http", Scheme: "bearer", Description: "The secret of an entry of --api-tokens."},
 	}
 	mux := http.NewServeMux()
-	s := &server{humago.New(mux, config), desk, room, board, gate, tokens, log}
+	s := &server{humago.New(mux, config), desk, room, board, gate, tokens, failures, log}
 	if board.Layout.HasArticles() {
 		s.addNews()
 		s.addSteps()
@@ -108,13 +109,16 @@ func register[I, O any](s *server, r route, serve func(context.Context, *I) (*O,
 	})
 }
 
-type actorKey struct{}
+type userKey struct{}
+
+// caller is the holder of the request's token.
+func caller(ctx context.Context) access.User {
+	user, _ := ctx.Value(userKey{}).(access.User)
+	return user
+}
 
 // actor is the name of the request's token.
-func actor(ctx context.Context) string {
-	name, _ := ctx.Value(actorKey{}).(string)
-	return name
-}
+func actor(ctx context.Context) string { return caller(ctx).Name }
 
 // require turns a request away before its body is read.
 func (s *server) require(role access.Role) func(huma.Context, func(huma.Context)) {
@@ -122,12 +126,14 @@ func (s *server) require(role access.Role) func(huma.Context, func(huma.Context)
 		user, known := s.tokens.Bearer(ctx.Header("Authorization"))
 		switch refusal := user.Refusal(role); {
 		case !known:
+			r, _ := humago.Unwrap(ctx)
+			s.failures.Note(r, "bearer token")
 			ctx.SetHeader("WWW-Authenticate", `Bearer realm="presstime"`)
 			_ = huma.WriteErr(s.api, ctx, http.StatusUnauthorized, "send the secret of a token, as Authorization: Bearer SECRET")
 		case refusal != "":
 			_ = huma.WriteErr(s.api, ctx, http.StatusForbidden, refusal)
 		default:
-			next(huma.WithValue(ctx, actorKey{}, user.Name))
+			next(huma.WithValue(ctx, userKey{}, user))
 		}
 	}
 }
