@@ -14,14 +14,14 @@ import (
 // plantMarkers leaves the word MARKER in titles, in the name of a release, and in an error of every kind.
 func (in *installation) plantMarkers(poller func(...string) string) {
 	in.t.Helper()
-	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "MARKER-answer", http.StatusBadRequest) }))
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) }))
 	in.t.Cleanup(receiver.Close)
 	in.configure(fmt.Sprintf(`
 sinks:
   %s
   hook: {type: webhook, url: %q, secret: whsec_%s}
 deadlines:
-  embargoes: {table: wm_news, where: "status = 4", due: publish_time, title: title, set: "labels = 'due'"}
+  embargoes: {table: wm_news, where: "status = 4 AND id = 2", due: publish_time, title: title, set: "labels = 'due'"}
 schedules:
   report: {cron: "0 0 1 1 *", sql: "SELECT title::int FROM wm_news WHERE id = 2"}`, folderSink("site", in.t.TempDir(), ""), receiver.URL, sinkSecret))
 	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, title, content, publish_time) VALUES
@@ -34,6 +34,7 @@ schedules:
 	in.exec(`SELECT presstime.trigger('report')`)
 	poller("once")
 	in.exec(`UPDATE wm_news SET enable = 0 WHERE id = 1;
+	         UPDATE presstime.delivery SET last_error = last_error || ' MARKER-answer'; -- as a search cluster or a mail server may quote
 	         UPDATE presstime.delivery SET last_error = 'MARKER-removal' WHERE kind = 'deliver:site';
 	         UPDATE presstime.kind SET last_error = 'MARKER-pass' WHERE kind = 'takedown'`)
 }
@@ -175,7 +176,7 @@ func TestAPreviewLinkEndsForGoodWithItsMakersAccess(t *testing.T) {
 		changed.as("operator", "GET /v1/news/1/preview-links", "").want(200, kept).lacks(link, late)
 		changed.send("GET "+kept, "").want(200)
 	}
-	old.as("viewer", "GET /v1/news/1/timeline", "").want(200, "the access of city-desk has ended")
+	old.as("viewer", "GET /v1/news/1", "").want(200, "the access of city-desk has ended")
 }
 
 func TestAPreviewLinkEndsForGoodWithARejection(t *testing.T) {

@@ -15,5 +15,5 @@ CREATE OR REPLACE FUNCTION presstime.shown_error(cause text) RETURNS text STABLE
   RETURN CASE WHEN presstime.sees_unpublished() THEN cause
               ELSE concat_ws(': ',
                      substring(cause FROM '^no author|^no channel|^older than the age limit|^waiting for a lock|^too slow|not approved|is paused|connection refused|HTTP [1-5][0-9]{2}|SQLSTATE [0-9A-Z]{5}'),
-                     'details are withheld from this role; see the console or `poller status`') END;
+                     'details are withheld from this role, as they may quote an article that is not out') END;
 COMMENT ON FUNCTION presstime.shown_error IS 'An error as the views show it to this role: whole, or only its sort.';
