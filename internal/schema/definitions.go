@@ -93,7 +93,6 @@ var subjects = []subject{
 	{"articles/release_actions", []Part{Release}, false},
 	{"articles/release", []Part{Release}, true},
 	{"articles/missed", []Part{Release}, false},
-	{"articles/previews", []Part{Publish}, false},
 	{"articles/release_views", []Part{Release}, false},
 	{"articles/publish_views", []Part{Publish}, false},
 	{"articles/takedown_views", []Part{Takedown}, false},

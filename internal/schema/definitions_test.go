@@ -98,7 +98,7 @@ func TestAColumnChangesItsTypeByDropAlterAndMigrate(t *testing.T) {
 	f.exec(`INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11), (2, 9, 12), (3, 4, NULL), (4, 9, 14);
 	        INSERT INTO ap_article (id) VALUES (11), (12); INSERT INTO ap_article_config (article_id) VALUES (11), (12), (14);
 	        DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news, presstime.missed CASCADE; DROP TRIGGER presstime_follow_enable ON wm_news;
-	        DROP FUNCTION presstime.follow_review, presstime.end_previews CASCADE;
+	        DROP FUNCTION presstime.follow_review CASCADE;
 	        ALTER TABLE wm_news ALTER status TYPE integer, ALTER enable DROP DEFAULT, ALTER enable TYPE boolean USING enable = 1`)
 	f.refuses(schema.Request{}, "wm_news.enable is boolean")
 

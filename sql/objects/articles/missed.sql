@@ -8,6 +8,9 @@ DECLARE
   waits  constant boolean := NEW.status IN (1, 3) AND NOT EXISTS (SELECT FROM presstime.held_news h WHERE h.news_id = NEW.id);
   stands constant boolean := OLD.publish_time = NEW.publish_time;
 BEGIN
+  IF NEW.status = 2 THEN -- or a link would show whatever is written next
+    DELETE FROM presstime.preview_link l WHERE l.news_id = NEW.id;
+  END IF;
   -- "Now" can lie just ahead, by another machine's clock or in a column that rounds to seconds.
   IF waits AND slot > now() + (CASE WHEN stands THEN '0' ELSE '500ms' END)::interval THEN
     INSERT INTO presstime.in_review (news_id, due_at) VALUES (NEW.id, slot)
@@ -19,13 +22,13 @@ BEGIN
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.follow_review FROM PUBLIC;
-COMMENT ON FUNCTION presstime.follow_review IS 'Keeps presstime.in_review. A member of a release is left to release.blocked.';
+COMMENT ON FUNCTION presstime.follow_review IS 'Keeps presstime.in_review, and ends the preview links of a rejected news. A member of a release is left to release.blocked.';
 
 CREATE OR REPLACE TRIGGER presstime_review_inserted AFTER INSERT ON wm_news FOR EACH ROW
   WHEN (NEW.status IN (1, 3)) EXECUTE FUNCTION presstime.follow_review();
 
 CREATE OR REPLACE TRIGGER presstime_review_updated AFTER UPDATE ON wm_news FOR EACH ROW
-  WHEN (OLD.status IN (1, 3) OR NEW.status IN (1, 3)) EXECUTE FUNCTION presstime.follow_review();
+  WHEN (OLD.status IN (1, 3) OR NEW.status IN (1, 3) OR NEW.status = 2 AND OLD.status IS DISTINCT FROM 2) EXECUTE FUNCTION presstime.follow_review();
 
 CREATE OR REPLACE FUNCTION presstime.note_reviews() RETURNS void LANGUAGE sql AS $$
 INSERT INTO presstime.in_review (news_id, due_at)
