@@ -57,6 +57,7 @@ var subjects = []subject{
 	{"core/settings", nil, true},
 	{"core/grants", nil, false},
 	{"core/access", nil, true},
+	{"core/withheld", nil, false},
 	{"core/statements", nil, false},
 	{"core/copies", []Part{Deliver}, true},
 	{"core/kinds", nil, true},

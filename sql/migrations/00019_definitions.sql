@@ -1,6 +1,6 @@
 -- +goose Up
 SET LOCAL lock_timeout = '500ms';
-LOCK presstime.article, presstime.event, presstime.schedule_run, presstime.schedule, presstime.deadline, presstime.kind, presstime.heartbeat, presstime.failure;
+LOCK presstime.preview_link, presstime.article, presstime.event, presstime.schedule_run, presstime.schedule, presstime.deadline, presstime.kind, presstime.heartbeat, presstime.failure;
 LOCK presstime.delivery IN EXCLUSIVE MODE;
 
 -- Version 18 gave an article.resync that had no lease an infinite one.
@@ -201,6 +201,23 @@ BEGIN
     AND (f.row_version = n.row_version
          OR n.age_from < f.failed_at - coalesce(substring(f.last_error FROM 'limit of (\d+)h')::integer, 0) * interval '1 hour');
   PERFORM set_config('timezone', session_zone, true);
+END
+$$;
+-- +goose StatementEnd
+
+ALTER TABLE presstime.preview_link ADD maker text;
+COMMENT ON COLUMN presstime.preview_link.maker IS 'The link''s secret, signed by the token that made it. NULL for a link of schema version 18, until an api starts.';
+
+-- The api fills it in for the links that there are.
+-- +goose StatementBegin
+DO $$
+DECLARE
+  api regrole;
+BEGIN
+  FOR api IN SELECT a.grantee FROM pg_class c, aclexplode(c.relacl) a
+             WHERE c.oid = 'presstime.preview_link'::regclass AND a.privilege_type = 'INSERT' AND a.grantee NOT IN (0, c.relowner) LOOP
+    EXECUTE format('GRANT UPDATE (maker) ON presstime.preview_link TO %s', api);
+  END LOOP;
 END
 $$;
 -- +goose StatementEnd

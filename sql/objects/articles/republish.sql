@@ -17,6 +17,13 @@ LATERAL (SELECT NOT disabled AND v.up_at_publish IS TRUE AS lifted) editors
 $$;
 COMMENT ON FUNCTION presstime.before_republish IS 'What would hide an article after its next publish.';
 
+CREATE OR REPLACE FUNCTION presstime.stays_hidden(article_id bigint) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN coalesce(article_id, 0) <> 0 AND (SELECT was.down OR was.deleted OR was.postdated FROM presstime.before_republish(stays_hidden.article_id, false) was);
+END
+$$;
+COMMENT ON FUNCTION presstime.stays_hidden IS 'Whether an article would be hidden after its next publish, though its news has enable 1.';
+
 -- Counters stay as they are, and a row that is gone is made again. In the layout wm, an article also keeps its comments and
 -- forwarding, and the names of a user or channel that is gone. A correction made through the api keeps those two switches too.
 -- Whatever hides an article stays, unless its editors have put it up since.

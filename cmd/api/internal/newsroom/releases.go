@@ -49,7 +49,7 @@ type Member struct {
 	ID      news.ID `db:"id" json:"newsId"`
 	Title   string  `db:"title" json:"title"`
 	Action  string  `db:"action" json:"action" enum:"publish,takeDown"`
-	Down    bool    `db:"down" json:"down" doc:"It has been taken down, which publishing does not undo."`
+	Down    bool    `db:"down" json:"down" doc:"It has been taken down or hidden, which publishing does not undo."`
 	Problem string  `db:"problem" json:"problem,omitempty" doc:"Why it would stop the release."`
 }
 
