@@ -35,7 +35,7 @@ schedules:
 	poller("once")
 	in.exec(`UPDATE wm_news SET enable = 0 WHERE id = 1;
 	         UPDATE presstime.delivery SET last_error = last_error || ' MARKER-answer'; -- as a search cluster or a mail server may quote
-	         UPDATE presstime.delivery SET last_error = 'MARKER-removal' WHERE kind = 'deliver:site';
+	         SET CONSTRAINTS ALL IMMEDIATE; UPDATE presstime.delivery SET last_error = 'MARKER-removal' WHERE kind = 'deliver:site';
 	         UPDATE presstime.kind SET last_error = 'MARKER-pass' WHERE kind = 'takedown'`)
 }
 

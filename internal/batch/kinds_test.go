@@ -70,7 +70,7 @@ var kinds = map[string]kind{
 	},
 	"correction": {
 		name: "publish", tasks: publishTasks, effects: articles,
-		tables:  published + `; UPDATE ap_article_config SET is_down = 1`,
+		tables:  published + `; UPDATE wm_news SET status = 1, enable = 0; UPDATE wm_news SET enable = 1`,
 		makeDue: `UPDATE wm_news SET status = 4`,
 		lock:    `UPDATE ap_article SET views = 1 WHERE id = 3`,
 		writes: []write{

@@ -16,7 +16,7 @@ import (
 // A program leaves alone the definitions of a later schema version, and of no other. So once a
 // version is released, a change to sql/objects needs a new migration, if only an empty one.
 func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
-	const pinned = "19 cca5b9b9f9bf"
+	const pinned = "19 bad9ecaada7a"
 	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
 	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
 		t.Fatalf("the subjects are not the files %v: %v", files, err)
@@ -98,11 +98,12 @@ func TestAColumnChangesItsTypeByDropAlterAndMigrate(t *testing.T) {
 	f.exec(`INSERT INTO wm_news (id, status, article_id) VALUES (1, 9, 11), (2, 9, 12), (3, 4, NULL), (4, 9, 14);
 	        INSERT INTO ap_article (id) VALUES (11), (12); INSERT INTO ap_article_config (article_id) VALUES (11), (12), (14);
 	        DROP VIEW presstime.publish_jobs, presstime.publish_counts, presstime.due_news, presstime.missed, presstime.unhidden_articles CASCADE;
-	        DROP FUNCTION presstime.follow_review, presstime.follow_enable, presstime.follow_news, presstime.follow_link CASCADE;
+	        DROP FUNCTION presstime.follow_review, presstime.follow_enable, presstime.follow_link CASCADE; DROP INDEX wm_news_presstime_down;
 	        ALTER TABLE wm_news ALTER status TYPE integer, ALTER enable DROP DEFAULT, ALTER enable TYPE boolean USING enable = 1`)
 	f.refuses(schema.Request{}, "wm_news.enable is boolean")
 
-	f.exec(`ALTER TABLE wm_news ALTER enable TYPE integer USING enable::integer; UPDATE wm_news SET enable = 0 WHERE id IN (1, 4)`)
+	f.exec(`ALTER TABLE wm_news ALTER enable TYPE integer USING enable::integer;
+	        SET LOCAL session_replication_role = replica; UPDATE wm_news SET enable = 0 WHERE id IN (1, 4)`)
 	warning := strings.Join(f.migrate(schema.Request{}).Warnings, "\n")
 	f.says(warning, "still up: 1")
 	_, remedy, _ := strings.Cut(warning, "\n")

@@ -148,9 +148,9 @@ COMMENT ON FUNCTION presstime.announce_dates IS 'Announces a batch of the articl
 CREATE OR REPLACE FUNCTION presstime.undone_edits(news_id bigint) RETURNS text[] LANGUAGE plpgsql STABLE AS $$
 BEGIN
   RETURN ARRAY(
-    SELECT field
-    FROM wm_news n JOIN presstime.article v ON v.article_id = n.article_id JOIN ap_article a ON a.id = n.article_id, unnest(v.edited) field
-    WHERE n.id = undone_edits.news_id AND CASE field
+    SELECT edited.part
+    FROM wm_news n JOIN presstime.article v ON v.article_id = n.article_id JOIN ap_article a ON a.id = n.article_id, unnest(v.edited) edited (part)
+    WHERE n.id = undone_edits.news_id AND CASE edited.part
       WHEN 'title' THEN n.title::text IS DISTINCT FROM a.title::text
       WHEN 'labels' THEN n.labels::text IS DISTINCT FROM a.labels::text
       WHEN 'covers' THEN (n.images::text, n.type) IS DISTINCT FROM (a.images::text, a.layout)
@@ -158,7 +158,7 @@ BEGIN
       WHEN 'author' THEN (SELECT b.name::text IS DISTINCT FROM a.author_name::text FROM presstime.byline b WHERE b.user_id = n.user_id ORDER BY b.id LIMIT 1)
       WHEN 'channel' THEN n.channel_id IS DISTINCT FROM a.channel_id
                           OR (SELECT c.name::text IS DISTINCT FROM a.channel_name::text FROM presstime.news_channel c WHERE c.id = n.channel_id LIMIT 1) END
-    ORDER BY field);
+    ORDER BY 1);
 END
 $$;
 COMMENT ON FUNCTION presstime.undone_edits IS 'The parts of an article that were edited directly, and that publishing this news would write over.';

@@ -139,6 +139,7 @@ CREATE OR REPLACE TRIGGER presstime_link_truncated BEFORE TRUNCATE ON wm_news EX
 
 CREATE OR REPLACE FUNCTION presstime.switch_article(article_id bigint, down boolean) RETURNS void
   LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$
+#variable_conflict use_variable
 BEGIN
   PERFORM presstime.require_takedown_trigger();
   UPDATE wm_news n SET enable = (NOT down)::integer WHERE n.article_id = switch_article.article_id AND (coalesce(n.enable, 1) = 0) <> down;
