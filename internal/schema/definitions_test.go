@@ -104,7 +104,8 @@ func TestAColumnChangesItsTypeByDropAlterAndMigrate(t *testing.T) {
 
 	f.exec(`ALTER TABLE wm_news ALTER enable TYPE integer USING enable::integer;
 	        SET LOCAL session_replication_role = replica; UPDATE wm_news SET enable = 0 WHERE id IN (1, 4)`)
-	warning := strings.Join(f.migrate(schema.Request{}).Warnings, "\n")
+	warnings := f.migrate(schema.Request{}).Warnings
+	warning := warnings[len(warnings)-1]
 	f.says(warning, "still up: 1")
 	_, remedy, _ := strings.Cut(warning, "\n")
 	f.exec(remedy + `UPDATE wm_news SET enable = 0 WHERE id = 2`)
