@@ -115,3 +115,22 @@ func TestAnUpgradePausesOnlyTheSinksOfACopy(t *testing.T) {
 	wantText(t, in.poller("once"), "deadline:purge: 200 done")
 	in.expect("0", `SELECT count(*) FROM presstime.dashboard WHERE paused`)
 }
+
+func TestAnUpgradeKeepsHidesAndAnUpThatIsWaiting(t *testing.T) {
+	t.Parallel()
+	s := newReleasedSite(t, version18)
+	s.configure("sinks:\n  " + folderSink("site", s.pages, "template: "+s.template))
+	for _, title := range []string{"Up later", "Deleted since", "Hidden", "Postdated"} {
+		s.addNews(title, 1, "0")
+	}
+	s.releasedPoller(version18, "once")
+	s.exec(`UPDATE wm_news SET enable = 0 WHERE title IN ('Up later', 'Deleted since'); UPDATE wm_news SET enable = 1, status = 1;
+	        UPDATE ap_article_config c SET is_down = (a.title <> 'Postdated')::int, is_delete = (a.title = 'Deleted since')::int FROM ap_article a WHERE a.id = c.article_id;
+	        UPDATE ap_article SET publish_time = publish_time + interval '5 years' WHERE title = 'Postdated'`)
+
+	s.poller("migrate", "--database-url", s.url)
+	s.exec(`UPDATE wm_news SET status = 4`)
+	s.poller("once")
+	s.expect("4", `SELECT count(*) FROM wm_news WHERE status = 9`)
+	s.wantPages("Up later")
+}

@@ -79,7 +79,7 @@ func allNeeds(layout leadnews.Layout) []need {
 		needs(schema.Publish, "INSERT", written),
 		needs(schema.Publish, "SELECT INSERT UPDATE", "presstime.article"),
 		needs(schema.Publish, "EXECUTE", "publish outgrew_statistics claim_news check_news too_old new_ids instant stored layout"),
-		needs(schema.Publish, "EXECUTE", "write_articles insert_articles update_articles before_republish keep_revisions note_change"),
+		needs(schema.Publish, "EXECUTE", "write_articles insert_articles update_articles before_republish is_postdated keep_revisions note_change"),
 		needs(schema.Publish, "SELECT DELETE", "presstime.correction"),
 		needs(schema.Publish, "INSERT", "presstime.revision presstime.change"),
 		needs(schema.Publish, "EXECUTE", "has_app_triggers reset_planner note_conflict require_updates_made require_articles_written assert"),

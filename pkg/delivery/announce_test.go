@@ -123,9 +123,38 @@ func TestAPostdatedArticleKeepsItsDateAndIsAnnouncedThen(t *testing.T) {
 	s.want("published 1, down 2, up 4", eventsFor("all"))
 }
 
+func TestAnImportThatIsDatedAheadIsAnnouncedByNothingBeforeItsDate(t *testing.T) {
+	s := announcing(t)
+	s.exec(`INSERT INTO ap_article (id, publish_time) VALUES (2, now() + interval '5 years'), (3, now() + interval '5 years');
+	        INSERT INTO ap_article_config (article_id) VALUES (2), (3); INSERT INTO wm_news (id, user_id, channel_id, status, article_id) VALUES (2, 7, 3, 9, 2)`)
+	s.enable(2, 0)
+	s.enable(2, 1)
+	s.exec(`UPDATE wm_news SET status = 4 WHERE id = 2; DELETE FROM ap_article WHERE id = 3`)
+	s.publishApproved()
+	s.want("published 1", eventsFor("all"))
+	s.want("2", `SELECT string_agg(article_id::text, ' ') FROM presstime.article WHERE appears_at > now() + interval '4 years'`)
+}
+
+func TestWhatChangesNothingForReadersIsNotAnnounced(t *testing.T) {
+	s := announcing(t)
+	s.exec(`SELECT presstime.switch_article(1, false)`)
+	s.exec(`UPDATE wm_news SET enable = 0; UPDATE wm_news SET enable = 1`)
+	s.exec(`UPDATE ap_article SET flag = 1, title = title; UPDATE ap_article_content SET content = content`)
+	s.want("published 1", eventsFor("all"))
+}
+
+func TestAColumnIsWidenedUnderAnOpenConnection(t *testing.T) {
+	s := announcing(t)
+	s.db.SetMaxOpenConns(1)
+	s.exec(`UPDATE ap_article SET title = 'Second'; UPDATE ap_article_content SET content = 'Second'`)
+	s.exec(`ALTER TABLE ap_article ALTER title TYPE varchar(500), ALTER layout TYPE bigint; ALTER TABLE ap_article_content ALTER content TYPE varchar`)
+	s.exec(`UPDATE ap_article SET title = 'Third'; UPDATE ap_article_content SET content = 'Third'`)
+	s.want("published 1, updated 2, updated 3", eventsFor("all"))
+}
+
 func TestANewsThatIsDownHidesItsArticleWhateverIsDownSays(t *testing.T) {
 	t.Parallel()
-	for _, then := range []string{`SELECT`, `DELETE FROM wm_news`, `TRUNCATE wm_news`, `UPDATE wm_news SET article_id = NULL`} {
+	for _, then := range []string{`SELECT`, `DELETE FROM wm_news`, `TRUNCATE wm_news`, `UPDATE wm_news SET article_id = NULL`, `UPDATE wm_news SET status = 1, enable = 1`} {
 		t.Run(then, func(t *testing.T) {
 			s := newSite(t, "")
 			s.outbox("all", scripted{traits: delivery.Traits{Events: []string{"article.*"}}}, nil)

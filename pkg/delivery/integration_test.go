@@ -321,7 +321,7 @@ func TestOpenSearch(t *testing.T) {
 	step("a document that the mapping refuses is parked alone", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
 		x.call("PUT", "", `{"mappings": {"properties": {"layout": {"type": "byte"}}}}`)
 		f.publish(1, 3)
-		f.exec(`UPDATE ap_article SET layout = 999 WHERE id = 2`)
+		f.unseen(`UPDATE ap_article SET layout = 999 WHERE id = 2`)
 		if result := f.drain(o); result.Done != 2 || result.Failed != 1 {
 			t.Errorf("got %+v", result)
 		}

@@ -40,7 +40,14 @@ func putUp(ctx context.Context, tx *sqlx.Tx, n News) (outcome, error) {
 			return outcome{}, err
 		}
 	}
-	return outcome{action: Up}, setEnable(ctx, tx, n.ID, 1)
+	done, gone := outcome{action: Up}, false
+	if err := tx.GetContext(ctx, &gone, `SELECT $1::bigint IS NOT NULL AND NOT EXISTS (SELECT FROM ap_article WHERE id = $1::bigint)`, n.ArticleID); err != nil {
+		return done, err
+	}
+	if gone {
+		done.warning = "its article has been deleted, so it comes up when it is next published"
+	}
+	return done, setEnable(ctx, tx, n.ID, 1)
 }
 
 // Reinstate is Up at any status. Readers get the version that was published last, if there is one, and the next is not held down.

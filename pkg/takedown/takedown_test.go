@@ -164,7 +164,7 @@ func TestAnImportedRowThatIsDisabledAndUpGoesDown(t *testing.T) {
 	pass(t, db, 1, 0)
 	dbtest.Exec(t, db, `UPDATE wm_news SET enable = 0 WHERE id >= 5`)
 	dbtest.Want(t, db, "15 16", down)
-	dbtest.Want(t, db, "article.down 6 16 2, article.down 5 15 2", events)
+	dbtest.Want(t, db, "article.down 5 15 2", events) // nobody has had the other
 }
 
 func TestAVetoedTakedownIsNotDone(t *testing.T) {

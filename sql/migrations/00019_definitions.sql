@@ -118,10 +118,18 @@ COMMENT ON COLUMN presstime.article.up_at_publish IS 'Its editors have put it up
 COMMENT ON COLUMN presstime.article.edited IS 'The parts that were written directly since it was last published.';
 
 -- Only enable emitted article.down. If it is 1 again and nothing has been announced since, that up is still waiting.
-UPDATE presstime.article SET up_at_publish = true
-WHERE article_id IN (SELECT article_id FROM (
-  SELECT DISTINCT ON (article_id) article_id, type FROM presstime.event
-  WHERE type IN ('article.published', 'article.up', 'article.down') ORDER BY article_id, id DESC) latest WHERE type = 'article.down');
+-- +goose StatementBegin
+DO $$
+BEGIN
+  IF to_regclass('wm_news') IS NOT NULL AND EXISTS (SELECT FROM presstime.article) THEN
+    UPDATE presstime.article v SET up_at_publish = true
+    FROM wm_news n JOIN ap_article_config c USING (article_id)
+    WHERE n.article_id = v.article_id AND coalesce(n.enable, 1) <> 0 AND n.status <> 9 AND c.is_down = 1 AND coalesce(c.is_delete, 0) = 0
+      AND (SELECT e.type FROM presstime.event e WHERE e.article_id = v.article_id AND e.type <> 'article.resync' ORDER BY e.id DESC LIMIT 1) = 'article.down';
+  END IF;
+END
+$$;
+-- +goose StatementEnd
 
 CREATE UNLOGGED TABLE presstime.change (
   xid         xid8 NOT NULL DEFAULT pg_current_xact_id(),
@@ -139,7 +147,7 @@ COMMENT ON COLUMN presstime.change.xid IS 'The transaction.';
 COMMENT ON COLUMN presstime.change.seq IS 'The order of its changes.';
 COMMENT ON COLUMN presstime.change.what IS 'By editors: down, up, up later, publish, or publish hidden (by its date). By a direct write: hide, show or edit. Otherwise date (it has come) or resync.';
 COMMENT ON COLUMN presstime.change.article_ids IS 'The articles.';
-COMMENT ON COLUMN presstime.change.was_shown IS 'Whether readers saw them before, for those whose row in the table article does not say.';
+COMMENT ON COLUMN presstime.change.was_shown IS 'Whether nothing but a date hid them before, for those whose row in the table article does not say.';
 COMMENT ON COLUMN presstime.change.edited IS 'The parts that were written: title, text, labels, covers, author, channel or date.';
 COMMENT ON COLUMN presstime.change.dates IS 'The date that each had, if this has changed or deleted it.';
 COMMENT ON COLUMN presstime.change.news_ids IS 'The news of each, if it is known.';

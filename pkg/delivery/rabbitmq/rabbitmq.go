@@ -118,7 +118,7 @@ func leadnewsMessages(item delivery.Item) []message {
 	switch {
 	case !item.Article.Up:
 		return []message{down}
-	case item.Type == delivery.Published && !item.Article.Visible:
+	case !item.Article.Visible:
 		return nil // hidden since by a direct write, which a news.up would undo
 	case item.Type == delivery.Published && item.Article.Version <= 2:
 		return []message{index} // it is up, so this version cannot have followed a news.down

@@ -16,6 +16,20 @@ END
 $$;
 COMMENT ON FUNCTION presstime.note_change IS 'Notes a change of articles that has been made, for announce_changes(). The table change explains the arguments.';
 
+-- A clock that was ahead may have dated it, and then readers have had it already.
+CREATE OR REPLACE FUNCTION presstime.is_postdated(article_id bigint, dated timestamptz) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+#variable_conflict use_variable
+BEGIN
+  IF (dated > clock_timestamp()) IS NOT TRUE THEN
+    RETURN false;
+  END IF;
+  RETURN NOT EXISTS (SELECT FROM presstime.event e WHERE e.article_id = article_id AND (e.type = 'article.published' AND e.at >= dated) IS TRUE)
+     AND NOT EXISTS (SELECT FROM wm_news n, LATERAL (SELECT kind, done_at FROM presstime.history WHERE key = n.id::text OFFSET 0) h
+                     WHERE n.article_id = article_id AND h.kind = 'publish' AND h.done_at >= dated);
+END
+$$;
+COMMENT ON FUNCTION presstime.is_postdated IS 'Whether an article waits for a date, which is then later than any publish of it.';
+
 -- A row of presstime.article is made when its article first changes. Its date then leads to a page of which no sink has a record.
 CREATE OR REPLACE FUNCTION presstime.lock_changed_articles() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -60,24 +74,25 @@ BEGIN
            unnest(article_ids) AS id, unnest(news_ids) AS news_id
     FROM taken
   ), net AS (
-    SELECT id, min(news_id) AS news_id, bool_or(by_editors) AS by_editors, bool_or(what IN ('down', 'up')) AS switched,
-           bool_or(what IN ('hide', 'show')) AS direct, bool_or(what <> 'edit' AND what <> 'up later') AS may_differ,
-           max(seq) FILTER (WHERE what = 'publish') AS published_at, max(seq) FILTER (WHERE what LIKE 'publish%') AS written_at,
-           max(seq) FILTER (WHERE what = 'up') AS up_at, max(seq) FILTER (WHERE what = 'up later') AS lift_at, max(seq) FILTER (WHERE by_editors OR what = 'hide') AS no_lift_at,
-           max(seq) FILTER (WHERE by_editors OR what IN ('hide', 'show')) AS last_at, bool_or(what = 'resync') AS resynced,
-           -- The editors' last word on how it was before, or else the first write's.
-           coalesce(max(2 * seq + was_shown::integer) FILTER (WHERE by_editors), min(2 * seq + was_shown::integer)) % 2 = 1 AS was_shown,
+    SELECT id, min(news_id) AS news_id, bool_or(by_editors) AS by_editors,
+           bool_or(what IN ('down', 'up')) AS switched, bool_or(what = 'down') AS taken_down, bool_or(what IN ('hide', 'show')) AS direct,
+           bool_or(what LIKE 'publish%') AS written, bool_or(what = 'resync') AS resynced, bool_or(what NOT IN ('edit', 'up later')) AS may_differ,
+           max(seq) FILTER (WHERE what = 'publish') AS published_at, max(seq) FILTER (WHERE by_editors OR what IN ('hide', 'show')) AS last_at,
+           max(seq) FILTER (WHERE what = 'up later') AS lift_at, max(seq) FILTER (WHERE by_editors OR what = 'hide') AS no_lift_at,
+           -- A publish knows best how it was before, or else the first write that says.
+           coalesce(bool_or(was_shown) FILTER (WHERE what LIKE 'publish%'), min(2 * seq + was_shown::integer) % 2 = 1) AS was_shown,
            string_agg(array_to_string(edited, ','), ',') FILTER (WHERE edited <> '{}') AS edited
     FROM noted GROUP BY id
   ), seen AS (
-    -- By the clock, as another transaction may have published it since this one began. A date that a publish gave it can be
-    -- ahead, by rounding or a wrong clock, and does not hold back the word of its editors.
-    SELECT net.*, coalesce(v.shown, net.was_shown) AS was, dated,
-           dated IS NOT NULL AND (dated <= clock_timestamp() OR published_at = last_at
-                                  OR up_at = last_at AND news_id IS NOT NULL AND concat(v.edited, net.edited) NOT LIKE '%date%') IS TRUE AS is_shown
+    -- Dates go by the clock, as another transaction may have published it since this one began. A publish's own may be rounded up.
+    -- With no record of what was announced, a takedown is: older versions announced no other hide.
+    SELECT net.*, dated, is_shown,
+           coalesce(v.shown, CASE WHEN v.first_publish_time > now() AND presstime.is_postdated(id, v.first_publish_time) THEN false
+                                  WHEN taken_down AND NOT is_shown THEN true ELSE net.was_shown END) AS was
     FROM net,
-         LATERAL (SELECT shown, edited FROM presstime.article WHERE article_id = net.id OFFSET 0) v,
-         LATERAL (SELECT (SELECT coalesce(presstime.instant(u.publish_time), '-infinity') FROM presstime.unhidden_articles u WHERE u.id = net.id) AS dated OFFSET 0) u
+         LATERAL (SELECT shown, first_publish_time FROM presstime.article WHERE article_id = net.id OFFSET 0) v,
+         LATERAL (SELECT (SELECT coalesce(presstime.instant(u.publish_time), '-infinity') FROM presstime.unhidden_articles u WHERE u.id = net.id) AS dated OFFSET 0) u,
+         LATERAL (SELECT CASE WHEN dated IS NULL THEN false WHEN published_at = last_at THEN true ELSE NOT presstime.is_postdated(id, dated) END AS is_shown OFFSET 0) s
   ), judged AS MATERIALIZED (
     SELECT *, CASE WHEN is_shown AND published_at IS NOT NULL THEN 'article.published'
                    WHEN is_shown AND NOT was THEN 'article.up'
@@ -87,14 +102,14 @@ BEGIN
   ), stored AS (
     UPDATE presstime.article v SET
       -- Past any that a restore has lost. An article that was first published since has lost none, and counts on from 1.
-      version       = CASE WHEN j.type IS NULL AND j.written_at IS NULL THEN v.version
+      version       = CASE WHEN j.type IS NULL AND NOT j.written THEN v.version
                            WHEN v.version + 1 >= restored.least_version THEN v.version + 1
                            WHEN EXISTS (SELECT FROM presstime.event e WHERE e.article_id = j.id AND e.at >= restored.noticed_at AND e.data @> '{"version": 1}' OFFSET 0)
                            THEN v.version + 1 ELSE restored.least_version END,
       shown         = CASE WHEN j.was IS NOT NULL THEN j.is_shown END,
       appears_at    = CASE WHEN j.was IS NOT NULL AND NOT j.is_shown THEN j.dated END,
       up_at_publish = CASE WHEN j.lift_at > coalesce(j.no_lift_at, 0) THEN true ELSE v.up_at_publish AND j.no_lift_at IS NULL END,
-      edited        = CASE WHEN j.published_at IS NOT NULL THEN '{}' WHEN j.written_at IS NOT NULL THEN '{date}' WHEN j.edited IS NULL THEN v.edited
+      edited        = CASE WHEN j.written THEN '{}' WHEN j.edited IS NULL THEN v.edited
                            ELSE ARRAY(SELECT DISTINCT unnest(v.edited || string_to_array(j.edited, ','))) END
     FROM judged j WHERE v.article_id = j.id
     RETURNING j.id, j.type, v.version, j.by_editors, j.switched, j.direct, j.may_differ,

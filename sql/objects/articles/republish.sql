@@ -1,18 +1,18 @@
 -- Publishing news again, after an edit.
 
--- Rows that are gone were deleted, which is a hide too. So is a date to come that was written directly.
+-- Rows that are gone were deleted, which is a hide too. So is a date to come.
 CREATE OR REPLACE FUNCTION presstime.before_republish(article_id bigint, disabled boolean) RETURNS SETOF presstime.article_before LANGUAGE sql STABLE AS $$
 SELECT before_republish.article_id,
        (c.is_down = 0 AND c.is_delete = 0 AND a.dated IS NOT NULL) IS TRUE,
        lifted,
        disabled OR NOT lifted AND (c.is_down = 0 AND a.dated IS NOT NULL) IS NOT TRUE,
        NOT lifted AND (c.is_delete <> 0) IS TRUE,
-       NOT lifted AND ('date' = ANY (v.edited) AND a.dated > now()) IS TRUE
+       presstime.is_postdated(before_republish.article_id, a.dated)
 FROM (SELECT) one
 LEFT JOIN LATERAL (SELECT coalesce(presstime.instant(x.publish_time), '-infinity') AS dated FROM ap_article x WHERE x.id = before_republish.article_id OFFSET 0) a ON true
 LEFT JOIN LATERAL (SELECT coalesce(x.is_down, 0) AS is_down, coalesce(x.is_delete, 0) AS is_delete FROM ap_article_config x
                    WHERE x.article_id = before_republish.article_id OFFSET 0) c ON true
-LEFT JOIN LATERAL (SELECT x.edited, x.up_at_publish FROM presstime.article x WHERE x.article_id = before_republish.article_id OFFSET 0) v ON true,
+LEFT JOIN LATERAL (SELECT x.up_at_publish FROM presstime.article x WHERE x.article_id = before_republish.article_id OFFSET 0) v ON true,
 LATERAL (SELECT NOT disabled AND v.up_at_publish IS TRUE AS lifted) editors
 $$;
 COMMENT ON FUNCTION presstime.before_republish IS 'What would hide an article after its next publish.';
@@ -26,7 +26,7 @@ COMMENT ON FUNCTION presstime.stays_hidden IS 'Whether an article would be hidde
 
 -- Counters stay as they are, and a row that is gone is made again. In the layout wm, an article also keeps its comments and
 -- forwarding, and the names of a user or channel that is gone. A correction made through the api keeps those two switches too.
--- Whatever hides an article stays, unless its editors have put it up since.
+-- Whatever hides an article stays, but for switches that its editors have lifted since.
 CREATE OR REPLACE FUNCTION presstime.update_articles(batch presstime.checked_news[], watched boolean) RETURNS void LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
@@ -112,7 +112,7 @@ BEGIN
   END IF;
 
   IF cardinality(batch) > 0 THEN
-    PERFORM presstime.note_change('up', ARRAY(SELECT was.article_id FROM unnest(before) was WHERE was.lifted), false);
+    PERFORM presstime.note_change('up', ARRAY(SELECT was.article_id FROM unnest(before) was WHERE was.lifted));
     PERFORM presstime.note_change(CASE WHEN done.hidden THEN 'publish hidden' ELSE 'publish' END, array_agg(done.article_id), done.shown, news_ids => array_agg(done.id))
     FROM (SELECT b.id, b.article_id, (before[b.ordinality]).shown, (before[b.ordinality]).postdated AS hidden FROM unnest(batch) WITH ORDINALITY b) done
     GROUP BY done.hidden, done.shown;

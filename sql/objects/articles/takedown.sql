@@ -26,7 +26,7 @@ BEGIN
     SELECT made.id, made.article_id, 1, 1, 0, down::integer
     FROM unnest(presstime.new_ids('ap_article_config', cardinality(unconfigured)), unconfigured) made (id, article_id);
   END IF;
-  PERFORM presstime.note_change(CASE WHEN down THEN 'down' ELSE 'up' END, article_ids, down, news_ids => news_ids);
+  PERFORM presstime.note_change(CASE WHEN down THEN 'down' ELSE 'up' END, article_ids, CASE WHEN NOT down AND news_ids <> '{}' THEN false END, news_ids => news_ids);
 
   IF down THEN
     still_up := (presstime.still_up(article_ids))[1];
@@ -34,7 +34,7 @@ BEGIN
   END IF;
 END
 $$;
-COMMENT ON FUNCTION presstime.set_down IS 'Takes articles down, or lifts both their switches, with the rights of its caller. news_ids has the news of each.';
+COMMENT ON FUNCTION presstime.set_down IS 'Takes articles down, or lifts both their switches, with the rights of its caller. news_ids has the news whose enable has changed, for each or for none.';
 
 CREATE OR REPLACE FUNCTION presstime.still_up(article_ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_variable
@@ -72,6 +72,10 @@ BEGIN
   LOOP
     IF flip.at_once THEN
       PERFORM presstime.set_down(flip.articles, flip.news_ids, flip.down);
+    ELSE -- Only enable may have hidden it so far.
+      PERFORM presstime.set_down(ARRAY(
+        SELECT up.id FROM unnest(presstime.still_up(flip.articles)) up (id)
+        WHERE (SELECT bool_and(n.id = ANY (flip.ids)) FROM wm_news n WHERE n.article_id = up.id AND coalesce(n.enable, 1) <> 0)), '{}', true);
     END IF;
     IF NOT flip.down THEN -- An article that is gone comes up with its next publish too.
       PERFORM presstime.note_change('up later', ARRAY(
@@ -120,6 +124,7 @@ BEGIN
   PERFORM presstime.set_down(presstime.still_up(left_behind), '{}', true);
   IF NEW.enable = 0 AND presstime.is_up(NEW.article_id) THEN
     PERFORM presstime.queue_resyncs(ARRAY[NEW.article_id::bigint], true, hint_removals => false);
+    PERFORM presstime.note_change('hide', ARRAY(SELECT v.article_id FROM presstime.article v WHERE v.article_id = NEW.article_id));
   END IF;
   RETURN NULL;
 END

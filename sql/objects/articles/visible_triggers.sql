@@ -13,17 +13,16 @@ COMMENT ON FUNCTION presstime.keep_url IS 'Notes a static_url that an article lo
 CREATE OR REPLACE FUNCTION presstime.keep_path() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-  was_due  constant boolean := coalesce(presstime.instant(OLD.publish_time), '-infinity') <= clock_timestamp();
   old_date constant timestamptz[] := ARRAY[presstime.date_of(OLD.publish_time, OLD.created_time)];
 BEGIN
   IF OLD.id IS NOT NULL AND OLD.static_url <> '' AND (OLD.id, OLD.static_url) IS DISTINCT FROM (NEW.id, NEW.static_url) THEN
     PERFORM presstime.keep_url(OLD.id, OLD.static_url);
   END IF;
   IF OLD.id IS DISTINCT FROM NEW.id THEN
-    PERFORM presstime.note_change('hide', ARRAY[OLD.id], was_due, dates => old_date), presstime.note_change('show', ARRAY[NEW.id], false);
+    PERFORM presstime.note_change('hide', ARRAY[OLD.id], true, dates => old_date), presstime.note_change('show', ARRAY[NEW.id], false);
   ELSIF OLD.publish_time IS DISTINCT FROM NEW.publish_time THEN
     PERFORM presstime.note_change(CASE WHEN presstime.instant(NEW.publish_time) > clock_timestamp() THEN 'hide' ELSE 'show' END, ARRAY[NEW.id],
-                                  was_due AND EXISTS (SELECT FROM presstime.unhidden_articles u WHERE u.id = NEW.id), '{date}', old_date);
+                                  EXISTS (SELECT FROM presstime.unhidden_articles u WHERE u.id = NEW.id), '{date}', old_date);
   ELSIF NEW.static_url <> '' AND NOT EXISTS (SELECT FROM presstime.visible_articles v WHERE v.id = NEW.id) THEN
     -- An application that builds pages of its own may finish one after the takedown.
     PERFORM presstime.queue_resyncs(ARRAY[NEW.id], true, hint_removals => false);
@@ -39,30 +38,29 @@ CREATE OR REPLACE TRIGGER presstime_keep_path AFTER UPDATE ON ap_article FOR EAC
   WHEN (OLD.id IS DISTINCT FROM NEW.id OR OLD.publish_time IS DISTINCT FROM NEW.publish_time OR OLD.static_url IS DISTINCT FROM NEW.static_url)
   EXECUTE FUNCTION presstime.keep_path();
 
--- It takes whole rows, as a trigger that named these columns would keep them from being widened.
-CREATE OR REPLACE FUNCTION presstime.edited_parts(was record, stands record) RETURNS text[] LANGUAGE plpgsql IMMUTABLE AS $$
-BEGIN
-  RETURN array_remove(ARRAY[
-    CASE WHEN was.title IS DISTINCT FROM stands.title THEN 'title' END,
-    CASE WHEN was.labels IS DISTINCT FROM stands.labels THEN 'labels' END,
-    CASE WHEN was.images IS DISTINCT FROM stands.images OR was.layout IS DISTINCT FROM stands.layout THEN 'covers' END,
-    CASE WHEN was.author_id IS DISTINCT FROM stands.author_id OR was.author_name IS DISTINCT FROM stands.author_name THEN 'author' END,
-    CASE WHEN was.channel_id IS DISTINCT FROM stands.channel_id OR was.channel_name IS DISTINCT FROM stands.channel_name THEN 'channel' END], NULL);
-END
-$$;
-COMMENT ON FUNCTION presstime.edited_parts IS 'What readers see that differs between two rows of ap_article.';
-
 CREATE OR REPLACE FUNCTION presstime.follow_edit() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  was    constant jsonb := to_jsonb(OLD);
+  stands constant jsonb := to_jsonb(NEW);
+  parts  constant text[] := ARRAY(
+    SELECT DISTINCT part
+    FROM (VALUES ('title', 'title'), ('labels', 'labels'), ('images', 'covers'), ('layout', 'covers'),
+                 ('author_id', 'author'), ('author_name', 'author'), ('channel_id', 'channel'), ('channel_name', 'channel')) seen (name, part)
+    WHERE was -> name <> stands -> name);
 BEGIN
-  PERFORM presstime.note_change('edit', ARRAY[NEW.id], edited => presstime.edited_parts(OLD, NEW));
+  IF parts <> '{}' THEN
+    PERFORM presstime.note_change('edit', ARRAY[NEW.id], edited => parts);
+  END IF;
   RETURN NULL;
 END
 $$;
 REVOKE EXECUTE ON FUNCTION presstime.follow_edit FROM PUBLIC;
 COMMENT ON FUNCTION presstime.follow_edit IS 'Follows an edit of what readers see in ap_article.';
 
+-- Rows are compared as JSON. A trigger that named the columns would keep them from being widened, and a function that did would then fail on open connections.
 CREATE OR REPLACE TRIGGER presstime_article_edited AFTER UPDATE ON ap_article FOR EACH ROW
-  WHEN (presstime.edited_parts(OLD, NEW) <> '{}') EXECUTE FUNCTION presstime.follow_edit();
+  WHEN (to_jsonb(OLD) - '{views, likes, comment, collection, static_url}'::text[] <> to_jsonb(NEW) - '{views, likes, comment, collection, static_url}'::text[])
+  EXECUTE FUNCTION presstime.follow_edit();
 
 CREATE OR REPLACE FUNCTION presstime.follow_content() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
