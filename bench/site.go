@@ -39,9 +39,7 @@ func (b *bench) newSite() *site {
 			_ = p.Stop() // some were killed on purpose
 		}
 		check(s.db.Close())
-		admin := must(database.Open(b.postgres.URL("postgres")))
-		must(admin.ExecContext(b.ctx, "DROP DATABASE "+name+" WITH (FORCE)"))
-		check(admin.Close())
+		check(b.postgres.DropDatabase(b.ctx, name))
 	})
 	b.cleanup(s.drop)
 	check(dbtest.Migrate(b.ctx, s.db, ""))

@@ -143,7 +143,13 @@ func (p *Postgres) CreateDatabase(ctx context.Context, name, template string) er
 	if template == "" {
 		template = "template0"
 	}
-	return p.exec(ctx, "CREATE DATABASE "+pq.QuoteIdentifier(name)+" TEMPLATE "+pq.QuoteIdentifier(template))
+	// The default strategy writes every page twice: to the log, and to its file.
+	return p.exec(ctx, "CREATE DATABASE "+pq.QuoteIdentifier(name)+" TEMPLATE "+pq.QuoteIdentifier(template)+" STRATEGY FILE_COPY")
+}
+
+// DropDatabase ends a database's sessions, and removes it.
+func (p *Postgres) DropDatabase(ctx context.Context, name string) error {
+	return p.exec(ctx, "DROP DATABASE IF EXISTS "+pq.QuoteIdentifier(name)+" WITH (FORCE)")
 }
 
 func (p *Postgres) exec(ctx context.Context, statements ...string) error {

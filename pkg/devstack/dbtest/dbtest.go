@@ -54,10 +54,21 @@ func UniqueName() string {
 // EmptyURL creates a database with nothing in it.
 func EmptyURL(t testing.TB) string {
 	t.Helper()
+	return copyURL(t, "")
+}
+
+// copyURL copies a template for the time of a test. Left behind, the copies would keep the disk and autovacuum busy.
+func copyURL(t testing.TB, template string) string {
+	t.Helper()
 	postgres, name := Server(t), UniqueName()
-	if err := postgres.CreateDatabase(t.Context(), name, ""); err != nil {
+	if err := postgres.CreateDatabase(t.Context(), name, template); err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() {
+		if err := postgres.DropDatabase(context.Background(), name); err != nil {
+			t.Error(err)
+		}
+	})
 	return postgres.URL(name)
 }
 

@@ -38,16 +38,13 @@ func New(t testing.TB) (*database.DB, string) {
 	if template.err != nil {
 		t.Fatal(template.err)
 	}
-	name := UniqueName()
-	if err := server.CreateDatabase(t.Context(), name, templateName); err != nil {
-		t.Fatal(err)
-	}
-	db := Open(t, server.URL(name))
+	url := copyURL(t, templateName)
+	db := Open(t, url)
 	if err := db.Verify(t.Context(), ""); err != nil {
 		t.Fatal(err)
 	}
 	Exec(t, db, `SELECT presstime.adopt_copy()`) // or its sinks would start paused
-	return db, server.URL(name)
+	return db, url
 }
 
 // Migrate migrates a database, and verifies it as a program does when it starts. An empty zone keeps the stored one.
