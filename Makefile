@@ -11,7 +11,7 @@ export PRESSTIME_DEPLOY_TOOLS ?= $(CURDIR)/.tools/deploy
 
 # The tests mostly wait for servers, so more run at once than there are cores. Vetting is left to lint.
 # No result is cached: Go does not see the sources of the programs that a test builds.
-TEST := go test -count=1 -race -vet=off -parallel 4 -timeout 15m
+TEST := go test -count=1 -vet=off -parallel 4 -timeout 15m
 SOURCES := $(wildcard cmd internal pkg sql test)
 TAGS := integration,compat
 
@@ -38,21 +38,22 @@ run: build ## Start PostgreSQL, etcd, two pollers and the api, with demo data
 
 # ./test takes longest, so it starts first.
 test: ## Run the tests, against real servers that they start
-	$(TEST) ./test ./...
+	$(TEST) -race ./test ./...
 
 # OpenSearch starts sooner without Java's optimizing compiler.
 test-integration: export JDK_JAVA_OPTIONS := -XX:TieredStopAtLevel=1
 test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, Mailpit, Varnish, kube-apiserver, PgBouncer, pgloader and Chromium
 	scripts/install-services.sh
 	scripts/install-deploy-tools.sh
-	$(TEST) $(call tagged,integration)
+	$(TEST) -race $(call tagged,integration)
 
+# These only drive programs, which the race detector does not see into.
 test-compat: ## Test upgrades from schema versions 11 and 18, with the released pollers
 	$(TEST) $(call tagged,compat)
 
 test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba
 	test -x $(PG18)/bin/postgres || micromamba create -y -q -p $(PG18) -c conda-forge 'postgresql=18'
-	PATH="$(PG18)/bin:$$PATH" PRESSTIME_POSTGRES_BIN=$(PG18)/bin $(TEST) ./...
+	PATH="$(PG18)/bin:$$PATH" PRESSTIME_POSTGRES_BIN=$(PG18)/bin $(TEST) -race ./...
 
 chaos: ## Inject faults into real processes and check the promises (ARGS='-faults 200')
 	go run ./test/chaos $(ARGS)

@@ -223,7 +223,8 @@ func TestNoColumnOfTheApplicationsIsTakenForAVariable(t *testing.T) {
 		for _, file := range files {
 			sql, err := os.ReadFile(file)
 			must(t, err)
-			code := regexp.MustCompile(`--.*|COMMENT ON.*`).ReplaceAllString(string(sql), "")
+			// Each column takes longer to add than the last, so what cannot be a variable is left out: a qualified name, or a call.
+			code := regexp.MustCompile(`--.*|COMMENT ON.*|\.\w+|\w+\(`).ReplaceAllString(string(sql), " ")
 			words = append(words, regexp.MustCompile(`\b[a-z][a-z_]*\b`).FindAllString(code, -1)...)
 		}
 	}
