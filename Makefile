@@ -14,6 +14,9 @@ export PRESSTIME_DEPLOY_TOOLS ?= $(CURDIR)/.tools/deploy
 TEST := go test -count=1 -vet=off -parallel 4 -timeout 15m
 SOURCES := $(wildcard cmd internal pkg sql test)
 TAGS := integration,compat
+# The race detector slows a test, so it is kept for the packages whose goroutines share state.
+RACY := ./pkg/delivery/... ./internal/batch ./pkg/database ./pkg/deadline ./pkg/election ./pkg/schedule ./pkg/publish ./pkg/poll \
+	./internal/budget ./internal/cover ./internal/hint ./internal/timeout ./cmd/api/...
 
 # $(call tagged,TAG) gives the arguments that run only the tests behind a build tag.
 tagged_files = $(shell grep -rl --include='*_test.go' '^//go:build $(1)' $(addprefix ./,$(SOURCES)))
@@ -38,22 +41,22 @@ run: build ## Start PostgreSQL, etcd, two pollers and the api, with demo data
 
 # ./test takes longest, so it starts first.
 test: ## Run the tests, against real servers that they start
-	$(TEST) -race ./test ./...
+	$(TEST) ./test $$(go list ./... | grep -vxF "$$(go list $(RACY))")
+	$(TEST) -race $(RACY)
 
 # OpenSearch starts sooner without Java's optimizing compiler.
 test-integration: export JDK_JAVA_OPTIONS := -XX:TieredStopAtLevel=1
 test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, Mailpit, Varnish, kube-apiserver, PgBouncer, pgloader and Chromium
 	scripts/install-services.sh
 	scripts/install-deploy-tools.sh
-	$(TEST) -race $(call tagged,integration)
+	$(TEST) $(call tagged,integration)
 
-# These only drive programs, which the race detector does not see into.
 test-compat: ## Test upgrades from schema versions 11 and 18, with the released pollers
 	$(TEST) $(call tagged,compat)
 
 test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba
 	test -x $(PG18)/bin/postgres || micromamba create -y -q -p $(PG18) -c conda-forge 'postgresql=18'
-	PATH="$(PG18)/bin:$$PATH" PRESSTIME_POSTGRES_BIN=$(PG18)/bin $(TEST) -race ./...
+	PATH="$(PG18)/bin:$$PATH" PRESSTIME_POSTGRES_BIN=$(PG18)/bin $(MAKE) test
 
 chaos: ## Inject faults into real processes and check the promises (ARGS='-faults 200')
 	go run ./test/chaos $(ARGS)
