@@ -6,7 +6,7 @@ ARG TARGETOS TARGETARCH
 ARG VERSION=dev
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-    -ldflags "-s -w -X github.com/presstime/presstime/pkg/program.version=$VERSION" \
+    -ldflags "-s -w -X github.com/presstime/presstime/cmd/internal/program.version=$VERSION" \
     -o /out/ ./cmd/poller ./cmd/api
 
 # The binaries are static and carry their time zones, so only the certificate authorities are added.

@@ -1,5 +1,5 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -X github.com/presstime/presstime/pkg/program.version=$(VERSION)
+LDFLAGS := -X github.com/presstime/presstime/cmd/internal/program.version=$(VERSION)
 GOLANGCI_LINT ?= golangci-lint
 # PostgreSQL refuses root, so the user that it runs as must be able to read this.
 PG18 ?= /var/tmp/presstime-pg18
@@ -12,15 +12,14 @@ export PRESSTIME_DEPLOY_TOOLS ?= $(CURDIR)/.tools/deploy
 # The tests mostly wait for servers, so more run at once than there are cores. Vetting is left to lint.
 # No result is cached: Go does not see the sources of the programs that a test builds.
 TEST := go test -count=1 -vet=off -parallel 4 -timeout 15m
-SOURCES := $(wildcard cmd internal pkg sql test)
+SOURCES := cmd pkg sql dev
 TAGS := integration,compat
 # The race detector slows a test, so it is kept for the packages whose goroutines share state.
-RACY := ./pkg/delivery/... ./internal/batch ./pkg/database ./pkg/deadline ./pkg/election ./pkg/schedule ./pkg/publish ./pkg/poll \
-	./internal/budget ./internal/cover ./internal/hint ./internal/timeout ./cmd/api/...
+RACY := ./pkg/... ./cmd/...
 
-# $(call tagged,TAG) gives the arguments that run only the tests behind a build tag.
-tagged_files = $(shell grep -rl --include='*_test.go' '^//go:build $(1)' $(addprefix ./,$(SOURCES)))
-tagged = -tags $(1) -run "^($$(sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(tagged_files) | paste -sd'|' -))$$" $(sort $(dir $(tagged_files)))
+# $(call tagged,TAG,FOLDER) gives the arguments that run only the tests behind a build tag.
+tagged_files = $(shell grep -rl --include='*_test.go' '^//go:build $(1)' $(2))
+tagged = -tags $(1) -run "^($$(sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(call tagged_files,$(1),$(2)) | paste -sd'|' -))$$" $(sort $(dir $(call tagged_files,$(1),$(2))))
 
 .PHONY: help build install dist run test test-integration test-compat test-pg18 chaos lint fmt bench
 
@@ -31,17 +30,17 @@ build: ## Build the programs into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 install: ## Install the programs into GOBIN (default: ~/go/bin)
-	go install -ldflags '$(LDFLAGS)' $(filter-out %/devstack,$(wildcard ./cmd/*))
+	go install -ldflags '$(LDFLAGS)' ./cmd/poller ./cmd/api
 
 dist: ## Build release archives and their checksums into dist/
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' scripts/dist.sh
 
 run: build ## Start PostgreSQL, etcd, two pollers and the api, with demo data
-	@bin/devstack
+	go -C dev build -o ../bin/stack ./stack
+	@bin/stack
 
-# ./test takes longest, so it starts first.
 test: ## Run the tests, against real servers that they start
-	$(TEST) ./test $$(go list ./... | grep -vxF "$$(go list $(RACY))")
+	cd dev && $(TEST) ./...
 	$(TEST) -race $(RACY)
 
 # OpenSearch starts sooner without Java's optimizing compiler.
@@ -49,30 +48,31 @@ test-integration: export JDK_JAVA_OPTIONS := -XX:TieredStopAtLevel=1
 test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, Mailpit, Varnish, kube-apiserver, PgBouncer, pgloader and Chromium
 	scripts/install-services.sh
 	scripts/install-deploy-tools.sh
-	$(TEST) $(call tagged,integration)
+	$(TEST) $(call tagged,integration,./pkg)
+	cd dev && $(TEST) $(call tagged,integration,$(CURDIR)/dev)
 
 test-compat: ## Test upgrades from schema versions 11 and 18, with the released pollers
-	$(TEST) $(call tagged,compat)
+	cd dev && $(TEST) $(call tagged,compat,$(CURDIR)/dev)
 
 test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba
 	test -x $(PG18)/bin/postgres || micromamba create -y -q -p $(PG18) -c conda-forge 'postgresql=18'
 	PATH="$(PG18)/bin:$$PATH" PRESSTIME_POSTGRES_BIN=$(PG18)/bin $(MAKE) test
 
 chaos: ## Inject faults into real processes and check the promises (ARGS='-faults 200')
-	go run ./test/chaos $(ARGS)
+	go -C dev run ./chaos $(ARGS)
 
 # The linter finds a cached result by a file's content, but then reads the file at the path that it
 # had. So each path of a checkout has its own cache, or another's findings would show or hide here.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
 lint: ## Check formatting, types and style
-	@files=$$(gofmt -l $(SOURCES) bench); test -z "$$files" || { echo "run 'make fmt' for: $$files"; exit 1; }
+	@files=$$(gofmt -l $(SOURCES)); test -z "$$files" || { echo "run 'make fmt' for: $$files"; exit 1; }
 	go vet -tags $(TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
-	cd bench && go vet ./... && $(GOLANGCI_LINT) run ./...
+	cd dev && go vet -tags $(TAGS) ./... && $(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
 
 fmt: ## Format the Go source
-	gofmt -w $(SOURCES) bench
+	gofmt -w $(SOURCES)
 
 bench: ## Measure lateness, throughput and failover (ONLY=name,name picks some)
 	$(if $(filter search,$(subst $(comma), ,$(or $(ONLY),search))),scripts/install-services.sh)
-	cd bench && go run . $(if $(ONLY),-only $(ONLY))
+	cd dev/bench && go run . $(if $(ONLY),-only $(ONLY))

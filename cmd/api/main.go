@@ -11,9 +11,11 @@ import (
 	"syscall"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/monitor"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/cmd/internal/program"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 type flags struct {
@@ -44,7 +46,7 @@ func (f *flags) run(ctx context.Context) error {
 	if f.MaxConnections < 1 {
 		return errors.New("--max-connections must be at least 1")
 	}
-	db, err := database.Open(f.DatabaseURL)
+	db, err := pg.Open(f.DatabaseURL)
 	if err != nil {
 		return err
 	}
@@ -57,13 +59,13 @@ func (f *flags) run(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	log, watch := f.Logger(), monitor.New(db)
+	log, watch := f.Logger(), ops.NewMonitor(db, program.Version())
 	db.LogTo(log)
 	site := newSite(watch, log)
 	return serve(ctx, listener, site, log, func(ctx context.Context) error {
 		waiting := func(err error) { log.Warn("waiting for the database", "error", err) }
-		if err := database.Await(ctx, waiting, func(ctx context.Context) error {
-			if err := db.Verify(ctx, f.Timezone); err != nil {
+		if err := engine.Await(ctx, waiting, func(ctx context.Context) error {
+			if err := schema.Verify(ctx, db, f.Timezone); err != nil {
 				return err
 			}
 			return site.open(ctx, db, tokens, log)

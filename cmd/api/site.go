@@ -10,28 +10,25 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/admission"
 	"github.com/presstime/presstime/cmd/api/internal/console"
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/cmd/api/internal/limit"
 	"github.com/presstime/presstime/cmd/api/internal/rest"
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/monitor"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // site is every route. Until it is open, only the monitor's answer, and the others ask for patience.
 type site struct {
 	*http.ServeMux
 
-	gate         *admission.Gate
+	gate         *limit.Gate
 	api, console atomic.Pointer[http.Handler]
 }
 
-func newSite(watch *monitor.Monitor, log *slog.Logger) *site {
-	s := &site{ServeMux: http.NewServeMux(), gate: admission.NewGate()}
+func newSite(watch *ops.Monitor, log *slog.Logger) *site {
+	s := &site{ServeMux: http.NewServeMux(), gate: limit.NewGate()}
 	s.console.Store(new(console.Waiting(s.gate, log)))
 	durations := prometheus.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "presstime_http_request_duration_seconds", Help: "Requests that this api has served, by part (api or console).",
@@ -51,7 +48,7 @@ func newSite(watch *monitor.Monitor, log *slog.Logger) *site {
 }
 
 // open adds the routes that the installation has, once its database has been verified.
-func (s *site) open(ctx context.Context, db *database.DB, tokens access.Tokens, log *slog.Logger) error {
+func (s *site) open(ctx context.Context, db *pg.DB, tokens access.Tokens, log *slog.Logger) error {
 	installation, err := schema.Read(ctx, db)
 	if err != nil {
 		return err
@@ -59,13 +56,13 @@ func (s *site) open(ctx context.Context, db *database.DB, tokens access.Tokens, 
 	var hidden []string
 	if err := db.SelectContext(ctx, &hidden, `
 		SELECT cause FROM unnest($1::text[]) name, presstime.hidden_rows(to_regclass(name), '{SELECT}') cause WHERE cause IS NOT NULL`,
-		installation.Tables); err != nil && !dberror.NeedsOperator(err) {
+		installation.Tables); err != nil && !pg.NeedsOperator(err) {
 		return err
 	}
 	for _, cause := range hidden {
 		log.Warn("rows that this role cannot see will be reported as not existing", "cause", cause)
 	}
-	desk, room, board := news.NewDesk(db), newsroom.New(db, tokens.With(access.Editor)), ops.NewBoard(db, installation.Layout)
+	desk, room, board := news.NewDesk(db), news.NewRoom(db, tokens.Editors()), ops.NewBoard(db, installation.Layout)
 	if installation.HasArticles() {
 		// This api shows no such link either way, so it can serve without.
 		if ended, err := room.EndOrphanedLinks(ctx); err != nil {

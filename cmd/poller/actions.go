@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/cmd/internal/program"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 type kindArgument struct {
@@ -20,8 +20,8 @@ type retryCommand struct {
 }
 
 func (c *retryCommand) Run(ctx context.Context, flags *program.Flags) error {
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
-		released, err := jobs.Retry(ctx, db, c.Kind, c.Keys...)
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
+		released, err := ops.Retry(ctx, db, c.Kind, c.Keys...)
 		if err != nil {
 			return err
 		}
@@ -36,8 +36,8 @@ func (c *retryCommand) Run(ctx context.Context, flags *program.Flags) error {
 type pauseCommand struct{ kindArgument }
 
 func (c *pauseCommand) Run(ctx context.Context, flags *program.Flags) error {
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
-		err := jobs.Pause(ctx, db, c.Kind)
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
+		err := ops.Pause(ctx, db, c.Kind)
 		if err == nil {
 			fmt.Printf("%s: paused, until `poller resume %[1]s`.\n", c.Kind)
 		}
@@ -48,8 +48,8 @@ func (c *pauseCommand) Run(ctx context.Context, flags *program.Flags) error {
 type resumeCommand struct{ kindArgument }
 
 func (c *resumeCommand) Run(ctx context.Context, flags *program.Flags) error {
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
-		stillPaused, err := jobs.Resume(ctx, db, c.Kind)
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
+		stillPaused, err := ops.Resume(ctx, db, c.Kind)
 		if stillPaused != "" {
 			return fmt.Errorf("one pause has ended, but the guard holds %s too: %s again", c.Kind, oneLine(stillPaused))
 		} else if err == nil {

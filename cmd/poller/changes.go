@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/internal/registry"
 	"github.com/presstime/presstime/pkg/deadline"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // describeFile is the note of `poller check` on its file.
@@ -22,13 +22,13 @@ func (c config) describeFile() []string {
 func (w *work) describeChanges(ctx context.Context, name electionNameFlag) (notes []string, err error) {
 	who := name.oneShot()
 	who.OneShot = false
-	plan, err := registry.New(w.env.db, who, definitionsOf(w.tasks), w.config.readAt).Preview(ctx, true)
+	plan, err := engine.NewRegistry(w.env.db, who, definitionsOf(w.tasks), w.config.readAt).Preview(ctx, true)
 	if err != nil {
 		return nil, err
 	}
 	for _, step := range plan.Steps {
-		if step.Action == registry.Hold {
-			notes = append(notes, precondition.Warning+step.Kind+" would be left alone, as "+step.Reason+".")
+		if step.Action == engine.Hold {
+			notes = append(notes, schema.Warning+step.Kind+" would be left alone, as "+step.Reason+".")
 			continue
 		}
 		change := describeStep(step)
@@ -36,7 +36,7 @@ func (w *work) describeChanges(ctx context.Context, name electionNameFlag) (note
 			continue
 		}
 		note := step.Kind + ": the file " + change + "."
-		if step.Paused && step.Action == registry.Put && (step.Was.Kind == "" || step.Was.Removed) {
+		if step.Paused && step.Action == engine.Put && (step.Was.Kind == "" || step.Was.Removed) {
 			note += " It would start paused."
 		}
 		if impact := w.impact(ctx, step); impact != "" {
@@ -44,7 +44,7 @@ func (w *work) describeChanges(ctx context.Context, name electionNameFlag) (note
 		}
 		notes = append(notes, note)
 		if step.RenamedFrom != "" && step.Was.Kind == "" {
-			notes = append(notes, precondition.Warning+"There is no "+step.FormerKind()+" to rename, so "+step.Kind+" would start with no state.")
+			notes = append(notes, schema.Warning+"There is no "+step.FormerKind()+" to rename, so "+step.Kind+" would start with no state.")
 		}
 	}
 	if len(notes) == 0 {
@@ -54,13 +54,13 @@ func (w *work) describeChanges(ctx context.Context, name electionNameFlag) (note
 }
 
 // impact counts the rows of a rule that is new or changed. It is blank if that fails, which the rule's own check explains.
-func (w *work) impact(ctx context.Context, step registry.Step) string {
+func (w *work) impact(ctx context.Context, step engine.Step) string {
 	name, isRule := strings.CutPrefix(step.Kind, "deadline:")
-	if !isRule || step.Action == registry.Remove || step.Was.Digest == step.Digest && (step.Action == registry.Rename || !step.Was.Removed) {
+	if !isRule || step.Action == engine.Remove || step.Was.Digest == step.Digest && (step.Action == engine.Rename || !step.Was.Removed) {
 		return ""
 	}
 	settings := w.config.Rules.Deadlines[name]
-	if step.Action == registry.Rename { // its reminders are still under the old name
+	if step.Action == engine.Rename { // its reminders are still under the old name
 		name = strings.TrimPrefix(step.Was.Kind, "deadline:")
 	}
 	rule, err := deadline.New(w.env.db, w.env.log, name, settings, w.env.poller, w.env.retry)

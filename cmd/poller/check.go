@@ -8,13 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/cmd/internal/program"
 	"github.com/presstime/presstime/pkg/election"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 const (
@@ -44,10 +43,10 @@ func (l *checklist) check(ctx context.Context, name string, limit time.Duration,
 	defer cancel()
 	notes, err := test(ctx)
 	verdict := "ok"
-	if slices.ContainsFunc(notes, func(note string) bool { return strings.HasPrefix(note, precondition.Warning) }) {
+	if slices.ContainsFunc(notes, func(note string) bool { return strings.HasPrefix(note, schema.Warning) }) {
 		verdict = "warn"
 	}
-	if faults, ok := errors.AsType[precondition.Faults](err); ok {
+	if faults, ok := errors.AsType[schema.Faults](err); ok {
 		verdict, notes = "FAIL", append(notes, faults.Lines()...)
 	} else if err != nil {
 		verdict, notes = "FAIL", append(notes, err.Error())
@@ -65,7 +64,7 @@ func (c *checkCommand) Run(ctx context.Context, flags *program.Flags) error {
 	if err != nil {
 		return err
 	}
-	db, err := database.Open(flags.DatabaseURL)
+	db, err := pg.Open(flags.DatabaseURL)
 	if err != nil {
 		return err
 	}
@@ -86,7 +85,7 @@ func (c *checkCommand) Run(ctx context.Context, flags *program.Flags) error {
 		list.check(ctx, "etcd", checkTimeout, func(ctx context.Context) ([]string, error) { return nil, election.Check(ctx, c.election(c.workFlags)) })
 	}
 	if list.checkInstallation(ctx, db, request, work) {
-		status, _ := jobs.ReadStatus(ctx, db) // the check of the schema has reported a failure of this
+		status, _ := ops.ReadStatus(ctx, db) // the check of the schema has reported a failure of this
 		for _, kind := range work.kinds() {
 			list.check(ctx, kind, checkTimeout, func(ctx context.Context) ([]string, error) { return work.check(ctx, kind, status) })
 		}
@@ -103,13 +102,13 @@ func (c *checkCommand) Run(ctx context.Context, flags *program.Flags) error {
 
 // checkInstallation reports whether the database is fit for the kinds to be checked. Each of its
 // checks makes sense only once those before it pass.
-func (l *checklist) checkInstallation(ctx context.Context, db *database.DB, request schema.Request, work *work) bool {
+func (l *checklist) checkInstallation(ctx context.Context, db *pg.DB, request schema.Request, work *work) bool {
 	var plan schema.Plan
 	if !l.check(ctx, "database", checkTimeout, func(ctx context.Context) (notes []string, err error) {
 		if plan, err = schema.NewPlan(ctx, db.DB, request); err != nil {
 			return nil, err
 		}
-		return warnings(plan.Warnings()), dberror.Refuse(plan.ServerProblems())
+		return warnings(plan.Warnings()), pg.Refuse(plan.ServerProblems())
 	}) {
 		return false
 	}
@@ -117,7 +116,7 @@ func (l *checklist) checkInstallation(ctx context.Context, db *database.DB, requ
 		if !l.check(ctx, "business tables", inspectTimeout, func(ctx context.Context) ([]string, error) {
 			notes, problems, err := plan.Inspect(ctx, db.DB)
 			if err == nil && len(problems) > 0 {
-				notes, err = nil, dberror.Refuse(problems)
+				notes, err = nil, pg.Refuse(problems)
 			}
 			return slices.DeleteFunc(slices.Insert(notes, 0, describeLayout(plan)), func(note string) bool { return note == "" }), err
 		}) {
@@ -131,8 +130,8 @@ func (l *checklist) checkInstallation(ctx context.Context, db *database.DB, requ
 	return work.watch != nil && !work.watch.Shared().Stop()
 }
 
-func checkSchema(ctx context.Context, db *database.DB, plan schema.Plan, zone string, work *work) ([]string, error) {
-	if err := db.Verify(ctx, zone); err != nil {
+func checkSchema(ctx context.Context, db *pg.DB, plan schema.Plan, zone string, work *work) ([]string, error) {
+	if err := schema.Verify(ctx, db, zone); err != nil {
 		return nil, err
 	}
 	if !plan.Adopted {
@@ -157,7 +156,7 @@ func checkSchema(ctx context.Context, db *database.DB, plan schema.Plan, zone st
 }
 
 // checkRestores warns of a server on which a restore from a snapshot leaves presstime.database_identity() as it was.
-func checkRestores(ctx context.Context, db *database.DB, plan schema.Plan) ([]string, error) {
+func checkRestores(ctx context.Context, db *pg.DB, plan schema.Plan) ([]string, error) {
 	if !plan.Stored.HasArticles() {
 		return nil, nil
 	}
@@ -179,29 +178,29 @@ func checkRestores(ctx context.Context, db *database.DB, plan schema.Plan) ([]st
 func warnings(texts []string) []string {
 	notes := make([]string, len(texts))
 	for i, text := range texts {
-		notes[i] = precondition.Warning + text
+		notes[i] = schema.Warning + text
 	}
 	return notes
 }
 
 // check holds a kind against its preconditions, and then has it test its own settings.
-func (w *work) check(ctx context.Context, kind string, status jobs.Status) ([]string, error) {
+func (w *work) check(ctx context.Context, kind string, status ops.Status) ([]string, error) {
 	if faults := w.watch.Own(kind); len(faults) > 0 {
 		return nil, faults
 	}
 	notes, err := w.checkSettings(ctx, kind)
 	for _, k := range status.Kinds {
 		if k.Kind == kind && k.PauseReason != nil {
-			notes = append(notes, precondition.Warning+*k.PauseReason)
+			notes = append(notes, schema.Warning+*k.PauseReason)
 		} else if k.Kind == kind && k.Paused { // a webhook may have done that itself
-			notes = append(notes, precondition.Warning+"It is paused, until `poller resume "+kind+"`.")
+			notes = append(notes, schema.Warning+"It is paused, until `poller resume "+kind+"`.")
 		}
 	}
 	return notes, err
 }
 
 func (w *work) checkSettings(ctx context.Context, kind string) ([]string, error) {
-	if schema.Part(kind) == schema.Takedown {
+	if engine.Family(kind) == engine.Takedown {
 		missed, err := schema.MissedTakedowns(ctx, w.env.db.DB)
 		return warnings(missed), err
 	}

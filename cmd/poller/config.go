@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/presstime/presstime/pkg/deadline"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/schedule"
 	"github.com/presstime/presstime/pkg/setting"
 )
@@ -33,17 +33,17 @@ type config struct {
 	root   *yaml.Node // nil if the file is empty
 }
 
-func (c config) sinkTasks(env environment) ([]poll.Task, error) {
+func (c config) sinkTasks(env environment) ([]engine.Task, error) {
 	tasks, err := c.Sinks.sinkTasks(env)
 	return tasks, c.locate(err)
 }
 
-func (c config) ruleTasks(env environment) ([]poll.Task, error) {
+func (c config) ruleTasks(env environment) ([]engine.Task, error) {
 	tasks, err := c.Rules.ruleTasks(env)
 	return tasks, c.locate(err)
 }
 
-func (c config) tasks(env environment) ([]poll.Task, error) {
+func (c config) tasks(env environment) ([]engine.Task, error) {
 	rules, err := c.ruleTasks(env)
 	if err != nil {
 		return nil, err

@@ -28,7 +28,7 @@ func isEmpty(node *yaml.Node) bool {
 	return node.Kind == yaml.SequenceNode && len(node.Content) == 0
 }
 
-// mayBeEmpty has the exceptions, which docs/configuration.md lists.
+// mayBeEmpty has the exceptions, which docs/reference.md lists.
 func mayBeEmpty(e entry) bool {
 	if e.value.Tag == nullTag {
 		return e.is("sinks") || e.is("deadlines") || e.is("schedules") || e.is("sinks", "*", "headers")

@@ -5,22 +5,21 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const defaultConnections = 20
 
 // pools divide a poller's connections, so that no sort of work can take those of another.
 type pools struct {
-	heartbeat, publish, takedown *database.DB
-	deadlines, schedules         *database.DB // configured SQL runs on these, and on no other
-	hints                        *database.DB // stands for the connection that listens
-	shared                       *database.DB // deliveries, the clean-up, probes and the rest
+	heartbeat, publish, takedown *pg.DB
+	deadlines, schedules         *pg.DB // configured SQL runs on these, and on no other
+	hints                        *pg.DB // stands for the connection that listens
+	shared                       *pg.DB // deliveries, the clean-up, probes and the rest
 }
 
 // newPools connects to nothing. Closing db closes them all.
-func newPools(db *database.DB) pools {
+func newPools(db *pg.DB) pools {
 	p := pools{heartbeat: db.NewPool(), publish: db.NewPool(), takedown: db.NewPool(), deadlines: db.NewPool(), schedules: db.NewPool(), hints: db.NewPool(), shared: db}
 	p.resize(shares{shared: 2}) // until the database has said what work there is
 	return p
@@ -76,7 +75,7 @@ func (d demand) divide() (shares, error) {
 
 	spare := limit - s.total()
 	if spare < 0 {
-		return s, fmt.Errorf("%w with --max-connections %d: this work needs at least %d; raise it, or lower --workers", dberror.ErrSetup, limit, s.total())
+		return s, fmt.Errorf("%w with --max-connections %d: this work needs at least %d; raise it, or lower --workers", pg.ErrSetup, limit, s.total())
 	}
 	for i := range spare {
 		if i < len(reserved) {
@@ -90,7 +89,7 @@ func (d demand) divide() (shares, error) {
 
 // resize has each pool keep its connections open, so that many idle tasks cause no reconnecting.
 func (p pools) resize(s shares) {
-	for db, size := range map[*database.DB]int{
+	for db, size := range map[*pg.DB]int{
 		p.heartbeat: s.heartbeat, p.publish: s.publish, p.takedown: s.takedown, p.deadlines: s.deadlines, p.schedules: s.schedules, p.shared: s.shared,
 	} {
 		if size > 0 { // a pool with no work never connects
@@ -116,7 +115,7 @@ func (pools) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (p pools) Collect(out chan<- prometheus.Metric) {
-	for name, db := range map[string]*database.DB{
+	for name, db := range map[string]*pg.DB{
 		"heartbeat": p.heartbeat, "publish": p.publish, "takedown": p.takedown, "deadlines": p.deadlines, "schedules": p.schedules, "shared": p.shared,
 	} {
 		stats := db.Stats()

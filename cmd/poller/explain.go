@@ -7,14 +7,14 @@ import (
 	"log/slog"
 	"strings"
 
-	"github.com/presstime/presstime/internal/explain"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/cmd/internal/program"
 	"github.com/presstime/presstime/pkg/deadline"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/schedule"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 type explainCommand struct {
@@ -25,13 +25,13 @@ type explainCommand struct {
 }
 
 func (c *explainCommand) Run(ctx context.Context, flags *program.Flags) error {
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
 		kind := strings.TrimSpace(c.Kind)
 		locate, err := c.locator(ctx, db, kind)
 		if err != nil {
 			return err
 		}
-		sentence, err := explain.Job(ctx, db, kind, strings.TrimSpace(c.Key), locate)
+		sentence, err := ops.Explain(ctx, db, kind, strings.TrimSpace(c.Key), locate)
 		if err == nil {
 			fmt.Println(oneLine(sentence))
 		}
@@ -39,7 +39,7 @@ func (c *explainCommand) Run(ctx context.Context, flags *program.Flags) error {
 	})
 }
 
-func (c *explainCommand) locator(ctx context.Context, db *database.DB, kind string) (explain.Locator, error) {
+func (c *explainCommand) locator(ctx context.Context, db *pg.DB, kind string) (engine.Locator, error) {
 	switch family, name, _ := strings.Cut(kind, ":"); {
 	case kind == "publish" || kind == "takedown" || kind == "release":
 		installation, err := schema.Read(ctx, db)
@@ -47,21 +47,21 @@ func (c *explainCommand) locator(ctx context.Context, db *database.DB, kind stri
 			err = errors.New("this installation has no articles, as it was migrated with --no-articles")
 		}
 		if kind == "release" {
-			return explain.Release(db), err
+			return ops.ReleaseLocator(db), err
 		}
-		return explain.News(db, kind), err
+		return ops.NewsLocator(db, kind), err
 	case name == "":
 	case family == "deliver":
-		return explain.Delivery(db, kind), nil
+		return ops.DeliveryLocator(db, kind), nil
 	case family == "schedule":
 		return slotLocator(db, name), nil
 	case family == "deadline":
 		cfg, err := c.load()
 		settings, configured := cfg.Rules.Deadlines[name]
 		if err != nil || !configured {
-			return explain.LastSeen(db, kind), err
+			return ops.LastSeenLocator(db, kind), err
 		}
-		rule, err := deadline.New(db, slog.New(slog.DiscardHandler), name, settings, "", jobs.Policy{})
+		rule, err := deadline.New(db, slog.New(slog.DiscardHandler), name, settings, "", engine.RetryPolicy{})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", kind, err)
 		}
@@ -70,17 +70,17 @@ func (c *explainCommand) locator(ctx context.Context, db *database.DB, kind stri
 	return nil, fmt.Errorf("%q is no kind: write publish, takedown, release, deadline:NAME, schedule:NAME or deliver:SINK", kind)
 }
 
-func slotLocator(db *database.DB, name string) explain.Locator {
-	return func(ctx context.Context, key string) (explain.Row, error) {
+func slotLocator(db *pg.DB, name string) engine.Locator {
+	return func(ctx context.Context, key string) (engine.Location, error) {
 		stored, err := schedule.ReadStored(ctx, db, name)
-		if _, unknown := errors.AsType[jobs.UnknownKindError](err); unknown || strings.HasPrefix(key, "trigger:") {
-			return explain.Row{Key: key, Reason: "there is no such run"}, nil
+		if _, unknown := errors.AsType[engine.UnknownKindError](err); unknown || strings.HasPrefix(key, "trigger:") {
+			return engine.Location{Key: key, Reason: "there is no such run"}, nil
 		} else if err != nil {
-			return explain.Row{}, err
+			return engine.Location{}, err
 		}
 		slot, err := news.ParseTime("a slot", key, stored.Zone())
 		if err != nil {
-			return explain.Row{}, err
+			return engine.Location{}, err
 		}
 		return stored.Locate(slot), nil
 	}

@@ -7,10 +7,9 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/internal/transaction"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/cmd/internal/program"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 type forgetCommand struct {
@@ -21,7 +20,7 @@ type forgetCommand struct {
 }
 
 func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
 		if err := c.refuseConfigured(db, flags); err != nil {
 			return err
 		}
@@ -29,7 +28,7 @@ func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
 		if err := db.GetContext(ctx, &copies, `SELECT count(*) FROM presstime.copy WHERE kind = $1`, c.Kind); err != nil {
 			return fmt.Errorf("forget %s: %w", c.Kind, err)
 		}
-		dropped, err := transaction.Get[int64](ctx, db.DB, `SELECT presstime.forget($1, $2)`, c.Kind, c.Force)
+		dropped, err := pg.GetOnce[int64](ctx, db.DB, `SELECT presstime.forget($1, $2)`, c.Kind, c.Force)
 		if err != nil {
 			if refusal := pq.As(err, "P0002", "22023", "55006"); refusal != nil {
 				return errors.New(refusal.Message)
@@ -42,14 +41,14 @@ func (c *forgetCommand) Run(ctx context.Context, flags *program.Flags) error {
 			fmt.Printf("%s: forgotten.\n", c.Kind)
 		}
 		if c.Force && copies > 0 {
-			fmt.Println(precondition.Warning + "Its pages or documents stay where they are, and no takedown will reach them or say so. Remove them yourself.")
+			fmt.Println(schema.Warning + "Its pages or documents stay where they are, and no takedown will reach them or say so. Remove them yourself.")
 		}
 		return nil
 	})
 }
 
 // refuseConfigured keeps a slip of the hand from dropping the backlog of something in use.
-func (c *forgetCommand) refuseConfigured(db *database.DB, flags *program.Flags) error {
+func (c *forgetCommand) refuseConfigured(db *pg.DB, flags *program.Flags) error {
 	work, err := (&workFlags{configFlag: c.configFlag}).newWork(db, flags.Logger())
 	if err != nil {
 		return err

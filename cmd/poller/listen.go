@@ -9,11 +9,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/presstime/presstime/pkg/monitor"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 // listen serves the monitor's routes until stop is called.
-func listen(address string, watch *monitor.Monitor, log *slog.Logger) (stop func(), err error) {
+func listen(address string, watch *ops.Monitor, log *slog.Logger) (stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("--listen must be a free HOST:PORT, or :PORT for every interface: %w", err)

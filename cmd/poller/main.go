@@ -9,7 +9,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/cmd/internal/program"
 )
 
 type commands struct {

@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/presstime/presstime/internal/leadnews"
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/internal/zone"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/cmd/internal/program"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
+	"github.com/presstime/presstime/pkg/setting"
 )
 
 // installFlags say what an installation has. Migrate stores them.
@@ -22,13 +20,13 @@ type installFlags struct {
 
 func (f installFlags) request(zoneName string) (schema.Request, error) {
 	request := schema.Request{Zone: zoneName, Layout: strings.ToLower(strings.TrimSpace(f.Layout)), Articles: f.Articles, NoArticles: f.NoArticles}
-	if request.Layout != "" && request.Layout != leadnews.AP && request.Layout != leadnews.WM {
+	if request.Layout != "" && request.Layout != schema.AP && request.Layout != schema.WM {
 		return request, fmt.Errorf("--layout must be ap or wm, not %q", f.Layout)
 	}
 	if zoneName == "" {
 		return request, nil
 	}
-	_, err := zone.Load(zoneName)
+	_, err := setting.LoadZone(zoneName)
 	return request, err
 }
 
@@ -38,7 +36,7 @@ func describeLayout(plan schema.Plan) string {
 		return ""
 	}
 	reason := ""
-	if plan.Guessed && plan.Target.Name == leadnews.WM {
+	if plan.Guessed && plan.Target.Name == schema.WM {
 		reason = ", as wm_channel exists and ap_channel does not"
 	}
 	return fmt.Sprintf("The layout is %s%s: bylines come from %s, and channels from %s.", plan.Target.Name, reason, plan.Target.AuthorTable(), plan.Target.ChannelTable)
@@ -51,7 +49,7 @@ func (c *migrateCommand) Run(ctx context.Context, flags *program.Flags) error {
 	if err != nil {
 		return err
 	}
-	db, err := database.Open(flags.DatabaseURL)
+	db, err := pg.Open(flags.DatabaseURL)
 	if err != nil {
 		return err
 	}
@@ -81,7 +79,7 @@ func (c *migrateCommand) Run(ctx context.Context, flags *program.Flags) error {
 		}
 	}
 	for _, warning := range outcome.Warnings {
-		fmt.Println(precondition.Warning + warning)
+		fmt.Println(schema.Warning + warning)
 	}
 	return nil
 }

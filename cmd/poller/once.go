@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/cmd/internal/program"
 	"github.com/presstime/presstime/pkg/election"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 type onceCommand struct {
@@ -34,7 +34,7 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 	if tally.live {
 		loopLog = slog.New(slog.DiscardHandler) // the progress line and the summary say it all
 	}
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
 		work, err := c.newWork(db, log)
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 		var beside sync.WaitGroup
 		beside.Go(func() { own.Attend(attending) })
 		work.clock.Repair(ctx)
-		err = errors.Join(registered.Trouble, poll.New(db, loopLog, tally.observe, work.watch.Guard(work.roster.active())...).Drain(ctx))
+		err = errors.Join(registered.Trouble, engine.NewLoop(db, loopLog, tally.observe, work.watch.Guard(work.roster.active())...).Drain(ctx))
 		leave()
 		beside.Wait()
 		tally.summary()
@@ -77,7 +77,7 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 		}
 		reading, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()
-		status, err := jobs.ReadStatus(reading, db)
+		status, err := ops.ReadStatus(reading, db)
 		if err == nil {
 			tally.conclude(status, registered.Held)
 		}

@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/presstime/presstime/internal/explain"
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 // previewer is a task that can say what it would do.
@@ -19,12 +18,12 @@ type previewer interface {
 
 // lister is a task that can name its jobs, up to a span from now.
 type lister interface {
-	List(ctx context.Context, within time.Duration) ([]explain.Upcoming, error)
+	List(ctx context.Context, within time.Duration) ([]engine.Upcoming, error)
 }
 
 // preview also lists the jobs that fall due within a span, if that is given.
-func (w *work) preview(ctx context.Context, who registry.Config, within *longDuration) error {
-	plan, err := registry.New(w.env.db, who, definitionsOf(w.tasks), w.config.readAt).Preview(ctx, false)
+func (w *work) preview(ctx context.Context, who engine.Identity, within *longDuration) error {
+	plan, err := engine.NewRegistry(w.env.db, who, definitionsOf(w.tasks), w.config.readAt).Preview(ctx, false)
 	errs := []error{err}
 	for _, kind := range w.kinds() {
 		if err := w.watch.Of(kind).OfKind(); err != nil {
@@ -49,7 +48,7 @@ func (w *work) preview(ctx context.Context, who registry.Config, within *longDur
 		}
 	}
 	for _, step := range plan.Steps {
-		if step.Action == registry.Hold {
+		if step.Action == engine.Hold {
 			fmt.Printf("%s: `poller once` would leave it alone for now, as %s.\n", step.Kind, oneLine(step.Reason))
 		}
 	}
@@ -57,15 +56,15 @@ func (w *work) preview(ctx context.Context, who registry.Config, within *longDur
 	return errors.Join(errs...)
 }
 
-func (w *work) list(ctx context.Context, task poll.Task, within time.Duration) (err error) {
-	var list []explain.Upcoming
+func (w *work) list(ctx context.Context, task engine.Task, within time.Duration) (err error) {
+	var list []engine.Upcoming
 	if l, ok := task.(lister); ok {
 		list, err = l.List(ctx, within)
 	} else if kind := task.Info().Kind; kind == "publish" || kind == "takedown" || kind == "release" {
-		list, err = explain.ListArticles(ctx, w.env.db, kind, within)
+		list, err = ops.ListArticles(ctx, w.env.db, kind, within)
 	}
-	for _, job := range list[:min(len(list), explain.MostListed)] {
-		line := "  " + explain.Time(w.env.db, job.DueAt)
+	for _, job := range list[:min(len(list), engine.MostListed)] {
+		line := "  " + engine.FormatTime(w.env.db, job.DueAt)
 		if job.Key != "" {
 			line += "  " + oneLine(job.Key)
 		}
@@ -74,8 +73,8 @@ func (w *work) list(ctx context.Context, task poll.Task, within time.Duration) (
 		}
 		fmt.Println(line)
 	}
-	if len(list) > explain.MostListed {
-		fmt.Printf("  There are more after these %d.\n", explain.MostListed)
+	if len(list) > engine.MostListed {
+		fmt.Printf("  There are more after these %d.\n", engine.MostListed)
 	}
 	return err
 }

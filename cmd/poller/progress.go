@@ -9,10 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/internal/tally"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 const clearLine = "\r\x1b[K"
@@ -37,7 +35,7 @@ func newProgress(out io.Writer, live bool) *progress {
 	return &progress{out: out, live: live, start: time.Now()}
 }
 
-func (p *progress) observe(kind string, result poll.Result, _ time.Duration, _ error) {
+func (p *progress) observe(kind string, result engine.Result, _ time.Duration, _ error) {
 	if result.Done+result.Failed+result.Expired == 0 && result.Outage == nil {
 		return
 	}
@@ -64,7 +62,7 @@ func (p *progress) summary() {
 		if k.expired > 0 {
 			fmt.Fprintf(&text, ", %d skipped as too old", k.expired)
 		}
-		if k.outage != nil && schema.PartOf(k.kind) != schema.Deliver {
+		if k.outage != nil && engine.FamilyOf(k.kind) != engine.Deliver {
 			fmt.Fprintf(&text, "; %s", oneLine(k.outage.Error()))
 		} else if k.outage != nil {
 			fmt.Fprintf(&text, "; its destination is failing: %s", oneLine(k.outage.Error()))
@@ -75,7 +73,7 @@ func (p *progress) summary() {
 }
 
 // conclude says what a complete run has left undone.
-func (p *progress) conclude(status jobs.Status, held map[string]string) {
+func (p *progress) conclude(status ops.Status, held map[string]string) {
 	var text strings.Builder
 	for _, kind := range slices.Sorted(maps.Keys(held)) {
 		fmt.Fprintf(&text, "%s was left alone, as %s.\n", kind, oneLine(held[kind]))
@@ -89,7 +87,7 @@ func (p *progress) conclude(status jobs.Status, held map[string]string) {
 		}
 		if k.Due+k.Retrying+k.Failed > 0 {
 			left = left || k.Due+k.Retrying > 0
-			fmt.Fprintf(&text, "%s: left with %s due, %s retrying, %s parked", k.Kind, tally.Count(k.Due), tally.Count(k.Retrying), tally.Count(k.Failed))
+			fmt.Fprintf(&text, "%s: left with %s due, %s retrying, %s parked", k.Kind, ops.FormatCount(k.Due), ops.FormatCount(k.Retrying), ops.FormatCount(k.Failed))
 			if k.LastError != nil && k.PauseReason == nil {
 				fmt.Fprintf(&text, "; the last error: %s", oneLine(*k.LastError))
 			}

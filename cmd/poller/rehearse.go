@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/presstime/presstime/internal/leadnews"
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // rehearse fails only if most would: a few old articles may well have outlived their author.
-func rehearse(ctx context.Context, db *database.DB, plan schema.Plan) ([]string, error) {
+func rehearse(ctx context.Context, db *pg.DB, plan schema.Plan) ([]string, error) {
 	r, err := plan.Rehearse(ctx, db.DB)
 	if err != nil {
 		return nil, err
@@ -24,7 +22,7 @@ func rehearse(ctx context.Context, db *database.DB, plan schema.Plan) ([]string,
 		r.Sampled, r.Failing, r.Differing, r.Sampled-r.Failing-r.Differing)
 	mostFail := r.Failing > 1 && 2*r.Failing > r.Sampled
 	if r.Failing+r.Differing > 0 && !mostFail {
-		summary = precondition.Warning + summary
+		summary = schema.Warning + summary
 	}
 	notes := []string{summary}
 	for _, cause := range r.Causes {
@@ -37,7 +35,7 @@ func rehearse(ctx context.Context, db *database.DB, plan schema.Plan) ([]string,
 		notes = append(notes, fmt.Sprintf("The news %d has the publish_time %s in %s. If its source shows another, the import has moved every time.",
 			r.LatestID, r.LatestTime, plan.Target.Zone))
 	}
-	if plan.Target.Name == leadnews.AP && plan.Tables["wm_channel"] != nil && r.Failing+r.Differing > 0 {
+	if plan.Target.Name == schema.AP && plan.Tables["wm_channel"] != nil && r.Failing+r.Differing > 0 {
 		notes = append(notes, "wm_channel exists, so this may be the other generation of leadnews: compare `poller check --layout wm`.")
 	}
 	if mostFail {

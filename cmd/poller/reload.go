@@ -11,9 +11,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/presstime/presstime/internal/trouble"
 	"github.com/presstime/presstime/pkg/election"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // leadPatience is how long a new leader holds back all its work for a change that is slow to make, such as a rename.
@@ -23,7 +22,7 @@ const leadPatience = 2 * time.Second
 type reloader struct {
 	*runCommand
 	work    *work
-	loop    *poll.Loop
+	loop    *engine.Loop
 	elector *election.Elector
 	failed  prometheus.Gauge
 	ready   func() // the replica knows whose file is in force
@@ -61,7 +60,7 @@ func (r *reloader) prepareToLead(ctx context.Context) {
 
 // serve follows each change and each hang-up, until ctx ends.
 func (r *reloader) serve(ctx context.Context, hangUps <-chan os.Signal) {
-	failures := trouble.Log{To: r.work.env.log, With: "putting the configuration in force"}
+	failures := engine.FailureLog{To: r.work.env.log, With: "putting the configuration in force"}
 	for again := (<-chan time.Time)(nil); ; {
 		then := func() {}
 		select {
@@ -130,8 +129,8 @@ func (r *reloader) reload() (report func(), err error) {
 	}
 
 	old := w.config
-	changed := func(task poll.Task) bool { return !cfg.sameAs(old, task.Info().Kind) }
-	unchanged := func(task poll.Task) bool { return !changed(task) }
+	changed := func(task engine.Task) bool { return !cfg.sameAs(old, task.Info().Kind) }
+	unchanged := func(task engine.Task) bool { return !changed(task) }
 	removed, added := slices.DeleteFunc(slices.Clone(w.tasks), unchanged), slices.DeleteFunc(configured, unchanged)
 	w.tasks = append(slices.DeleteFunc(slices.Clone(w.tasks), changed), added...)
 	w.roster.load(w.tasks, cfg.readAt)

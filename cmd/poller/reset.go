@@ -8,9 +8,9 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/cmd/internal/program"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/schedule"
 )
 
@@ -20,7 +20,7 @@ type resetCommand struct {
 
 // Run changes nothing of a kind that is not ahead, so it is safe to repeat.
 func (c *resetCommand) Run(ctx context.Context, flags *program.Flags) error {
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
 		var ahead bool
 		err := db.GetContext(ctx, &ahead, `SELECT EXISTS (SELECT FROM presstime.clock_faults WHERE kind = $1) FROM presstime.require_kind($1)`, c.Kind)
 		if unknown := pq.As(err, "P0002"); unknown != nil {
@@ -31,7 +31,7 @@ func (c *resetCommand) Run(ctx context.Context, flags *program.Flags) error {
 		case !ahead:
 			fmt.Printf("%s: not ahead of the database's clock, so nothing was changed.\n", c.Kind)
 			return nil
-		case schema.PartOf(c.Kind) == schema.Schedule:
+		case engine.FamilyOf(c.Kind) == engine.Schedule:
 			err = resetSchedule(ctx, db, strings.TrimPrefix(c.Kind, "schedule:"))
 		default:
 			_, err = db.ExecContext(ctx, `UPDATE presstime.deadline SET notified_until = now() WHERE kind = $1 AND notified_until > now()`, c.Kind)
@@ -44,7 +44,7 @@ func (c *resetCommand) Run(ctx context.Context, flags *program.Flags) error {
 	})
 }
 
-func resetSchedule(ctx context.Context, db *database.DB, name string) error {
+func resetSchedule(ctx context.Context, db *pg.DB, name string) error {
 	stored, err := schedule.ReadStored(ctx, db, name)
 	if err != nil {
 		return err

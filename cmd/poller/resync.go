@@ -12,12 +12,11 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/presstime/presstime/internal/copies"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/cmd/internal/program"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/poll"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 type resyncCommand struct {
@@ -43,7 +42,7 @@ func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
 		}
 		return fmt.Errorf("%s has no sink %q; it has: %s", c.Config, name, strings.Join(cfg.Sinks.names(), ", "))
 	}
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
 		if installation, err := schema.Read(ctx, db); err != nil || !installation.HasArticles() {
 			return cmp.Or(err, errors.New("this installation has nothing to rebuild a sink from, as it was migrated with --no-articles"))
 		}
@@ -52,7 +51,7 @@ func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
 			return err
 		}
 		defer closeTasks(sinks)
-		outbox := sinks[slices.IndexFunc(sinks, func(task poll.Task) bool { return task.Info().Kind == "deliver:"+name })].(*delivery.Outbox)
+		outbox := sinks[slices.IndexFunc(sinks, func(task engine.Task) bool { return task.Info().Kind == "deliver:"+name })].(*delivery.Outbox)
 
 		missed, err := schema.MissedTakedowns(ctx, db.DB)
 		if err != nil {
@@ -79,23 +78,23 @@ func (c *resyncCommand) rebuild(ctx context.Context, name string, outbox *delive
 	}
 	live := term.IsTerminal(int(os.Stdout.Fd()))
 	var done, refused, pruned int
-	err := outbox.Resync(ctx, func(batch poll.Result) {
+	err := outbox.Resync(ctx, func(batch engine.Result) {
 		if done, refused = done+batch.Done, refused+batch.Failed; live {
 			fmt.Printf("%s: %d articles\r", name, done)
 		}
 	})
 	fmt.Printf("%s: %d articles brought up to date.\n", name, done)
 	if err == nil && c.Prune {
-		err = outbox.Prune(ctx, func(f copies.Finding) {
+		err = outbox.Prune(ctx, func(f delivery.Finding) {
 			pruned++
 			printFinding(f)
-		}, func(batch poll.Result) { refused += batch.Failed })
+		}, func(batch engine.Result) { refused += batch.Failed })
 		if err == nil && refused == 0 {
 			fmt.Printf("%s: %d removed that had no visible article.\n", name, pruned)
 		}
 	}
 	if err == nil && c.Announce {
-		if err = outbox.Announce(ctx, func(batch poll.Result) { refused += batch.Failed }); err == nil {
+		if err = outbox.Announce(ctx, func(batch engine.Result) { refused += batch.Failed }); err == nil {
 			fmt.Println("Every visible article was announced as article.updated.")
 		}
 	}
@@ -112,26 +111,26 @@ func (c *resyncCommand) rebuild(ctx context.Context, name string, outbox *delive
 
 func inspect(ctx context.Context, name string, outbox *delivery.Outbox) error {
 	notes, err := outbox.Check(ctx) // such as that the folder is not there. A dry run needs no right to write, which it also tests.
-	if _, wrong := errors.AsType[copies.WrongFolder](err); wrong {
+	if _, wrong := errors.AsType[delivery.WrongFolder](err); wrong {
 		notes = append(notes, err.Error())
 	}
 	for _, warning := range warnings(notes) {
 		fmt.Println(warning)
 	}
-	count := map[copies.Fault]int{}
-	if err := outbox.Inspect(ctx, func(f copies.Finding) {
+	count := map[delivery.Fault]int{}
+	if err := outbox.Inspect(ctx, func(f delivery.Finding) {
 		count[f.Fault]++
 		printFinding(f)
 	}); err != nil {
 		return fmt.Errorf("the list of %s is not whole: %w", name, err)
 	}
-	fmt.Printf("%s: %d missing, %d stale, %d extra (there without a visible article).\n", name, count[copies.Missing], count[copies.Stale], count[copies.Extra])
+	fmt.Printf("%s: %d missing, %d stale, %d extra (there without a visible article).\n", name, count[delivery.Missing], count[delivery.Stale], count[delivery.Extra])
 	fmt.Println("This was a dry run: nothing has changed.")
 	return nil
 }
 
 // printFinding writes one line of words, for awk. An address may be anyone's text, so it is quoted.
-func printFinding(f copies.Finding) {
+func printFinding(f delivery.Finding) {
 	news := "-"
 	if f.NewsID != nil {
 		news = strconv.FormatInt(*f.NewsID, 10)

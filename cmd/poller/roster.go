@@ -8,12 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/election"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // electionNameFlag says whose kinds a process works on.
@@ -22,26 +19,26 @@ type electionNameFlag struct {
 }
 
 // oneShot is the registry's view of a command that ends.
-func (f electionNameFlag) oneShot() registry.Config {
+func (f electionNameFlag) oneShot() engine.Identity {
 	name := strings.TrimSpace(f.ElectionName)
-	return registry.Config{Election: name, Named: name != election.DefaultName, OneShot: true}
+	return engine.Identity{Election: name, Named: name != election.DefaultName, OneShot: true}
 }
 
 // configured is the task of a rule, schedule or sink.
 type configured interface {
-	Definition() registry.Definition
+	Definition() engine.Definition
 	Register(ctx context.Context) error
 }
 
 // definitionsOf has one for each kind with a row in the dashboard.
-func definitionsOf(tasks []poll.Task) []registry.Definition {
-	var all []registry.Definition
+func definitionsOf(tasks []engine.Task) []engine.Definition {
+	var all []engine.Definition
 	for _, task := range tasks {
 		kind := task.Info().Kind
 		if c, ok := task.(configured); ok {
 			all = append(all, c.Definition())
-		} else if kind != string(schema.Prune) && (len(all) == 0 || all[len(all)-1].Kind != kind) {
-			all = append(all, registry.Definition{Kind: kind})
+		} else if kind != string(engine.Prune) && (len(all) == 0 || all[len(all)-1].Kind != kind) {
+			all = append(all, engine.Definition{Kind: kind})
 		}
 	}
 	return all
@@ -49,26 +46,26 @@ func definitionsOf(tasks []poll.Task) []registry.Definition {
 
 // roster keeps the tasks of a process to the kinds that it has as they are in force. It is for one goroutine.
 type roster struct {
-	db  *database.DB
+	db  *pg.DB
 	log *slog.Logger
-	who registry.Config
+	who engine.Identity
 
-	tasks    []poll.Task
-	registry *registry.Registry
+	tasks    []engine.Task
+	registry *engine.Registry
 	file     election.File
 
-	registered map[poll.Task]poll.Task // each task that has, as it is to be run
-	held       map[string]string       // the reasons that have been logged, by kind
+	registered map[engine.Task]engine.Task // each task that has, as it is to be run
+	held       map[string]string           // the reasons that have been logged, by kind
 }
 
 // load takes the tasks of a file, and the time at which that was read.
-func (r *roster) load(tasks []poll.Task, readAt time.Time) {
+func (r *roster) load(tasks []engine.Task, readAt time.Time) {
 	definitions := definitionsOf(tasks)
-	r.tasks, r.registry, r.file = tasks, registry.New(r.db, r.who, definitions, readAt), election.File{}
+	r.tasks, r.registry, r.file = tasks, engine.NewRegistry(r.db, r.who, definitions, readAt), election.File{}
 	for _, d := range definitions {
 		r.file.Kinds, r.file.Digests = append(r.file.Kinds, d.Kind), append(r.file.Digests, d.Digest)
 	}
-	kept := map[poll.Task]poll.Task{}
+	kept := map[engine.Task]engine.Task{}
 	for _, task := range r.tasks {
 		if run := r.registered[task]; run != nil {
 			kept[task] = run
@@ -78,7 +75,7 @@ func (r *roster) load(tasks []poll.Task, readAt time.Time) {
 }
 
 // active returns the tasks to run.
-func (r *roster) active() (tasks []poll.Task) {
+func (r *roster) active() (tasks []engine.Task) {
 	for _, task := range r.tasks {
 		if run := r.registered[task]; run != nil {
 			tasks = append(tasks, run)
@@ -89,7 +86,7 @@ func (r *roster) active() (tasks []poll.Task) {
 
 // update puts in force what this process may, and registers the tasks that are. A task is left to register in its own
 // passes if a lock is in its way; or if it needs an operator, and mayWait says so of its kind.
-func (r *roster) update(ctx context.Context, mayWait func(kind string) bool) (registry.Outcome, error) {
+func (r *roster) update(ctx context.Context, mayWait func(kind string) bool) (engine.Reconciled, error) {
 	out, err := r.registry.Reconcile(ctx)
 	if err != nil {
 		return out, err
@@ -109,7 +106,7 @@ func (r *roster) update(ctx context.Context, mayWait func(kind string) bool) (re
 		}
 		run := task
 		if c, ok := task.(configured); ok {
-			if err := c.Register(ctx); dberror.Classify(err) == dberror.Contention || dberror.NeedsOperator(err) && mayWait(kind) {
+			if err := c.Register(ctx); pg.Classify(err) == pg.Contention || pg.NeedsOperator(err) && mayWait(kind) {
 				run = &unregistered{task, c}
 			} else if err != nil {
 				return out, err
@@ -120,9 +117,9 @@ func (r *roster) update(ctx context.Context, mayWait func(kind string) bool) (re
 	return out, nil
 }
 
-func (r *roster) report(out registry.Outcome) {
+func (r *roster) report(out engine.Reconciled) {
 	for _, step := range out.Made {
-		if step.Action == registry.Rename || step.Action == registry.Remove || step.Was.Kind != "" && step.Was.Digest != step.Digest {
+		if step.Action == engine.Rename || step.Action == engine.Remove || step.Was.Kind != "" && step.Was.Digest != step.Digest {
 			r.log.Info("the file "+describeStep(step), "kind", step.Kind)
 		}
 	}
@@ -138,7 +135,7 @@ func (r *roster) report(out registry.Outcome) {
 }
 
 // describeStep says what a file does to a kind, as a predicate. It is blank if that is nothing.
-func describeStep(step registry.Step) string {
+func describeStep(step engine.Step) string {
 	changes := ""
 	switch {
 	case step.Was.Kind == "" || step.Was.Digest == step.Digest:
@@ -148,9 +145,9 @@ func describeStep(step registry.Step) string {
 		changes = "changes " + strings.Join(step.Was.Settings.Differences(step.Settings), ", ")
 	}
 	switch {
-	case step.Action == registry.Remove:
+	case step.Action == engine.Remove:
 		return "removes it"
-	case step.Action == registry.Rename:
+	case step.Action == engine.Rename:
 		return strings.TrimSuffix("renames it from "+step.Was.Kind+", and "+changes, ", and ")
 	case step.Was.Kind == "" || step.Was.Removed:
 		return "adds it"
@@ -160,15 +157,15 @@ func describeStep(step registry.Step) string {
 
 // unregistered is a task that has yet to register.
 type unregistered struct {
-	poll.Task
+	engine.Task
 
 	pending configured
 }
 
-func (u *unregistered) Pass(ctx context.Context) (poll.Result, error) {
+func (u *unregistered) Pass(ctx context.Context) (engine.Result, error) {
 	if u.pending != nil {
 		if err := u.pending.Register(ctx); err != nil {
-			return poll.Result{}, err
+			return engine.Result{}, err
 		}
 		u.pending = nil
 	}
@@ -179,9 +176,9 @@ func (u *unregistered) Pass(ctx context.Context) (poll.Result, error) {
 var errNotInForce = errors.New("this file is not the one in force")
 
 // registerOne is for such a command. tasks are those of the kind's section of the file.
-func registerOne(ctx context.Context, db *database.DB, who registry.Config, tasks []poll.Task, chosen configured) error {
+func registerOne(ctx context.Context, db *pg.DB, who engine.Identity, tasks []engine.Task, chosen configured) error {
 	kind := chosen.Definition().Kind
-	out, err := registry.New(db, who, definitionsOf(tasks), time.Now()).Reconcile(ctx, kind)
+	out, err := engine.NewRegistry(db, who, definitionsOf(tasks), time.Now()).Reconcile(ctx, kind)
 	if err = errors.Join(err, out.Trouble); err != nil {
 		return err
 	}

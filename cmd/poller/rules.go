@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/presstime/presstime/pkg/deadline"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/schedule"
 	"github.com/presstime/presstime/pkg/setting"
 )
@@ -21,8 +21,8 @@ type ruleCommands struct {
 	Reset   resetCommand   `cmd:"" help:"Have a schedule or reminder go on from now, after the database's clock was ahead. What it did for that time is done again."`
 }
 
-func (c ruleConfig) ruleTasks(env environment) ([]poll.Task, error) {
-	var tasks []poll.Task
+func (c ruleConfig) ruleTasks(env environment) ([]engine.Task, error) {
+	var tasks []engine.Task
 	for _, name := range slices.Sorted(maps.Keys(c.Deadlines)) {
 		rule, err := deadline.New(env.db, env.log, name, c.Deadlines[name], env.poller, env.retry)
 		if err != nil {

@@ -11,13 +11,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/cmd/internal/program"
 	"github.com/presstime/presstime/pkg/election"
-	"github.com/presstime/presstime/pkg/monitor"
-	"github.com/presstime/presstime/pkg/poll"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // electionFlags say how replicas find each other.
@@ -53,7 +52,7 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 	hangUps := make(chan os.Signal, 1) // one that comes while it starts is kept for afterwards
 	signal.Notify(hangUps, syscall.SIGHUP)
 	log := flags.Logger().With("poller", c.ID)
-	db, err := database.Open(flags.DatabaseURL)
+	db, err := pg.Open(flags.DatabaseURL)
 	if err != nil {
 		return err
 	}
@@ -72,8 +71,8 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 	if err != nil {
 		return err
 	}
-	watch := monitor.New(db)
-	var running atomic.Pointer[poll.Loop] // which tasks there are is known only once the database answers
+	watch := ops.NewMonitor(db, program.Version())
+	var running atomic.Pointer[engine.Loop] // which tasks there are is known only once the database answers
 	watch.FailHealthWhen(func() error {
 		if loop := running.Load(); loop != nil {
 			return loop.Stuck()
@@ -92,16 +91,16 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 
 	if c.For > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, c.For, timeout.LifetimeError{For: c.For})
+		ctx, cancel = context.WithTimeoutCause(ctx, c.For, pg.LifetimeError{For: c.For})
 		defer cancel()
 	}
-	if err := work.prepare(ctx, flags.Timezone, registry.Config{Process: elector.Process, Election: elector.Name}); err != nil {
+	if err := work.prepare(ctx, flags.Timezone, engine.Identity{Process: elector.Process, Election: elector.Name}); err != nil {
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return nil // stopped while waiting
 		}
 		return err
 	}
-	loop := poll.New(db, log, watch.WatchPasses(work.tasks), work.watch.Guard(work.roster.active())...)
+	loop := engine.NewLoop(db, log, watch.WatchPasses(work.tasks), work.watch.Guard(work.roster.active())...)
 	running.Store(loop)
 	watch.Register(work.watch)
 	reloads.loop, reloads.elector, reloads.ready = loop, elector, watch.Ready
@@ -124,9 +123,9 @@ func (c *runCommand) Run(ctx context.Context, flags *program.Flags) error {
 }
 
 // prepare waits out an outage of the database, and does there what a standby may.
-func (w *work) prepare(ctx context.Context, zone string, who registry.Config) error {
-	return database.Await(ctx, func(err error) { w.env.log.Warn("waiting for the database", "error", err) }, func(ctx context.Context) error {
-		if err := w.env.db.Verify(ctx, zone); err != nil {
+func (w *work) prepare(ctx context.Context, zone string, who engine.Identity) error {
+	return engine.Await(ctx, func(err error) { w.env.log.Warn("waiting for the database", "error", err) }, func(ctx context.Context) error {
+		if err := schema.Verify(ctx, w.env.db, zone); err != nil {
 			return err
 		}
 		if err := w.adapt(ctx); err != nil {

@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/eventtemplate"
-	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/sink/message"
 )
 
 // sampleData has the fields of Presstime's own events, for templates that use them.
@@ -55,7 +54,7 @@ func (f sendFlags) testMessage(c sinkConfig) (*testMessage, error) {
 }
 
 func (m *testMessage) limit() time.Duration {
-	if s, ok := m.sink.(sending.Sink); ok {
+	if s, ok := m.sink.(delivery.PolicySink); ok {
 		return checkTimeout + s.Policy().Timeout
 	}
 	return checkTimeout
@@ -65,9 +64,9 @@ func (m *testMessage) send(ctx context.Context) ([]string, error) {
 	if closer, ok := m.sink.(io.Closer); ok {
 		defer func() { _ = closer.Close() }()
 	}
-	item := delivery.Item{Nonce: strings.ToLower(rand.Text()[:12]), Type: sending.TestEvent, At: time.Now(), Data: m.data}
+	item := delivery.Item{Nonce: strings.ToLower(rand.Text()[:12]), Type: delivery.TestEvent, At: time.Now(), Data: m.data}
 	err := m.sink.Send(ctx, []delivery.Item{item})[0]
-	if err != nil && strings.Contains(err.Error(), eventtemplate.ErrMissing.Error()) {
+	if err != nil && strings.Contains(err.Error(), message.ErrMissing.Error()) {
 		return nil, fmt.Errorf("%w; give the test its fields with --data", err)
 	} else if err != nil {
 		return nil, err

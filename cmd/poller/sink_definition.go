@@ -7,14 +7,13 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/presstime/presstime/internal/mail"
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/internal/webhook"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/delivery/pages"
-	"github.com/presstime/presstime/pkg/delivery/rabbitmq"
-	"github.com/presstime/presstime/pkg/delivery/search"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/sink/mail"
+	"github.com/presstime/presstime/pkg/sink/pages"
+	"github.com/presstime/presstime/pkg/sink/rabbitmq"
+	"github.com/presstime/presstime/pkg/sink/search"
+	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 
 // sinkDefinition is what a sink does, with what it takes from the rest of the file. It has no credentials, so that
@@ -48,7 +47,7 @@ func withoutSecrets(url string) string {
 	})
 }
 
-func (c sinkConfig) define(name string, sink delivery.Sink, site *sending.Site) registry.Definition {
+func (c sinkConfig) define(name string, sink delivery.Sink, site *delivery.Site) engine.Definition {
 	s, kind := c.Sinks[name], "deliver:"+name
 	var d sinkDefinition
 	var recipient string
@@ -74,7 +73,7 @@ func (c sinkConfig) define(name string, sink delivery.Sink, site *sending.Site) 
 		d.Type, d.RabbitMQ = "rabbitmq", &r
 	case s.webhook != nil:
 		w := *s.webhook
-		recipient = registry.Hash(urlLogin.ReplaceAllString(w.URL, "://")) + registry.Hash(w.Headers)
+		recipient = engine.Hash(urlLogin.ReplaceAllString(w.URL, "://")) + engine.Hash(w.Headers)
 		w.URL, w.Secret, w.Headers, w.CAFile = withoutSecrets(w.URL), nil, maps.Clone(w.Headers), ""
 		maps.DeleteFunc(w.Headers, func(name, _ string) bool { return secretName.MatchString(name) })
 		if len(w.Headers) == 0 {
@@ -89,7 +88,7 @@ func (c sinkConfig) define(name string, sink delivery.Sink, site *sending.Site) 
 		m.URL, m.Username, m.Password, m.CAFile, m.ConsoleURL = withoutSecrets(m.URL), "", "", "", cmp.Or(m.ConsoleURL, c.ConsoleURL)
 		d.Type, d.Mail = "mail", &m
 	}
-	definition := registry.Define(kind, s.arrival, d)
+	definition := engine.Define(kind, s.arrival, d)
 	definition.Recipient = recipient
 	return definition
 }

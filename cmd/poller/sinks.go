@@ -9,18 +9,16 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/presstime/presstime/internal/chat"
-	"github.com/presstime/presstime/internal/mail"
-	"github.com/presstime/presstime/internal/notice"
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/internal/webhook"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/delivery/pages"
-	"github.com/presstime/presstime/pkg/delivery/rabbitmq"
-	"github.com/presstime/presstime/pkg/delivery/search"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/setting"
+	"github.com/presstime/presstime/pkg/sink/chat"
+	"github.com/presstime/presstime/pkg/sink/mail"
+	"github.com/presstime/presstime/pkg/sink/message"
+	"github.com/presstime/presstime/pkg/sink/pages"
+	"github.com/presstime/presstime/pkg/sink/rabbitmq"
+	"github.com/presstime/presstime/pkg/sink/search"
+	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 
 var sinkName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`)
@@ -38,7 +36,7 @@ type sinkCommands struct {
 // sinkSettings is one sink. The field for its type is set, if it has a known one.
 type sinkSettings struct {
 	offset   [2]int // its line and column in the file
-	arrival  registry.Arrival
+	arrival  engine.Arrival
 	pages    *pages.Config
 	search   *search.Config
 	rabbitmq *rabbitmq.Config
@@ -49,8 +47,8 @@ type sinkSettings struct {
 // UnmarshalYAML reads the sink as its type says, so that a key of another type is refused.
 func (s *sinkSettings) UnmarshalYAML(node *yaml.Node) (err error) {
 	var sink struct {
-		Type    string           `yaml:"type"`
-		Arrival registry.Arrival `yaml:",inline"`
+		Type    string         `yaml:"type"`
+		Arrival engine.Arrival `yaml:",inline"`
 	}
 	if err := node.Load(&sink, yaml.WithUniqueKeys(false)); err != nil {
 		return err
@@ -73,9 +71,9 @@ func (s *sinkSettings) UnmarshalYAML(node *yaml.Node) (err error) {
 
 func decodeSink[C any](node *yaml.Node) (*C, error) {
 	var sink struct {
-		Type    string           `yaml:"type"`
-		Arrival registry.Arrival `yaml:",inline"`
-		Config  C                `yaml:",inline"`
+		Type    string         `yaml:"type"`
+		Arrival engine.Arrival `yaml:",inline"`
+		Config  C              `yaml:",inline"`
 	}
 	return &sink.Config, decodeStrictly(node, &sink)
 }
@@ -98,7 +96,7 @@ func (s sinkSettings) events() []string {
 }
 
 // open checks the settings of a sink.
-func (c sinkConfig) open(name string, site *sending.Site) (delivery.Sink, error) {
+func (c sinkConfig) open(name string, site *delivery.Site) (delivery.Sink, error) {
 	switch s := c.Sinks[name]; {
 	case s.pages != nil:
 		return pages.New(*s.pages)
@@ -131,14 +129,14 @@ func (c sinkConfig) names() []string {
 }
 
 // site returns the pages sink that sets static_url: the one that asks to, or else the first that does not decline.
-func (c sinkConfig) site() (*sending.Site, error) {
-	var first, chosen *sending.Site
+func (c sinkConfig) site() (*delivery.Site, error) {
+	var first, chosen *delivery.Site
 	for _, name := range c.names() {
 		p := c.Sinks[name].pages
 		if p == nil {
 			continue
 		}
-		switch site := (&sending.Site{Kind: "deliver:" + name, Base: p.BaseURL}); {
+		switch site := (&delivery.Site{Kind: "deliver:" + name, Base: p.BaseURL}); {
 		case p.StaticURL == nil:
 			first = cmp.Or(first, site)
 		case *p.StaticURL && chosen != nil:
@@ -191,11 +189,11 @@ func (c sinkConfig) articleSinks() []string {
 }
 
 // sinkTasks returns each sink's outbox.
-func (c sinkConfig) sinkTasks(env environment) ([]poll.Task, error) {
-	if _, err := notice.NewWriter(c.ConsoleURL); err != nil {
+func (c sinkConfig) sinkTasks(env environment) ([]engine.Task, error) {
+	if _, err := message.NewWriter(c.ConsoleURL); err != nil {
 		return nil, err
 	}
-	var tasks []poll.Task
+	var tasks []engine.Task
 	for _, name := range c.names() {
 		outbox, err := c.outbox(env, name)
 		if err != nil {

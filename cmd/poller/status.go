@@ -12,10 +12,9 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/presstime/presstime/internal/tally"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/cmd/internal/program"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 type statusCommand struct {
@@ -23,8 +22,8 @@ type statusCommand struct {
 }
 
 func (c *statusCommand) Run(ctx context.Context, flags *program.Flags) error {
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
-		status, err := jobs.ReadStatus(ctx, db)
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
+		status, err := ops.ReadStatus(ctx, db)
 		if err != nil {
 			return err
 		}
@@ -37,7 +36,7 @@ func (c *statusCommand) Run(ctx context.Context, flags *program.Flags) error {
 	})
 }
 
-func printStatus(out io.Writer, status jobs.Status) error {
+func printStatus(out io.Writer, status ops.Status) error {
 	lines := []string{"KIND\tSTATE\tSCHEDULED\tDUE\tRETRYING\tFAILED\tOVERDUE\tLAST HOUR\tP99 LATE"}
 	var causes []string
 	for _, k := range status.Kinds {
@@ -49,7 +48,7 @@ func printStatus(out io.Writer, status jobs.Status) error {
 			p99 = seconds(*k.P99LatenessSeconds)
 		}
 		lines = append(lines, fmt.Sprintf("%s\t%s\t%s\t%s\t%s\t%s\t%s\t%d\t%s",
-			k.Kind, state, tally.Count(k.Scheduled), tally.Due(k), tally.Count(k.Retrying), tally.Count(k.Failed),
+			k.Kind, state, ops.FormatCount(k.Scheduled), ops.FormatDue(k), ops.FormatCount(k.Retrying), ops.FormatCount(k.Failed),
 			seconds(k.OldestOverdueSeconds), k.DoneLastHour, p99))
 		if k.LastError != nil {
 			causes = append(causes, k.Kind+": "+oneLine(*k.LastError))
@@ -82,7 +81,7 @@ func printStatus(out io.Writer, status jobs.Status) error {
 }
 
 // missedNews is "" if there is none.
-func missedNews(status jobs.Status) string {
+func missedNews(status ops.Status) string {
 	for _, k := range status.Kinds {
 		if k.Missed > 0 {
 			return fmt.Sprintf("News whose time came while it was in review: %d. The view presstime.missed lists them.", k.Missed)

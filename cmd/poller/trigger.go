@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/zone"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/cmd/internal/program"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
-	"github.com/presstime/presstime/pkg/poll"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/schedule"
+	"github.com/presstime/presstime/pkg/setting"
 )
 
 type triggerCommand struct {
@@ -31,7 +31,7 @@ func (c *triggerCommand) Run(ctx context.Context, flags *program.Flags) error {
 		return errors.New("--until needs --from")
 	}
 	name := strings.TrimPrefix(strings.TrimSpace(c.Name), "schedule:")
-	return flags.WithDatabase(ctx, func(db *database.DB) error {
+	return flags.WithDatabase(ctx, func(db *pg.DB) error {
 		tasks, err := c.rules(db)
 		var local *schedule.Schedule
 		for _, task := range tasks {
@@ -56,7 +56,7 @@ func (c *triggerCommand) Run(ctx context.Context, flags *program.Flags) error {
 }
 
 // backfill queues each slot only once the one before it is done, so none runs out of order.
-func (c *triggerCommand) backfill(ctx context.Context, db *database.DB, local *schedule.Schedule, name string) error {
+func (c *triggerCommand) backfill(ctx context.Context, db *pg.DB, local *schedule.Schedule, name string) error {
 	stored, err := schedule.ReadStored(ctx, db, name)
 	if err != nil {
 		return err
@@ -90,13 +90,13 @@ func (c *triggerCommand) backfill(ctx context.Context, db *database.DB, local *s
 // parseSpan reads a time, or a date as the first and the last instant of its day.
 func parseSpan(flag, text string, in *time.Location) (first, last time.Time, err error) {
 	if date, err := news.ParseTime(flag, text+" 12:00", time.UTC); err == nil {
-		return zone.StartOfDay(date, in), zone.StartOfDay(date.AddDate(0, 0, 1), in).Add(-time.Nanosecond), nil
+		return setting.StartOfDay(date, in), setting.StartOfDay(date.AddDate(0, 0, 1), in).Add(-time.Nanosecond), nil
 	}
 	first, err = news.ParseTime(flag, text, in)
 	return first, first, err
 }
 
-func (c *triggerCommand) rules(db *database.DB) ([]poll.Task, error) {
+func (c *triggerCommand) rules(db *pg.DB) ([]engine.Task, error) {
 	cfg, err := c.load()
 	if err != nil {
 		return nil, err

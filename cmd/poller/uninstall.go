@@ -4,10 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/cmd/internal/program"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 type uninstallCommand struct {
@@ -15,7 +14,7 @@ type uninstallCommand struct {
 }
 
 func (c *uninstallCommand) Run(ctx context.Context, flags *program.Flags) error {
-	db, err := database.Open(flags.DatabaseURL)
+	db, err := pg.Open(flags.DatabaseURL)
 	if err != nil {
 		return err
 	}
@@ -71,7 +70,7 @@ func printRemoval(removal schema.Removal) {
 		{removal.Pollers, "Pollers that are still running: %d. Stop them first."},
 	} {
 		if loss.count > 0 {
-			fmt.Println(precondition.Warning + fmt.Sprintf(loss.words, loss.count))
+			fmt.Println(schema.Warning + fmt.Sprintf(loss.words, loss.count))
 		}
 	}
 }

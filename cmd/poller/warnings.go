@@ -7,14 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/schedule"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // logWarnings says what in the settings of tasks may not do what was meant. lifetime is --for.
-func (w *work) logWarnings(tasks []poll.Task, lifetime time.Duration) {
+func (w *work) logWarnings(tasks []engine.Task, lifetime time.Duration) {
 	for _, task := range tasks {
 		kind := task.Info().Kind
 		warnings := append(w.config.unheard(kind), w.config.Sinks.warnings(kind, lifetime)...)
@@ -33,7 +33,7 @@ func (c config) unheard(kind string) []string {
 	if rule := c.Rules.Deadlines[name]; !isRule || !rule.Notify || strings.TrimSpace(rule.Then) != "" {
 		return nil
 	}
-	takes := func(pattern string) bool { return sending.Matches(pattern, "deadline."+name) }
+	takes := func(pattern string) bool { return delivery.Matches(pattern, "deadline."+name) }
 	for _, s := range c.Sinks.Sinks {
 		if slices.ContainsFunc(s.events(), takes) {
 			return nil
@@ -49,7 +49,7 @@ func (c sinkConfig) warnings(kind string, lifetime time.Duration) []string {
 		return nil
 	}
 	sink, _ := c.open(name, nil) // it has been opened before, and connects to nothing
-	s, ok := sink.(sending.Sink)
+	s, ok := sink.(delivery.PolicySink)
 	if !ok {
 		return nil
 	}
@@ -73,7 +73,7 @@ func (w *work) checkPatterns(ctx context.Context, kind string) (notes []string, 
 	}
 	types := []string{"job.failed"}
 	if w.demand.articles {
-		types = append(types, sending.ArticleEvents...)
+		types = append(types, delivery.ArticleEvents...)
 	}
 	for _, kind := range append(kinds, w.kinds()...) {
 		if family, name, _ := strings.Cut(kind, ":"); family == "deadline" || family == "schedule" {
@@ -84,9 +84,9 @@ func (w *work) checkPatterns(ctx context.Context, kind string) (notes []string, 
 	types = slices.Compact(types)
 	for _, pattern := range patterns {
 		switch {
-		case slices.ContainsFunc(types, func(eventType string) bool { return sending.Matches(pattern, eventType) }):
-		case sending.InOwnFamily(pattern):
-			notes = append(notes, fmt.Sprintf("%s%s in its events matches nothing; there are: %s.", precondition.Warning, pattern, strings.Join(types, ", ")))
+		case slices.ContainsFunc(types, func(eventType string) bool { return delivery.Matches(pattern, eventType) }):
+		case delivery.InOwnFamily(pattern):
+			notes = append(notes, fmt.Sprintf("%s%s in its events matches nothing; there are: %s.", schema.Warning, pattern, strings.Join(types, ", ")))
 		default:
 			notes = append(notes, pattern+" is none of Presstime's own events, so it comes only from presstime.emit.")
 		}

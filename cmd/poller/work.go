@@ -10,18 +10,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/presstime/presstime/internal/clock"
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/internal/release"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
-	"github.com/presstime/presstime/pkg/prune"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/publish"
 	"github.com/presstime/presstime/pkg/schedule"
-	"github.com/presstime/presstime/pkg/takedown"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // workFlags are the settings of the commands that do jobs.
@@ -59,7 +53,7 @@ func (f *workFlags) AfterApply() error {
 		return errors.New("--retry-backoff must be between 10ms and 24h")
 	}
 	if f.DirectDatabaseURL != "" {
-		direct, err := database.Open(f.DirectDatabaseURL)
+		direct, err := pg.Open(f.DirectDatabaseURL)
 		if err != nil {
 			return fmt.Errorf("--direct-database-url: %w", err)
 		}
@@ -76,17 +70,17 @@ func (f *workFlags) AfterApply() error {
 
 // environment is what every task is made with.
 type environment struct {
-	db     *database.DB // not connected yet: its Zone is right only once passes begin
+	db     *pg.DB // not connected yet: its Zone is right only once passes begin
 	pools  pools
 	log    *slog.Logger
 	poller string
-	retry  jobs.Policy
+	retry  engine.RetryPolicy
 
 	schedules *schedule.Group
 }
 
-func (f *workFlags) newEnvironment(db *database.DB, pools pools, log *slog.Logger) environment {
-	env := environment{db: db, pools: pools, log: log, poller: f.ID, retry: jobs.Policy{MaxAttempts: f.MaxAttempts, Backoff: f.RetryBackoff}}
+func (f *workFlags) newEnvironment(db *pg.DB, pools pools, log *slog.Logger) environment {
+	env := environment{db: db, pools: pools, log: log, poller: f.ID, retry: engine.RetryPolicy{MaxAttempts: f.MaxAttempts, Backoff: f.RetryBackoff}}
 	env.schedules = schedule.NewGroup(db, env.poller, env.retry)
 	env.schedules.RunOn(pools.schedules)
 	env.schedules.RunDirectlyOn(f.DirectDatabaseURL)
@@ -97,17 +91,17 @@ func (f *workFlags) newEnvironment(db *database.DB, pools pools, log *slog.Logge
 type work struct {
 	env      environment
 	demand   demand
-	tasks    []poll.Task
-	punctual poll.Task // only a standing poller waits for articles to fall due
+	tasks    []engine.Task
+	punctual engine.Task // only a standing poller waits for articles to fall due
 	config   config
-	clock    *clock.Watch
+	clock    *engine.ClockWatch
 
-	watch  *precondition.Watch // set by adapt
-	roster *roster             // set by register
+	watch  *schema.Watch // set by adapt
+	roster *roster       // set by register
 }
 
 // newWork reads the configuration. It connects to nothing, so a mistake in it is reported at once.
-func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
+func (f *workFlags) newWork(db *pg.DB, log *slog.Logger) (*work, error) {
 	cfg, err := f.load()
 	if err != nil {
 		return nil, err
@@ -121,15 +115,15 @@ func (f *workFlags) newWork(db *database.DB, log *slog.Logger) (*work, error) {
 		Poller: f.ID, PollInterval: f.PollInterval, BatchSize: f.BatchSize, Workers: f.Workers, MaxAge: time.Duration(f.MaxAge), Retry: env.retry,
 	})
 	w := &work{
-		env: env, clock: clock.NewWatch(db, log), punctual: publisher.Punctual(), config: cfg,
+		env: env, clock: engine.NewClockWatch(db, log), punctual: publisher.Punctual(), config: cfg,
 		demand: demand{limit: f.MaxConnections, workers: f.Workers, directURL: f.DirectDatabaseURL != ""}.with(cfg),
-		tasks: append([]poll.Task{
-			publisher.Sweep(), publisher.Retries(), takedown.New(env.pools.takedown, env.poller, env.retry),
-			release.New(env.pools.publish, release.Config{Poller: f.ID, MaxAge: time.Duration(f.MaxAge), Retry: env.retry}),
+		tasks: append([]engine.Task{
+			publisher.Sweep(), publisher.Retries(), publish.NewTakedowns(env.pools.takedown, env.poller, env.retry),
+			publish.NewReleases(env.pools.publish, publish.ReleaseConfig{Poller: f.ID, MaxAge: time.Duration(f.MaxAge), Retry: env.retry}),
 		}, configured...),
 	}
 	if f.Retention > 0 || f.RevisionRetention > 0 {
-		w.tasks = append(w.tasks, prune.New(db, log, time.Duration(f.Retention)).WithRevisions(time.Duration(f.RevisionRetention)))
+		w.tasks = append(w.tasks, ops.NewPruner(db, log, time.Duration(f.Retention)).WithRevisions(time.Duration(f.RevisionRetention)))
 	}
 	return w, nil
 }
@@ -147,12 +141,12 @@ func (w *work) adapt(ctx context.Context) error {
 	}
 	w.env.pools.resize(shares)
 	if !installation.HasArticles() {
-		w.tasks = slices.DeleteFunc(w.tasks, func(task poll.Task) bool {
-			part := schema.Part(task.Info().Kind)
-			return part == schema.Publish || part == schema.Takedown || part == schema.Release
+		w.tasks = slices.DeleteFunc(w.tasks, func(task engine.Task) bool {
+			part := engine.Family(task.Info().Kind)
+			return part == engine.Publish || part == engine.Takedown || part == engine.Release
 		})
 	}
-	watch := precondition.NewWatch(w.env.db.DB, w.env.log, installation.Settings, w.kinds(), w.config.Sinks.articleSinks())
+	watch := schema.NewWatch(w.env.db.DB, w.env.log, installation.Settings, w.kinds(), w.config.Sinks.articleSinks())
 	if err := watch.Refresh(ctx); err != nil {
 		return err
 	}
@@ -163,7 +157,7 @@ func (w *work) adapt(ctx context.Context) error {
 func (w *work) kinds() []string { return kindsOf(w.tasks) }
 
 // kindsOf lists each kind once, in the order of the tasks.
-func kindsOf(tasks []poll.Task) []string {
+func kindsOf(tasks []engine.Task) []string {
 	var kinds []string
 	for _, task := range tasks {
 		kinds = append(kinds, task.Info().Kind)
@@ -172,9 +166,9 @@ func kindsOf(tasks []poll.Task) []string {
 }
 
 // register makes the roster. A task whose own fault keeps it from registering stops no other.
-func (w *work) register(ctx context.Context, who registry.Config) (registry.Outcome, error) {
+func (w *work) register(ctx context.Context, who engine.Identity) (engine.Reconciled, error) {
 	if err := w.env.pools.shared.CheckCommits(ctx); err != nil {
-		return registry.Outcome{}, err
+		return engine.Reconciled{}, err
 	}
 	if w.roster == nil {
 		w.roster = &roster{db: w.env.db, log: w.env.log, who: who}
@@ -190,7 +184,7 @@ func (w *work) register(ctx context.Context, who registry.Config) (registry.Outc
 func (w *work) close() { closeTasks(w.tasks) }
 
 // closeTasks hangs up on destinations. The tasks have ended, so a failure to is of no consequence.
-func closeTasks(tasks []poll.Task) {
+func closeTasks(tasks []engine.Task) {
 	for _, task := range tasks {
 		if c, ok := task.(io.Closer); ok {
 			_ = c.Close()

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/pkg/sqltext"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // valuesScript looks for placeholders, and for a number that would be a likely time in the other unit.
@@ -27,7 +27,7 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	for _, part := range p.parts() {
 		statements = append(statements, part.sql)
 	}
-	notes, err := precondition.Plan(ctx, r.guests, r.def.Zone, statements...)
+	notes, err := schema.PlanStatements(ctx, r.guests, r.def.Zone, statements...)
 	if err != nil {
 		return notes, err
 	}
@@ -42,7 +42,7 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	if p.Lock() == "" {
 		notes = append(notes, "This role may not lock its rows, so a reminder does not wait for a change that has yet to commit.")
 	}
-	if slices.ContainsFunc(p.Then, func(s sqltext.Statement) bool { return !s.Plannable() }) {
+	if slices.ContainsFunc(p.Then, func(s pg.Statement) bool { return !s.Plannable() }) {
 		notes = append(notes, "Its then is planned only up to the first statement that is not a query or a change of rows.")
 	}
 	notes = append(notes, r.checkValues(ctx, *p)...)
@@ -58,14 +58,14 @@ func (r *Rule) checkValues(ctx context.Context, p plan) (notes []string) {
 	}](ctx, r, valuesScript, params{plan: &p, previewing: true})
 	switch {
 	case err != nil:
-		return []string{precondition.Warning + "The values of " + p.IndexOn + " could not be read: " + batch.Cause(err)}
+		return []string{schema.Warning + "The values of " + p.IndexOn + " could not be read: " + engine.Cause(err)}
 	case found[0].OtherUnit && p.PerSecond == 1:
-		notes = append(notes, precondition.Warning+"Some values of "+p.IndexOn+" look like milliseconds. As seconds, they fall due in thousands of years.")
+		notes = append(notes, schema.Warning+"Some values of "+p.IndexOn+" look like milliseconds. As seconds, they fall due in thousands of years.")
 	case found[0].OtherUnit:
-		notes = append(notes, precondition.Warning+"Some values of "+p.IndexOn+" look like seconds. As milliseconds they are from 1970, and never due.")
+		notes = append(notes, schema.Warning+"Some values of "+p.IndexOn+" look like seconds. As milliseconds they are from 1970, and never due.")
 	}
 	if found[0].Placeholders {
-		notes = append(notes, precondition.Warning+"A row has "+p.placeholderAdvice()+".")
+		notes = append(notes, schema.Warning+"A row has "+p.placeholderAdvice()+".")
 	}
 	return notes
 }

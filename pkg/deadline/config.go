@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/registry"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/setting"
-	"github.com/presstime/presstime/pkg/sqltext"
 )
 
 // What a rule does with a row. Each is the name of its setting.
@@ -40,7 +40,7 @@ type Config struct {
 	History *bool  `yaml:"history"` // nil is true
 	Guard   *bool  `yaml:"guard"`   // nil is true
 
-	registry.Arrival `yaml:",inline"`
+	engine.Arrival `yaml:",inline"`
 }
 
 // definition is a Config that has been read.
@@ -48,7 +48,7 @@ type definition struct {
 	Name, Table, Key, Due string
 	Title, Data           string
 	Where, Action, Set    string
-	Then                  []sqltext.Statement
+	Then                  []pg.Statement
 	Months                int           // of after
 	After                 time.Duration // the rest of it
 	MaxAge                time.Duration // 0 is no limit
@@ -66,9 +66,9 @@ func (cfg Config) read(name string) (definition, error) {
 		KeepsHistory: cfg.History == nil || *cfg.History, Guards: cfg.Delete && (cfg.Guard == nil || *cfg.Guard),
 	}
 	var where, set, then, after, maxAge, epoch, zone, interval error
-	def.Where, where = sqltext.Clause("WHERE", cfg.Where)
-	def.Set, set = sqltext.Clause("SET", cfg.Set)
-	def.Then, then = sqltext.Split(cfg.Then)
+	def.Where, where = pg.Clause("WHERE", cfg.Where)
+	def.Set, set = pg.Clause("SET", cfg.Set)
+	def.Then, then = pg.Split(cfg.Then)
 	def.Months, def.After, after = setting.CalendarDuration("after", cfg.After)
 	def.MaxAge, maxAge = setting.Duration("max_age", cfg.MaxAge, 0)
 	def.PerSecond, epoch = readEpoch(cfg.Epoch)

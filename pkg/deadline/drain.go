@@ -7,7 +7,7 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // mostPending is how many keys of a backlog are held at once.
@@ -21,7 +21,7 @@ var pendingScript = newScript(`
 // backlog is a drain under way.
 type backlog struct {
 	seen     probe
-	from     batch.Cursor
+	from     engine.Cursor
 	expected int       // rows that the probe saw, and that are not accounted for yet
 	leftAt   time.Time // the end of the last pass at it
 
@@ -31,7 +31,7 @@ type backlog struct {
 }
 
 // drain uses one connection, so a backlog leaves the rest of the database to articles.
-func (r *Rule) drain(ctx context.Context) (outcome batch.Outcome, err error) {
+func (r *Rule) drain(ctx context.Context) (outcome engine.Outcome, err error) {
 	if r.backlog.byKeys {
 		outcome, err = r.drainByKeys(ctx)
 	} else {
@@ -54,17 +54,17 @@ func (r *Rule) drain(ctx context.Context) (outcome batch.Outcome, err error) {
 
 // drainByKeys lists many rows, and then does them in batches. Reminders that have fired stay in the index, so batches
 // that each searched it would pass over all the earlier ones that share their due time.
-func (r *Rule) drainByKeys(ctx context.Context) (total batch.Outcome, err error) {
+func (r *Rule) drainByKeys(ctx context.Context) (total engine.Outcome, err error) {
 	b := r.backlog
 	for start, batches := time.Now(), 0; err == nil; batches++ {
 		if len(b.pending) == 0 && !b.listedAll {
 			err = r.listPending(ctx, mostPending)
 		}
-		if total.More = len(b.pending) > 0; !total.More || time.Since(start) > passLength || batches > 0 && batch.IsSingly(ctx) {
+		if total.More = len(b.pending) > 0; !total.More || time.Since(start) > passLength || batches > 0 && engine.IsSingly(ctx) {
 			break
 		}
 		size := min(r.fresh.Size(), len(b.pending))
-		var outcome batch.Outcome
+		var outcome engine.Outcome
 		outcome, err = r.fresh.Do(ctx, b.pending[:size])
 		total.Add(outcome.Result)
 		b.pending = b.pending[size:]
@@ -80,13 +80,13 @@ func (r *Rule) listPending(ctx context.Context, most int) error {
 	lists, err := query[struct {
 		Keys   pq.StringArray `db:"keys"`
 		Cursor string         `db:"cursor"`
-	}](ctx, r, pendingScript, params{plan: r.plan, Selection: batch.Selection{From: b.from, Limit: most}, Few: b.expected < most/2})
+	}](ctx, r, pendingScript, params{plan: r.plan, Selection: engine.Selection{From: b.from, Limit: most}, Few: b.expected < most/2})
 	if err != nil {
 		return fmt.Errorf("list the due rows: %w", blameWhere(ctx, err))
 	}
 	b.pending, b.listedAll = lists[0].Keys, true
 	if len(b.pending) == most {
-		next := batch.Cursor{Value: lists[0].Cursor, Key: b.pending[most-1]}
+		next := engine.Cursor{Value: lists[0].Cursor, Key: b.pending[most-1]}
 		b.from, b.listedAll = next, next == b.from // a cursor that stands still would give this list for ever
 	}
 	return nil

@@ -4,14 +4,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 func TestABacklogThatWasLeftToAnotherReplicaDelaysNoLaterRow(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	f.overdue(5000)
 	standby := f.rule()
-	first, err := standby.Pass(batch.Singly(t.Context()))
+	first, err := standby.Pass(engine.Singly(t.Context()))
 	f.must(err)
 	f.once(5000-first.Done, 0)
 

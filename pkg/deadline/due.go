@@ -9,8 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/sqltext"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const (
@@ -27,7 +26,7 @@ var (
 	oneName = regexp.MustCompile(`^(?:[\pL\d_$]+|"[^"]*")$`)
 
 	// typeScript evaluates the expression for no row.
-	typeScript = database.NewScript[*plan](`
+	typeScript = pg.NewScript[*plan](`
 		SELECT CASE WHEN base.typcategory = 'S' THEN 'text' ELSE format_type(base.oid, -1) END
 		FROM pg_type declared JOIN pg_type base ON base.oid = coalesce(nullif(declared.typbasetype, 0), declared.oid)
 		WHERE declared.oid = (SELECT pg_typeof((SELECT {{.DueValue}} FROM {{.Relation}} LIMIT 0)))`)
@@ -45,7 +44,7 @@ func (r *Rule) findDue(ctx context.Context, p *plan) error {
 	case oneName.MatchString(p.Due):
 		return err
 	default:
-		expression, err := sqltext.Clause("SELECT", p.Due)
+		expression, err := pg.Clause("SELECT", p.Due)
 		if err != nil {
 			return fmt.Errorf("due: %w", err)
 		}

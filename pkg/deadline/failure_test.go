@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func TestAFailingRowIsRetriedParkedAndReleased(t *testing.T) {
@@ -35,7 +35,7 @@ func TestUnreadableTextIsParkedUntilTheRowIsEditedOrLeaves(t *testing.T) {
 	f.exec(`INSERT INTO task (id, due) VALUES (1, '03/05/2026'), (2, 'TBD'), (3, '2026-02-30'), (4, '2020年3月5日'), (5, ''), (6, E' \u3000\t')`)
 	rule := f.once(1, 3)
 	for key, cause := range map[string]string{"1": "'03/05/2026', which is ambiguous", "2": "'TBD', which is not a date", "3": "no day of the calendar"} {
-		if got := dbtest.Get[string](t, f.db, `SELECT last_error FROM presstime.jobs WHERE key = $1 AND state = 'failed'`, key); !strings.Contains(got, cause) {
+		if got := pgtest.Get[string](t, f.db, `SELECT last_error FROM presstime.jobs WHERE key = $1 AND state = 'failed'`, key); !strings.Contains(got, cause) {
 			t.Errorf("row %s: %s", key, got)
 		}
 	}
@@ -76,7 +76,7 @@ func TestABrokenRuleCostsNoAttemptAndRecovers(t *testing.T) {
 	rule := f.once(0, 0)
 	f.exec(`ALTER TABLE log RENAME TO gone`)
 	f.overdue(1)
-	dbtest.Eventually(t, "the pass to fail", func() bool {
+	pgtest.Eventually(t, "the pass to fail", func() bool {
 		_, err := f.rest(rule)
 		return err != nil
 	})
@@ -119,7 +119,7 @@ func TestAWhereThatRunsOutOfTimeIsNamed(t *testing.T) {
 	defer cancel()
 	_, probeErr := rule.probe(ctx)
 	rule.backlog = &backlog{}
-	_, _, listErr := queue{Rule: rule}.List(t.Context(), batch.Selection{Limit: 1, Timeout: 200 * time.Millisecond})
+	_, _, listErr := queue{Rule: rule}.List(t.Context(), engine.Selection{Limit: 1, Timeout: 200 * time.Millisecond})
 	for _, err := range []error{probeErr, listErr} {
 		if err == nil || !strings.Contains(err.Error(), "where may be slow") {
 			t.Errorf("the error is %v", err)

@@ -8,13 +8,12 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
-func TestMain(m *testing.M) { dbtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 const (
 	closed   = `SELECT coalesce(string_agg(id::text, ' ' ORDER BY id), '') FROM task WHERE NOT open`
@@ -25,14 +24,14 @@ const (
 // fixture has the table task, and the rule "close" for it.
 type fixture struct {
 	t   *testing.T
-	db  *database.DB
+	db  *pg.DB
 	cfg Config
 	log strings.Builder
 }
 
 func newFixture(t *testing.T, dueType string) *fixture {
 	t.Parallel()
-	db, _ := dbtest.New(t)
+	db, _ := pgtest.New(t)
 	f := &fixture{t: t, db: db, cfg: Config{Table: "task", Where: "open", Due: "due", Set: "open = false"}}
 	f.exec(`CREATE TABLE task (id int PRIMARY KEY, open boolean NOT NULL DEFAULT true, due ` + dueType + `, note text);
 	        CREATE TABLE log (id int, note text)`)
@@ -41,7 +40,7 @@ func newFixture(t *testing.T, dueType string) *fixture {
 
 func (f *fixture) exec(sql string) {
 	f.t.Helper()
-	dbtest.Exec(f.t, f.db, sql)
+	pgtest.Exec(f.t, f.db, sql)
 }
 
 // addSink adds one that takes every event, without which reminders wait.
@@ -51,7 +50,7 @@ func (f *fixture) addSink() {
 
 func (f *fixture) want(want, sql string) {
 	f.t.Helper()
-	dbtest.Want(f.t, f.db, want, sql)
+	pgtest.Want(f.t, f.db, want, sql)
 }
 
 func (f *fixture) must(err error) {
@@ -63,20 +62,20 @@ func (f *fixture) must(err error) {
 
 func (f *fixture) overdue(rows int) {
 	f.t.Helper()
-	dbtest.Exec(f.t, f.db, `INSERT INTO task (id, due) SELECT i, now() - interval '3 days' FROM generate_series(1, $1::int) i`, rows)
+	pgtest.Exec(f.t, f.db, `INSERT INTO task (id, due) SELECT i, now() - interval '3 days' FROM generate_series(1, $1::int) i`, rows)
 }
 
 // rule is the rule as a poller that has just started has it.
 func (f *fixture) rule() *Rule {
 	f.t.Helper()
-	rule, err := New(f.db, slog.New(slog.NewTextHandler(&f.log, nil)), "close", f.cfg, "test", jobs.Policy{MaxAttempts: 2, Backoff: time.Hour})
+	rule, err := New(f.db, slog.New(slog.NewTextHandler(&f.log, nil)), "close", f.cfg, "test", engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour})
 	f.must(err)
-	dbtest.Register(f.t, f.db, rule)
+	pgtest.Register(f.t, f.db, rule)
 	return rule
 }
 
 // rest makes passes until nothing more is due.
-func (f *fixture) rest(rule *Rule) (total poll.Result, err error) {
+func (f *fixture) rest(rule *Rule) (total engine.Result, err error) {
 	for range 100 {
 		result, err := rule.Pass(f.t.Context())
 		total.Add(result)
@@ -103,13 +102,13 @@ func (f *fixture) once(done, failed int) *Rule {
 func (f *fixture) awaitClosed(rule *Rule, want string) {
 	f.t.Helper()
 	var next time.Time
-	dbtest.Eventually(f.t, "the tasks "+want+" to close", func() bool {
+	pgtest.Eventually(f.t, "the tasks "+want+" to close", func() bool {
 		if !time.Now().Before(next) {
 			result, err := f.rest(rule)
 			f.must(err)
 			next = time.Now().Add(result.Wait)
 		}
-		return dbtest.Get[string](f.t, f.db, closed) == want
+		return pgtest.Get[string](f.t, f.db, closed) == want
 	})
 }
 

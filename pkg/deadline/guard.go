@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/presstime/presstime/internal/explain"
-	"github.com/presstime/presstime/internal/guest"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // A rule that deletes, and is new or changed, starts paused if it would at once remove over fewRows rows and over half of its table.
@@ -35,7 +34,7 @@ func (r *Rule) massDeletion(ctx context.Context, p plan) (string, error) {
 		First, Last *time.Time
 	}
 	counts, err := selectReadable(ctx, r, params{plan: &p, previewing: true}, func(p params) ([]count, error) {
-		return guest.Select[count](ctx, r.guests, database.Limits{Statement: guardTimeout, Lock: time.Second, Zone: r.def.Zone}, guardScript, p)
+		return pg.SelectAsGuest[count](ctx, r.guests, pg.Limits{Statement: guardTimeout, Lock: time.Second, Zone: r.def.Zone}, guardScript, p)
 	})
 	if err != nil {
 		return "", fmt.Errorf("count the rows that it would delete: %w", err)
@@ -45,7 +44,7 @@ func (r *Rule) massDeletion(ctx context.Context, p plan) (string, error) {
 		return "", nil
 	}
 	return fmt.Sprintf("it would delete %d of the %d rows of %s at once, which fell due from %s to %s",
-		c.Due, c.Rows, p.Relation, explain.Time(r.db, *c.First), explain.Time(r.db, *c.Last)), nil
+		c.Due, c.Rows, p.Relation, engine.FormatTime(r.db, *c.First), engine.FormatTime(r.db, *c.Last)), nil
 }
 
 // whileStopped is the work of a rule that may not claim. It reports whether the rule should look again at once.

@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // access is a search of a rule's table: by due, or only by where.
@@ -25,11 +24,11 @@ type trialIndex struct {
 }
 
 var (
-	accessScript = database.NewScript[access](`
+	accessScript = pg.NewScript[access](`
 		SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;
 		EXPLAIN SELECT FROM {{.Relation}} WHERE ({{.Where}})
 		{{- if .ByDue}} AND {{.DueValue}} <= {{.LastDueAt "now()"}} ORDER BY {{.DueValue}}{{end}}`)
-	trialScript = database.NewScript[trialIndex](`
+	trialScript = pg.NewScript[trialIndex](`
 		CREATE TEMPORARY TABLE {{.BareName}} (LIKE {{.Relation}}) ON COMMIT DROP;
 		CREATE INDEX ON pg_temp.{{.BareName}} ({{.On}}) WHERE {{.Predicate}}`)
 	costScript = newScript(`
@@ -67,10 +66,10 @@ func (r *Rule) cost(ctx context.Context, p *plan) string {
 		Dated   int64   `db:"dated"`
 		Seconds float64 `db:"seconds"`
 	}](ctx, r, costScript, params{plan: p})
-	if dberror.Classify(err) == dberror.BadRow {
-		return precondition.Warning + "Each poll reads every row that matches where, and due fails for some, which will be parked: " + batch.Cause(err)
+	if pg.Classify(err) == pg.BadRow {
+		return schema.Warning + "Each poll reads every row that matches where, and due fails for some, which will be parked: " + engine.Cause(err)
 	} else if err != nil {
-		return precondition.Warning + "Each poll reads every row that matches where, and a trial of that failed: " + batch.Cause(err)
+		return schema.Warning + "Each poll reads every row that matches where, and a trial of that failed: " + engine.Cause(err)
 	}
 	took := time.Duration(costs[0].Seconds * float64(time.Second)).Round(100 * time.Microsecond)
 	return fmt.Sprintf("Each poll and each deadline reads every row that matches where, up to three times. Such rows: %d. One reading: %s.", costs[0].Rows, took)
@@ -107,5 +106,5 @@ func (r *Rule) indexSQL(ctx context.Context, p *plan, on string) string {
 // fits reports whether PostgreSQL takes the index, or does not let this role try.
 func (r *Rule) fits(ctx context.Context, index trialIndex) bool {
 	_, err := query[string](ctx, r, trialScript, index)
-	return err == nil || dberror.Code(err) == "42501" || dberror.Code(err) == "25006"
+	return err == nil || pg.Code(err) == "42501" || pg.Code(err) == "25006"
 }

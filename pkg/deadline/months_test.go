@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // awkwardTimes are around the month ends of three years, and the changes of clocks in the session's zone.
@@ -67,7 +67,7 @@ func (f *fixture) compareWithWant() {
 	f.must(tx.SelectContext(f.t.Context(), &moments, `
 		SELECT format('$at$%s$at$::timestamptz', at - interval '1 second') FROM (SELECT at, at < lag(at) OVER (ORDER BY due) AS overtakes FROM want) rows
 		ORDER BY overtakes IS TRUE DESC, random() LIMIT 3`))
-	probe, err := probeScript.Render(params{plan: p, probeOptions: probeOptions{Scan: true, Count: true}, Selection: batch.Selection{Limit: 1}})
+	probe, err := probeScript.Render(params{plan: p, probeOptions: probeOptions{Scan: true, Count: true}, Selection: engine.Selection{Limit: 1}})
 	f.must(err)
 	for _, moment := range moments {
 		var differs []string
@@ -97,7 +97,7 @@ func TestRulesWithMonthsActOnWhatIsDueOnce(t *testing.T) {
 		f.exec(`SET LOCAL timezone = 'UTC'; DELETE FROM task;
 		        INSERT INTO task (id, due) SELECT i, now() + (i - 5.5) * interval '1 hour' + interval '` + c.shift + `' FROM generate_series(1, 8) i`)
 		rule := f.rule()
-		rule.fresh = batch.NewDriver(queue{Rule: rule, firstAttempts: true}, 2, batchTimeout)
+		rule.fresh = engine.NewDriver(queue{Rule: rule, firstAttempts: true}, 2, batchTimeout)
 		if got, err := f.rest(rule); err != nil || got.Done != 5 {
 			t.Errorf("after %s did %d, %v", f.cfg.After, got.Done, err)
 		}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/clock"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // A rule that notifies leaves its rows as they are. It looks only at those that fell due after
@@ -34,7 +34,7 @@ func (d definition) NotifiedUntil() string {
 func (d definition) RecordsKept() time.Duration { return d.MaxAge + batchTimeout }
 
 // WindowClock is the time that the window follows, and by which reminders are too old and records are pruned.
-func (definition) WindowClock() string { return clock.Earlier() }
+func (definition) WindowClock() string { return engine.EarlierClock() }
 
 func (definition) MostPruned() int { return mostPruned }
 

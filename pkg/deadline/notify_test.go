@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 const outcomes = `SELECT coalesce(string_agg(key || ' ' || outcome, '; ' ORDER BY key, done_at), '') FROM presstime.history`
@@ -29,7 +29,7 @@ func TestAReminderFiresOnceForEachDueTimeAndChangesNoRow(t *testing.T) {
 			f.exec(`SET LOCAL timezone = 'UTC';
 			        INSERT INTO task (id, due) VALUES (1, now() + interval '50 minutes'), (2, now() - interval '1 year'), (3, now() + interval '2 hours')`)
 			const versions = `SELECT string_agg(xmin::text || ctid::text, ' ' ORDER BY id) FROM task`
-			before := dbtest.Get[string](t, f.db, versions)
+			before := pgtest.Get[string](t, f.db, versions)
 			f.once(1, 0)
 			f.once(0, 0)
 			f.want(before, versions)
@@ -52,7 +52,7 @@ func TestRacingPollersRemindOnceThoughAllRowsShareOneTime(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 3 {
 		rule := f.rule()
-		rule.fresh = batch.NewDriver(queue{Rule: rule}, 7, batchTimeout)
+		rule.fresh = engine.NewDriver(queue{Rule: rule}, 7, batchTimeout)
 		wg.Go(func() {
 			if _, err := f.rest(rule); err != nil {
 				t.Error(err)
@@ -158,7 +158,7 @@ func TestAReminderThatFailsIsParkedAndFiresLateOnlyWhenRetried(t *testing.T) {
 
 func TestARoleThatMayOnlyReadCanRemind(t *testing.T) {
 	f := newReminders(t, "timestamptz")
-	role := dbtest.UniqueName()
+	role := pgtest.UniqueName()
 	f.exec(`CREATE USER ` + role + ` PASSWORD 'role'; GRANT USAGE ON SCHEMA presstime TO ` + role + `; GRANT ALL ON ALL TABLES IN SCHEMA presstime TO ` + role + `;
 	        GRANT SELECT ON task TO ` + role + `; INSERT INTO task (id, due) VALUES (1, now())`)
 	f.db.SetMaxOpenConns(1)

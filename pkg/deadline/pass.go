@@ -4,9 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/hint"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 const (
@@ -21,22 +19,22 @@ const (
 )
 
 // Pass implements poll.Task.
-func (r *Rule) Pass(ctx context.Context) (poll.Result, error) {
+func (r *Rule) Pass(ctx context.Context) (engine.Result, error) {
 	if r.plan == nil || r.plan.SkipsUnreadable && !r.pace.hasFailures && time.Since(r.unreadableAt) > time.Minute {
 		p, err := r.prepare(ctx)
 		if err == nil && p.Notifies() {
 			err = r.noteKeyForm(ctx, p)
 		}
 		if err != nil {
-			return poll.Result{}, err
+			return engine.Result{}, err
 		}
 		r.plan, r.pace, r.backlog = p, newPace(p), nil
 	}
-	if at, hinted := hint.At(ctx); hinted {
+	if at, hinted := engine.HintAt(ctx); hinted {
 		r.pace.pollAt = earlier(r.pace.pollAt, at)
 	}
 	idle := func() time.Duration { return r.pace.wait(time.Now()) }
-	result, err := batch.Steps{Probe: r.find, Work: r.drain, Retry: r.retries.Retry, Idle: idle}.Pass(ctx)
+	result, err := engine.Steps{Probe: r.find, Work: r.drain, Retry: r.retries.Retry, Idle: idle}.Pass(ctx)
 	if r.plan.mayHaveUnreadable(err) {
 		err = r.parkUnreadable(ctx, &result, err)
 	}
@@ -48,33 +46,33 @@ func (r *Rule) Pass(ctx context.Context) (poll.Result, error) {
 }
 
 // find probes, unless a drain is under way or rows that it saw coming are due.
-func (r *Rule) find(ctx context.Context) (batch.Found, error) {
+func (r *Rule) find(ctx context.Context) (engine.Found, error) {
 	if r.backlog != nil && time.Since(r.backlog.leftAt) > staleBacklog {
 		r.backlog, r.pace = nil, newPace(r.plan)
 	} else if r.backlog != nil {
-		return batch.Found{Due: true}, nil
+		return engine.Found{Due: true}, nil
 	}
 	if keys := r.pace.arrived(); keys != nil {
 		r.backlog = &backlog{expected: len(keys), byKeys: true, pending: keys, listedAll: true}
-		return batch.Found{Due: true, NextIn: new(0.0)}, nil // if none of them is claimed, a probe follows at once
+		return engine.Found{Due: true, NextIn: new(0.0)}, nil // if none of them is claimed, a probe follows at once
 	}
 	found, err := r.probe(ctx)
 	if r.unheard = nil; err != nil {
-		return batch.Found{}, err
+		return engine.Found{}, err
 	}
 	if found.Paused {
 		if again, err := r.whileStopped(ctx); !again {
-			return batch.Found{}, err
+			return engine.Found{}, err
 		}
 		r.pace = newPace(r.plan)
-		return batch.Found{NextIn: new(0.0)}, nil
+		return engine.Found{NextIn: new(0.0)}, nil
 	}
 	var again *float64
 	if found.Pruned == mostPruned || found.Dropped > 0 && r.def.Notifies() { // there is more to prune, or a reminder to retry
 		again, r.pace.pollAt, r.pace.sweepAt = new(0.0), time.Time{}, time.Time{}
 	}
 	if found.Due > 0 {
-		r.backlog = &backlog{seen: found, from: batch.Cursor{Value: found.First}, expected: found.Due, byKeys: r.def.Notifies()}
+		r.backlog = &backlog{seen: found, from: engine.Cursor{Value: found.First}, expected: found.Due, byKeys: r.def.Notifies()}
 	}
-	return batch.Found{Due: found.Due > 0, Retries: found.Retries, NextIn: again}, nil
+	return engine.Found{Due: found.Due > 0, Retries: found.Retries, NextIn: again}, nil
 }

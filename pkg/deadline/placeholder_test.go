@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/presstime/presstime/internal/batch"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // earlyValues has, for each sort of due, three placeholders and then the first value that is none.
@@ -147,7 +147,7 @@ func TestAPollReadsNoPlaceholders(t *testing.T) {
 	for _, f.cfg.After = range []string{"", "100y"} {
 		p, err := f.rule().prepare(t.Context())
 		f.must(err)
-		all := params{plan: p, probeOptions: probeOptions{Scan: true, Count: true, FindPlaceholders: true}, Selection: batch.Selection{Limit: maxBatch}}
+		all := params{plan: p, probeOptions: probeOptions{Scan: true, Count: true, FindPlaceholders: true}, Selection: engine.Selection{Limit: maxBatch}}
 		probe, err := probeScript.Render(all)
 		f.must(err)
 		claim, err := claimScript.Render(all)

@@ -11,18 +11,17 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // mostData is what one call of jsonb_build_object can take.
 const mostData = 50
 
 // explainScript has a statement planned, with the rights that it needs checked, and not run.
-var explainScript = database.NewScript[string](`EXPLAIN {{.}}`)
+var explainScript = pg.NewScript[string](`EXPLAIN {{.}}`)
 
 // obstacleScript finds what planning would miss, or report with no remedy.
-var obstacleScript = database.NewScript[*plan](`
+var obstacleScript = pg.NewScript[*plan](`
 	SELECT cause FROM (VALUES (presstime.hidden_rows({{quote .Relation}}, {{quoteAll .Commands}}))
 	                          {{- if not .Notifies}}, (presstime.missing_replica_identity({{quote .Relation}})){{end}}) found (cause)
 	WHERE cause IS NOT NULL`)
@@ -120,7 +119,7 @@ func (r *Rule) explain(ctx context.Context, p *plan) error {
 // advise adds the remedy to an error of planning, where the server's words lack it.
 func (p *plan) advise(part part, err error) string {
 	const undefinedColumn, noPrivilege = "42703", "42501"
-	switch code := dberror.Code(err); {
+	switch code := pg.Code(err); {
 	case code == undefinedColumn && part.setting == "where" && oneName.MatchString(p.Where) && p.Where != strings.ToLower(p.Where):
 		return fmt.Sprintf(`; YAML takes the double quotes off a name, so write where: '"%s"'`, p.Where)
 	case code == noPrivilege && part.setting == "where" && !p.Lockable && !p.Notifies():

@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/internal/explain"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 //go:embed locate.sql
@@ -77,19 +76,19 @@ func (r *Rule) Preview(ctx context.Context) (string, error) {
 }
 
 // List returns the rows that the rule would act on within a span from now, as they are now.
-func (r *Rule) List(ctx context.Context, within time.Duration) ([]explain.Upcoming, error) {
+func (r *Rule) List(ctx context.Context, within time.Duration) ([]engine.Upcoming, error) {
 	p, err := r.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return queryReadable[explain.Upcoming](ctx, r, aheadScript, params{plan: p, previewing: true, within: within, Selection: batch.Selection{Limit: explain.MostListed + 1}})
+	return queryReadable[engine.Upcoming](ctx, r, aheadScript, params{plan: p, previewing: true, within: within, Selection: engine.Selection{Limit: engine.MostListed + 1}})
 }
 
 // Locate looks at one row of the rule's table.
-func (r *Rule) Locate(ctx context.Context, key string) (explain.Row, error) {
+func (r *Rule) Locate(ctx context.Context, key string) (engine.Location, error) {
 	p, err := r.prepare(ctx)
 	if err != nil {
-		return explain.Row{}, err
+		return engine.Location{}, err
 	}
 	if len(p.key) > 1 {
 		key = strings.Trim(key, "()[]{} ")
@@ -103,12 +102,12 @@ func (r *Rule) Locate(ctx context.Context, key string) (explain.Row, error) {
 		InWindow    bool       `db:"in_window"`
 		Locked      bool       `db:"locked"`
 	}](ctx, r, locateScript, params{plan: p, Sought: key})
-	if dberror.Classify(err) == dberror.BadRow { // the key is not of the columns' types, or due fails
-		return explain.Row{Key: key, Reason: fmt.Sprintf("no such row of %s can be read: %s", p.Relation, batch.Cause(err))}, nil
+	if pg.Classify(err) == pg.BadRow { // the key is not of the columns' types, or due fails
+		return engine.Location{Key: key, Reason: fmt.Sprintf("no such row of %s can be read: %s", p.Relation, engine.Cause(err))}, nil
 	} else if err != nil {
-		return explain.Row{}, fmt.Errorf("look at the row: %w", err)
+		return engine.Location{}, fmt.Errorf("look at the row: %w", err)
 	}
-	found := explain.Row{Key: key, NoHistory: !p.KeepsHistory}
+	found := engine.Location{Key: key, NoHistory: !p.KeepsHistory}
 	if len(rows) == 0 {
 		found.Gone, found.Reason = true, fmt.Sprintf("there is no such row in %s, by its key (%s)", p.Relation, join(p.key, func(c column) string { return c.Name }))
 		return found, nil
@@ -125,7 +124,7 @@ func (r *Rule) Locate(ctx context.Context, key string) (explain.Row, error) {
 		found.Reason = "the rule has dealt with its row's due time"
 	case !row.InWindow:
 		found.Passed, found.Leeway = row.DueAt, p.MaxAge
-		found.Reason = fmt.Sprintf("its row fell due at %s, which is older than the max_age that the rule has, or had", explain.Time(r.db, *row.DueAt))
+		found.Reason = fmt.Sprintf("its row fell due at %s, which is older than the max_age that the rule has, or had", engine.FormatTime(r.db, *row.DueAt))
 	default:
 		found.DueAt, found.Locked = row.DueAt, row.Locked
 	}

@@ -9,9 +9,8 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/internal/timeout"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const probeColumns = `(now timestamptz, paused boolean, has_failures boolean, dropped bigint, retries text[],
@@ -39,14 +38,14 @@ type probe struct {
 func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 	options := r.pace.options(time.Now())
 	options.FindPlaceholders = options.FindPlaceholders && !r.loggedPlaceholders
-	query, err := probeScript.Render(params{plan: r.plan, probeOptions: options, Selection: batch.Selection{Limit: r.retries.Size()}})
+	query, err := probeScript.Render(params{plan: r.plan, probeOptions: options, Selection: engine.Selection{Limit: r.retries.Size()}})
 	if err != nil {
 		return found, err
 	}
 	// Only a function can change the session, and saving that costs as much as the rest of an idle probe.
 	restoreSession := r.plan.MayReadOtherRows()
-	timed, elapsed := timeout.Stopwatch(ctx) // waiting for a connection earns no rest
-	call := `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS ` + probeColumns + ` WHERE ` + batch.ShowAtWork(r.def.Kind()) +
+	timed, elapsed := pg.Stopwatch(ctx) // waiting for a connection earns no rest
+	call := `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS ` + probeColumns + ` WHERE ` + engine.ShowAtWork(r.def.Kind()) +
 		` AND (SELECT presstime.in_force($4, $5))`
 	err = r.guests.GetContext(timed, &found, call, r.zone(), query, restoreSession, r.def.Kind(), r.plan.Digest)
 	took, end := elapsed(), time.Now()
@@ -66,7 +65,7 @@ func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 
 // blameWhere explains a time-out of a statement that only looks for due rows.
 func blameWhere(ctx context.Context, err error) error {
-	if err != nil && (dberror.Classify(err) == dberror.Timeout && ctx.Err() == nil || errors.Is(context.Cause(ctx), context.DeadlineExceeded)) {
+	if err != nil && (pg.Classify(err) == pg.Timeout && ctx.Err() == nil || errors.Is(context.Cause(ctx), context.DeadlineExceeded)) {
 		return fmt.Errorf("the rule's where may be slow for a row, or lack an index: %w", err)
 	}
 	return err

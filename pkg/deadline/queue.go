@@ -6,8 +6,8 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/guest"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // queue is a rule's due rows, as the batch driver sees them. A cursor is a value of the column that orders them.
@@ -16,34 +16,34 @@ type queue struct {
 	firstAttempts bool
 }
 
-func (q queue) params(s batch.Selection) params {
+func (q queue) params(s engine.Selection) params {
 	return params{plan: q.plan, Selection: s, Few: s.Keys == nil && q.backlog.expected <= s.Limit}
 }
 
-func (q queue) Try(ctx context.Context, s batch.Selection) (batch.Outcome, error) {
+func (q queue) Try(ctx context.Context, s engine.Selection) (engine.Outcome, error) {
 	if s.Limit == 0 { // with no rows nothing would run, but planning takes the same locks
-		return batch.Outcome{}, q.explain(ctx, q.plan)
+		return engine.Outcome{}, q.explain(ctx, q.plan)
 	}
 	claim, err := claimScript.Render(q.params(s))
 	if err != nil {
-		return batch.Outcome{}, err
+		return engine.Outcome{}, err
 	}
-	rows, err := guest.Select[struct {
+	rows, err := pg.SelectAsGuest[struct {
 		Claimed  int             `db:"claimed"`
 		Cursor   string          `db:"place"`
 		Failed   int             `db:"failed"`
 		Lateness pq.Float64Array `db:"lateness"`
 	}](ctx, q.guests, q.limits(s), expireScript, params{plan: q.plan, Selection: s, Claim: claim, Poller: q.poller})
 	if err != nil {
-		return batch.Outcome{}, fmt.Errorf("expire a batch: %w", err)
+		return engine.Outcome{}, fmt.Errorf("expire a batch: %w", err)
 	}
 	r := rows[0]
-	return batch.Committed(r.Claimed, r.Failed, r.Lateness, batch.Cursor{Value: r.Cursor}), nil
+	return engine.Committed(r.Claimed, r.Failed, r.Lateness, engine.Cursor{Value: r.Cursor}), nil
 }
 
-func (q queue) List(ctx context.Context, s batch.Selection) (rows []batch.Row, next batch.Cursor, err error) {
-	listed, err := guest.Select[struct {
-		batch.Row
+func (q queue) List(ctx context.Context, s engine.Selection) (rows []engine.Row, next engine.Cursor, err error) {
+	listed, err := pg.SelectAsGuest[struct {
+		engine.Row
 		Cursor string `db:"cursor"`
 	}](ctx, q.guests, q.limits(s), listScript, q.params(s))
 	for _, row := range listed {
@@ -52,8 +52,8 @@ func (q queue) List(ctx context.Context, s batch.Selection) (rows []batch.Row, n
 	return rows, next, blameWhere(ctx, err)
 }
 
-func (q queue) Record(ctx context.Context, row batch.Row, failure batch.Failure) (bool, error) {
-	recorded, err := batch.Failures{DB: q.db, Kind: q.def.Kind(), Policy: batch.Policy(q.retry)}.Record(ctx, row, failure)
+func (q queue) Record(ctx context.Context, row engine.Row, failure engine.Failure) (bool, error) {
+	recorded, err := engine.Failures{DB: q.db, Kind: q.def.Kind(), Policy: engine.RetryPolicy(q.retry)}.Record(ctx, row, failure)
 	if recorded && q.firstAttempts { // the dashboard now counts it as retrying
 		_, err = q.db.ExecContext(ctx, `
 			UPDATE presstime.deadline SET due = greatest(due - 1, 0), oldest_due_at = CASE WHEN due > 1 THEN oldest_due_at END

@@ -12,24 +12,20 @@ import (
 	"sync"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/guest"
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // Rule is the task of one deadline rule.
 type Rule struct {
-	db     *database.DB
-	guests *database.DB // for statements that have the rule's SQL in them
+	db     *pg.DB
+	guests *pg.DB // for statements that have the rule's SQL in them
 	log    *slog.Logger
 	poller string
-	retry  jobs.Policy
+	retry  engine.RetryPolicy
 	def    definition
 
-	definition func() registry.Definition
+	definition func() engine.Definition
 
 	plan    *plan // nil until the table has been looked up
 	pace    pace
@@ -39,33 +35,33 @@ type Rule struct {
 	unreadableAt       time.Time // when due last failed for a row
 	loggedPlaceholders bool
 
-	fresh, retries *batch.Driver
+	fresh, retries *engine.Driver
 }
 
 // New checks a rule as far as that needs no database.
-func New(db *database.DB, log *slog.Logger, name string, cfg Config, poller string, retry jobs.Policy) (*Rule, error) {
+func New(db *pg.DB, log *slog.Logger, name string, cfg Config, poller string, retry engine.RetryPolicy) (*Rule, error) {
 	def, err := cfg.read(name)
 	if err != nil {
 		return nil, err
 	}
 	r := &Rule{db: db, guests: db, log: log, poller: poller, retry: retry, def: def}
-	r.definition = sync.OnceValue(func() registry.Definition {
+	r.definition = sync.OnceValue(func() engine.Definition {
 		cfg.Timezone = r.zone()
-		return registry.Define(def.Kind(), cfg.Arrival, cfg)
+		return engine.Define(def.Kind(), cfg.Arrival, cfg)
 	})
-	r.fresh = batch.NewDriver(queue{Rule: r, firstAttempts: true}, maxBatch, batchTimeout)
-	r.retries = batch.NewDriver(queue{Rule: r}, maxBatch, batchTimeout)
+	r.fresh = engine.NewDriver(queue{Rule: r, firstAttempts: true}, maxBatch, batchTimeout)
+	r.retries = engine.NewDriver(queue{Rule: r}, maxBatch, batchTimeout)
 	return r, nil
 }
 
 // RunOn gives the rule's own SQL a pool apart from Presstime's statements. Call it before the first pass.
-func (r *Rule) RunOn(pool *database.DB) { r.guests = pool }
+func (r *Rule) RunOn(pool *pg.DB) { r.guests = pool }
 
 // Info implements poll.Task.
-func (r *Rule) Info() poll.Info { return poll.Info{Kind: r.def.Kind(), Timeout: 5 * time.Minute} }
+func (r *Rule) Info() engine.Info { return engine.Info{Kind: r.def.Kind(), Timeout: 5 * time.Minute} }
 
 // Definition is for after the database has been verified, as the rule's zone may be the installation's.
-func (r *Rule) Definition() registry.Definition { return r.definition() }
+func (r *Rule) Definition() engine.Definition { return r.definition() }
 
 // Register stores what the rule needs, once its definition is in force. If the rule has changed, its rows in trouble start afresh.
 func (r *Rule) Register(ctx context.Context) error {
@@ -84,13 +80,13 @@ func (r *Rule) Register(ctx context.Context) error {
 func (r *Rule) zone() string { return cmp.Or(r.def.Zone, r.db.Zone).String() }
 
 // limits have a statement run in the rule's zone.
-func (r *Rule) limits(s batch.Selection) database.Limits {
+func (r *Rule) limits(s engine.Selection) pg.Limits {
 	limits := s.Limits()
 	limits.Zone = r.def.Zone
 	return limits
 }
 
 // query runs a script that may have the rule's SQL in it.
-func query[R, P any](ctx context.Context, r *Rule, script database.Script[P], p P) ([]R, error) {
-	return guest.Select[R](ctx, r.guests, r.limits(batch.Selection{Timeout: batchTimeout}), script, p)
+func query[R, P any](ctx context.Context, r *Rule, script pg.Script[P], p P) ([]R, error) {
+	return pg.SelectAsGuest[R](ctx, r.guests, r.limits(engine.Selection{Timeout: batchTimeout}), script, p)
 }

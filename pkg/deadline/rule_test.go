@@ -7,9 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func TestEachTypeOfColumnExpiresOnlyWhatIsDueInTheRulesZone(t *testing.T) {
@@ -42,7 +41,7 @@ func TestRacingPollersCommitEverythingOnceAndTogether(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 3 {
 		rule := f.rule()
-		rule.fresh = batch.NewDriver(queue{Rule: rule}, 7, batchTimeout)
+		rule.fresh = engine.NewDriver(queue{Rule: rule}, 7, batchTimeout)
 		wg.Go(func() {
 			if _, err := f.rest(rule); err != nil {
 				t.Error(err)
@@ -207,7 +206,7 @@ func TestMistakesNameTheirKey(t *testing.T) {
 	} {
 		cfg := f.cfg
 		change(&cfg)
-		rule, err := New(f.db, slog.New(slog.DiscardHandler), "close", cfg, "test", jobs.Policy{})
+		rule, err := New(f.db, slog.New(slog.DiscardHandler), "close", cfg, "test", engine.RetryPolicy{})
 		if err == nil {
 			_, err = rule.Check(t.Context())
 		}
@@ -226,7 +225,7 @@ func TestAChangeToAnotherTableThatCommitsDuringTheClaimWins(t *testing.T) {
 	var err error
 	rule.plan, err = rule.prepare(t.Context())
 	f.must(err)
-	claim, err := claimScript.Render(params{plan: rule.plan, Selection: batch.Selection{Limit: 2}})
+	claim, err := claimScript.Render(params{plan: rule.plan, Selection: engine.Selection{Limit: 2}})
 	f.must(err)
 	expire, err := expireScript.Render(params{plan: rule.plan, Claim: claim})
 	f.must(err)
@@ -234,8 +233,8 @@ func TestAChangeToAnotherTableThatCommitsDuringTheClaimWins(t *testing.T) {
 	user := f.hold(`SELECT pg_advisory_xact_lock(1); SELECT FROM task WHERE id = 2 FOR UPDATE; INSERT INTO log VALUES (2)`)
 	var wg sync.WaitGroup
 	wg.Go(func() { _, err = f.db.ExecContext(t.Context(), expire) })
-	dbtest.Eventually(t, "the claim to begin", func() bool {
-		return dbtest.Get[bool](t, f.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
+	pgtest.Eventually(t, "the claim to begin", func() bool {
+		return pgtest.Get[bool](t, f.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
 	})
 	f.must(user.Commit())
 	wg.Wait()
@@ -251,7 +250,7 @@ func TestAFewDueTextRowsAreFoundWithoutReadingTheClosedOnes(t *testing.T) {
 	rule := f.rule()
 	p, err := rule.prepare(t.Context())
 	f.must(err)
-	claim, err := claimScript.Render(params{plan: p, Few: true, Selection: batch.Selection{Limit: maxBatch}})
+	claim, err := claimScript.Render(params{plan: p, Few: true, Selection: engine.Selection{Limit: maxBatch}})
 	f.must(err)
 	var lines []string
 	f.must(f.db.SelectContext(t.Context(), &lines, "SET LOCAL enable_sort = off; EXPLAIN "+claim))
@@ -266,7 +265,7 @@ func TestThenMayUseATemporaryTableInEachBatch(t *testing.T) {
 	f.overdue(3)
 	f.cfg.Then = `CREATE TEMP TABLE ids (id int); INSERT INTO ids SELECT id FROM expired; INSERT INTO log TABLE ids`
 	rule := f.rule()
-	rule.fresh = batch.NewDriver(queue{Rule: rule}, 1, batchTimeout)
+	rule.fresh = engine.NewDriver(queue{Rule: rule}, 1, batchTimeout)
 	_, err := f.rest(rule)
 	f.must(err)
 	f.want("3", `SELECT count(*) FROM log`)

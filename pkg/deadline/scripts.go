@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
@@ -19,7 +19,7 @@ var (
 	//go:embed describe.sql
 	describeSQL string
 
-	describeScript = database.NewScript[[]string](describeSQL)
+	describeScript = pg.NewScript[[]string](describeSQL)
 
 	probeScript    = newScript(probeSQL)
 	upcomingScript = newScript(`SELECT {{template "upcoming" .}}`)
@@ -43,7 +43,7 @@ var (
 type params struct {
 	*plan
 	probeOptions
-	batch.Selection
+	engine.Selection
 	Few           bool // one batch will take all that is due
 	Claim, Poller string
 	Sought        string // a key
@@ -63,6 +63,6 @@ func (p params) Until() string {
 	return fmt.Sprintf("(now() + interval '%d microseconds')", p.within.Microseconds())
 }
 
-func newScript(text string) database.Script[params] {
-	return database.NewScript[params](rowsSQL + text)
+func newScript(text string) pg.Script[params] {
+	return pg.NewScript[params](rowsSQL + text)
 }

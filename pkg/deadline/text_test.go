@@ -3,7 +3,7 @@ package deadline
 import (
 	"testing"
 
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func TestTextIsReadAsPeopleTypeIt(t *testing.T) {
@@ -44,5 +44,5 @@ func TestTextIsReadAsPeopleTypeIt(t *testing.T) {
 
 func TestDaysAfterADateEndAtMidnightAcrossAChangeOfClocks(t *testing.T) {
 	f := newFixture(t, "text")
-	dbtest.Want(t, f.db, "2026-11-05 00:00:00-05", `SET LOCAL timezone = 'America/New_York'; SELECT presstime.read_due('2026-10-28', '168 hours')::text`)
+	pgtest.Want(t, f.db, "2026-11-05 00:00:00-05", `SET LOCAL timezone = 'America/New_York'; SELECT presstime.read_due('2026-10-28', '168 hours')::text`)
 }

@@ -5,9 +5,8 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // An expression may fail for some rows, such as those with an unknown zone, and with them every statement that reads
@@ -18,11 +17,11 @@ var (
 	unreadableSQL string
 
 	unreadableBody   = newScript(unreadableSQL)
-	unreadableScript = database.NewScript[string](`DO {{quote .}}; SELECT unnest(current_setting('presstime.unreadable')::text[])`)
+	unreadableScript = pg.NewScript[string](`DO {{quote .}}; SELECT unnest(current_setting('presstime.unreadable')::text[])`)
 )
 
 func (p *plan) mayHaveUnreadable(err error) bool {
-	return p.IsExpression && dberror.Classify(err) == dberror.BadRow
+	return p.IsExpression && pg.Classify(err) == pg.BadRow
 }
 
 func (r *Rule) findUnreadable(ctx context.Context, p params) ([]string, error) {
@@ -34,7 +33,7 @@ func (r *Rule) findUnreadable(ctx context.Context, p params) ([]string, error) {
 }
 
 // parkUnreadable returns cause if such rows were not what made a pass fail.
-func (r *Rule) parkUnreadable(ctx context.Context, result *poll.Result, cause error) error {
+func (r *Rule) parkUnreadable(ctx context.Context, result *engine.Result, cause error) error {
 	parked, err := r.findUnreadable(ctx, params{plan: r.plan})
 	if err != nil || len(parked) == 0 && r.plan.SkipsUnreadable {
 		return cause
@@ -45,7 +44,7 @@ func (r *Rule) parkUnreadable(ctx context.Context, result *poll.Result, cause er
 }
 
 // queryReadable is query for a preview.
-func queryReadable[R any](ctx context.Context, r *Rule, script database.Script[params], p params) ([]R, error) {
+func queryReadable[R any](ctx context.Context, r *Rule, script pg.Script[params], p params) ([]R, error) {
 	return selectReadable(ctx, r, p, func(p params) ([]R, error) { return query[R](ctx, r, script, p) })
 }
 

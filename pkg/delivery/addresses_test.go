@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/delivery/pages"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/sink/pages"
 )
 
 // site is a folder of pages, whose sink sets static_url.
@@ -86,7 +86,7 @@ func TestAChangeOfZoneMovesNoPageAndHidesNone(t *testing.T) {
 			must(t, err)
 			s.enable(1, 0)
 			s.drain(s.o)
-			must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+			must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
 			s.wantFiles("article/2024/03/09/2.html")
 			s.want("/article/2024/03/09/2.html", `SELECT string_agg(static_url, ' ') FROM ap_article`)
 			s.want("", pending)
@@ -106,7 +106,7 @@ func TestAnAdoptedPageIsCorrectedAndRemovedWhereItIs(t *testing.T) {
 			s := newSite(t, c.base)
 			s.adopt(c.url)
 			s.write(c.path)
-			must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+			must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
 			s.exec(`UPDATE wm_news SET title = 'Corrected', status = 4`)
 			s.publishApproved()
 			for _, enable := range []int{1, 0, 1} {
@@ -163,7 +163,7 @@ func TestAnAddressOutOfReachIsReportedUntilItIsForgotten(t *testing.T) {
 			mirror := siteIn(s.fixture, "mirror", "", nil)
 			s.adopt(url)
 			s.write(strings.Fields(others)...)
-			must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+			must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
 			s.want("https://news.example.com/article/2021/04/28/1.html", staticURL)
 			s.enable(1, 0)
 			s.drain(s.o)
@@ -208,7 +208,7 @@ func TestAPageInTheFolderThatTheSinkHadBeforeIsReportedAndLeft(t *testing.T) {
 	before.publish(1, 1)
 	before.drain(before.o)
 	s := siteIn(before.fixture, "site", "", new(""))
-	must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+	must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
 	s.enable(1, 0)
 	s.drain(s.o)
 	s.wantFiles("")
@@ -223,7 +223,7 @@ func TestAPageInTheFolderThatTheSinkHadBeforeIsReportedAndLeft(t *testing.T) {
 func TestAnAddressThatHasPassedToAnotherArticleIsLeftToIt(t *testing.T) {
 	s := newSite(t, "/n")
 	s.adopt("/n/budget.html")
-	must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+	must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
 	s.exec(`UPDATE ap_article SET static_url = '/n/budget-old.html';
 	        INSERT INTO ap_article (id, title, static_url) VALUES (2, 'This year', '/n/budget.html'); INSERT INTO ap_article_config (article_id) VALUES (2)`)
 	s.write("budget-old.html")
@@ -241,7 +241,7 @@ func TestABaseWithNoHostKeepsAnAdoptedPageInItsPlace(t *testing.T) {
 	s.adopt("https://pages.example.com/leadnews/2021/06/09/1.html")
 	s.write("2021/06/09/1.html")
 	wantFindings(t, s.o, "stale 1")
-	must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+	must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
 	s.wantFiles("2021/06/09/1.html")
 	s.want("/leadnews/2021/06/09/1.html", staticURL)
 }
@@ -261,7 +261,7 @@ func TestAResyncKnowsOfADeletedArticleThatIsOutOfReach(t *testing.T) {
 	s.exec(`DELETE FROM ap_article`)
 	s.drain(s.o)
 	wantFindings(t, s.o, "extra 1")
-	var total poll.Result
+	var total engine.Result
 	if must(t, s.o.Resync(t.Context(), total.Add)); total.Failed == 0 {
 		t.Error("the resync refused nothing")
 	}

@@ -10,12 +10,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/presstime/presstime/internal/release"
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/internal/webhook"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/publish"
+	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 
 const firstPage = "article/2024/03/09/1.html"
@@ -117,7 +116,7 @@ func TestAPostdatedArticleKeepsItsDateAndIsAnnouncedThen(t *testing.T) {
 	s.wantFiles("")
 
 	s.unseen(`UPDATE ap_article SET publish_time = now(); UPDATE presstime.article SET appears_at = now() WHERE appears_at IS NOT NULL`) // five years on
-	s.drain(release.New(s.db, release.Config{}))
+	s.drain(publish.NewReleases(s.db, publish.ReleaseConfig{}))
 	s.drain(s.o)
 	s.wantText(firstPage, "Corrected")
 	s.want("published 1, down 2, up 4", eventsFor("all"))
@@ -166,7 +165,7 @@ func TestANewsThatIsDownHidesItsArticleWhateverIsDownSays(t *testing.T) {
 			s.wantFiles("")
 
 			s.exec(then)
-			must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+			must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
 			if s.wantFiles(""); len(s.readable(1)) > 0 {
 				t.Error("the API has it")
 			}
@@ -208,9 +207,9 @@ func TestADirectEditReachesThePageAndThoseWhoAsk(t *testing.T) {
 func TestOnlyAResyncThatIsToldToAnnouncesAndOnlyWhatIsVisible(t *testing.T) {
 	s := announcing(t)
 	s.unseen(`INSERT INTO ap_article (id) VALUES (2)`)
-	must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+	must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
 	s.want("published 1", eventsFor("all"))
-	must(t, s.o.Announce(t.Context(), func(poll.Result) {}))
+	must(t, s.o.Announce(t.Context(), func(engine.Result) {}))
 	s.want("published 1, updated 2", eventsFor("all"))
 	s.want("0", `SELECT count(*) FROM presstime.delivery WHERE kind = 'deliver:site'`)
 }
@@ -218,7 +217,7 @@ func TestOnlyAResyncThatIsToldToAnnouncesAndOnlyWhatIsVisible(t *testing.T) {
 func TestATakedownWaitsBehindNoUpdate(t *testing.T) {
 	f := parallelFixture(t)
 	stuck, free := make(chan struct{}, 10), make(chan struct{})
-	o := f.webhook("hook", webhook.Config{Settings: sending.Settings{Events: []string{"article.updated", "article.down"}}, URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+	o := f.webhook("hook", webhook.Config{Settings: delivery.Settings{Events: []string{"article.updated", "article.down"}}, URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "article.updated") {
 			stuck <- struct{}{}
 			<-free
@@ -231,7 +230,7 @@ func TestATakedownWaitsBehindNoUpdate(t *testing.T) {
 	<-stuck
 	f.exec(`UPDATE ap_article SET title = 'Queued'`)
 	f.enable(1, 0)
-	dbtest.Eventually(t, "the takedown", func() bool { return strings.HasSuffix(dbtest.Get[string](t, f.db, eventsFor("hook")), "down 4 done") })
+	pgtest.Eventually(t, "the takedown", func() bool { return strings.HasSuffix(pgtest.Get[string](t, f.db, eventsFor("hook")), "down 4 done") })
 	f.want("updated 2, updated 3 skipped, down 4 done", eventsFor("hook"))
 	close(free)
 	f.await("updated 2 skipped, updated 3 skipped, down 4 done", eventsFor("hook"))
@@ -256,7 +255,7 @@ type partnersEvent struct {
 
 func (f *fixture) newPartner() *partner {
 	p := &partner{latest: map[int64]partnersEvent{}, titles: map[int64]string{}}
-	p.Outbox = f.webhook("partner", webhook.Config{Settings: sending.Settings{Events: []string{"article.*"}}, URL: serve(f.t, func(_ http.ResponseWriter, r *http.Request) {
+	p.Outbox = f.webhook("partner", webhook.Config{Settings: delivery.Settings{Events: []string{"article.*"}}, URL: serve(f.t, func(_ http.ResponseWriter, r *http.Request) {
 		var e partnersEvent
 		if err := json.NewDecoder(r.Body).Decode(&e); err != nil {
 			f.t.Error(err)

@@ -10,22 +10,22 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/article"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
 	//go:embed articles.sql
 	articlesSQL    string
-	articlesScript = database.NewScript[[]string](byKey + articlesSQL)
+	articlesScript = pg.NewScript[[]string](byKey + articlesSQL)
 )
 
 // articleRow is a row of articles.sql.
 type articleRow struct {
-	EventID   int64   `db:"event_id"`
-	NewsID    int64   `db:"news_id"`
-	NewsTitle string  `db:"news_title"`
-	Article   Article `db:"article"`
+	EventID   int64           `db:"event_id"`
+	NewsID    int64           `db:"news_id"`
+	NewsTitle string          `db:"news_title"`
+	Article   article.Article `db:"article"`
 }
 
 // describeArticles gives events their titles and addresses. They are read now, and not stored with
@@ -41,7 +41,7 @@ func (o *Outbox) describeArticles(ctx context.Context, items []loaded) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	rows, err := database.Select[articleRow](ctx, o.db, limits, articlesScript, ids)
+	rows, err := pg.Select[articleRow](ctx, o.db, limits, articlesScript, ids)
 	if err != nil {
 		return fmt.Errorf("read the articles of a batch of events: %w", err)
 	}
@@ -77,7 +77,7 @@ func (o *Outbox) describe(item *Item, row articleRow) error {
 		data["url"] = textOrNull(o.pageAddress(a))
 	}
 	if o.policy.ForPeople {
-		item.News = &sending.News{ID: row.NewsID, Title: cmp.Or(a.Title, row.NewsTitle)}
+		item.News = &News{ID: row.NewsID, Title: cmp.Or(a.Title, row.NewsTitle)}
 	}
 	text, err := json.Marshal(data)
 	item.Data = string(text)
@@ -85,7 +85,7 @@ func (o *Outbox) describe(item *Item, row articleRow) error {
 }
 
 // pageAddress is where the page is, was, or is about to be. It is "" if nothing writes one.
-func (o *Outbox) pageAddress(a Article) string {
+func (o *Outbox) pageAddress(a article.Article) string {
 	if a.StaticURL != "" || o.cfg.Site == nil {
 		return a.StaticURL
 	}

@@ -16,10 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/chat"
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/internal/webhook"
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/sink/chat"
+	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 
 const robotSecret = "SEC-of-the-robot"
@@ -118,16 +117,16 @@ func (g *group) read(r *http.Request) (text string) {
 // hurried is a chat sink that does not keep to its service's rate.
 type hurried struct{ delivery.Sink }
 
-func (h hurried) Policy() sending.Policy {
-	policy := h.Sink.(sending.Sink).Policy()
+func (h hurried) Policy() delivery.Policy {
+	policy := h.Sink.(delivery.PolicySink).Policy()
 	policy.Interval = time.Microsecond
 	return policy
 }
 
 func (g *group) sink() delivery.Sink {
-	cfg := webhook.Config{URL: g.url, Format: g.format, Settings: sending.Settings{ConsoleURL: "https://console/", Events: []string{"*", "note.*"}}}
+	cfg := webhook.Config{URL: g.url, Format: g.format, Settings: delivery.Settings{ConsoleURL: "https://console/", Events: []string{"*", "note.*"}}}
 	if g.format != "slack" {
-		cfg.Secret = sending.List{robotSecret}
+		cfg.Secret = delivery.List{robotSecret}
 	}
 	sink, err := chat.New(cfg)
 	must(g.t, err)

@@ -5,17 +5,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 // publishedThenDown is an outbox in which two events of one article wait.
 func publishedThenDown(t *testing.T, feed Feed) *Outbox {
 	t.Helper()
-	db, _ := dbtest.New(t)
-	dbtest.Exec(t, db, `INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:a', '{%}', '');
+	db, _ := pgtest.New(t)
+	pgtest.Exec(t, db, `INSERT INTO presstime.kind (kind, events, digest) VALUES ('deliver:a', '{%}', '');
 		INSERT INTO presstime.event (type, article_id, data) VALUES ('article.published', 1, '{}'), ('article.down', 1, '{}')`)
-	return &Outbox{db: db, kind: "deliver:a", traits: Traits{Feed: feed, Batch: 10}, policy: sending.Policy{Timeout: time.Hour}}
+	return &Outbox{db: db, kind: "deliver:a", traits: Traits{Feed: feed, Batch: 10}, policy: Policy{Timeout: time.Hour}}
 }
 
 func TestAClaimThatIsSentTwiceKeepsItsRows(t *testing.T) {
@@ -30,16 +29,16 @@ func TestAClaimThatIsSentTwiceKeepsItsRows(t *testing.T) {
 			t.Fatalf("claim %d leased %v (%v), want %d rows", i+1, claim.batch.Leased, err, claim.want)
 		}
 	}
-	dbtest.Want(t, o.db, 0, `SELECT count(*) FROM presstime.doubt`)
+	pgtest.Want(t, o.db, 0, `SELECT count(*) FROM presstime.doubt`)
 }
 
 func TestAClaimLeavesAnEarlierEventThatWasLeasedMeanwhile(t *testing.T) {
 	t.Parallel()
 	o := publishedThenDown(t, Events)
-	dbtest.Race(t, o.db, `UPDATE presstime.delivery SET lease = 'other', leased_until = now() + interval '1 hour' WHERE event_id = 1`, func() error {
+	pgtest.Race(t, o.db, `UPDATE presstime.delivery SET lease = 'other', leased_until = now() + interval '1 hour' WHERE event_id = 1`, func() error {
 		return o.claim(t.Context(), o.newLease())
 	})
-	dbtest.Want(t, o.db, "other", `SELECT lease FROM presstime.delivery WHERE event_id = 1`)
+	pgtest.Want(t, o.db, "other", `SELECT lease FROM presstime.delivery WHERE event_id = 1`)
 }
 
 func claimed(t *testing.T, o *Outbox, b *lease) *lease {
@@ -55,9 +54,9 @@ func claimed(t *testing.T, o *Outbox, b *lease) *lease {
 
 // freeze has a lease run out as that of a frozen poller does.
 func freeze(t *testing.T, b *lease) {
-	dbtest.Eventually(t, "a moment between two renewals", b.renewal.timer.Stop)
+	pgtest.Eventually(t, "a moment between two renewals", b.renewal.timer.Stop)
 	b.renewal.until.Store(new(time.Now().Add(-time.Second)))
-	dbtest.Exec(t, b.renewal.db, `UPDATE presstime.delivery SET leased_until = now()`)
+	pgtest.Exec(t, b.renewal.db, `UPDATE presstime.delivery SET leased_until = now()`)
 }
 
 func TestALeaseIsRenewedWhileItsBatchIsInFlight(t *testing.T) {
@@ -65,11 +64,11 @@ func TestALeaseIsRenewedWhileItsBatchIsInFlight(t *testing.T) {
 	o := publishedThenDown(t, Copies)
 	b := claimed(t, o, o.newLease())
 	b.renewal.release([]string{"1"})
-	first := dbtest.Get[time.Time](t, o.db, `SELECT max(leased_until) FROM presstime.delivery`)
-	dbtest.Eventually(t, "a lease that has outlasted its first term", func() bool {
-		return dbtest.Get[bool](t, o.db, `SELECT now() > $1 AND leased_until > now() FROM presstime.delivery WHERE event_id = 2`, first)
+	first := pgtest.Get[time.Time](t, o.db, `SELECT max(leased_until) FROM presstime.delivery`)
+	pgtest.Eventually(t, "a lease that has outlasted its first term", func() bool {
+		return pgtest.Get[bool](t, o.db, `SELECT now() > $1 AND leased_until > now() FROM presstime.delivery WHERE event_id = 2`, first)
 	})
-	dbtest.Want(t, o.db, "2", `SELECT string_agg(event_id::text, ' ') FROM presstime.delivery WHERE leased_until > $1::timestamptz + '1 s'`, first)
+	pgtest.Want(t, o.db, "2", `SELECT string_agg(event_id::text, ' ') FROM presstime.delivery WHERE leased_until > $1::timestamptz + '1 s'`, first)
 }
 
 func TestAPollerThatThawsGoesOnOnlyIfNobodyHasTakenOver(t *testing.T) {
@@ -82,12 +81,12 @@ func TestAPollerThatThawsGoesOnOnlyIfNobodyHasTakenOver(t *testing.T) {
 			if next := claimed(t, o, o.newLease()); len(next.Leased) != 2 || !slices.Equal(next.replaces, []string{frozen.Lease}) {
 				t.Errorf("the next poller got %v, in place of %v", next.Leased, next.replaces)
 			}
-			if !Expired(sending.WithLease(t.Context(), sending.Lease{Held: frozen.renewal.held})) {
+			if !Expired(WithLease(t.Context(), Lease{Held: frozen.renewal.held})) {
 				t.Error("it may write what another poller has")
 			}
 		} else {
-			dbtest.Eventually(t, "the lease is its own again", frozen.renewal.held)
-			dbtest.Want(t, o.db, int64(2), `SELECT count(*) FROM presstime.delivery WHERE leased_until > due_at + '3 s'`)
+			pgtest.Eventually(t, "the lease is its own again", frozen.renewal.held)
+			pgtest.Want(t, o.db, int64(2), `SELECT count(*) FROM presstime.delivery WHERE leased_until > due_at + '3 s'`)
 		}
 	}
 }
@@ -100,7 +99,7 @@ func TestAStreamDoesNotTakeOverFromItself(t *testing.T) {
 		t.Fatalf("leased %d: %v", leased, err)
 	}
 	freeze(t, s.leases[0]) // as after an outage of the database
-	dbtest.Exec(t, o.db, `INSERT INTO presstime.event (type, article_id, data) VALUES ('article.up', 1, '{}'), ('article.published', 2, '{}')`)
+	pgtest.Exec(t, o.db, `INSERT INTO presstime.event (type, article_id, data) VALUES ('article.up', 1, '{}'), ('article.published', 2, '{}')`)
 	if leased, err := s.fill(t.Context()); leased != 1 || err != nil {
 		t.Errorf("leased %d (%v), want only the other article's event", leased, err)
 	}

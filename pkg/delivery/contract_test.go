@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 // destination is a sink with the means to look at, and break, what is behind it.
@@ -27,7 +27,7 @@ func (d destination) follows(f *fixture, want map[int64]string) {
 	f.t.Helper()
 	if d.told == nil {
 		d.want(f.t, want)
-	} else if done := dbtest.Get[int](f.t, f.db, `SELECT count(*) FROM presstime.deliveries WHERE state = 'done'`); d.told() != done+f.repeats {
+	} else if done := pgtest.Get[int](f.t, f.db, `SELECT count(*) FROM presstime.deliveries WHERE state = 'done'`); d.told() != done+f.repeats {
 		f.t.Fatalf("%d events were told, and %d are recorded", d.told(), done)
 	}
 }
@@ -128,6 +128,6 @@ func contract(t *testing.T, open func(*testing.T) destination) {
 			live[int64(id)] = fmt.Sprint("News ", id)
 		}
 		d.follows(f, live)
-		dbtest.Want(t, f.db, n+1, `SELECT count(*) FROM presstime.deliveries WHERE state = 'done' AND event_type <> 'article.resync'`)
+		pgtest.Want(t, f.db, n+1, `SELECT count(*) FROM presstime.deliveries WHERE state = 'done' AND event_type <> 'article.resync'`)
 	})
 }

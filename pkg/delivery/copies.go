@@ -14,14 +14,14 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/copies"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/article"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
 	//go:embed copies.sql
 	copiesSQL    string
-	copiesScript = database.NewScript[copiesParams](byKey + copiesSQL)
+	copiesScript = pg.NewScript[copiesParams](byKey + copiesSQL)
 )
 
 type copiesParams struct{ Kind, Rows string }
@@ -33,10 +33,10 @@ type keeper interface {
 	Locate(ctx context.Context, items []Item) []error
 
 	// Compare returns how the destination differs from articles that have been located.
-	Compare(ctx context.Context, articles []Article) ([]copies.Finding, error)
+	Compare(ctx context.Context, articles []article.Article) ([]Finding, error)
 
 	// List calls found with each page or document of Presstime's own shape, until that fails.
-	List(ctx context.Context, found func(copies.Entry) error) error
+	List(ctx context.Context, found func(Entry) error) error
 }
 
 // copyRow is a row of presstime.copy.
@@ -49,12 +49,12 @@ type copyRow struct {
 }
 
 // record is what a sink is given of an item's row.
-func (item loaded) record() *copies.Record {
+func (item loaded) record() *article.Copy {
 	notItsOwn := func(url string) bool { return strings.TrimSpace(url) == "" || slices.Contains(item.CededURLs, url) }
-	return &copies.Record{
+	return &article.Copy{
 		Store: item.Stored.Store, Paths: slices.Clone(item.Stored.Paths),
 		Unreached: slices.DeleteFunc(slices.Clone(item.Stored.Unreached), notItsOwn),
-		URLs:      slices.DeleteFunc(copies.Add([]string{item.Article.StaticURL}, item.FormerURLs...), notItsOwn),
+		URLs:      slices.DeleteFunc(article.AddMissing([]string{item.Article.StaticURL}, item.FormerURLs...), notItsOwn),
 		Ceded:     item.CededURLs,
 	}
 }
@@ -76,7 +76,7 @@ func (o *Outbox) storeCopies(ctx context.Context, items []loaded) error {
 	if err != nil {
 		return err
 	}
-	if _, err := database.Select[int](ctx, o.db, limits, copiesScript, copiesParams{o.kind, string(rows)}); err != nil {
+	if _, err := pg.Select[int](ctx, o.db, limits, copiesScript, copiesParams{o.kind, string(rows)}); err != nil {
 		return fmt.Errorf("store where articles are: %w", err)
 	}
 	for i, item := range items {
@@ -95,7 +95,7 @@ func (o *Outbox) sendCopies(ctx context.Context, b *lease) error {
 		b.replace(ErrNotTried, err)
 		return nil
 	}
-	ctx = copies.WithFolders(ctx, folders)
+	ctx = WithFolders(ctx, folders)
 	if k, ok := o.sink.(keeper); ok {
 		o.send(ctx, b, k.Locate, ErrNotTried)
 	} else {
@@ -125,7 +125,7 @@ func (o *Outbox) resendConflicts(ctx context.Context, b *lease) error {
 	again.Leased = nil
 	at := map[int64]int{} // by event id
 	for i, outcome := range b.outcomes {
-		if _, ok := errors.AsType[copies.Conflict](outcome); ok {
+		if _, ok := errors.AsType[Conflict](outcome); ok {
 			again.Leased, at[b.items[i].EventID] = append(again.Leased, strconv.FormatInt(b.items[i].EventID, 10)), i
 		}
 	}
@@ -136,7 +136,7 @@ func (o *Outbox) resendConflicts(ctx context.Context, b *lease) error {
 		return err
 	}
 	for _, item := range again.items {
-		conflict, _ := errors.AsType[copies.Conflict](b.outcomes[at[item.EventID]])
+		conflict, _ := errors.AsType[Conflict](b.outcomes[at[item.EventID]])
 		item.Article.Copy.LeastVersion = conflict.Version
 	}
 	err := o.sendCopies(ctx, &again)
@@ -148,13 +148,13 @@ func (o *Outbox) resendConflicts(ctx context.Context, b *lease) error {
 
 // unreached returns the addresses at which a hidden article may still be shown, and for which this sink answers.
 // For those of static_url that is the sink that sets it, unless another one reaches them.
-func (o *Outbox) unreached(a Article) []string {
+func (o *Outbox) unreached(a article.Article) []string {
 	if a.Visible || a.Copy == nil {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(a.Copy.Unreached), func(address string) bool {
 		reaches := func(base string) bool {
-			_, certain := copies.PathOf(address, base, a.ID)
+			_, certain := PathOf(address, base, a.ID)
 			return certain
 		}
 		return slices.Contains(a.Copy.URLs, address) &&

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/presstime/presstime/internal/sending"
 )
 
 // Each is Send for a destination that takes one item at a time. It has so many in flight, and
@@ -29,7 +27,7 @@ func Each(ctx context.Context, items []Item, inFlight int, send func(context.Con
 					break
 				}
 				outcomes[i] = send(ctx, items[i])
-				if _, told := errors.AsType[sending.SlowDown](outcomes[i]); told {
+				if _, told := errors.AsType[SlowDown](outcomes[i]); told {
 					held.Store(true)
 				}
 				if isOutage(outcomes[i]) {
@@ -52,7 +50,7 @@ func Each(ctx context.Context, items []Item, inFlight int, send func(context.Con
 // of a context has not yet fired in a process that has just been thawed.
 func Expired(ctx context.Context) bool {
 	deadline, bounded := ctx.Deadline()
-	return ctx.Err() != nil || (bounded && time.Now().After(deadline)) || !sending.LeaseOf(ctx).Held()
+	return ctx.Err() != nil || (bounded && time.Now().After(deadline)) || !LeaseOf(ctx).Held()
 }
 
 func isOutage(outcome error) bool {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/pkg/setting"
 )
 
@@ -30,8 +29,8 @@ func EventFilter(patterns []string) ([]string, error) {
 }
 
 func canMatch(pattern string) bool {
-	matches := func(eventType string) bool { return sending.Matches(pattern, eventType) }
-	if slices.ContainsFunc(sending.ArticleEvents, matches) || matches("job.failed") {
+	matches := func(eventType string) bool { return Matches(pattern, eventType) }
+	if slices.ContainsFunc(ArticleEvents, matches) || matches("job.failed") {
 		return true
 	}
 	start, _, open := strings.Cut(pattern, "*")
@@ -40,5 +39,5 @@ func canMatch(pattern string) bool {
 			return true
 		}
 	}
-	return emitted.MatchString(pattern) && !sending.InOwnFamily(pattern)
+	return emitted.MatchString(pattern) && !InOwnFamily(pattern)
 }

@@ -7,17 +7,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/pkg/database"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/publish"
 )
 
-func TestMain(m *testing.M) { dbtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -29,13 +26,13 @@ func must(t *testing.T, err error) {
 // fixture is a database in which the news with id N becomes the article with id N.
 type fixture struct {
 	t  *testing.T
-	db *database.DB
+	db *pg.DB
 
 	repeats int // batches that a frozen poller has sent late
 }
 
 func newFixture(t *testing.T) *fixture {
-	db, _ := dbtest.New(t)
+	db, _ := pgtest.New(t)
 	f := &fixture{t: t, db: db}
 	f.exec(`INSERT INTO ap_author (id, name, wm_user_id) VALUES (20, 'City desk', 7); INSERT INTO ap_channel (id, name) VALUES (3, '城市');
 	        ALTER TABLE ap_article ALTER id RESTART WITH 1`)
@@ -44,21 +41,21 @@ func newFixture(t *testing.T) *fixture {
 
 func (f *fixture) exec(sql string, args ...any) {
 	f.t.Helper()
-	dbtest.Exec(f.t, f.db, sql, args...)
+	pgtest.Exec(f.t, f.db, sql, args...)
 }
 
 func (f *fixture) want(want, sql string) {
 	f.t.Helper()
-	dbtest.Want(f.t, f.db, want, sql)
+	pgtest.Want(f.t, f.db, want, sql)
 }
 
-func named(name string) registry.Definition { return registry.Definition{Kind: "deliver:" + name} }
+func named(name string) engine.Definition { return engine.Definition{Kind: "deliver:" + name} }
 
 // outbox registers a sink under the name.
 func (f *fixture) outbox(name string, sink delivery.Sink, staticBase *string) *delivery.Outbox {
 	f.t.Helper()
 	o := delivery.New(f.db, sink, delivery.Config{Definition: named(name), Poller: "test", StaticBase: staticBase})
-	dbtest.Register(f.t, f.db, o)
+	pgtest.Register(f.t, f.db, o)
 	f.t.Cleanup(func() { must(f.t, o.Close()) })
 	return o
 }
@@ -74,7 +71,7 @@ func (f *fixture) publish(first, last int) {
 
 func (f *fixture) publishApproved() {
 	f.t.Helper()
-	f.drain(publish.New(f.db, publish.Config{PollInterval: time.Hour, BatchSize: 1000, Workers: 1, Retry: jobs.Policy{MaxAttempts: 1}}).Sweep())
+	f.drain(publish.New(f.db, publish.Config{PollInterval: time.Hour, BatchSize: 1000, Workers: 1, Retry: engine.RetryPolicy{MaxAttempts: 1}}).Sweep())
 }
 
 func (f *fixture) enable(id, enable int) {
@@ -83,9 +80,9 @@ func (f *fixture) enable(id, enable int) {
 }
 
 // drain makes passes until the task wants to wait, and returns their sum with the last one's wait and outage.
-func (f *fixture) drain(task poll.Task) poll.Result {
+func (f *fixture) drain(task engine.Task) engine.Result {
 	f.t.Helper()
-	var total poll.Result
+	var total engine.Result
 	for range 100 {
 		result, err := task.Pass(f.t.Context())
 		must(f.t, err)
@@ -101,12 +98,12 @@ func (f *fixture) drain(task poll.Task) poll.Result {
 // deliverAll drains until nothing is pending, with no back-off.
 func (f *fixture) deliverAll(o *delivery.Outbox) {
 	f.t.Helper()
-	dbtest.Eventually(f.t, "an empty outbox", func() bool {
+	pgtest.Eventually(f.t, "an empty outbox", func() bool {
 		f.endBackoff()
 		if outage := f.drain(o).Outage; outage != nil {
 			f.t.Log(outage)
 		}
-		return dbtest.Get[int](f.t, f.db, `SELECT count(*) FROM presstime.delivery WHERE kind = $1`, o.Info().Kind) == 0
+		return pgtest.Get[int](f.t, f.db, `SELECT count(*) FROM presstime.delivery WHERE kind = $1`, o.Info().Kind) == 0
 	})
 }
 
@@ -126,7 +123,7 @@ func (f *fixture) freeze(name string, sink delivery.Sink) (thaw func()) {
 	o := f.outbox(name, scripted{sink.Traits(), func(ctx context.Context, items []delivery.Item) []error {
 		reach()
 		<-release
-		return sink.Send(sending.WithLease(ctx, sending.Lease{Held: func() bool { return true }}), items) // as if it had just looked
+		return sink.Send(delivery.WithLease(ctx, delivery.Lease{Held: func() bool { return true }}), items) // as if it had just looked
 	}}, nil)
 	go func() {
 		_, err := o.Pass(f.t.Context())

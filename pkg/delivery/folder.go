@@ -10,9 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/copies"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const (
@@ -24,15 +22,15 @@ const (
 var (
 	//go:embed adopt.sql
 	adoptSQL    string
-	adoptScript = database.NewScript[adoption](adoptSQL)
+	adoptScript = pg.NewScript[adoption](adoptSQL)
 
-	countScript = database.NewScript[adoption](`
+	countScript = pg.NewScript[adoption](`
 		UPDATE presstime.folder SET batches = greatest(batches, {{.Batches}}), path = {{quote .Path}}
 		WHERE kind = {{quote .Batch.Kind}} AND mark = {{quote .Mark}} RETURNING true`)
 )
 
 type adoption struct {
-	copies.Folder
+	Folder
 
 	Batch   *lease
 	Replace bool // the folder that the sink has been writing
@@ -41,20 +39,20 @@ type adoption struct {
 // folderKeeper is a keeper that may have a folder, or have had one. It finds them in the context of each call.
 type folderKeeper interface {
 	// Folder has no mark, and is empty if the pages are elsewhere.
-	Folder() copies.Folder
+	Folder() Folder
 }
 
 // folders reads those of the sink.
-func (o *Outbox) folders(ctx context.Context) (copies.Folders, error) {
+func (o *Outbox) folders(ctx context.Context) (Folders, error) {
 	k, ok := o.sink.(folderKeeper)
 	if !ok {
-		return copies.Folders{}, nil
+		return Folders{}, nil
 	}
-	var stored []copies.Folder
+	var stored []Folder
 	if err := o.db.SelectContext(ctx, &stored, `SELECT dir, path, mark, batches FROM presstime.folder WHERE kind = $1`, o.kind); err != nil {
-		return copies.Folders{}, fmt.Errorf("read the sink's folders: %w", err)
+		return Folders{}, fmt.Errorf("read the sink's folders: %w", err)
 	}
-	folders := copies.Folders{Present: k.Folder()}
+	folders := Folders{Present: k.Folder()}
 	for _, f := range stored {
 		if f.Dir == folders.Present.Dir {
 			folders.Present.Mark, folders.Present.Batches = f.Mark, f.Batches
@@ -66,7 +64,7 @@ func (o *Outbox) folders(ctx context.Context) (copies.Folders, error) {
 }
 
 // requireFolder fails unless the sink's path leads to its folder. With a new dir, that is whatever is there.
-func (o *Outbox) requireFolder(ctx context.Context) (copies.Folders, error) {
+func (o *Outbox) requireFolder(ctx context.Context) (Folders, error) {
 	folders, err := o.folders(ctx)
 	if err != nil || folders.Present.Dir == "" {
 		return folders, err
@@ -83,7 +81,7 @@ func (o *Outbox) requireFolder(ctx context.Context) (copies.Folders, error) {
 }
 
 // checkFolder gives up on a mount that hangs. The call into it cannot be ended, so later checks wait for the same one.
-func (o *Outbox) checkFolder(ctx context.Context, f copies.Folder) error {
+func (o *Outbox) checkFolder(ctx context.Context, f Folder) error {
 	select {
 	case checked := <-o.folderChecks.DoChan(f.Mark, func() (any, error) { return nil, f.Check() }):
 		return o.explain(checked.Err)
@@ -99,7 +97,7 @@ func (o *Outbox) watchFolder(ctx context.Context) error {
 	if k, ok := o.sink.(folderKeeper); !ok || k.Folder().Dir == "" || o.outage == nil && time.Since(o.folderSeenAt) < folderInterval {
 		return nil
 	}
-	ctx, cancel := timeout.After(ctx, 2*folderTimeout)
+	ctx, cancel := pg.After(ctx, 2*folderTimeout)
 	defer cancel()
 	_, err := o.requireFolder(ctx)
 	o.folderSeenAt = time.Now()
@@ -107,14 +105,14 @@ func (o *Outbox) watchFolder(ctx context.Context) error {
 }
 
 // adopt marks the folder before the database hears of it, so that no crash leaves a sink waiting for a mark that is nowhere.
-func (o *Outbox) adopt(ctx context.Context, f copies.Folder, replace bool) (adopted bool, _ error) {
+func (o *Outbox) adopt(ctx context.Context, f Folder, replace bool) (adopted bool, _ error) {
 	o.newMark = cmp.Or(o.newMark, rand.Text()) // kept after an error, so that attempts leave one file
 	f.Mark = o.newMark
 	if err := f.WriteMark(); err != nil {
 		return false, err
 	}
-	longer := database.Limits{Lock: 5 * time.Second, Statement: 10 * time.Minute}
-	stored, err := database.Select[bool](ctx, o.db, longer, adoptScript, adoption{f, o.newLease(), replace})
+	longer := pg.Limits{Lock: 5 * time.Second, Statement: 10 * time.Minute}
+	stored, err := pg.Select[bool](ctx, o.db, longer, adoptScript, adoption{f, o.newLease(), replace})
 	if err != nil {
 		return false, fmt.Errorf("adopt %s: %w", f.Path, err)
 	}
@@ -129,7 +127,7 @@ func (o *Outbox) adopt(ctx context.Context, f copies.Folder, replace bool) (adop
 func (o *Outbox) AdoptFolder(ctx context.Context) (string, error) {
 	o.resyncing = true
 	folders, err := o.requireFolder(ctx)
-	if _, wrong := errors.AsType[copies.WrongFolder](err); !wrong {
+	if _, wrong := errors.AsType[WrongFolder](err); !wrong {
 		return "", err
 	}
 	var mayWork bool // asked first, so that a refusal creates no folder
@@ -144,16 +142,16 @@ func (o *Outbox) AdoptFolder(ctx context.Context) (string, error) {
 
 // confirmFolder ends a batch, which counts only if its folder is still at the path, and still the sink's.
 func (o *Outbox) confirmFolder(ctx context.Context) (err error) {
-	f := copies.FoldersOf(ctx).Present
+	f := FoldersOf(ctx).Present
 	if f.Mark == "" {
 		return nil
 	}
-	ctx, cancel := timeout.After(context.WithoutCancel(ctx), settleTimeout) // what was written before a stop still counts
+	ctx, cancel := pg.After(context.WithoutCancel(ctx), settleTimeout) // what was written before a stop still counts
 	defer cancel()
 	if f.Batches, err = f.CountBatch(ctx); err != nil {
 		return o.explain(err)
 	}
-	counted, err := database.Select[bool](ctx, o.db, limits, countScript, adoption{Folder: f, Batch: o.newLease()})
+	counted, err := pg.Select[bool](ctx, o.db, limits, countScript, adoption{Folder: f, Batch: o.newLease()})
 	if err != nil {
 		return fmt.Errorf("count a batch of pages: %w", err)
 	} else if len(counted) == 0 {
@@ -164,7 +162,7 @@ func (o *Outbox) confirmFolder(ctx context.Context) (err error) {
 
 // explain adds the remedy to an outcome that has one.
 func (o *Outbox) explain(outcome error) error {
-	if _, wrong := errors.AsType[copies.WrongFolder](outcome); wrong {
+	if _, wrong := errors.AsType[WrongFolder](outcome); wrong {
 		return fmt.Errorf("%w: bring that folder back, or run `poller resync %s` to adopt this one", outcome, strings.TrimPrefix(o.kind, "deliver:"))
 	}
 	return o.explainGone(outcome)

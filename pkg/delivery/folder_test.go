@@ -9,9 +9,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/presstime/presstime/internal/copies"
+	"github.com/presstime/presstime/pkg/article"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 const page1, page2 = "article/2024/03/09/1.html", "article/2024/03/09/2.html"
@@ -38,7 +38,7 @@ func (s *site) resync() (adopted string) {
 	o := s.replica("site")
 	adopted, err := o.AdoptFolder(s.t.Context())
 	must(s.t, err)
-	must(s.t, o.Resync(s.t.Context(), func(poll.Result) {}))
+	must(s.t, o.Resync(s.t.Context(), func(engine.Result) {}))
 	return adopted
 }
 
@@ -87,7 +87,7 @@ func TestAnotherFolderIsAnOutageUntilTheSinksOwnReturns(t *testing.T) {
 			s.enable(1, 0)
 			s.publish(2, 2)
 			s.wantWrongFolder(s.o)
-			must(t, s.o.Inspect(t.Context(), func(copies.Finding) {}))
+			must(t, s.o.Inspect(t.Context(), func(delivery.Finding) {}))
 			if _, err := s.o.Check(t.Context()); err == nil {
 				t.Error("the check passed")
 			}
@@ -155,10 +155,10 @@ func TestAFolderMayMoveToAnotherVolumeWhole(t *testing.T) {
 // pagesSink is all that a pages sink is to its outbox.
 type pagesSink interface {
 	delivery.Sink
-	Folder() copies.Folder
+	Folder() delivery.Folder
 	Locate(context.Context, []delivery.Item) []error
-	Compare(context.Context, []delivery.Article) ([]copies.Finding, error)
-	List(context.Context, func(copies.Entry) error) error
+	Compare(context.Context, []article.Article) ([]delivery.Finding, error)
+	List(context.Context, func(delivery.Entry) error) error
 }
 
 // interrupted is a pages sink to which something happens at a step of its first batch.
@@ -338,7 +338,7 @@ func TestACopyOfTheDatabaseLeavesTheOriginalItsFolder(t *testing.T) {
 	s := newSite(t, "")
 	s.publish(1, 1)
 	s.drain(s.o)
-	var own copies.Folder
+	var own delivery.Folder
 	must(t, s.db.Get(&own, `SELECT dir, path, mark, batches FROM presstime.folder`))
 	staging := &site{fixture: newFixture(t), dir: s.dir}
 	staging.exec(`INSERT INTO presstime.folder VALUES ('deliver:site', $1, $2, $3, $4)`, own.Dir, own.Path, own.Mark, own.Batches)

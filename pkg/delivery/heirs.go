@@ -11,14 +11,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/presstime/presstime/internal/copies"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/article"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
 	//go:embed heirs.sql
 	heirsSQL    string
-	heirsScript = database.NewScript[endings](heirsSQL)
+	heirsScript = pg.NewScript[endings](heirsSQL)
 )
 
 // endings are how addresses that lead to some paths can end, with ASCII letters in lower case.
@@ -36,7 +36,7 @@ func endingsOf(paths []string) (e endings) {
 	}
 	for _, path := range paths {
 		for _, form := range []string{path, (&url.URL{Path: path}).EscapedPath()} {
-			e.Endings, e.Lengths = copies.Add(e.Endings, strings.Map(lower, form)), append(e.Lengths, utf8.RuneCountInString(form))
+			e.Endings, e.Lengths = article.AddMissing(e.Endings, strings.Map(lower, form)), append(e.Lengths, utf8.RuneCountInString(form))
 		}
 	}
 	slices.Sort(e.Lengths)
@@ -45,11 +45,11 @@ func endingsOf(paths []string) (e endings) {
 }
 
 // sharedPaths returns the pages of a hidden article that another article may name too.
-func sharedPaths(a Article) []string {
+func sharedPaths(a article.Article) []string {
 	if a.Visible {
 		return nil
 	}
-	return slices.DeleteFunc(copies.Add(slices.Clone(a.Copy.Paths), a.Copy.CededPaths...), copies.NamesOneArticle)
+	return slices.DeleteFunc(article.AddMissing(slices.Clone(a.Copy.Paths), a.Copy.CededPaths...), NamesOneArticle)
 }
 
 // findHeirs sets the Heirs of articles that have been located.
@@ -60,16 +60,16 @@ func (o *Outbox) findHeirs(ctx context.Context, items []loaded) error {
 	}
 	var paths []string
 	for _, item := range items {
-		paths = copies.Add(paths, sharedPaths(item.Article)...)
+		paths = article.AddMissing(paths, sharedPaths(item.Article)...)
 	}
 	if len(paths) == 0 {
 		return nil
 	}
-	ids, err := database.Select[int64](ctx, o.db, limits, heirsScript, endingsOf(paths))
+	ids, err := pg.Select[int64](ctx, o.db, limits, heirsScript, endingsOf(paths))
 	if err != nil {
 		return fmt.Errorf("look for articles that share a page: %w", err)
 	}
-	heirs := map[string]Article{}
+	heirs := map[string]article.Article{}
 	for some := range slices.Chunk(ids, o.traits.Batch) {
 		if err := o.locate(ctx, k, some, true, func(others []loaded) error {
 			for _, other := range others {
@@ -88,7 +88,7 @@ func (o *Outbox) findHeirs(ctx context.Context, items []loaded) error {
 		}
 	}
 	for i, item := range items {
-		own := map[string]Article{}
+		own := map[string]article.Article{}
 		for _, path := range sharedPaths(item.Article) {
 			if heir, ok := heirs[path]; ok {
 				own[path] = heir
@@ -106,7 +106,7 @@ func (o *Outbox) confirmHeirs(ctx context.Context, b *lease) error {
 	if err := o.findHeirs(ctx, now); err != nil {
 		return err
 	}
-	same := func(a, b Article) bool { return a.ID == b.ID && a.Version == b.Version }
+	same := func(a, b article.Article) bool { return a.ID == b.ID && a.Version == b.Version }
 	for i, item := range b.items {
 		if b.outcomes[i] == nil && !maps.EqualFunc(item.Article.Heirs, now[i].Article.Heirs, same) {
 			b.outcomes[i] = ErrNotTried

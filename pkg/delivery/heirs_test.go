@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/delivery/pages"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/sink/pages"
 )
 
 // sharedSite has the articles 1, "Adopted", and 2, "Other", at these addresses.
@@ -33,7 +33,7 @@ func TestAFileThatTwoArticlesNameGoesWithTheLast(t *testing.T) {
 			t.Run(known+" "+c.second+" "+c.hide, func(t *testing.T) {
 				s := sharedSite(t, c.path, c.first, c.second)
 				if known == "resynced" {
-					must(t, s.o.Resync(t.Context(), func(poll.Result) {}))
+					must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
 					s.write(c.path)
 				}
 				s.exec(c.hide)

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/pkg/setting"
 )
 
@@ -62,7 +61,7 @@ func HTTPClient(caFile string) (*http.Client, error) {
 	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 10 * time.Second, PingTimeout: 5 * time.Second}
 	return &http.Client{
 		Transport:     transport,
-		Timeout:       sending.DefaultTimeout,
+		Timeout:       DefaultTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}, nil
 }
@@ -97,7 +96,7 @@ func StatusError(response *http.Response, detail string) error {
 		wait = time.Until(date)
 	}
 	if wait > 0 {
-		return sending.SlowDown{Err: err, Wait: min(wait, sending.LongestHold)}
+		return SlowDown{Err: err, Wait: min(wait, LongestHold)}
 	}
 	return err
 }

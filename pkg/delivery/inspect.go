@@ -10,15 +10,15 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/presstime/presstime/internal/copies"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/article"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
 	errNoCopies = errors.New("only a pages or search sink can be rebuilt")
 
-	nextIDsScript = database.NewScript[idRange](byKey + `
+	nextIDsScript = pg.NewScript[idRange](byKey + `
 		(SELECT id::bigint FROM ap_article WHERE id >= '{{.From}}'::bigint ORDER BY ap_article.id LIMIT {{.Size}})
 		UNION
 		(SELECT article_id FROM presstime.article WHERE article_id >= '{{.From}}'::bigint ORDER BY article_id LIMIT {{.Size}})
@@ -31,7 +31,7 @@ type idRange struct {
 }
 
 // Inspect reads the destination, and reports each way in which it differs from the database. It changes neither.
-func (o *Outbox) Inspect(ctx context.Context, report func(copies.Finding)) error {
+func (o *Outbox) Inspect(ctx context.Context, report func(Finding)) error {
 	k, ok := o.sink.(keeper)
 	if !ok {
 		return errNoCopies
@@ -41,9 +41,9 @@ func (o *Outbox) Inspect(ctx context.Context, report func(copies.Finding)) error
 		return err
 	}
 	folders.Present.Mark = "" // it reads the folder that a resync would adopt
-	ctx = copies.WithFolders(ctx, folders)
+	ctx = WithFolders(ctx, folders)
 	reported := map[string]bool{}
-	once := func(f copies.Finding) {
+	once := func(f Finding) {
 		if !reported[f.Address] {
 			reported[f.Address] = true
 			report(f)
@@ -54,7 +54,7 @@ func (o *Outbox) Inspect(ctx context.Context, report func(copies.Finding)) error
 	}); err != nil {
 		return err
 	}
-	return o.eachBatchOfStrays(ctx, k, func(_ []loaded, strays []copies.Finding) error {
+	return o.eachBatchOfStrays(ctx, k, func(_ []loaded, strays []Finding) error {
 		for _, f := range strays {
 			once(f)
 		}
@@ -62,11 +62,11 @@ func (o *Outbox) Inspect(ctx context.Context, report func(copies.Finding)) error
 	})
 }
 
-func (o *Outbox) compare(ctx context.Context, k keeper, items []loaded, report func(copies.Finding)) error {
+func (o *Outbox) compare(ctx context.Context, k keeper, items []loaded, report func(Finding)) error {
 	if err := o.findHeirs(ctx, items); err != nil {
 		return err
 	}
-	var articles []Article
+	var articles []article.Article
 	for _, item := range items {
 		articles = append(articles, item.Article)
 	}
@@ -77,12 +77,12 @@ func (o *Outbox) compare(ctx context.Context, k keeper, items []loaded, report f
 	for _, item := range items {
 		for _, f := range findings {
 			if f.ArticleID == item.Article.ID {
-				f.NewsID, f.Unrecorded = item.NewsID, f.Fault == copies.Missing && len(item.Stored.Paths)+len(item.Article.Copy.URLs) == 0
+				f.NewsID, f.Unrecorded = item.NewsID, f.Fault == Missing && len(item.Stored.Paths)+len(item.Article.Copy.URLs) == 0
 				report(f)
 			}
 		}
 		for _, address := range o.unreached(item.Article) {
-			report(copies.Finding{Fault: copies.Extra, ArticleID: item.Article.ID, NewsID: item.NewsID, Address: address})
+			report(Finding{Fault: Extra, ArticleID: item.Article.ID, NewsID: item.NewsID, Address: address})
 		}
 	}
 	return nil
@@ -90,7 +90,7 @@ func (o *Outbox) compare(ctx context.Context, k keeper, items []loaded, report f
 
 // Prune removes the pages or documents of Presstime's own shape that have no visible article. They go through the
 // queue as any removal does, so an article that is published meanwhile keeps its own.
-func (o *Outbox) Prune(ctx context.Context, removed func(copies.Finding), report func(poll.Result)) error {
+func (o *Outbox) Prune(ctx context.Context, removed func(Finding), report func(engine.Result)) error {
 	k, ok := o.sink.(keeper)
 	if !ok {
 		return errNoCopies
@@ -99,9 +99,9 @@ func (o *Outbox) Prune(ctx context.Context, removed func(copies.Finding), report
 	if err != nil {
 		return err
 	}
-	ctx = copies.WithFolders(ctx, folders)
-	var pruned []copies.Finding
-	if err := o.eachBatchOfStrays(ctx, k, func(items []loaded, strays []copies.Finding) error {
+	ctx = WithFolders(ctx, folders)
+	var pruned []Finding
+	if err := o.eachBatchOfStrays(ctx, k, func(items []loaded, strays []Finding) error {
 		if err := o.storeCopies(ctx, items); err != nil {
 			return err
 		}
@@ -109,7 +109,7 @@ func (o *Outbox) Prune(ctx context.Context, removed func(copies.Finding), report
 		for _, item := range items {
 			ids = append(ids, item.Article.ID)
 		}
-		pruned = append(pruned, slices.DeleteFunc(strays, func(f copies.Finding) bool { return f.Fault != copies.Extra })...)
+		pruned = append(pruned, slices.DeleteFunc(strays, func(f Finding) bool { return f.Fault != Extra })...)
 		return o.resyncArticles(ctx, ids, report)
 	}); err != nil {
 		return err
@@ -121,9 +121,9 @@ func (o *Outbox) Prune(ctx context.Context, removed func(copies.Finding), report
 }
 
 // confirmPruned lists the destination again. What another program put there may not be where a removal looks.
-func (o *Outbox) confirmPruned(ctx context.Context, k keeper, pruned []copies.Finding, removed func(copies.Finding)) error {
+func (o *Outbox) confirmPruned(ctx context.Context, k keeper, pruned []Finding, removed func(Finding)) error {
 	still := map[string]bool{}
-	if err := o.eachBatchOfStrays(ctx, k, func(_ []loaded, strays []copies.Finding) error {
+	if err := o.eachBatchOfStrays(ctx, k, func(_ []loaded, strays []Finding) error {
 		for _, f := range strays {
 			still[f.Address] = true
 		}
@@ -148,7 +148,7 @@ func (o *Outbox) confirmPruned(ctx context.Context, k keeper, pruned []copies.Fi
 // eachBatchOfArticles goes through the ids of ap_article, and those of articles that were deleted.
 func (o *Outbox) eachBatchOfArticles(ctx context.Context, use func(ids []int64) error) error {
 	for from := int64(math.MinInt64); ; {
-		ids, err := database.Select[int64](ctx, o.db, limits, nextIDsScript, idRange{from, o.traits.Batch})
+		ids, err := pg.Select[int64](ctx, o.db, limits, nextIDsScript, idRange{from, o.traits.Batch})
 		if err != nil {
 			return fmt.Errorf("list the articles: %w", err)
 		}
@@ -165,13 +165,13 @@ func (o *Outbox) eachBatchOfArticles(ctx context.Context, use func(ids []int64) 
 
 // eachBatchOfStrays finds what the destination has of hidden articles, and of visible ones where they are not known
 // to be. use gets those articles, with the paths added to their records.
-func (o *Outbox) eachBatchOfStrays(ctx context.Context, k keeper, use func([]loaded, []copies.Finding) error) error {
-	entries := map[int64][]copies.Entry{}
+func (o *Outbox) eachBatchOfStrays(ctx context.Context, k keeper, use func([]loaded, []Finding) error) error {
+	entries := map[int64][]Entry{}
 	flush := func() error {
 		defer clear(entries)
 		return o.locate(ctx, k, slices.Sorted(maps.Keys(entries)), false, func(items []loaded) error {
 			var affected []loaded
-			var strays []copies.Finding
+			var strays []Finding
 			for _, item := range items {
 				if found := addStrays(item, entries[item.Article.ID]); len(found) > 0 {
 					affected, strays = append(affected, item), append(strays, found...)
@@ -183,7 +183,7 @@ func (o *Outbox) eachBatchOfStrays(ctx context.Context, k keeper, use func([]loa
 			return use(affected, strays)
 		})
 	}
-	if err := k.List(ctx, func(entry copies.Entry) error {
+	if err := k.List(ctx, func(entry Entry) error {
 		if entries[entry.ArticleID] = append(entries[entry.ArticleID], entry); len(entries) < o.traits.Batch {
 			return nil
 		}
@@ -194,18 +194,18 @@ func (o *Outbox) eachBatchOfStrays(ctx context.Context, k keeper, use func([]loa
 	return flush()
 }
 
-func addStrays(item loaded, entries []copies.Entry) (strays []copies.Finding) {
+func addStrays(item loaded, entries []Entry) (strays []Finding) {
 	a := item.Article
 	for _, entry := range entries {
 		if a.Visible && (entry.Path == "" || slices.Contains(a.Copy.Paths, entry.Path)) {
 			continue
 		}
-		stray := copies.Finding{Fault: copies.Extra, ArticleID: a.ID, NewsID: item.NewsID, Address: entry.Address}
+		stray := Finding{Fault: Extra, ArticleID: a.ID, NewsID: item.NewsID, Address: entry.Address}
 		if a.Visible {
-			stray.Fault = copies.Stale
+			stray.Fault = Stale
 		}
 		if strays = append(strays, stray); entry.Path != "" {
-			a.Copy.Paths = copies.Add(a.Copy.Paths, entry.Path)
+			a.Copy.Paths = article.AddMissing(a.Copy.Paths, entry.Path)
 		}
 	}
 	return strays

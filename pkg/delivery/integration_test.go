@@ -17,15 +17,13 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/delivery/pages"
-	"github.com/presstime/presstime/pkg/delivery/rabbitmq"
-	"github.com/presstime/presstime/pkg/delivery/search"
-	"github.com/presstime/presstime/pkg/devstack"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/devstack/services"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/pgtest/services"
+	"github.com/presstime/presstime/pkg/sink/pages"
+	"github.com/presstime/presstime/pkg/sink/rabbitmq"
+	"github.com/presstime/presstime/pkg/sink/search"
 )
 
 func startService(t *testing.T, start func(context.Context) (*services.Server, error)) *services.Server {
@@ -56,7 +54,7 @@ func TestMinIO(t *testing.T) {
 	}
 
 	contract(t, func(t *testing.T) destination {
-		bucket := strings.ReplaceAll(dbtest.UniqueName(), "_", "-")
+		bucket := strings.ReplaceAll(pgtest.UniqueName(), "_", "-")
 		must(t, client.MakeBucket(t.Context(), bucket, minio.MakeBucketOptions{}))
 		return restarting(t, server, destination{
 			sink: func() delivery.Sink { return open(t, bucket, services.MinIOSecretKey) },
@@ -108,7 +106,7 @@ func TestMinIO(t *testing.T) {
 	})
 }
 
-func wantOutage(t *testing.T, result poll.Result, text string) {
+func wantOutage(t *testing.T, result engine.Result, text string) {
 	t.Helper()
 	if result.Failed > 0 || result.Outage == nil || !strings.Contains(result.Outage.Error(), text) {
 		t.Errorf("%d failed, and the outage is %v; want %q", result.Failed, result.Outage, text)
@@ -173,12 +171,12 @@ func (x index) want(titles map[int64]string) {
 func TestOpenSearch(t *testing.T) {
 	server := startService(t, services.StartOpenSearch)
 	contract(t, func(t *testing.T) destination {
-		x := index{t, server.URL, dbtest.UniqueName()}
+		x := index{t, server.URL, pgtest.UniqueName()}
 		return restarting(t, server, destination{sink: x.sink, live: x.all})
 	})
 	step := func(name string, test func(*testing.T, *fixture, index, *delivery.Outbox)) {
 		t.Run(name, func(t *testing.T) {
-			f, x := newFixture(t), index{t, server.URL, dbtest.UniqueName()}
+			f, x := newFixture(t), index{t, server.URL, pgtest.UniqueName()}
 			test(t, f, x, f.outbox("search", x.sink(), nil))
 		})
 	}
@@ -187,7 +185,7 @@ func TestOpenSearch(t *testing.T) {
 		f.publish(1, 1)
 		f.deliverAll(o)
 		x.call("DELETE", "", "")
-		must(t, o.Resync(t.Context(), func(poll.Result) {}))
+		must(t, o.Resync(t.Context(), func(engine.Result) {}))
 		for word, hits := range map[string]int{"地铁": 1, "铁": 1, "今天开通": 1, "铁路": 0, "text": 0} {
 			for _, kind := range []string{"match", "match_phrase"} {
 				if got := x.find(`{"` + kind + `": {"content": "` + word + `"}}`); len(got) != hits {
@@ -196,7 +194,7 @@ func TestOpenSearch(t *testing.T) {
 			}
 		}
 		f.exec(`UPDATE ap_article SET title = 'Mended by hand'`)
-		must(t, o.Resync(t.Context(), func(poll.Result) {}))
+		must(t, o.Resync(t.Context(), func(engine.Result) {}))
 		want := `{"id":"1","title":"Mended by hand","content":"地铁新线今天开通","authorId":"20","authorName":"City desk","publishTime":"2024-03-09T23:30:00.000Z",` +
 			`"layout":1,"images":"a.jpg","staticUrl":"https://news.example.com/article/2024/03/09/1.html"}`
 		if got := string(x.call("GET", "/_source/1", "")); got != want {
@@ -206,7 +204,7 @@ func TestOpenSearch(t *testing.T) {
 
 	t.Run("random changes", func(t *testing.T) {
 		agreeAfterRandomChanges(t, 3, func(t *testing.T) []destination {
-			x := index{t, server.URL, dbtest.UniqueName()}
+			x := index{t, server.URL, pgtest.UniqueName()}
 			x.call("PUT", "", `{"settings": {"number_of_replicas": 0}}`)
 			return []destination{folderDestination(t), {
 				sink: x.sink, live: x.all,
@@ -232,7 +230,7 @@ func TestOpenSearch(t *testing.T) {
 		}
 		x.want(map[int64]string{2: "Corrected", 3: "Of leadnews"})
 		wantFindings(t, o, "stale 3, missing 4")
-		must(t, o.Resync(t.Context(), func(poll.Result) {}))
+		must(t, o.Resync(t.Context(), func(engine.Result) {}))
 		x.want(map[int64]string{2: "Corrected", 3: "News 3", 4: "News 4"})
 	})
 
@@ -282,7 +280,7 @@ func TestOpenSearch(t *testing.T) {
 	step("a document in the index that the sink had before is reported", func(t *testing.T, f *fixture, x index, o *delivery.Outbox) {
 		f.publish(1, 1)
 		f.deliverAll(o)
-		moved := f.outbox("search", index{t, x.url, dbtest.UniqueName()}.sink(), nil)
+		moved := f.outbox("search", index{t, x.url, pgtest.UniqueName()}.sink(), nil)
 		f.enable(1, 0)
 		f.drain(moved)
 		f.want("true", `SELECT state = 'failed' AND last_error LIKE '%`+x.name+`/_doc/1%' FROM presstime.still_public`)
@@ -298,7 +296,7 @@ func TestOpenSearch(t *testing.T) {
 		f.publish(1, 1)
 		f.deliverAll(o)
 		x.call("POST", "/_refresh", "")
-		must(t, o.Prune(t.Context(), func(f copies.Finding) { t.Error("pruned", f) }, func(poll.Result) {}))
+		must(t, o.Prune(t.Context(), func(f delivery.Finding) { t.Error("pruned", f) }, func(engine.Result) {}))
 		f.enable(1, 0)
 		f.deliverAll(o)
 		if count := string(x.call("GET", "/_count", "")); !strings.HasPrefix(count, `{"count":2,`) {
@@ -312,7 +310,7 @@ func TestOpenSearch(t *testing.T) {
 			x.call("PUT", "/_doc/"+strconv.Itoa(id)+"?routing=r&refresh=true", `{"title": "Routed by another program"}`)
 		}
 		removed := 0
-		err := o.Prune(t.Context(), func(copies.Finding) { removed++ }, func(poll.Result) {})
+		err := o.Prune(t.Context(), func(delivery.Finding) { removed++ }, func(engine.Result) {})
 		if left := len(x.all()); err == nil || left == 0 || removed != 6-left {
 			t.Errorf("%d were called removed and %d are left: %v", removed, left, err)
 		}
@@ -388,7 +386,7 @@ func TestRabbitMQ(t *testing.T) {
 
 	t.Run("json", func(t *testing.T) {
 		contract(t, func(t *testing.T) destination {
-			name, receiver := dbtest.UniqueName(), newConsumer()
+			name, receiver := pgtest.UniqueName(), newConsumer()
 			bind(t, server.URL, name, name)
 			return restarting(t, server, destination{
 				sink: func() delivery.Sink { return open(t, rabbitmq.Config{Exchange: name}) },
@@ -430,7 +428,7 @@ func TestRabbitMQ(t *testing.T) {
 	t.Run("a silent broker is given up on at the deadline", func(t *testing.T) {
 		address, err := url.Parse(server.URL)
 		must(t, err)
-		proxy, err := devstack.NewProxy(address.Host)
+		proxy, err := pgtest.NewProxy(address.Host)
 		must(t, err)
 		defer proxy.Close()
 		bind(t, server.URL, "silent", "silent")

@@ -11,9 +11,8 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/copies"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/article"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // byKey keeps the planner to lookups by key, whatever the statistics of a table that has only just filled.
@@ -27,10 +26,10 @@ var (
 	//go:embed load.sql
 	loadSQL string
 
-	claimScript = database.NewScript[*lease](byKey + claimSQL)
-	loadScript  = database.NewScript[*lease](byKey + loadSQL)
+	claimScript = pg.NewScript[*lease](byKey + claimSQL)
+	loadScript  = pg.NewScript[*lease](byKey + loadSQL)
 
-	limits = database.Limits{Lock: time.Second, Statement: 15 * time.Second}
+	limits = pg.Limits{Lock: time.Second, Statement: 15 * time.Second}
 )
 
 // lease is a batch of deliveries that one poller has claimed. Its exported fields are for the scripts.
@@ -134,9 +133,9 @@ func (b *lease) unread() *lease {
 
 func (o *Outbox) claim(ctx context.Context, b *lease) error {
 	// A claim that a stop cut short would leave its rows waiting for the end of the lease.
-	ctx, cancel := timeout.After(context.WithoutCancel(ctx), settleTimeout)
+	ctx, cancel := pg.After(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
-	claimed, err := database.Select[struct{ Events, Replaces pq.StringArray }](ctx, o.db, limits, claimScript, b)
+	claimed, err := pg.Select[struct{ Events, Replaces pq.StringArray }](ctx, o.db, limits, claimScript, b)
 	if err != nil {
 		return fmt.Errorf("claim deliveries: %w", err)
 	}
@@ -148,7 +147,7 @@ func (o *Outbox) claim(ctx context.Context, b *lease) error {
 
 // load is apart from claim, so that no lock is held while bodies travel.
 func (o *Outbox) load(ctx context.Context, b *lease) error {
-	items, err := database.Select[loaded](ctx, o.db, limits, loadScript, b)
+	items, err := pg.Select[loaded](ctx, o.db, limits, loadScript, b)
 	if err != nil {
 		return fmt.Errorf("read a batch of deliveries: %w", err)
 	}
@@ -160,7 +159,7 @@ func (o *Outbox) load(ctx context.Context, b *lease) error {
 			}
 		}
 	}
-	records := map[int64]*copies.Record{} // the events of an article share one
+	records := map[int64]*article.Copy{} // the events of an article share one
 	for i, item := range items {
 		items[i].At = item.At.In(o.db.Zone)
 		a := &items[i].Article

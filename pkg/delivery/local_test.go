@@ -17,10 +17,9 @@ import (
 
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/internal/webhook"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/delivery/pages"
+	"github.com/presstime/presstime/pkg/sink/pages"
+	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 
 const hookSecret = "whsec_c2VjcmV0LW9mLXRoZS10ZXN0cy0wMTIzNDU2Nzg5"
@@ -157,7 +156,7 @@ func serve(t *testing.T, handler http.HandlerFunc) (url string) {
 }
 
 func hookSink(t *testing.T, url string, events ...string) delivery.Sink {
-	sink, err := webhook.New(webhook.Config{URL: url, Secret: sending.List{hookSecret}, Settings: sending.Settings{Events: events}})
+	sink, err := webhook.New(webhook.Config{URL: url, Secret: delivery.List{hookSecret}, Settings: delivery.Settings{Events: events}})
 	must(t, err)
 	return sink
 }

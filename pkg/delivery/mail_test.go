@@ -16,11 +16,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/presstime/presstime/internal/mail"
-	"github.com/presstime/presstime/internal/sending"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/devstack/services"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/pgtest/services"
+	"github.com/presstime/presstime/pkg/sink/mail"
 )
 
 type mailbox struct {
@@ -82,7 +81,7 @@ func TestMailKeepsTheContract(t *testing.T) {
 		m := newMailbox(t, "smtp")
 		return restarting(t, m.Server, destination{
 			sink: func() delivery.Sink {
-				return m.sink("sink", mail.Config{To: sending.List{"desk@example.com"}, Body: "{{.}}"})
+				return m.sink("sink", mail.Config{To: delivery.List{"desk@example.com"}, Body: "{{.}}"})
 			},
 			live: func() map[int64]string {
 				reader := newConsumer()
@@ -97,7 +96,7 @@ func TestMailKeepsTheContract(t *testing.T) {
 
 func TestMailTellsOfAnUnpublishedArticle(t *testing.T) {
 	f, m := parallelFixture(t), newMailbox(t, "smtps")
-	o := f.outbox("a", m.sink("a", mail.Config{To: sending.List{"a@example.com, B <b@example.com>"}, Settings: sending.Settings{ConsoleURL: "https://c"}}), nil)
+	o := f.outbox("a", m.sink("a", mail.Config{To: delivery.List{"a@example.com, B <b@example.com>"}, Settings: delivery.Settings{ConsoleURL: "https://c"}}), nil)
 	f.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status) VALUES (1, 8, 3, '地铁', 4)`)
 	f.publishApproved()
 	f.deliverAll(o)
@@ -111,7 +110,7 @@ func TestMailTellsOfAnUnpublishedArticle(t *testing.T) {
 func TestNoValueAddsAHeaderOrARecipient(t *testing.T) {
 	f, m := parallelFixture(t), newMailbox(t, "smtp")
 	o := f.outbox("a", m.sink("a", mail.Config{
-		To: sending.List{"{{.data.to}}"}, Subject: "{{.data.text}}", Body: "{{.data.text}}", Settings: sending.Settings{Events: []string{"note"}},
+		To: delivery.List{"{{.data.to}}"}, Subject: "{{.data.text}}", Body: "{{.data.text}}", Settings: delivery.Settings{Events: []string{"note"}},
 	}), nil)
 	const text = "Hi\r\nBcc: x@example.com\r\n.\r\nRCPT TO:<x@example.com>\n=?utf-8?q?a?="
 	for _, to := range []string{
@@ -132,7 +131,7 @@ func TestNoValueAddsAHeaderOrARecipient(t *testing.T) {
 
 func TestWhatAMailServerAnswers(t *testing.T) {
 	f, m := parallelFixture(t), newMailbox(t, "smtp")
-	cfg := mail.Config{To: sending.List{"{{.data}}"}, Settings: sending.Settings{Events: []string{"note"}}}
+	cfg := mail.Config{To: delivery.List{"{{.data}}"}, Settings: delivery.Settings{Events: []string{"note"}}}
 	o := f.outbox("a", m.sink("a", cfg), nil)
 	f.exec(`SELECT presstime.emit('note', '"ann@example.com"')`)
 	for _, fault := range []string{`"Recipient": {"ErrorCode": 451`, `"Sender": {"ErrorCode": 421`, `"Sender": {"ErrorCode": 530`, `"Authentication": {"ErrorCode": 535`} {
@@ -149,7 +148,7 @@ func TestWhatAMailServerAnswers(t *testing.T) {
 	f.drain(o)
 	f.want("2 failed true", `SELECT key || ' ' || state || ' ' || (last_error ~ '550' AND last_error !~ 'ann@') FROM presstime.jobs`)
 
-	list := f.outbox("list", m.sink("list", mail.Config{To: sending.List{"gone@elsewhere.test", "desk@example.com"}, Settings: sending.Settings{Events: []string{"alert"}}}), nil)
+	list := f.outbox("list", m.sink("list", mail.Config{To: delivery.List{"gone@elsewhere.test", "desk@example.com"}, Settings: delivery.Settings{Events: []string{"alert"}}}), nil)
 	f.exec(`SELECT presstime.emit('alert')`)
 	f.drain(list)
 	f.want("failed sent to only 1 of 2 recipients: 550", `SELECT state || ' ' || left(last_error, 35) FROM presstime.jobs WHERE kind = 'deliver:list'`)
@@ -161,7 +160,7 @@ func TestWhatAMailServerAnswers(t *testing.T) {
 	f.drain(other)
 	letters := m.letters()
 	first, again, second := letters[0].Get("Message-Id"), letters[2].Get("Message-Id"), letters[3].Get("Message-Id")
-	if first != again || first == second || !strings.HasPrefix(first, "<evt_1_"+dbtest.Get[string](t, f.db, `SELECT nonce FROM presstime.event WHERE id = 1`)) {
+	if first != again || first == second || !strings.HasPrefix(first, "<evt_1_"+pgtest.Get[string](t, f.db, `SELECT nonce FROM presstime.event WHERE id = 1`)) {
 		t.Error(first, again, second)
 	}
 

@@ -12,13 +12,8 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/drain"
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const (
@@ -36,7 +31,7 @@ var (
 	probeSQL string
 	//go:embed register.sql
 	registerSQL    string
-	registerScript = database.NewScript[registration](registerSQL)
+	registerScript = pg.NewScript[registration](registerSQL)
 )
 
 type registration struct {
@@ -55,7 +50,7 @@ type probe struct {
 
 // Config has the settings of one sink's outbox.
 type Config struct {
-	Definition registry.Definition
+	Definition engine.Definition
 	Poller     string // the id written to history
 
 	// StaticBase, for one pages sink only, is the address under which it sets ap_article.static_url.
@@ -64,15 +59,15 @@ type Config struct {
 	OtherBases *[]string
 
 	// Site is the pages sink that sets static_url, if there is one. Events have its addresses.
-	Site *sending.Site
+	Site *Site
 }
 
 // Outbox is the task that feeds one sink.
 type Outbox struct {
-	db     *database.DB
+	db     *pg.DB
 	sink   Sink
 	traits Traits
-	policy sending.Policy
+	policy Policy
 	cfg    Config
 	kind   string
 
@@ -93,10 +88,10 @@ type Outbox struct {
 }
 
 // New returns the outbox of a sink.
-func New(db *database.DB, sink Sink, cfg Config) *Outbox {
+func New(db *pg.DB, sink Sink, cfg Config) *Outbox {
 	o := &Outbox{db: db, sink: sink, traits: sink.Traits(), cfg: cfg, kind: cfg.Definition.Kind}
-	o.policy = sending.Policy{Timeout: sending.DefaultTimeout}
-	if s, ok := sink.(sending.Sink); ok {
+	o.policy = Policy{Timeout: DefaultTimeout}
+	if s, ok := sink.(PolicySink); ok {
 		o.policy = s.Policy()
 	}
 	if o.spacing.least = o.policy.Interval; o.policy.Concurrency > 0 {
@@ -106,8 +101,8 @@ func New(db *database.DB, sink Sink, cfg Config) *Outbox {
 }
 
 // Info implements poll.Task.
-func (o *Outbox) Info() poll.Info {
-	info := poll.Info{Kind: o.kind, FollowsEvents: true}
+func (o *Outbox) Info() engine.Info {
+	info := engine.Info{Kind: o.kind, FollowsEvents: true}
 	if o.policy.Interval > 0 {
 		info.Timeout = time.Minute + o.policy.Timeout
 	}
@@ -115,7 +110,7 @@ func (o *Outbox) Info() poll.Info {
 }
 
 // Definition is the sink's.
-func (o *Outbox) Definition() registry.Definition { return o.cfg.Definition }
+func (o *Outbox) Definition() engine.Definition { return o.cfg.Definition }
 
 // Register has events fan out to the sink from now on, whichever poller causes them. It is for once its definition is in force.
 func (o *Outbox) Register(ctx context.Context) error {
@@ -130,7 +125,7 @@ func (o *Outbox) Register(ctx context.Context) error {
 		}
 	}
 	own := registration{o.kind, o.cfg.Definition.Digest, o.design(), patterns, o.traits.Feed == Copies, o.traits.Feed == States}
-	if _, err := database.Select[bool](ctx, o.db, database.Limits{Lock: time.Second}, registerScript, own); err != nil {
+	if _, err := pg.Select[bool](ctx, o.db, pg.Limits{Lock: time.Second}, registerScript, own); err != nil {
 		return fmt.Errorf("register %s: %w", o.kind, err)
 	}
 	return nil
@@ -145,14 +140,14 @@ func (o *Outbox) design() string {
 }
 
 // Pass delivers one batch.
-func (o *Outbox) Pass(ctx context.Context) (poll.Result, error) {
+func (o *Outbox) Pass(ctx context.Context) (engine.Result, error) {
 	result, err := o.pass(ctx)
 	o.passedAt = time.Now()
 	o.well.Store(err == nil && result.Outage == nil)
 	return result, err
 }
 
-func (o *Outbox) pass(ctx context.Context) (poll.Result, error) {
+func (o *Outbox) pass(ctx context.Context) (engine.Result, error) {
 	if o.stream != nil {
 		defer o.stream.stopIfEnded(ctx)
 		if o.stream.busy() {
@@ -164,58 +159,58 @@ func (o *Outbox) pass(ctx context.Context) (poll.Result, error) {
 	if o.unsettled != nil {
 		return o.settle(ctx, o.unsettled)
 	}
-	result, err := batch.Steps{Probe: o.probe, Work: o.work, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
+	result, err := engine.Steps{Probe: o.probe, Work: o.work, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
 	result.Outage = o.outage
 	return result, err
 }
 
 // probe is all that an idle poll costs.
-func (o *Outbox) probe(pass context.Context) (batch.Found, error) {
-	ctx, cancel := timeout.After(pass, batch.ProbeTimeout)
+func (o *Outbox) probe(pass context.Context) (engine.Found, error) {
+	ctx, cancel := pg.After(pass, engine.ProbeTimeout)
 	defer cancel()
 	if err := o.db.GetContext(ctx, &o.found, probeSQL, o.kind, o.cfg.Definition.Digest, o.resyncing); err != nil {
-		return batch.Found{}, fmt.Errorf("look for deliveries: %w", err)
+		return engine.Found{}, fmt.Errorf("look for deliveries: %w", err)
 	}
 	if !o.found.MayWork {
 		o.outage = nil
 	} else if !o.found.Pending {
 		o.outage = o.watchFolder(pass)
-	} else if o.outage == nil && time.Since(o.passedAt) > 2*pollInterval && !drain.Is(ctx) { // another poller may have been at work
+	} else if o.outage == nil && time.Since(o.passedAt) > 2*pollInterval && !engine.IsDrain(ctx) { // another poller may have been at work
 		if err := o.inheritOutage(ctx); err != nil {
-			return batch.Found{}, err
+			return engine.Found{}, err
 		}
 	}
 	o.found.RewritesDue = o.found.RewritesDue && o.traits.Feed == Copies
-	return batch.Found{Due: o.found.Due || o.found.RewritesDue}, nil
+	return engine.Found{Due: o.found.Due || o.found.RewritesDue}, nil
 }
 
-func (o *Outbox) work(ctx context.Context) (batch.Outcome, error) {
+func (o *Outbox) work(ctx context.Context) (engine.Outcome, error) {
 	if o.stream != nil {
 		return o.stream.work(ctx)
 	}
 	if o.found.Due {
 		if !o.spacing.await(ctx) {
-			return batch.Outcome{}, ctx.Err()
+			return engine.Outcome{}, ctx.Err()
 		}
 		b := o.newLease()
 		if err := o.claim(ctx, b); err != nil {
-			return batch.Outcome{}, err
+			return engine.Outcome{}, err
 		}
 		if len(b.Leased) > 0 {
 			result, err := o.deliver(ctx, b)
-			return batch.Outcome{Result: result, More: true}, err
+			return engine.Outcome{Result: result, More: true}, err
 		}
 	}
 	if !o.found.RewritesDue {
-		return batch.Outcome{}, nil
+		return engine.Outcome{}, nil
 	}
 	checked, err := o.queueRewrites(ctx)
-	return batch.Outcome{More: checked > 0}, err
+	return engine.Outcome{More: checked > 0}, err
 }
 
 // deliver sends a leased batch and records the outcomes.
-func (o *Outbox) deliver(ctx context.Context, b *lease) (poll.Result, error) {
-	leased := sending.WithLease(ctx, sending.Lease{Name: b.Lease, Replaces: b.replaces, Held: b.renewal.held})
+func (o *Outbox) deliver(ctx context.Context, b *lease) (engine.Result, error) {
+	leased := WithLease(ctx, Lease{Name: b.Lease, Replaces: b.replaces, Held: b.renewal.held})
 	bounded, cancel := context.WithDeadline(leased, b.began.Add(startWindow+o.policy.Timeout))
 	defer cancel()
 	err := o.load(bounded, b)

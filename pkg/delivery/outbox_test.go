@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func parallelFixture(t *testing.T) *fixture {
@@ -55,7 +55,7 @@ func TestStatusesThatAreOutagesParkNothing(t *testing.T) {
 	f.want("true", `SELECT next_attempt_at < now() + interval '10 seconds' FROM presstime.delivery`)
 	status.Store(http.StatusNoContent)
 	f.deliverAll(o)
-	if len(ids) != 1 || !ids["POST /hook evt_1_"+dbtest.Get[string](t, f.db, `SELECT nonce FROM presstime.event`)] {
+	if len(ids) != 1 || !ids["POST /hook evt_1_"+pgtest.Get[string](t, f.db, `SELECT nonce FROM presstime.event`)] {
 		t.Errorf("the requests were %v", ids)
 	}
 }
@@ -219,7 +219,7 @@ func TestResyncRebuildsOneSinkFromTheDatabase(t *testing.T) {
 	hook := f.outbox("hook", answering(accept), nil)
 	f.drain(o)
 
-	var total poll.Result
+	var total engine.Result
 	must(t, o.Resync(t.Context(), total.Add))
 	if live := pagesIn(t, dir); total.Done != 262 || len(live) != 261 || live[900] != "Imported" {
 		t.Errorf("%d done, %d pages", total.Done, len(live))

@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 func (o *Outbox) explainGone(outcome error) error {
-	if _, gone := errors.AsType[sending.Gone](outcome); gone {
+	if _, gone := errors.AsType[Gone](outcome); gone {
 		return fmt.Errorf("%w: the destination wants no more, so the sink is paused with its backlog until `poller resume %s`", outcome, o.kind)
 	}
 	return outcome
@@ -41,14 +40,14 @@ func (o *Outbox) backOff() time.Duration {
 
 // pace holds the sink back while its destination is out. An item that fails among others that
 // do not, or alone, has only its own back-off, so that it slows no other.
-func (o *Outbox) pace(b *lease, result *poll.Result) {
+func (o *Outbox) pace(b *lease, result *engine.Result) {
 	var outage error
 	var hold time.Duration
 	for _, outcome := range b.outcomes {
 		if _, isDeferred := errors.AsType[deferred](outcome); isOutage(outcome) && !isDeferred {
 			outage = outcome
 		}
-		if told, ok := errors.AsType[sending.SlowDown](outcome); ok {
+		if told, ok := errors.AsType[SlowDown](outcome); ok {
 			hold = max(hold, told.Wait)
 		}
 	}
@@ -84,7 +83,7 @@ func (s *spacing) await(ctx context.Context) bool {
 	if wait < -s.gap {
 		s.gap = 0 // the storm is over
 	}
-	return wait <= 0 || timeout.Sleep(ctx, wait)
+	return wait <= 0 || pg.Sleep(ctx, wait)
 }
 
 func (s *spacing) sent(several bool) {

@@ -4,29 +4,28 @@ import (
 	"context"
 	"time"
 
-	"github.com/presstime/presstime/internal/hint"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // Tasks returns the outbox itself and, for pages and search, a task that removes a hidden article at once,
 // beside any batch that is under way.
-func (o *Outbox) Tasks() []poll.Task {
+func (o *Outbox) Tasks() []engine.Task {
 	if _, sendsAtOnce := o.sink.(keeper); !sendsAtOnce {
-		return []poll.Task{o}
+		return []engine.Task{o}
 	}
-	return []poll.Task{o, &removals{main: o, own: New(o.db, o.sink, o.cfg)}}
+	return []engine.Task{o, &removals{main: o, own: New(o.db, o.sink, o.cfg)}}
 }
 
 // removals works only at a hint, and makes only first attempts. Whatever it cannot do, or record, is left to the
 // outbox, which then meets the same fault and reports it.
 type removals struct{ main, own *Outbox }
 
-func (r *removals) Info() poll.Info { return poll.Info{Kind: r.main.kind} }
+func (r *removals) Info() engine.Info { return engine.Info{Kind: r.main.kind} }
 
-func (r *removals) Pass(ctx context.Context) (poll.Result, error) {
+func (r *removals) Pass(ctx context.Context) (engine.Result, error) {
 	const untilHinted = time.Hour
-	nothing := poll.Result{Skipped: true, Wait: untilHinted}
-	if _, hinted := hint.At(ctx); !hinted || !r.main.well.Load() {
+	nothing := engine.Result{Skipped: true, Wait: untilHinted}
+	if _, hinted := engine.HintAt(ctx); !hinted || !r.main.well.Load() {
 		return nothing, nil
 	}
 	b := r.own.newLease()

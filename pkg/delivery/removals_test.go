@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/hint"
-	"github.com/presstime/presstime/pkg/delivery/pages"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/sink/pages"
 )
 
 func TestAHintHasAPageRemovedBesideABatchUnderWay(t *testing.T) {
@@ -27,7 +27,7 @@ func TestAHintHasAPageRemovedBesideABatchUnderWay(t *testing.T) {
 	if done := f.drain(removals).Done; done != 0 {
 		t.Errorf("%d were done with no hint", done)
 	}
-	result, err := removals.Pass(hint.Mark(t.Context(), time.Now()))
+	result, err := removals.Pass(engine.MarkHint(t.Context(), time.Now()))
 	if _, statErr := os.Stat(filepath.Join(dir, "article/2024/03/09/1.html")); err != nil || result.Done != 1 || !os.IsNotExist(statErr) {
 		t.Errorf("%d were done (%v), and the page gives %v", result.Done, err, statErr)
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 )
 
 // A lease that a crash of the database forgets only has its deliveries repeated, so nothing waits for the disk.
-var renewScript = database.NewScript[renewParams](byKey + `
+var renewScript = pg.NewScript[renewParams](byKey + `
 	SET LOCAL synchronous_commit = off;
 	WITH renewed AS (
 	  UPDATE presstime.delivery SET leased_until = now() + {{interval .LeaseTime}}
@@ -41,7 +41,7 @@ type renewParams struct {
 
 // renewal keeps a lease for as long as some of its batch is in flight. Most batches are over before it is first renewed.
 type renewal struct {
-	db   *database.DB
+	db   *pg.DB
 	last time.Time // when the batch has to be over
 
 	until atomic.Pointer[time.Time] // until then, no other poller can have any of the batch
@@ -104,7 +104,7 @@ func (r *renewal) renew() {
 		return
 	}
 	asked := time.Now()
-	renewed, err := database.Select[pq.StringArray](context.Background(), r.db, database.Limits{Statement: renewEvery}, renewScript, r.open())
+	renewed, err := pg.Select[pq.StringArray](context.Background(), r.db, pg.Limits{Statement: renewEvery}, renewScript, r.open())
 	if r.triedAt = time.Now(); err == nil && len(without(r.open().Open, renewed[0])) == 0 {
 		r.until.Store(new(asked.Add(leaseTime)))
 	}

@@ -9,14 +9,14 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
 	//go:embed resync.sql
 	resyncSQL    string
-	resyncScript = database.NewScript[resyncParams](byKey + resyncSQL)
+	resyncScript = pg.NewScript[resyncParams](byKey + resyncSQL)
 )
 
 type resyncParams struct {
@@ -27,7 +27,7 @@ type resyncParams struct {
 // Resync writes every visible article to the sink and removes every other, beside any working
 // poller. It queues one batch at a time and sends it itself, so no live delivery waits behind it.
 // It reports each batch, and stops at an outage.
-func (o *Outbox) Resync(ctx context.Context, report func(poll.Result)) error {
+func (o *Outbox) Resync(ctx context.Context, report func(engine.Result)) error {
 	if o.traits.Feed != Copies {
 		return errNoCopies
 	}
@@ -40,10 +40,10 @@ func (o *Outbox) Resync(ctx context.Context, report func(poll.Result)) error {
 
 // finishQueue sends what else is due, such as removals that are no longer parked. Its error tells also of
 // articles that failed among others that did not, which is no outage of the sink.
-func (o *Outbox) finishQueue(ctx context.Context, report func(poll.Result)) error {
+func (o *Outbox) finishQueue(ctx context.Context, report func(engine.Result)) error {
 	for wait := time.Duration(0); wait == 0; {
 		result, err := o.Pass(ctx)
-		report(poll.Result{Failed: result.Failed})
+		report(engine.Result{Failed: result.Failed})
 		if err := errors.Join(err, result.Outage); err != nil {
 			return err
 		}
@@ -67,9 +67,9 @@ func (o *Outbox) errHeld() error {
 }
 
 // resyncArticles also sends what its batch leaves over, such as the bodies beyond its size.
-func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(poll.Result)) error {
+func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(engine.Result)) error {
 	b := o.newLease()
-	leased, err := database.Select[pq.StringArray](ctx, o.db, limits, resyncScript, resyncParams{b, idTexts(ids)})
+	leased, err := pg.Select[pq.StringArray](ctx, o.db, limits, resyncScript, resyncParams{b, idTexts(ids)})
 	if err != nil {
 		return fmt.Errorf("queue articles: %w", err)
 	}
@@ -88,7 +88,7 @@ func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(po
 }
 
 // Announce emits article.updated for every visible article, with a new version, which pages and search then write.
-func (o *Outbox) Announce(ctx context.Context, report func(poll.Result)) error {
+func (o *Outbox) Announce(ctx context.Context, report func(engine.Result)) error {
 	if err := o.eachBatchOfArticles(ctx, func(ids []int64) error {
 		_, err := o.db.ExecContext(ctx, `SELECT presstime.note_change('resync', ARRAY(SELECT id::bigint FROM presstime.visible_articles WHERE id = ANY ($1::bigint[])))`, pq.Array(ids))
 		return err

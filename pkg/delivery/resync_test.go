@@ -7,10 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/presstime/presstime/internal/copies"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func TestAResyncThatLeavesArticlesOutSaysSo(t *testing.T) {
@@ -24,7 +23,7 @@ func TestAResyncThatLeavesArticlesOutSaysSo(t *testing.T) {
 			return nil
 		})
 	}}, nil)
-	if err := o.Resync(t.Context(), func(poll.Result) {}); err == nil || !strings.Contains(err.Error(), "HTTP 429") {
+	if err := o.Resync(t.Context(), func(engine.Result) {}); err == nil || !strings.Contains(err.Error(), "HTTP 429") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -32,7 +31,7 @@ func TestAResyncThatLeavesArticlesOutSaysSo(t *testing.T) {
 func wantFindings(t *testing.T, o *delivery.Outbox, want string) {
 	t.Helper()
 	var found []string
-	must(t, o.Inspect(t.Context(), func(f copies.Finding) { found = append(found, fmt.Sprint(f.Fault, " ", f.ArticleID)) }))
+	must(t, o.Inspect(t.Context(), func(f delivery.Finding) { found = append(found, fmt.Sprint(f.Fault, " ", f.ArticleID)) }))
 	if got := strings.Join(found, ", "); got != want {
 		t.Errorf("found %q, want %q", got, want)
 	}
@@ -46,15 +45,15 @@ func resyncContract(t *testing.T, f *fixture, d destination, o *delivery.Outbox)
 	          DELETE FROM ap_article WHERE id = 3; DELETE FROM presstime.copy WHERE article_id = 3;
 	          INSERT INTO ap_article (id, title) VALUES (6, 'Imported'); INSERT INTO ap_article_config (article_id) VALUES (6)`)
 	const state = `SELECT concat((SELECT string_agg(concat(xmin, c), '' ORDER BY c) FROM presstime.copy c), (SELECT count(*) FROM presstime.event))`
-	shown, stored := d.live(), dbtest.Get[string](t, f.db, state)
+	shown, stored := d.live(), pgtest.Get[string](t, f.db, state)
 	wantFindings(t, o, "stale 1, extra 2, missing 6, extra 3")
 	d.want(t, shown)
 	f.want(stored, state)
 
-	must(t, o.Resync(t.Context(), func(poll.Result) {}))
+	must(t, o.Resync(t.Context(), func(engine.Result) {}))
 	d.want(t, map[int64]string{1: "Edited", 3: "News 3", 4: "News 4", 5: "News 5", 6: "Imported"})
 	var pruned []int64
-	must(t, o.Prune(t.Context(), func(f copies.Finding) { pruned = append(pruned, f.ArticleID) }, func(poll.Result) {}))
+	must(t, o.Prune(t.Context(), func(f delivery.Finding) { pruned = append(pruned, f.ArticleID) }, func(engine.Result) {}))
 	d.want(t, map[int64]string{1: "Edited", 4: "News 4", 5: "News 5", 6: "Imported"})
 	if wantFindings(t, o, ""); fmt.Sprint(pruned) != "[3]" {
 		t.Errorf("pruned %v", pruned)
@@ -68,7 +67,7 @@ func TestAPruneSparesOtherFilesAndTakesOverASecondPage(t *testing.T) {
 	const others = "article/2020/01/01/007.html article/2020/01/01/about.html article/9.html en/article/2020/01/01/9.html"
 	s.write(append(strings.Fields(others), "article/2020/01/01/1.html", "article/2020/01/01/9.html")...)
 	wantFindings(t, s.o, "stale 1, extra 9")
-	must(t, s.o.Prune(t.Context(), func(copies.Finding) {}, func(poll.Result) {}))
+	must(t, s.o.Prune(t.Context(), func(delivery.Finding) {}, func(engine.Result) {}))
 	wantFindings(t, s.o, "")
 	s.enable(1, 0)
 	s.drain(s.o)

@@ -5,19 +5,19 @@ import (
 	_ "embed"
 	"fmt"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
 	//go:embed rewrite.sql
 	rewriteSQL    string
-	rewriteScript = database.NewScript[*lease](byKey + rewriteSQL)
+	rewriteScript = pg.NewScript[*lease](byKey + rewriteSQL)
 )
 
 // queueRewrites sends an article again if a write that timed out may have landed late, or if its date has come.
 // It returns how many articles it looked at.
 func (o *Outbox) queueRewrites(ctx context.Context) (int, error) {
-	looked, err := database.Select[int](ctx, o.db, limits, rewriteScript, o.newLease())
+	looked, err := pg.Select[int](ctx, o.db, limits, rewriteScript, o.newLease())
 	if err != nil {
 		return 0, fmt.Errorf("queue articles to be written again: %w", err)
 	}

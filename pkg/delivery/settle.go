@@ -10,10 +10,8 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const settleTimeout = 5 * time.Second
@@ -21,12 +19,12 @@ const settleTimeout = 5 * time.Second
 var (
 	//go:embed settle.sql
 	settleSQL    string
-	settleScript = database.NewScript[*lease](byKey + settleSQL)
+	settleScript = pg.NewScript[*lease](byKey + settleSQL)
 )
 
 // Gone reports whether the destination has asked for nothing more.
 func (b *lease) Gone() bool {
-	_, gone := errors.AsType[sending.Gone](errors.Join(b.outcomes...))
+	_, gone := errors.AsType[Gone](errors.Join(b.outcomes...))
 	return gone
 }
 
@@ -48,7 +46,7 @@ func (b *lease) Outcomes() (string, error) {
 		item := b.items[i]
 		r := row{EventID: item.EventID, ArticleID: item.ArticleID, Version: item.Article.Version, Visible: item.Article.Visible, Up: item.Article.Up}
 		later, isDeferred := errors.AsType[deferred](err)
-		_, gone := errors.AsType[sending.Gone](err)
+		_, gone := errors.AsType[Gone](err)
 		switch {
 		case errors.Is(err, ErrNotTried):
 			continue
@@ -68,9 +66,9 @@ func (b *lease) Outcomes() (string, error) {
 			r.Outcome = "outage"
 		}
 		if err != nil {
-			r.Error = database.Text(err.Error())
+			r.Error = pg.Text(err.Error())
 		}
-		if told, ok := errors.AsType[sending.SlowDown](err); ok {
+		if told, ok := errors.AsType[SlowDown](err); ok {
 			r.Wait = told.Wait.Seconds()
 		}
 		rows = append(rows, r)
@@ -81,19 +79,19 @@ func (b *lease) Outcomes() (string, error) {
 
 // settle records the outcomes and ends the lease. It does so even for a poller that is stopping or
 // no longer leads: only that one knows that it may have written something stale.
-func (o *Outbox) settle(ctx context.Context, b *lease) (poll.Result, error) {
-	ctx, cancel := timeout.After(context.WithoutCancel(ctx), settleTimeout)
+func (o *Outbox) settle(ctx context.Context, b *lease) (engine.Result, error) {
+	ctx, cancel := pg.After(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	b.renewal.release(b.Leased)
-	rows, err := database.Select[struct {
+	rows, err := pg.Select[struct {
 		Refused  int             `db:"refused"`
 		Expired  int             `db:"expired"`
 		Lateness pq.Float64Array `db:"lateness"`
 	}](ctx, o.db, limits, settleScript, b)
 	if err != nil {
 		o.unsettled = b
-		return poll.Result{}, fmt.Errorf("record a batch of deliveries: %w", err)
+		return engine.Result{}, fmt.Errorf("record a batch of deliveries: %w", err)
 	}
 	o.unsettled = nil
-	return poll.Result{Done: len(rows[0].Lateness), Failed: rows[0].Refused, Expired: rows[0].Expired, Lateness: rows[0].Lateness}, nil
+	return engine.Result{Done: len(rows[0].Lateness), Failed: rows[0].Refused, Expired: rows[0].Expired, Lateness: rows[0].Lateness}, nil
 }

@@ -14,8 +14,9 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/article"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // staticURLTimeout lets a batch that was sent in time end while its lease is still renewed.
@@ -24,7 +25,7 @@ const staticURLTimeout = 4 * time.Second
 var (
 	//go:embed static_url.sql
 	staticURLSQL    string
-	staticURLScript = database.NewScript[string](byKey + staticURLSQL)
+	staticURLScript = pg.NewScript[string](byKey + staticURLSQL)
 )
 
 // deferred is the outcome of a delivery that has to wait, at no cost in attempts and with no blame on the destination.
@@ -53,7 +54,7 @@ func (o *Outbox) setStaticURLs(ctx context.Context, b *lease) error {
 			q.itemsOf[key], b.outcomes[i] = append(q.itemsOf[key], i), errNotReached
 		}
 	}
-	_, err := batch.NewDriver(q, len(q.itemsOf), staticURLTimeout).Do(ctx, slices.Sorted(maps.Keys(q.itemsOf)))
+	_, err := engine.NewDriver(q, len(q.itemsOf), staticURLTimeout).Do(ctx, slices.Sorted(maps.Keys(q.itemsOf)))
 	if err == nil {
 		return nil
 	}
@@ -63,7 +64,7 @@ func (o *Outbox) setStaticURLs(ctx context.Context, b *lease) error {
 }
 
 // removed reports whether the page that static_url names went with the removal of its article.
-func (o *Outbox) removed(a Article) bool {
+func (o *Outbox) removed(a article.Article) bool {
 	if _, ok := o.sink.(keeper); !ok { // it may have been named under an earlier base_url
 		return strings.HasSuffix(a.StaticURL, a.URL(""))
 	}
@@ -77,7 +78,7 @@ type staticURLs struct {
 	itemsOf map[string][]int // by article id
 }
 
-func (q *staticURLs) Try(ctx context.Context, s batch.Selection) (batch.Outcome, error) {
+func (q *staticURLs) Try(ctx context.Context, s engine.Selection) (engine.Outcome, error) {
 	type page struct {
 		ID      int64  `json:"id"`
 		Version int64  `json:"version"`
@@ -91,11 +92,11 @@ func (q *staticURLs) Try(ctx context.Context, s batch.Selection) (batch.Outcome,
 	}
 	text, err := json.Marshal(pages)
 	if err != nil {
-		return batch.Outcome{}, err
+		return engine.Outcome{}, err
 	}
-	locked, err := database.Select[pq.StringArray](ctx, q.db, s.Limits(), staticURLScript, string(text))
+	locked, err := pg.Select[pq.StringArray](ctx, q.db, s.Limits(), staticURLScript, string(text))
 	if err != nil {
-		return batch.Outcome{}, err
+		return engine.Outcome{}, err
 	}
 	for _, key := range s.Keys {
 		q.setOutcome(key, nil)
@@ -103,19 +104,19 @@ func (q *staticURLs) Try(ctx context.Context, s batch.Selection) (batch.Outcome,
 	for _, key := range locked[0] {
 		q.setOutcome(key, errLocked)
 	}
-	return batch.Outcome{Claimed: len(s.Keys)}, nil
+	return engine.Outcome{Claimed: len(s.Keys)}, nil
 }
 
-func (*staticURLs) List(_ context.Context, s batch.Selection) (rows []batch.Row, _ batch.Cursor, _ error) {
+func (*staticURLs) List(_ context.Context, s engine.Selection) (rows []engine.Row, _ engine.Cursor, _ error) {
 	for _, key := range s.Keys {
-		rows = append(rows, batch.Row{Key: key})
+		rows = append(rows, engine.Row{Key: key})
 	}
-	return rows, batch.Cursor{}, nil
+	return rows, engine.Cursor{}, nil
 }
 
 // Record only notes the outcome, which is stored with those of the other deliveries. A bad row is parked at once,
 // as a delivery has no limit on attempts and would be retried for ever.
-func (q *staticURLs) Record(_ context.Context, row batch.Row, failure batch.Failure) (bool, error) {
+func (q *staticURLs) Record(_ context.Context, row engine.Row, failure engine.Failure) (bool, error) {
 	cause := errors.New("set static_url: " + failure.Cause)
 	if failure.Charged() {
 		q.setOutcome(row.Key, Refuse(cause))

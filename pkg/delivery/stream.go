@@ -8,10 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/drain"
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 const (
@@ -71,18 +68,18 @@ func (s *stream) busy() bool {
 }
 
 // work claims at most one batch, and goes on until there is room for the next, nothing is left, or a second has passed.
-func (s *stream) work(ctx context.Context) (batch.Outcome, error) {
+func (s *stream) work(ctx context.Context) (engine.Outcome, error) {
 	if !s.busy() {
 		s.heldUntil = time.Time{} // the loop has waited
 	}
-	var total poll.Result
+	var total engine.Result
 	var claimed, backlog, worked bool
 	var settled time.Time
 	for end := time.Now().Add(pollInterval); ctx.Err() == nil; {
 		s.begin(ctx)
 		if len(s.finished) > 0 && (len(s.cancels) == 0 || time.Since(settled) >= settleEvery) {
 			if err := s.record(ctx, &total); err != nil {
-				return batch.Outcome{Result: total}, err
+				return engine.Outcome{Result: total}, err
 			}
 			settled, worked = time.Now(), true
 		}
@@ -90,24 +87,24 @@ func (s *stream) work(ctx context.Context) (batch.Outcome, error) {
 		switch {
 		case !s.busy() && (claimed || worked):
 			total.Wait = s.rest(total)
-			return batch.Outcome{Result: total, More: worked}, nil
+			return engine.Outcome{Result: total, More: worked}, nil
 		case room && !claimed:
 			leased, err := s.fill(ctx)
 			if err != nil && ctx.Err() == nil {
-				return batch.Outcome{Result: total}, err
+				return engine.Outcome{Result: total}, err
 			}
 			if claimed, backlog = true, leased >= s.traits.Batch; !backlog {
 				end = time.Now().Add(streamTick)
 			}
 		case room && backlog, time.Now().After(end):
-			return batch.Outcome{Result: total, More: true}, nil
+			return engine.Outcome{Result: total, More: true}, nil
 		case len(s.finished) > 0:
 			s.await(ctx, time.Until(settled.Add(settleEvery)))
 		default:
 			s.await(ctx, time.Until(end))
 		}
 	}
-	return batch.Outcome{Result: total}, nil
+	return engine.Outcome{Result: total}, nil
 }
 
 // stopIfEnded stops in the background, so that the next leader does not wait for a slow receiver.
@@ -121,7 +118,7 @@ func (s *stream) stopIfEnded(ctx context.Context) {
 func (s *stream) held() bool { return time.Now().Before(s.heldUntil) }
 
 // rest is how long to wait when nothing is under way. An event that fails among others that do not slows no other.
-func (s *stream) rest(pass poll.Result) time.Duration {
+func (s *stream) rest(pass engine.Result) time.Duration {
 	if s.outage == nil || (pass.Done > 0 || s.untried) && !s.held() && s.outagesInARow < fewestOutages {
 		s.outage = nil
 		return 0
@@ -132,7 +129,7 @@ func (s *stream) rest(pass poll.Result) time.Duration {
 // fill leases a batch. In a drain, retries go in rounds while the destination is out, or some would always be under way.
 func (s *stream) fill(ctx context.Context) (leased int, err error) {
 	b := s.newLease()
-	b.FreshOnly, s.untried = drain.Is(ctx) && s.outage != nil && len(s.cancels) > 0, false
+	b.FreshOnly, s.untried = engine.IsDrain(ctx) && s.outage != nil && len(s.cancels) > 0, false
 	s.leases = slices.DeleteFunc(s.leases, func(other *lease) bool { return other.renewal.over() })
 	for _, other := range s.leases {
 		b.InFlight = append(b.InFlight, other.Lease)
@@ -206,8 +203,8 @@ func (s *stream) take(a answer) {
 	}
 	s.outage = a.outcome
 	s.outagesInARow++
-	told, _ := errors.AsType[sending.SlowDown](a.outcome)
-	_, gone := errors.AsType[sending.Gone](a.outcome)
+	told, _ := errors.AsType[SlowDown](a.outcome)
+	_, gone := errors.AsType[Gone](a.outcome)
 	switch {
 	case told.Wait > 0 || gone:
 		s.hold(max(told.Wait, pollInterval))
@@ -232,7 +229,7 @@ func (s *stream) advance(c chain, outcome error) {
 	switch {
 	case len(rest.left) == 0:
 	case isOutage(outcome):
-		told, _ := errors.AsType[sending.SlowDown](outcome)
+		told, _ := errors.AsType[SlowDown](outcome)
 		s.finish(rest, deferred{
 			error: fmt.Errorf("behind an earlier event of its article: %w", outcome), wait: told.Wait, asAfter: c.head().Attempts,
 		})
@@ -251,7 +248,7 @@ func (s *stream) finish(c chain, outcome error) {
 }
 
 // record keeps what it could not record, for the next pass.
-func (s *stream) record(ctx context.Context, total *poll.Result) error {
+func (s *stream) record(ctx context.Context, total *engine.Result) error {
 	for b, indexes := range s.finished {
 		result, err := s.settle(ctx, b.part(indexes))
 		if err != nil {
@@ -271,7 +268,7 @@ func (s *stream) stop(ctx context.Context) error {
 			s.finish(c, ErrNotTried)
 		}
 		s.waiting = nil
-		if err := s.record(ctx, &poll.Result{}); len(s.cancels) == 0 {
+		if err := s.record(ctx, &engine.Result{}); len(s.cancels) == 0 {
 			return err
 		}
 		if time.Now().Before(end) {

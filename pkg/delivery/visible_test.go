@@ -11,13 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/release"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
-	"github.com/presstime/presstime/pkg/poll"
-	"github.com/presstime/presstime/pkg/takedown"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/publish"
 )
 
 // readable returns the titles of those of the articles 1 to n that the reader API has.
@@ -53,7 +51,7 @@ func TestWhateverHidesOrShowsAnArticleReachesItsPage(t *testing.T) {
 		putBackConfig + ` ON CONFLICT (article_id) DO UPDATE SET is_down = 2`: `UPDATE ap_article_config SET is_down = 0`,
 	} {
 		t.Run(hide, func(t *testing.T) {
-			s, role := newSite(t, ""), dbtest.UniqueName()
+			s, role := newSite(t, ""), pgtest.UniqueName()
 			s.outbox("hook", answering(accept), nil)
 			s.outbox("leadnews", scripted{traits: delivery.Traits{Feed: delivery.States}}, nil)
 			s.publish(1, 1)
@@ -104,9 +102,9 @@ func TestAnArticleAppearsAtItsDateAndNotBefore(t *testing.T) {
 	o := f.outbox("site", folderSink(t, dir), nil)
 	f.exec(fmt.Sprintf(insert, 2, "now() + interval '5 years'"))
 	f.exec(fmt.Sprintf(insert, 3, "now() + interval '5 years'"))
-	must(t, o.Resync(t.Context(), func(poll.Result) {}))
+	must(t, o.Resync(t.Context(), func(engine.Result) {}))
 	f.exec(`UPDATE ap_article SET publish_time = now() + interval '1 second' WHERE id = 3`)
-	dbtest.Eventually(t, "two pages", func() bool {
+	pgtest.Eventually(t, "two pages", func() bool {
 		f.drain(o)
 		pages, readable := pagesIn(t, dir), f.readable(3)
 		for id := range pages {
@@ -167,7 +165,7 @@ func TestARemovalIsListedUntilOneWorks(t *testing.T) {
 	f.drain(o)
 	f.want("1 a failed", stillPublic)
 	outcome = nil
-	must(t, o.Resync(t.Context(), func(poll.Result) {}))
+	must(t, o.Resync(t.Context(), func(engine.Result) {}))
 	f.want("", stillPublic)
 }
 
@@ -206,7 +204,7 @@ func agreeAfterRandomChanges(t *testing.T, seeds uint64, open func(*testing.T) [
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			f, destinations, random := newFixture(t), open(t), rand.New(rand.NewPCG(seed, 12))
-			takedowns := takedown.New(f.db, "test", jobs.Policy{MaxAttempts: 1})
+			takedowns := publish.NewTakedowns(f.db, "test", engine.RetryPolicy{MaxAttempts: 1})
 			var outboxes []*delivery.Outbox
 			for i, d := range destinations {
 				outboxes = append(outboxes, f.outbox(fmt.Sprint(i), d.sink(), nil))
@@ -245,8 +243,8 @@ func agreeAfterRandomChanges(t *testing.T, seeds uint64, open func(*testing.T) [
 					}
 				}
 			}
-			dbtest.Eventually(t, "the dates that are near", func() bool {
-				return dbtest.Get[bool](t, f.db, `SELECT NOT EXISTS (SELECT FROM ap_article WHERE publish_time BETWEEN now() AND now() + interval '1 hour')`)
+			pgtest.Eventually(t, "the dates that are near", func() bool {
+				return pgtest.Get[bool](t, f.db, `SELECT NOT EXISTS (SELECT FROM ap_article WHERE publish_time BETWEEN now() AND now() + interval '1 hour')`)
 			})
 			want := f.readable(articles)
 			if len(want) == 0 || len(want) == articles {
@@ -260,7 +258,7 @@ func agreeAfterRandomChanges(t *testing.T, seeds uint64, open func(*testing.T) [
 				d.want(t, want)
 			}
 			f.want("", stillPublic)
-			f.drain(release.New(f.db, release.Config{}))
+			f.drain(publish.NewReleases(f.db, publish.ReleaseConfig{}))
 			partner.wantTitles(f, want)
 		})
 	}

@@ -11,10 +11,9 @@ import (
 
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/presstime/presstime/internal/sending"
-	"github.com/presstime/presstime/internal/webhook"
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 
 func (f *fixture) webhook(name string, cfg webhook.Config) *delivery.Outbox {
@@ -65,7 +64,7 @@ func (f *fixture) inBackground(o *delivery.Outbox) (stop func()) {
 
 func (f *fixture) await(want, sql string) {
 	f.t.Helper()
-	dbtest.Eventually(f.t, want+" from "+sql, func() bool { return dbtest.Get[string](f.t, f.db, sql) == want })
+	pgtest.Eventually(f.t, want+" from "+sql, func() bool { return pgtest.Get[string](f.t, f.db, sql) == want })
 }
 
 func TestATemplatedWebhookKeepsTheContract(t *testing.T) {
@@ -86,7 +85,7 @@ func TestATemplatedWebhookKeepsTheContract(t *testing.T) {
 			sink: func() delivery.Sink {
 				sink, err := webhook.New(webhook.Config{
 					URL: url + "/{{.type}}", Method: "put", Headers: map[string]string{"authorization": "Bearer x\n"},
-					Body: `{"type": "{{.type}}", "timestamp": {{.timestamp}}, "data": {{.data}}}`, Settings: sending.Settings{Concurrency: "64"},
+					Body: `{"type": "{{.type}}", "timestamp": {{.timestamp}}, "data": {{.data}}}`, Settings: delivery.Settings{Concurrency: "64"},
 				})
 				must(t, err)
 				return sink
@@ -119,7 +118,7 @@ func TestASlowRequestHoldsUpOnlyItsOwnArticle(t *testing.T) {
 	f := parallelFixture(t)
 	release := make(chan struct{})
 	var slow, underWay, most atomic.Int64
-	o := f.webhook("a", webhook.Config{Settings: sending.Settings{Timeout: "10m", Concurrency: "3"}, URL: serve(t, func(_ http.ResponseWriter, r *http.Request) {
+	o := f.webhook("a", webhook.Config{Settings: delivery.Settings{Timeout: "10m", Concurrency: "3"}, URL: serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		defer underWay.Add(-1)
 		if n := underWay.Add(1); n > 3 {
@@ -153,7 +152,7 @@ func TestASlowRequestHoldsUpOnlyItsOwnArticle(t *testing.T) {
 func TestASlowRetryHoldsUpNoOtherRetry(t *testing.T) {
 	f := parallelFixture(t)
 	var attempts [3]atomic.Int64
-	o := f.webhook("a", webhook.Config{Method: "GET", Settings: sending.Settings{Timeout: "10m"}, URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+	o := f.webhook("a", webhook.Config{Method: "GET", Settings: delivery.Settings{Timeout: "10m"}, URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 		id := r.URL.Path[1] - '0'
 		if attempts[id].Add(1) == 1 {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -163,14 +162,14 @@ func TestASlowRetryHoldsUpNoOtherRetry(t *testing.T) {
 	}) + "/{{.data.articleId}}"})
 	f.publish(1, 1)
 	f.inBackground(o)
-	dbtest.Eventually(t, "the slow retry", func() bool { return attempts[1].Load() == 2 })
+	pgtest.Eventually(t, "the slow retry", func() bool { return attempts[1].Load() == 2 })
 	f.publish(2, 2)
 	f.await("1", undelivered)
 }
 
 func TestADrainGoesOnAfterOneEventHasTimedOut(t *testing.T) {
 	f := parallelFixture(t)
-	o := f.webhook("a", webhook.Config{Method: "GET", Settings: sending.Settings{Timeout: "6s", Concurrency: "1", MaxAttempts: "1", Events: []string{"article.*"}},
+	o := f.webhook("a", webhook.Config{Method: "GET", Settings: delivery.Settings{Timeout: "6s", Concurrency: "1", MaxAttempts: "1", Events: []string{"article.*"}},
 		URL: serve(t, func(_ http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/1" {
 				<-r.Context().Done()
@@ -212,14 +211,14 @@ func TestALockedTableHoldsUpOnlyTheEventsOfArticles(t *testing.T) {
 func TestARequestThatTimesOutIsMadeAtMostMaxAttemptsTimes(t *testing.T) {
 	f := parallelFixture(t)
 	requests := make(heard, 100)
-	o := f.webhook("a", webhook.Config{Method: "GET", Settings: sending.Settings{Timeout: "1s", MaxAttempts: "2", Events: []string{"article.*"}},
+	o := f.webhook("a", webhook.Config{Method: "GET", Settings: delivery.Settings{Timeout: "1s", MaxAttempts: "2", Events: []string{"article.*"}},
 		URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
 			if requests <- r.URL.Path; r.URL.Path == "/article.published" {
 				<-r.Context().Done()
 			}
 			w.WriteHeader(http.StatusBadGateway)
 		}) + "/{{.type}}"})
-	f.webhook("alerts", webhook.Config{URL: "http://127.0.0.1:1", Settings: sending.Settings{Events: []string{"job.failed"}}})
+	f.webhook("alerts", webhook.Config{URL: "http://127.0.0.1:1", Settings: delivery.Settings{Events: []string{"job.failed"}}})
 	f.publish(1, 1)
 	f.enable(1, 0)
 	for range 6 {
@@ -234,7 +233,7 @@ func TestARequestThatTimesOutIsMadeAtMostMaxAttemptsTimes(t *testing.T) {
 func TestAnExpiredEventIsSkipped(t *testing.T) {
 	f := parallelFixture(t)
 	requests, url := listen(t)
-	o := f.webhook("a", webhook.Config{URL: url, Body: `{{.data}}`, Settings: sending.Settings{ExpireAfter: "1h"}})
+	o := f.webhook("a", webhook.Config{URL: url, Body: `{{.data}}`, Settings: delivery.Settings{ExpireAfter: "1h"}})
 	f.exec(`INSERT INTO presstime.event (type, at, data) SELECT 'schedule.tick', now() - i * interval '40 minutes', to_jsonb(i) FROM generate_series(1, 301) i`)
 	if result := f.drain(o); result.Done != 1 || result.Expired != 300 || result.Outage != nil {
 		t.Errorf("got %+v", result)
@@ -248,7 +247,7 @@ func TestAnExpiredEventIsSkipped(t *testing.T) {
 func TestGonePausesTheSinkWithItsBacklog(t *testing.T) {
 	f := parallelFixture(t)
 	var requests atomic.Int64
-	o := f.webhook("a", webhook.Config{Settings: sending.Settings{MaxAttempts: "1", Concurrency: "1"}, URL: serve(t, func(w http.ResponseWriter, _ *http.Request) {
+	o := f.webhook("a", webhook.Config{Settings: delivery.Settings{MaxAttempts: "1", Concurrency: "1"}, URL: serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		if requests.Add(1) == 1 {
 			w.WriteHeader(http.StatusGone)
 		}
@@ -269,7 +268,7 @@ func TestGonePausesTheSinkWithItsBacklog(t *testing.T) {
 func TestAPartnerHearsNoTitleThatReadersCannotSee(t *testing.T) {
 	f := parallelFixture(t)
 	requests, url := listen(t)
-	o := f.webhook("a", webhook.Config{URL: url, Body: `{{.data}}`, Settings: sending.Settings{Concurrency: "1"}})
+	o := f.webhook("a", webhook.Config{URL: url, Body: `{{.data}}`, Settings: delivery.Settings{Concurrency: "1"}})
 	f.publish(1, 2)
 	f.exec(`UPDATE wm_news SET title = 'Not approved', status = 1 WHERE id = 1; UPDATE ap_article SET static_url = 'https://old/' || id`)
 	f.enable(2, 0)
@@ -290,8 +289,8 @@ func TestAPurgeWaitsForThePage(t *testing.T) {
 	requests, url := listen(t)
 	sink, err := webhook.New(webhook.Config{URL: url + "/{{path .data.url}}", Method: "PURGE"})
 	must(t, err)
-	purge := delivery.New(f.db, sink, delivery.Config{Definition: named("purge"), Site: &sending.Site{Kind: "deliver:site", Base: "https://h/news"}})
-	dbtest.Register(t, f.db, purge)
+	purge := delivery.New(f.db, sink, delivery.Config{Definition: named("purge"), Site: &delivery.Site{Kind: "deliver:site", Base: "https://h/news"}})
+	pgtest.Register(t, f.db, purge)
 	site := f.outbox("site", folderSink(t, t.TempDir()), new("https://h/news"))
 	f.publish(1, 1)
 	for range 2 {
@@ -307,7 +306,7 @@ func TestAPurgeWaitsForThePage(t *testing.T) {
 func TestLargeEventsGoInSmallerBatches(t *testing.T) {
 	f := parallelFixture(t)
 	o := f.webhook("a", webhook.Config{URL: serve(t, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }),
-		Settings: sending.Settings{Events: []string{"big"}}})
+		Settings: delivery.Settings{Events: []string{"big"}}})
 	f.exec(`SELECT presstime.emit('big', to_jsonb(repeat('x', 1000000))) FROM generate_series(1, 12)`)
 	if result, err := o.Pass(t.Context()); err != nil || result.Done > 9 {
 		t.Errorf("the first pass did %d: %v", result.Done, err)
@@ -320,10 +319,10 @@ func TestEmit(t *testing.T) {
 	f := parallelFixture(t)
 	requests, url := listen(t)
 	for name, events := range map[string][]string{"default": nil, "star": {"*"}, "stars": {"**", "job.failed"}, "other": {"reportXweekly"}} {
-		f.webhook(name, webhook.Config{URL: url, Settings: sending.Settings{Events: events}})
+		f.webhook(name, webhook.Config{URL: url, Settings: delivery.Settings{Events: events}})
 	}
 	f.want("true", `SELECT presstime.emit('report.weekly', '{}') IS NULL`)
-	o := f.webhook("a", webhook.Config{URL: url, Body: "[{{.type}}, {{.data}}]", Settings: sending.Settings{Events: []string{"*", "report.*"}, Concurrency: "1"}})
+	o := f.webhook("a", webhook.Config{URL: url, Body: "[{{.type}}, {{.data}}]", Settings: delivery.Settings{Events: []string{"*", "report.*"}, Concurrency: "1"}})
 	f.exec(`BEGIN; SELECT presstime.emit('report.undone', '{}'); ROLLBACK`)
 	f.exec(`SELECT presstime.emit('report.weekly', '{"articleId": "x", "kind": "publish", "n": 12345678901234567890.10}'), presstime.emit('report.a', NULL)`)
 	f.want("deliver:a due 0; deliver:a due 0", pending)

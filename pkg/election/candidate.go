@@ -13,7 +13,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/presstime/presstime/internal/trouble"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 const (
@@ -39,7 +39,7 @@ type standing struct {
 type candidate struct {
 	settings
 	standing latest[standing]
-	trouble  trouble.Log
+	trouble  engine.FailureLog
 	halt     context.CancelFunc
 	running  sync.WaitGroup
 
@@ -48,7 +48,7 @@ type candidate struct {
 }
 
 func startCandidate(ctx context.Context, s settings, log *slog.Logger, changed signal) *candidate {
-	c := &candidate{settings: s, standing: latest[standing]{changed: changed}, trouble: trouble.Log{To: log, With: "etcd"}}
+	c := &candidate{settings: s, standing: latest[standing]{changed: changed}, trouble: engine.FailureLog{To: log, With: "etcd"}}
 	c.standing.set(standing{until: time.Now().Add(joinGrace)})
 	ctx, c.halt = context.WithCancel(ctx)
 	c.running.Go(func() { c.run(ctx) })

@@ -8,8 +8,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/presstime/presstime/pkg/devstack/etcd"
 	"github.com/presstime/presstime/pkg/election"
+	"github.com/presstime/presstime/pkg/pgtest/etcd"
 )
 
 const password = "s3cr3t"

@@ -8,10 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/pkg/devstack"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/devstack/etcd"
 	"github.com/presstime/presstime/pkg/election"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/pgtest/etcd"
 )
 
 // longLease outlasts a test's patience, so what happens under it is not the doing of expiry or renewal.
@@ -20,7 +19,7 @@ const longLease = 10 * time.Minute
 func TestWithoutEtcdTheReplicaLeads(t *testing.T) {
 	t.Parallel()
 	w := &world{t: t}
-	w.db, w.url = dbtest.New(t)
+	w.db, w.url = pgtest.New(t)
 	w.db.MustExec(`INSERT INTO presstime.heartbeat (process, id, role, version, election, kinds, digests, last_seen)
 		VALUES ('x', 'gone', 'leader', '', '', '{}', '{}', now() - interval '2 hours')`)
 	alone := w.startWith(election.Config{ID: "alone", Endpoints: []string{" "}}, w.url)
@@ -168,7 +167,7 @@ func TestALeaderCutOffFromEtcdYieldsToTheNewOne(t *testing.T) {
 func TestALeaderWhoseDatabaseGoesSilentResignsAndReturns(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, etcd.Options{})
-	path := w.proxy(dbtest.Server(t).Addr())
+	path := w.proxy(pgtest.Server(t).Addr())
 	config := w.config("b")
 	config.TTL = longLease
 	leader, standby := w.pair(config, path.Reroute(w.url))
@@ -209,7 +208,7 @@ func TestARestartIsNotTakenForATwin(t *testing.T) {
 func TestTwoDatabasesNeverShareALeader(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, etcd.Options{})
-	_, stagingURL := dbtest.New(t)
+	_, stagingURL := pgtest.New(t)
 	staging := w.startWith(w.config("a"), stagingURL)
 	w.await(staging, election.Leader)
 	leader := w.start("a")
@@ -273,7 +272,7 @@ func TestAStaleReplicaLeadsOnlyWhileNoOtherIsFresh(t *testing.T) {
 		w.awaitPollers("a standby, b leader")
 
 		stale.SetFile(election.File{}) // a reload takes the lead from nobody
-		dbtest.Eventually(w.t, "the reload to show", func() bool { return !dbtest.Get[bool](w.t, w.db, `SELECT bool_or(stale) FROM presstime.pollers`) })
+		pgtest.Eventually(w.t, "the reload to show", func() bool { return !pgtest.Get[bool](w.t, w.db, `SELECT bool_or(stale) FROM presstime.pollers`) })
 		w.awaitQueue(2 * len(config("").Endpoints))
 		if stale.shifts.Load() != 1 || !fresh.is(election.Leader) {
 			w.t.Error("the lead has moved")
@@ -287,8 +286,8 @@ func TestAStaleReplicaLeadsOnlyWhileNoOtherIsFresh(t *testing.T) {
 func TestWithoutEtcdALeaderThatIsCutOffIsReplacedAndThenYields(t *testing.T) {
 	t.Parallel()
 	w := &world{t: t}
-	w.db, w.url = dbtest.New(t)
-	path := w.proxy(dbtest.Server(t).Addr())
+	w.db, w.url = pgtest.New(t)
+	path := w.proxy(pgtest.Server(t).Addr())
 	leader := w.startWith(election.Config{ID: "a"}, path.Reroute(w.url))
 	w.await(leader, election.Leader)
 	standby := w.startWith(election.Config{ID: "b"}, w.url)
@@ -304,9 +303,9 @@ func TestWithoutEtcdALeaderThatIsCutOffIsReplacedAndThenYields(t *testing.T) {
 func TestAfterAnOutageAStandbyLeavesTheLeaderTimeToReturn(t *testing.T) {
 	elections(t, func(w *world, config func(string) election.Config) {
 		var replicas []*replica
-		var paths []*devstack.Proxy
+		var paths []*pgtest.Proxy
 		for _, id := range []string{"a", "b"} {
-			path, short := w.proxy(dbtest.Server(w.t).Addr()), config(id)
+			path, short := w.proxy(pgtest.Server(w.t).Addr()), config(id)
 			short.TTL = 0
 			replicas, paths = append(replicas, w.startWith(short, path.Reroute(w.url))), append(paths, path)
 			w.await(replicas[0], election.Leader)
@@ -340,13 +339,13 @@ func TestReplicasOnTwoEtcdsEndWithOneLeader(t *testing.T) {
 // A CronJob's poller ends at a known time, by which the next has to take over.
 func TestALeaseEndsWithItsReplica(t *testing.T) {
 	t.Parallel()
-	db, _ := dbtest.New(t)
+	db, _ := pgtest.New(t)
 	elector, err := election.New(db.DB, election.Config{ID: "a", TTL: time.Hour}, slog.New(slog.DiscardHandler))
 	must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
 	defer cancel()
 	must(t, elector.Run(ctx, election.Work{Run: func(context.Context) {
-		dbtest.Want(t, db, true, `SELECT until - now() BETWEEN '8 minutes' AND '10 minutes 5 seconds' FROM presstime.leader`)
+		pgtest.Want(t, db, true, `SELECT until - now() BETWEEN '8 minutes' AND '10 minutes 5 seconds' FROM presstime.leader`)
 		cancel()
 	}}))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/trouble"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 const (
@@ -72,7 +72,7 @@ type heartbeat struct {
 // run beats every second, and at once when there is news. When ctx ends it removes its rows.
 func (h *heartbeat) run(ctx context.Context) {
 	h.warnAfter = time.Now().Add(databasePatience) // the twin may be this replica before it was killed
-	failures := trouble.Log{To: h.log, With: "the heartbeat in the database"}
+	failures := engine.FailureLog{To: h.log, With: "the heartbeat in the database"}
 	defer h.leave()
 	for ctx.Err() == nil {
 		next := time.After(beatInterval)
@@ -119,7 +119,7 @@ func (h *heartbeat) beat() (sighting, error) {
 		h.Changed()
 	}
 	if seen.HasTwin && r.role != once && time.Now().After(h.warnAfter) {
-		h.warnAfter = time.Now().Add(trouble.RepeatEvery)
+		h.warnAfter = time.Now().Add(engine.RepeatEvery)
 		h.log.Warn("another replica has the same id, so the views do not tell the two apart; give each its own --id", "shared_id", h.ID)
 	}
 	return seen, nil

@@ -15,14 +15,13 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/devstack"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/devstack/etcd"
 	"github.com/presstime/presstime/pkg/election"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/pgtest/etcd"
 )
 
-func TestMain(m *testing.M) { dbtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -34,7 +33,7 @@ func must(t *testing.T, err error) {
 // world is an etcd and a database.
 type world struct {
 	t      *testing.T
-	db     *database.DB
+	db     *pg.DB
 	url    string
 	etcd   *etcd.Cluster
 	client *clientv3.Client
@@ -43,7 +42,7 @@ type world struct {
 func newWorld(t *testing.T, opts etcd.Options) *world {
 	t.Helper()
 	w := &world{t: t}
-	w.db, w.url = dbtest.New(t)
+	w.db, w.url = pgtest.New(t)
 	var err error
 	w.etcd, err = etcd.Start(opts)
 	must(t, err)
@@ -61,8 +60,8 @@ func (w *world) config(id string) election.Config {
 	}
 }
 
-func (w *world) proxy(target string) *devstack.Proxy {
-	proxy, err := devstack.NewProxy(target)
+func (w *world) proxy(target string) *pgtest.Proxy {
+	proxy, err := pgtest.NewProxy(target)
 	must(w.t, err)
 	w.t.Cleanup(proxy.Close)
 	return proxy
@@ -81,13 +80,13 @@ func (w *world) queue() []string {
 
 func (w *world) awaitQueue(length int) {
 	w.t.Helper()
-	dbtest.Eventually(w.t, "the candidates' keys", func() bool { return len(w.queue()) == length })
+	pgtest.Eventually(w.t, "the candidates' keys", func() bool { return len(w.queue()) == length })
 }
 
 // awaitPollers waits for presstime.pollers to read, say, "a leader, b standby".
 func (w *world) awaitPollers(want string) {
 	w.t.Helper()
-	dbtest.Eventually(w.t, "pollers: "+want, func() bool {
+	pgtest.Eventually(w.t, "pollers: "+want, func() bool {
 		var got string
 		must(w.t, w.db.Get(&got, `SELECT coalesce(string_agg(id || ' ' || role, ', ' ORDER BY id), '') FROM presstime.pollers`))
 		return got == want
@@ -98,9 +97,9 @@ func (w *world) awaitPollers(want string) {
 func (w *world) awaitEachSeen() {
 	w.t.Helper()
 	for range 2 {
-		since := dbtest.Get[time.Time](w.t, w.db, `SELECT now()`)
-		dbtest.Eventually(w.t, "a heartbeat of each", func() bool {
-			return dbtest.Get[bool](w.t, w.db, `SELECT min(last_seen) > $1 FROM presstime.heartbeat`, since)
+		since := pgtest.Get[time.Time](w.t, w.db, `SELECT now()`)
+		pgtest.Eventually(w.t, "a heartbeat of each", func() bool {
+			return pgtest.Get[bool](w.t, w.db, `SELECT min(last_seen) > $1 FROM presstime.heartbeat`, since)
 		})
 	}
 }
@@ -121,7 +120,7 @@ func (w *world) start(id string) *replica { return w.startWith(w.config(id), w.u
 func (w *world) startWith(cfg election.Config, url string) *replica {
 	t := w.t
 	t.Helper()
-	db, err := database.Open(url)
+	db, err := pg.Open(url)
 	must(t, err)
 	r := &replica{done: make(chan struct{}), logPath: filepath.Join(t.TempDir(), "log")}
 	logFile, err := os.Create(r.logPath)
@@ -182,18 +181,18 @@ func (r *replica) is(role election.Role) bool {
 
 func (w *world) await(r *replica, role election.Role) {
 	w.t.Helper()
-	dbtest.Eventually(w.t, r.ID+" to be "+string(role), func() bool { return r.is(role) })
+	pgtest.Eventually(w.t, r.ID+" to be "+string(role), func() bool { return r.is(role) })
 }
 
 func (w *world) awaitLog(r *replica, text string) {
 	w.t.Helper()
-	dbtest.Eventually(w.t, r.ID+" to log "+text, func() bool { return strings.Contains(r.log(), text) })
+	pgtest.Eventually(w.t, r.ID+" to log "+text, func() bool { return strings.Contains(r.log(), text) })
 }
 
 // awaitOnly waits until one replica has the role and the rest stand by.
 func (w *world) awaitOnly(role election.Role, replicas ...*replica) {
 	w.t.Helper()
-	dbtest.Eventually(w.t, "one "+string(role), func() bool {
+	pgtest.Eventually(w.t, "one "+string(role), func() bool {
 		busy := slices.DeleteFunc(slices.Clone(replicas), func(r *replica) bool { return r.is(election.Standby) })
 		return len(busy) == 1 && busy[0].is(role)
 	})

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/pkg/article"
 )
 
 // Block is a paragraph or a picture.
@@ -27,7 +27,7 @@ func (b *Blocks) Scan(value any) error {
 	if err := text.Scan(value); err != nil {
 		return err
 	}
-	parsed := leadnews.ParseContent(text.String)
+	parsed := article.ParseContent(text.String)
 	*b = make(Blocks, 0, len(parsed))
 	for _, block := range parsed {
 		switch {
@@ -44,11 +44,11 @@ func (b Blocks) check() error {
 	if b == nil {
 		return invalid("content", "must be a list of blocks")
 	}
-	if len(b) > leadnews.MaxBlocks {
-		return &InvalidError{"content", leadnews.TooManyBlocks}
+	if len(b) > article.MaxBlocks {
+		return &InvalidError{"content", article.TooManyBlocks}
 	}
-	if b.escapedBytes() > leadnews.MaxContentBytes {
-		return invalid("content", "is larger than %d MiB, as JSON", leadnews.MaxContentBytes>>20)
+	if b.escapedBytes() > article.MaxContentBytes {
+		return invalid("content", "is larger than %d MiB, as JSON", article.MaxContentBytes>>20)
 	}
 	for i, block := range b {
 		if block.Type != "text" && block.Type != "image" {

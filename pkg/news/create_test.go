@@ -5,7 +5,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func TestADraftIsStoredAsThePlatformExpects(t *testing.T) {
@@ -14,15 +14,15 @@ func TestADraftIsStoredAsThePlatformExpects(t *testing.T) {
 	f.Images, f.Labels = Some(Images{"a.jpg", "/b.jpg", "https://example.com/c.jpg"}), Some("city,trams")
 	f.PublishTime, f.TakedownTime = at("2090-03-05T01:00Z"), at("2090-03-06 09:00")
 	n := must(r.Create(t.Context(), "desk", "", f))(t)
-	dbtest.Want(t, r.db, `0|1|3|a.jpg,/b.jpg,https://example.com/c.jpg|2090-03-05 09:00:00|[{"type":"text","value":"<b>First</b> & only"}]|t`, `
+	pgtest.Want(t, r.db, `0|1|3|a.jpg,/b.jpg,https://example.com/c.jpg|2090-03-05 09:00:00|[{"type":"text","value":"<b>First</b> & only"}]|t`, `
 		SELECT concat_ws('|', status, enable, type, images, publish_time, content, now() - presstime.instant(created_time) BETWEEN '0' AND '10 minutes')
 		FROM wm_news WHERE id = $1`, n.ID)
-	dbtest.Want(t, r.db, true, `SELECT due_at = '2090-03-06T01:00Z' FROM presstime.jobs WHERE kind = 'takedown'`)
+	pgtest.Want(t, r.db, true, `SELECT due_at = '2090-03-06T01:00Z' FROM presstime.jobs WHERE kind = 'takedown'`)
 }
 
 func TestBadFieldsAreNamedAndNothingIsStored(t *testing.T) {
 	r := newAdoptedNewsroom(t)
-	dbtest.Exec(t, r.db, `ALTER TABLE wm_news ALTER labels TYPE text, ADD CONSTRAINT no_spam CHECK (title <> 'spam')`)
+	pgtest.Exec(t, r.db, `ALTER TABLE wm_news ALTER labels TYPE text, ADD CONSTRAINT no_spam CHECK (title <> 'spam')`)
 	for _, bad := range []struct {
 		field, words string
 		spoil        func(*Fields)
@@ -50,7 +50,7 @@ func TestBadFieldsAreNamedAndNothingIsStored(t *testing.T) {
 		_, err := r.Create(t.Context(), "desk", "key", f)
 		wantInvalid(t, err, bad.field, bad.words)
 	}
-	dbtest.Want(t, r.db, "3 0 0 0", `SELECT concat_ws(' ', (SELECT count(*) FROM wm_news), (SELECT count(*) FROM presstime.audit),
+	pgtest.Want(t, r.db, "3 0 0 0", `SELECT concat_ws(' ', (SELECT count(*) FROM wm_news), (SELECT count(*) FROM presstime.audit),
 		(SELECT count(*) FROM presstime.idempotency), (SELECT count(*) FROM presstime.takedown))`)
 
 	full := story()
@@ -72,9 +72,9 @@ func TestAKeyCreatesOneDraftForEachActor(t *testing.T) {
 	}
 	requests.Wait()
 	for _, id := range ids {
-		dbtest.Want(t, r.db, id.String(), `SELECT string_agg(id::text, ',') FROM wm_news`)
+		pgtest.Want(t, r.db, id.String(), `SELECT string_agg(id::text, ',') FROM wm_news`)
 	}
-	dbtest.Want(t, r.db, 1, `SELECT count(*) FROM presstime.audit`)
+	pgtest.Want(t, r.db, 1, `SELECT count(*) FROM presstime.audit`)
 
 	other := story()
 	other.Title.Value = "Another"
@@ -84,7 +84,7 @@ func TestAKeyCreatesOneDraftForEachActor(t *testing.T) {
 		t.Error("another actor got the first one's draft")
 	}
 
-	dbtest.Exec(t, r.db, `DELETE FROM wm_news`)
+	pgtest.Exec(t, r.db, `DELETE FROM wm_news`)
 	if _, err := r.Create(t.Context(), "desk", "key", story()); !isConflict(err) {
 		t.Errorf("the key of a deleted draft: %v", err)
 	}

@@ -8,9 +8,7 @@ import (
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/leadnews"
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // Author is a byline.
@@ -28,25 +26,25 @@ type Channel struct {
 }
 
 // Authors returns a page of the authors, by id.
-func (d *Desk) Authors(ctx context.Context, request keyset.Request) (keyset.Page[Author], error) {
+func (d *Desk) Authors(ctx context.Context, request PageRequest) (Page[Author], error) {
 	return byID(ctx, d, request, `SELECT id, user_id AS wm_user_id, coalesce(name, '') AS name FROM presstime.byline`, func(a Author) ID { return a.ID })
 }
 
 // Channels returns a page of the channels, by id.
-func (d *Desk) Channels(ctx context.Context, request keyset.Request) (keyset.Page[Channel], error) {
+func (d *Desk) Channels(ctx context.Context, request PageRequest) (Page[Channel], error) {
 	return byID(ctx, d, request, `SELECT id, coalesce(name, '') AS name, coalesce(description, '') AS description FROM presstime.news_channel`, func(c Channel) ID { return c.ID })
 }
 
-func byID[T any](ctx context.Context, d *Desk, request keyset.Request, query string, id func(T) ID) (keyset.Page[T], error) {
-	from, err := keyset.Start[ID](request)
+func byID[T any](ctx context.Context, d *Desk, request PageRequest, query string, id func(T) ID) (Page[T], error) {
+	from, err := StartPage[ID](request)
 	if err != nil {
-		return keyset.Page[T]{}, err
+		return Page[T]{}, err
 	}
 	var rows []T
 	if err := d.db.SelectContext(ctx, &rows, query+` WHERE $1::bigint IS NULL OR id > $1::bigint ORDER BY id LIMIT $2`, from.After, from.Fetch); err != nil {
-		return keyset.Page[T]{}, err
+		return Page[T]{}, err
 	}
-	return keyset.Cut(rows, from, id)
+	return CutPage(rows, from, id)
 }
 
 // AddAuthor gives a user a byline. A user has one, as publishing would never use a second.
@@ -58,7 +56,7 @@ func (d *Desk) AddAuthor(ctx context.Context, actor, userID, name string) (Autho
 	}
 	author := Author{UserID: &user, Name: name}
 	err = d.transact(ctx, func(tx *sqlx.Tx) (err error) {
-		if installation, err := schema.Read(ctx, tx); err != nil || installation.Name == leadnews.WM {
+		if installation, err := schema.Read(ctx, tx); err != nil || installation.Name == schema.WM {
 			return cmp.Or[error](err, ConflictError("writers are the accounts in wm_user, which only your platform creates"))
 		}
 		cells := []cell{{"userId", "wm_user_id", user.String()}, {"name", "name", name}, {"name", "author_name", name}}

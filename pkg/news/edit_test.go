@@ -3,7 +3,7 @@ package news
 import (
 	"testing"
 
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func TestReadersKeepThePublishedVersionUntilACorrectionIsApproved(t *testing.T) {
@@ -42,30 +42,30 @@ func TestOnlyAChangeThatReadersWouldSeeNeedsANewReview(t *testing.T) {
 		if n := must(r.Edit(t.Context(), "desk", id, Fields{Images: Some(Images{"a.jpg"})}))(t); n.Status != to {
 			t.Errorf("a new cover moved status %d to %d", from, n.Status)
 		}
-		dbtest.Want(t, r.db, 1, `SELECT type FROM wm_news WHERE id = $1`, id)
+		pgtest.Want(t, r.db, 1, `SELECT type FROM wm_news WHERE id = $1`, id)
 	}
 }
 
 func TestAnEditThatChangesNothingLeavesAFailedRowParked(t *testing.T) {
 	r := newNewsroom(t)
 	id := r.add(Approved)
-	dbtest.Exec(t, r.db, `DELETE FROM ap_author`)
+	pgtest.Exec(t, r.db, `DELETE FROM ap_author`)
 	r.publish()
 	must(r.Edit(t.Context(), "desk", id, story()))(t)
-	dbtest.Want(t, r.db, "failed", `SELECT state FROM presstime.jobs`)
+	pgtest.Want(t, r.db, "failed", `SELECT state FROM presstime.jobs`)
 }
 
 func TestAnEditLeavesImportedContentAsItIs(t *testing.T) {
 	r := newNewsroom(t)
 	for content, first := range map[string]string{`[{"type":"text","value":"Hello","style":{"bold":true}},{}]`: "Hello", "Plain text": "Plain text"} {
 		id := r.add(Draft)
-		dbtest.Exec(t, r.db, `UPDATE wm_news SET content = $2, images = 'a,b', publish_time = 'infinity' WHERE id = $1`, id, content)
+		pgtest.Exec(t, r.db, `UPDATE wm_news SET content = $2, images = 'a,b', publish_time = 'infinity' WHERE id = $1`, id, content)
 		n := must(r.Get(t.Context(), id))(t)
 		if n.Content[0].Value != first || n.PublishTime.Year() != 9999 {
 			t.Errorf("%+v", n)
 		}
 		must(r.Edit(t.Context(), "desk", id, Fields{Title: Some("New"), Content: Some(n.Content), Images: Some(n.Images)}))(t)
-		dbtest.Want(t, r.db, content+" infinity", `SELECT content || ' ' || publish_time FROM wm_news WHERE id = $1`, id)
+		pgtest.Want(t, r.db, content+" infinity", `SELECT content || ' ' || publish_time FROM wm_news WHERE id = $1`, id)
 	}
 }
 

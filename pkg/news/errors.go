@@ -9,7 +9,7 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // ErrNotFound means that nothing has the id, or that readers may not see what has.
@@ -57,10 +57,10 @@ func requireText(field, text string, longest int) error {
 
 // explain turns the refusals of an adopted table's own constraints and triggers into the caller's fault.
 func explain(err error) error {
-	switch dberror.Classify(err) {
-	case dberror.Contention:
+	switch pg.Classify(err) {
+	case pg.Contention:
 		return ConflictError("another transaction is holding this article, so nothing was changed; try again")
-	case dberror.BadRow:
+	case pg.BadRow:
 		refusal := pq.As(err)
 		return invalid(cmp.Or(refusal.Column, "request"), "was refused by the database: %s", refusal.Message)
 	}

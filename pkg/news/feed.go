@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/presstime/presstime/internal/shortpage"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // Article is a published article as readers see it.
@@ -44,14 +42,14 @@ func (k feedKey) Literal() string {
 }
 
 type feedParams struct {
-	keyset.Position[feedKey]
+	Position[feedKey]
 
 	ChannelID *ID
 }
 
 type feedRow struct {
 	Article
-	shortpage.Fit
+	Fit
 
 	RowNumber int `db:"row_number"`
 }
@@ -62,19 +60,19 @@ var (
 )
 
 // Feed returns a page of what readers may see, newest first, of one channel or with none of all.
-func (d *Desk) Feed(ctx context.Context, channelID string, request keyset.Request) (page keyset.Page[Article], err error) {
+func (d *Desk) Feed(ctx context.Context, channelID string, request PageRequest) (page Page[Article], err error) {
 	var params feedParams
-	if params.Position, err = keyset.Start[feedKey](request); err != nil {
+	if params.Position, err = StartPage[feedKey](request); err != nil {
 		return page, err
 	}
 	if params.ChannelID, err = optionalID("channelId", channelID); err != nil {
 		return page, err
 	}
-	rows, err := database.Select[feedRow](ctx, d.db, limits, feedScript, params)
+	rows, err := pg.Select[feedRow](ctx, d.db, limits, feedScript, params)
 	if err != nil {
 		return page, fmt.Errorf("read the feed: %w", err)
 	}
-	return shortpage.Cut(rows, params.Position, func(r feedRow) Article { return r.Article }, func(a Article) feedKey {
+	return cutFitting(rows, params.Position, func(r feedRow) Article { return r.Article }, func(a Article) feedKey {
 		if a.PublishTime == nil {
 			return feedKey{ID: a.ID}
 		}
@@ -84,7 +82,7 @@ func (d *Desk) Feed(ctx context.Context, channelID string, request keyset.Reques
 
 // Article returns an article with its content, if readers may see it.
 func (d *Desk) Article(ctx context.Context, id ID) (Article, error) {
-	rows, err := database.Select[Article](ctx, d.db, limits, articleScript, id)
+	rows, err := pg.Select[Article](ctx, d.db, limits, articleScript, id)
 	if err != nil {
 		return Article{}, fmt.Errorf("read the article: %w", err)
 	}

@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/publish"
 )
 
-func TestMain(m *testing.M) { dbtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 // newsroom has one author, for user 1, and one channel, 1.
 type newsroom struct {
@@ -23,17 +23,17 @@ type newsroom struct {
 
 func newNewsroom(t *testing.T) *newsroom {
 	t.Parallel()
-	db, _ := dbtest.New(t)
-	dbtest.Exec(t, db, `INSERT INTO ap_author (name, wm_user_id) VALUES ('City desk', 1); INSERT INTO ap_channel (id, name) VALUES (1, '城市')`)
+	db, _ := pgtest.New(t)
+	pgtest.Exec(t, db, `INSERT INTO ap_author (name, wm_user_id) VALUES ('City desk', 1); INSERT INTO ap_channel (id, name) VALUES (1, '城市')`)
 	return &newsroom{NewDesk(db), t}
 }
 
 // newAdoptedNewsroom has int ids, varchar limits, and times with no zone, which are in Shanghai.
 func newAdoptedNewsroom(t *testing.T) *newsroom {
 	t.Parallel()
-	db := dbtest.Open(t, dbtest.EmptyURL(t))
-	dbtest.Exec(t, db, string(must(os.ReadFile("../database/testdata/leadnews.sql"))(t)))
-	if err := dbtest.Migrate(t.Context(), db, "Asia/Shanghai"); err != nil {
+	db := pgtest.Open(t, pgtest.EmptyURL(t))
+	pgtest.Exec(t, db, string(must(os.ReadFile("../pg/testdata/leadnews.sql"))(t)))
+	if err := pgtest.Migrate(t.Context(), db, "Asia/Shanghai"); err != nil {
 		t.Fatal(err)
 	}
 	return &newsroom{NewDesk(db), t}
@@ -66,7 +66,7 @@ func story() Fields {
 func (r *newsroom) add(status Status) ID {
 	r.t.Helper()
 	id := must(r.Create(r.t.Context(), "desk", "", story()))(r.t).ID
-	dbtest.Exec(r.t, r.db, `UPDATE wm_news SET status = $2 WHERE id = $1`, id, status)
+	pgtest.Exec(r.t, r.db, `UPDATE wm_news SET status = $2 WHERE id = $1`, id, status)
 	return id
 }
 
@@ -80,7 +80,7 @@ func (r *newsroom) addPublished() News {
 
 // publish has the real publisher do all that is due.
 func (r *newsroom) publish() {
-	config := publish.Config{Poller: "poller-0", PollInterval: time.Hour, BatchSize: 5, Workers: 1, Retry: jobs.Policy{MaxAttempts: 1, Backoff: time.Hour}}
+	config := publish.Config{Poller: "poller-0", PollInterval: time.Hour, BatchSize: 5, Workers: 1, Retry: engine.RetryPolicy{MaxAttempts: 1, Backoff: time.Hour}}
 	task := publish.New(r.db, config).Sweep()
 	for {
 		result, err := task.Pass(r.t.Context())

@@ -5,12 +5,11 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 // wantPages reads a list to its end at several page sizes, and compares it with a plain query.
-func wantPages[T any](r *newsroom, read func(keyset.Request) (keyset.Page[T], error), id func(T) ID, query string) {
+func wantPages[T any](r *newsroom, read func(PageRequest) (Page[T], error), id func(T) ID, query string) {
 	r.t.Helper()
 	var want []ID
 	if err := r.db.Select(&want, query); err != nil || len(want) == 0 {
@@ -18,7 +17,7 @@ func wantPages[T any](r *newsroom, read func(keyset.Request) (keyset.Page[T], er
 	}
 	for _, limit := range []int{3, 20, len(want)} {
 		var got []ID
-		for request := (keyset.Request{Limit: limit}); len(got) <= len(want); {
+		for request := (PageRequest{Limit: limit}); len(got) <= len(want); {
 			page := must(read(request))(r.t)
 			for _, item := range page.Items {
 				got = append(got, id(item))
@@ -36,7 +35,7 @@ func wantPages[T any](r *newsroom, read func(keyset.Request) (keyset.Page[T], er
 func TestTheFeedHasAllThatReadersMaySeeAndNothingElse(t *testing.T) {
 	inBothShapes(t, func(t *testing.T, r *newsroom) {
 		// Times tie, lie ahead or are missing; channels are uneven, unknown or missing.
-		dbtest.Exec(t, r.db, `
+		pgtest.Exec(t, r.db, `
 			INSERT INTO ap_article (id, channel_id, publish_time)
 			SELECT i, CASE WHEN i % 2 = 0 THEN 1 ELSE nullif(i % 9, 0) END,
 			       CASE WHEN i % 31 <> 0 THEN presstime.stored(now() + (3.5 - i * 7 % 40) * interval '1 hour', (NULL::ap_article).publish_time) END
@@ -46,14 +45,14 @@ func TestTheFeedHasAllThatReadersMaySeeAndNothingElse(t *testing.T) {
 		const visible = `SELECT a.id FROM ap_article a JOIN ap_article_config c ON c.article_id = a.id
 			WHERE is_down = 0 AND is_delete = 0 AND (presstime.instant(publish_time) > now()) IS NOT TRUE `
 		for channel, condition := range map[string]string{"": "", "1": "AND channel_id = 1", "5": "AND channel_id = 5"} {
-			wantPages(r, func(request keyset.Request) (keyset.Page[Article], error) {
+			wantPages(r, func(request PageRequest) (Page[Article], error) {
 				return r.Feed(t.Context(), channel, request)
 			},
 				func(a Article) ID { return a.ID }, visible+condition+` ORDER BY publish_time DESC NULLS LAST, a.id DESC`)
 		}
 		for id := ID(100); id <= 140; id++ {
 			_, err := r.Article(t.Context(), id)
-			if shown := dbtest.Get[bool](t, r.db, `SELECT $1 IN (`+visible+`)`, id); shown && err != nil || !shown && !errors.Is(err, ErrNotFound) {
+			if shown := pgtest.Get[bool](t, r.db, `SELECT $1 IN (`+visible+`)`, id); shown && err != nil || !shown && !errors.Is(err, ErrNotFound) {
 				t.Errorf("article %d, shown %v: %v", id, shown, err)
 			}
 		}
@@ -63,7 +62,7 @@ func TestTheFeedHasAllThatReadersMaySeeAndNothingElse(t *testing.T) {
 func TestReadersGetNoAddressThatCouldCarryScript(t *testing.T) {
 	r := newNewsroom(t)
 	id := *r.addPublished().ArticleID
-	dbtest.Exec(t, r.db, `UPDATE ap_article SET static_url = ' javascript:alert(1)', images = 'a.jpg,vbscript:x,';
+	pgtest.Exec(t, r.db, `UPDATE ap_article SET static_url = ' javascript:alert(1)', images = 'a.jpg,vbscript:x,';
 		UPDATE ap_article_content SET content = '[{"type":"image","value":"java\nscript:x"},{"type":"image","value":"b.jpg"}]'`)
 	a := must(r.Article(t.Context(), id))(t)
 	if a.URL != "" || !slices.Equal(a.Images, Images{"a.jpg"}) || !slices.Equal(a.Content, Blocks{{"image", "b.jpg"}}) {
@@ -73,7 +72,7 @@ func TestReadersGetNoAddressThatCouldCarryScript(t *testing.T) {
 
 func TestTheListOfNewsObeysItsFilters(t *testing.T) {
 	inBothShapes(t, func(t *testing.T, r *newsroom) {
-		dbtest.Exec(t, r.db, `
+		pgtest.Exec(t, r.db, `
 			INSERT INTO wm_news (id, user_id, channel_id, status, title, publish_time)
 			SELECT i, i % 3, i % 4, ('{0,1,2,3,4,8,9,NULL,9}'::int[])[i % 9 + 1], CASE WHEN i % 5 = 0 THEN 'It''s 100% 真' ELSE 'Its 1000 真' END,
 			       timestamp '2030-01-01' + (i - 100) * interval '1 hour'
@@ -87,11 +86,11 @@ func TestTheListOfNewsObeysItsFilters(t *testing.T) {
 			"id >= 100 AND id % 5 = 0":          {Title: "it's 100% 真"},
 			"publish_time::date = '2030-01-02'": {From: "2030-01-02", Until: "2030-01-03 00:00"},
 		} {
-			wantPages(r, func(request keyset.Request) (keyset.Page[News], error) { return r.List(t.Context(), filter, request) },
+			wantPages(r, func(request PageRequest) (Page[News], error) { return r.List(t.Context(), filter, request) },
 				func(n News) ID { return n.ID }, `SELECT id FROM wm_news WHERE `+condition+` ORDER BY id DESC`)
 		}
-		dbtest.Exec(t, r.db, `INSERT INTO ap_channel (id) SELECT generate_series(10, 17)`)
-		wantPages(r, func(request keyset.Request) (keyset.Page[Channel], error) { return r.Channels(t.Context(), request) },
+		pgtest.Exec(t, r.db, `INSERT INTO ap_channel (id) SELECT generate_series(10, 17)`)
+		wantPages(r, func(request PageRequest) (Page[Channel], error) { return r.Channels(t.Context(), request) },
 			func(c Channel) ID { return c.ID }, `SELECT id FROM ap_channel ORDER BY id`)
 	})
 }

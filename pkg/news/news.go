@@ -16,20 +16,18 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/presstime/presstime/internal/hint"
-	"github.com/presstime/presstime/internal/shortpage"
-	"github.com/presstime/presstime/internal/transaction"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // Desk reads and changes the news of one installation.
 type Desk struct {
-	db      *database.DB
+	db      *pg.DB
 	ifMatch string
 }
 
 // NewDesk returns a desk on a database that has been verified.
-func NewDesk(db *database.DB) *Desk { return &Desk{db: db} }
+func NewDesk(db *pg.DB) *Desk { return &Desk{db: db} }
 
 // IfMatch returns a desk that changes a news only if it has one of the ETags in an If-Match header, and
 // otherwise returns ErrChanged. A blank header or * matches any.
@@ -71,12 +69,12 @@ func optionalID(field, text string) (id *ID, err error) {
 	return id, err
 }
 
-var limits = database.Limits{Lock: 8 * time.Second, Statement: 15 * time.Second}
+var limits = pg.Limits{Lock: 8 * time.Second, Statement: 15 * time.Second}
 
 func (d *Desk) transact(ctx context.Context, change func(*sqlx.Tx) error) error {
-	err := transaction.Edit(ctx, d.db.DB, d.db.Prelude(limits), change)
+	err := pg.InEdit(ctx, d.db.DB, d.db.Prelude(limits), change)
 	if err == nil {
-		hint.Articles.Send(ctx, d.db)
+		engine.ArticlesHint.Send(ctx, d.db)
 	}
 	return explain(err)
 }
@@ -85,7 +83,7 @@ func (d *Desk) transact(ctx context.Context, change func(*sqlx.Tx) error) error 
 var sqlFiles embed.FS
 
 // script loads a query, with the fragments that the queries share.
-func script[P any](name string, more ...string) database.Script[P] {
+func script[P any](name string, more ...string) pg.Script[P] {
 	var text []byte
 	for _, file := range []string{"fragments.sql", name} {
 		part, err := sqlFiles.ReadFile(file)
@@ -94,13 +92,13 @@ func script[P any](name string, more ...string) database.Script[P] {
 		}
 		text = append(text, part...)
 	}
-	return database.NewScript[P](string(text) + strings.Join(more, ""))
+	return pg.NewScript[P](string(text) + strings.Join(more, ""))
 }
 
 // pageBytes is room for the longest page of ordinary titles, labels and covers, several times over.
 const pageBytes = 512 << 10
 
 // pageScript loads a query that ends by defining "page", and selects as much of that as fits.
-func pageScript[P any](name, order string) database.Script[P] {
-	return script[P](name, shortpage.Query(`{{template "page"}}`, order, "octet_length(concat(title, labels, images))", pageBytes))
+func pageScript[P any](name, order string) pg.Script[P] {
+	return script[P](name, fittingQuery(`{{template "page"}}`, order, "octet_length(concat(title, labels, images))", pageBytes))
 }

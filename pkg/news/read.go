@@ -13,9 +13,7 @@ import (
 	"github.com/lib/pq"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/presstime/presstime/internal/shortpage"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // News is an article as its editors see it.
@@ -70,7 +68,7 @@ type Membership struct {
 // row is News as it is read.
 type row struct {
 	News
-	shortpage.Fit // in a list
+	Fit // in a list
 
 	NeedsBoth bool `db:"needs_both"` // its publish fails without an author or a channel
 
@@ -121,7 +119,7 @@ var getScript = script[ID]("get.sql")
 
 // Get returns one news, with its content.
 func (d *Desk) Get(ctx context.Context, id ID) (News, error) {
-	return only(database.Select[row](ctx, d.db, limits, getScript, id))
+	return only(pg.Select[row](ctx, d.db, limits, getScript, id))
 }
 
 // read is Get inside a transaction.
@@ -169,8 +167,8 @@ type listParams struct {
 var listScript = pageScript[listParams]("list.sql", "id DESC")
 
 // List returns a page of news, highest id first, without their content.
-func (d *Desk) List(ctx context.Context, filter Filter, request keyset.Request) (page keyset.Page[News], err error) {
-	from, err := keyset.Start[ID](request)
+func (d *Desk) List(ctx context.Context, filter Filter, request PageRequest) (page Page[News], err error) {
+	from, err := StartPage[ID](request)
 	if err != nil {
 		return page, err
 	}
@@ -194,11 +192,11 @@ func (d *Desk) List(ctx context.Context, filter Filter, request keyset.Request) 
 	if params.Until, err = d.bound("until", filter.Until); err != nil {
 		return page, err
 	}
-	rows, err := database.Select[row](ctx, d.db, limits, listScript, params)
+	rows, err := pg.Select[row](ctx, d.db, limits, listScript, params)
 	if err != nil {
 		return page, fmt.Errorf("list the news: %w", err)
 	}
-	return shortpage.Cut(rows, from, row.complete, func(n News) ID { return n.ID })
+	return cutFitting(rows, from, row.complete, func(n News) ID { return n.ID })
 }
 
 // searchWords also splits at commas, quotes and dashes, of which writers and keyboards use different forms.

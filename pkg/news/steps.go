@@ -5,8 +5,6 @@ import (
 	"context"
 
 	"github.com/jmoiron/sqlx"
-
-	"github.com/presstime/presstime/internal/etag"
 )
 
 // outcome is what a change has to say on the timeline.
@@ -28,7 +26,7 @@ func (d *Desk) change(ctx context.Context, actor string, id ID, step Step, apply
 		if n, err = read(ctx, tx, id); err != nil {
 			return err
 		}
-		if !etag.Matches(d.ifMatch, n.ETag) {
+		if !etagMatches(d.ifMatch, n.ETag) {
 			return ErrChanged
 		}
 		if err = n.refuse(step); err != nil {

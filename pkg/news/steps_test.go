@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func (r *newsroom) take(step Step, id ID) (News, error) {
@@ -44,7 +44,7 @@ func TestEachStepIsAllowedFromExactlyItsStatuses(t *testing.T) {
 			if allowed && err != nil || !allowed && (!isConflict(err) || !strings.Contains(err.Error(), fmt.Sprintf("status %d (%s)", from, from.Name()))) {
 				t.Errorf("%s from %d: %v", step, from, err)
 			}
-			dbtest.Want(t, r.db, to, `SELECT status FROM wm_news WHERE id = $1`, id)
+			pgtest.Want(t, r.db, to, `SELECT status FROM wm_news WHERE id = $1`, id)
 		}
 		if _, err := r.take(step, 404); !errors.Is(err, ErrNotFound) {
 			t.Errorf("%s of nothing: %v", step, err)
@@ -56,7 +56,7 @@ func TestATakedownWinsAtEveryStatus(t *testing.T) {
 	inBothShapes(t, func(t *testing.T, r *newsroom) {
 		for status := range statusNames {
 			n := r.addPublished()
-			dbtest.Exec(t, r.db, `UPDATE wm_news SET status = $2 WHERE id = $1`, n.ID, status)
+			pgtest.Exec(t, r.db, `UPDATE wm_news SET status = $2 WHERE id = $1`, n.ID, status)
 			must(r.take(Down, n.ID))(t)
 			r.publish()
 			if _, err := r.Article(t.Context(), *n.ArticleID); !errors.Is(err, ErrNotFound) {
@@ -70,12 +70,12 @@ func TestATakedownWinsOverAnImportedRowThatClaimsToBeDown(t *testing.T) {
 	r := newNewsroom(t)
 	n := r.addPublished()
 	must(r.take(Down, n.ID))(t)
-	dbtest.Exec(t, r.db, `UPDATE ap_article_config SET is_down = 0`)
+	pgtest.Exec(t, r.db, `UPDATE ap_article_config SET is_down = 0`)
 	if must(r.take(Down, n.ID))(t).Live {
 		t.Error("it is still live")
 	}
 	must(r.take(Down, n.ID))(t)
-	dbtest.Want(t, r.db, 2, `SELECT count(*) FROM presstime.audit WHERE action = 'down'`)
+	pgtest.Want(t, r.db, 2, `SELECT count(*) FROM presstime.audit WHERE action = 'down'`)
 	if !must(r.take(Up, n.ID))(t).Live {
 		t.Error("it did not come up")
 	}
@@ -91,8 +91,8 @@ func TestAStepThatWaitsForThePublisherIsJudgedByTheNewStatus(t *testing.T) {
 		_, err := r.take(Reject, id)
 		rejected <- err
 	}()
-	dbtest.Eventually(t, "the step to wait", func() bool {
-		return dbtest.Get[bool](t, r.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)
+	pgtest.Eventually(t, "the step to wait", func() bool {
+		return pgtest.Get[bool](t, r.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`)
 	})
 	if err := claim.Commit(); err != nil {
 		t.Fatal(err)
@@ -127,7 +127,7 @@ func TestStepsThatRaceThePublisherWinOrLoseWhole(t *testing.T) {
 		} else if outcomes[i] != nil {
 			t.Fatal(outcomes[i])
 		}
-		dbtest.Want(t, r.db, want, `
+		pgtest.Want(t, r.db, want, `
 			SELECT concat_ws(' ', status, article_id IS NOT NULL, reason IS NOT NULL, publish_time IS NOT NULL,
 			                 (SELECT count(*) FROM presstime.audit WHERE news_id = $1)) FROM wm_news WHERE id = $1`, id)
 	}
@@ -154,16 +154,16 @@ func TestTheTimelineSaysWhoDidWhat(t *testing.T) {
 
 func TestADownOrUpThatATriggerUndoesIsRefused(t *testing.T) {
 	r := newNewsroom(t)
-	dbtest.Exec(t, r.db, `CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'`)
+	pgtest.Exec(t, r.db, `CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'`)
 	for _, table := range []string{"wm_news", "ap_article_config"} {
 		up, down := r.addPublished(), r.addPublished()
 		must(r.take(Down, down.ID))(t)
-		dbtest.Exec(t, r.db, `CREATE TRIGGER veto BEFORE UPDATE ON `+table+` FOR EACH ROW EXECUTE FUNCTION veto()`)
+		pgtest.Exec(t, r.db, `CREATE TRIGGER veto BEFORE UPDATE ON `+table+` FOR EACH ROW EXECUTE FUNCTION veto()`)
 		for step, id := range map[Step]ID{Down: up.ID, Up: down.ID} {
 			if _, err := r.take(step, id); !isConflict(err) || !strings.Contains(err.Error(), "trigger") {
 				t.Errorf("%s with a veto on %s: %v", step, table, err)
 			}
 		}
-		dbtest.Exec(t, r.db, `DROP TRIGGER veto ON `+table)
+		pgtest.Exec(t, r.db, `DROP TRIGGER veto ON `+table)
 	}
 }

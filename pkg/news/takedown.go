@@ -7,7 +7,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/presstime/presstime/internal/dberror"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // Down withdraws the article from readers, whatever the status of its news. The reason, if any, is for the timeline.
@@ -120,7 +120,7 @@ func confirm(ctx context.Context, tx *sqlx.Tx, question string, args ...any) err
 }
 
 func undoneIfVetoed(err error) error {
-	if dberror.Code(err) == "27000" { // presstime.assert
+	if pg.Code(err) == "27000" { // presstime.assert
 		return errUndone
 	}
 	return err

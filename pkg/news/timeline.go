@@ -7,7 +7,7 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // Entry is something that was done to an article.
@@ -22,7 +22,7 @@ var timelineScript = script[ID]("timeline.sql")
 
 // Timeline returns who did what to the news, oldest first.
 func (d *Desk) Timeline(ctx context.Context, id ID) ([]Entry, error) {
-	entries, err := database.Select[Entry](ctx, d.db, limits, timelineScript, id)
+	entries, err := pg.Select[Entry](ctx, d.db, limits, timelineScript, id)
 	if err != nil {
 		return nil, fmt.Errorf("read the timeline: %w", err)
 	}

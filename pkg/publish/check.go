@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
-var emptyBatchScript = database.NewScript[struct{}](`SELECT claimed FROM presstime.publish('check', 0); ROLLBACK`)
+var emptyBatchScript = pg.NewScript[struct{}](`SELECT claimed FROM presstime.publish('check', 0); ROLLBACK`)
 
 // writes stand for those of presstime.publish, as no plan shows what a function does.
 var writes = []string{
@@ -22,8 +22,8 @@ var writes = []string{
 // Check makes an empty batch and undoes it, which tests each right, column and key that one needs.
 // It then looks for what only a row would meet: a default's sequence, a policy, a trigger's own writes.
 func (s *sweep) Check(ctx context.Context) ([]string, error) {
-	if _, err := database.Select[int](ctx, s.db, database.Limits{}, emptyBatchScript, struct{}{}); err != nil {
+	if _, err := pg.Select[int](ctx, s.db, pg.Limits{}, emptyBatchScript, struct{}{}); err != nil {
 		return nil, fmt.Errorf("try an empty batch: %w", err)
 	}
-	return precondition.Plan(ctx, s.db, nil, writes...)
+	return schema.PlanStatements(ctx, s.db, nil, writes...)
 }

@@ -5,9 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func TestARowWithNoAuthorOrChannelBacksOffAndIsParked(t *testing.T) {
@@ -35,7 +36,7 @@ func TestARowWithNoAuthorOrChannelBacksOffAndIsParked(t *testing.T) {
 	// An edit releases one, and retry the other.
 	f.exec(`UPDATE wm_news SET channel_id = 3 WHERE id = 2; INSERT INTO ap_author (wm_user_id) VALUES (8)`)
 	f.sweep(1, 0)
-	if released, err := jobs.Retry(t.Context(), f.db, kind); released != 1 || err != nil {
+	if released, err := ops.Retry(t.Context(), f.db, kind); released != 1 || err != nil {
 		t.Fatalf("retry released %d (%v), want 1", released, err)
 	}
 	f.sweep(1, 0)
@@ -128,18 +129,18 @@ func TestARevokedGrantParksNothing(t *testing.T) {
 	f := newFixture(t)
 	f.cfg.Retry.MaxAttempts = 1
 	f.approve(1, 3)
-	role := dbtest.UniqueName()
+	role := pgtest.UniqueName()
 	f.exec(`CREATE ROLE ` + role + ` IN ROLE pg_read_all_data;
 	        GRANT EXECUTE ON FUNCTION presstime.new_ids TO ` + role + `;
 	        GRANT ALL ON ALL TABLES IN SCHEMA public, presstime TO ` + role + `;
 	        REVOKE INSERT ON ap_article_content FROM ` + role)
 	owner := f.db
-	f.db = dbtest.Open(t, dbtest.Server(t).URL(dbtest.Get[string](t, owner, `SELECT current_database()`))+"&role="+role)
-	if _, err := f.try(); dberror.Code(err) != "42501" {
+	f.db = pgtest.Open(t, pgtest.Server(t).URL(pgtest.Get[string](t, owner, `SELECT current_database()`))+"&role="+role)
+	if _, err := f.try(); pg.Code(err) != "42501" {
 		t.Fatalf("got %v, want a refusal", err)
 	}
 	f.want("", troubles)
-	dbtest.Exec(t, owner, `GRANT INSERT ON ap_article_content TO `+role)
+	pgtest.Exec(t, owner, `GRANT INSERT ON ap_article_content TO `+role)
 	f.sweep(3, 0)
 }
 
@@ -153,7 +154,7 @@ func TestFaultsOfAWholeTableAreBlamedOnNoRow(t *testing.T) {
 	f.commit(tx)
 
 	f.exec(`SELECT setval('ap_article_id_seq', 9223372036854775807)`)
-	if _, err := f.try(); dberror.Code(err) != "2200H" {
+	if _, err := f.try(); pg.Code(err) != "2200H" {
 		t.Errorf("got %v, want an exhausted sequence", err)
 	}
 	f.want("", troubles)
@@ -194,7 +195,7 @@ func TestASlowRowIsFoundWhileScheduledArticlesGoOut(t *testing.T) {
 
 func TestScansLeaveFailedRowsToARoundThatTriesEachOnce(t *testing.T) {
 	f := newFixture(t)
-	f.cfg.Retry = jobs.Policy{MaxAttempts: 100, Backoff: time.Microsecond}
+	f.cfg.Retry = engine.RetryPolicy{MaxAttempts: 100, Backoff: time.Microsecond}
 	f.cfg.Workers = 1 // only the back-off keeps a batch that began before a failure was recorded from trying the row too
 	f.approve(1, 35)
 	f.exec(`UPDATE wm_news SET user_id = 8`)

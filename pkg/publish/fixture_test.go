@@ -7,27 +7,26 @@ import (
 
 	"github.com/jmoiron/sqlx"
 
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
-func TestMain(m *testing.M) { dbtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 // fixture is a database with one author (user 7) and one channel (3).
 type fixture struct {
 	t   *testing.T
-	db  *database.DB
+	db  *pg.DB
 	cfg Config
 }
 
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	db, _ := dbtest.New(t)
+	db, _ := pgtest.New(t)
 	f := &fixture{t: t, db: db, cfg: Config{
 		Poller: "test", PollInterval: time.Hour, BatchSize: 10, Workers: 2,
-		Retry: jobs.Policy{MaxAttempts: 3, Backoff: time.Hour},
+		Retry: engine.RetryPolicy{MaxAttempts: 3, Backoff: time.Hour},
 	}}
 	f.exec(`INSERT INTO ap_author (id, name, wm_user_id) VALUES (21, 'Night desk', 7), (20, 'City desk', 7);
 	        INSERT INTO ap_channel (id, name) VALUES (3, '城市')`)
@@ -36,12 +35,12 @@ func newFixture(t *testing.T) *fixture {
 
 func (f *fixture) exec(sql string, args ...any) {
 	f.t.Helper()
-	dbtest.Exec(f.t, f.db, sql, args...)
+	pgtest.Exec(f.t, f.db, sql, args...)
 }
 
 func (f *fixture) want(want, sql string) {
 	f.t.Helper()
-	dbtest.Want(f.t, f.db, want, sql)
+	pgtest.Want(f.t, f.db, want, sql)
 }
 
 // approve adds the news first to last, due a minute ago.
@@ -53,10 +52,10 @@ func (f *fixture) approve(first, last int) {
 }
 
 // try retries and sweeps until nothing more is due.
-func (f *fixture) try() (poll.Result, error) {
+func (f *fixture) try() (engine.Result, error) {
 	publisher := New(f.db, f.cfg)
-	var total poll.Result
-	for _, task := range []poll.Task{publisher.Retries(), publisher.Sweep()} {
+	var total engine.Result
+	for _, task := range []engine.Task{publisher.Retries(), publisher.Sweep()} {
 		for passes, rested := 0, false; !rested; passes++ {
 			result, err := task.Pass(f.t.Context())
 			total.Add(result)

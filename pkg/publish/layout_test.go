@@ -6,8 +6,8 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/presstime/presstime/internal/schema"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 func (f *fixture) useLayout(layout string) {
@@ -54,12 +54,12 @@ func TestInTheLayoutWMARepublishChangesNoSwitch(t *testing.T) {
 
 func TestAPolicyThatRefusesOneArticleHoldsBackNoOther(t *testing.T) {
 	f := newFixture(t)
-	role := dbtest.UniqueName()
+	role := pgtest.UniqueName()
 	f.approve(1, 10)
 	f.exec(fmt.Sprintf(`CREATE ROLE %s; GRANT USAGE ON SCHEMA presstime TO %[1]s; GRANT ALL ON ALL TABLES IN SCHEMA public, presstime TO %[1]s;
 		GRANT EXECUTE ON FUNCTION presstime.new_ids TO %[1]s;
 		ALTER TABLE ap_article ENABLE ROW LEVEL SECURITY; CREATE POLICY polite ON ap_article USING (true) WITH CHECK (title <> 'News 4')`, role))
-	f.db = dbtest.Open(t, dbtest.Server(t).URL(dbtest.Get[string](t, f.db, "SELECT current_database()"))+"&role="+role)
+	f.db = pgtest.Open(t, pgtest.Server(t).URL(pgtest.Get[string](t, f.db, "SELECT current_database()"))+"&role="+role)
 	f.sweep(9, 1)
 	f.want(`4 retrying 1 new row violates row-level security policy for table "ap_article" (SQLSTATE 42501)`, troubles)
 }

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 //go:embed preview.sql
 var previewSQL string
 
-var previewScript = database.NewScript[Config](previewSQL)
+var previewScript = pg.NewScript[Config](previewSQL)
 
 type preview struct {
 	Ready      int        `db:"ready"`
@@ -26,7 +26,7 @@ type preview struct {
 
 // Preview says what would go out now and how old it is. It changes nothing.
 func (s *sweep) Preview(ctx context.Context) (string, error) {
-	rows, err := database.Select[preview](ctx, s.db, database.Limits{}, previewScript, s.cfg)
+	rows, err := pg.Select[preview](ctx, s.db, pg.Limits{}, previewScript, s.cfg)
 	if err != nil {
 		return "", fmt.Errorf("count due articles: %w", err)
 	}

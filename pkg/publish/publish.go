@@ -8,10 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const (
@@ -25,7 +23,7 @@ const (
 )
 
 // info allows a pass the time to find a slow row.
-var info = poll.Info{Kind: kind, Timeout: 2 * time.Minute}
+var info = engine.Info{Kind: kind, Timeout: 2 * time.Minute}
 
 // Config has the settings of publishing.
 type Config struct {
@@ -34,12 +32,12 @@ type Config struct {
 	BatchSize    int
 	Workers      int           // statements at once while there is a backlog
 	MaxAge       time.Duration // older articles are parked until retried; 0 is no limit
-	Retry        jobs.Policy
+	Retry        engine.RetryPolicy
 }
 
 // Publisher has the tasks that publish.
 type Publisher struct {
-	db  *database.DB
+	db  *pg.DB
 	cfg Config
 
 	// drained is the latest time, by the database's clock, at which the sweep saw nothing due.
@@ -50,7 +48,7 @@ type Publisher struct {
 }
 
 // New returns a publisher.
-func New(db *database.DB, cfg Config) *Publisher {
+func New(db *pg.DB, cfg Config) *Publisher {
 	p := &Publisher{db: db, cfg: cfg}
 	p.retryDue.Store(true)
 	return p
@@ -58,18 +56,18 @@ func New(db *database.DB, cfg Config) *Publisher {
 
 // Sweep returns the task that scans the whole queue. It alone makes every first attempt, but
 // has to pass over parked rows, dead index entries and any backlog to reach what has just fallen due.
-func (p *Publisher) Sweep() poll.Task { return &sweep{Publisher: p, driver: p.newDriver()} }
+func (p *Publisher) Sweep() engine.Task { return &sweep{Publisher: p, driver: p.newDriver()} }
 
 // Punctual returns the task that wakes when an article falls due. It looks only at the last moments
 // of the queue, so nothing older can slow it.
-func (p *Publisher) Punctual() poll.Task { return &punctual{Publisher: p, driver: p.newDriver()} }
+func (p *Publisher) Punctual() engine.Task { return &punctual{Publisher: p, driver: p.newDriver()} }
 
 // Retries returns the task that makes the later attempts of rows that have failed, so that
 // however slow those are, they delay no other row.
-func (p *Publisher) Retries() poll.Task { return &retries{Publisher: p, driver: p.newDriver()} }
+func (p *Publisher) Retries() engine.Task { return &retries{Publisher: p, driver: p.newDriver()} }
 
-func (p *Publisher) newDriver() *batch.Driver {
-	return batch.NewDriver(p.queue(), p.cfg.BatchSize, batchTimeout)
+func (p *Publisher) newDriver() *engine.Driver {
+	return engine.NewDriver(p.queue(), p.cfg.BatchSize, batchTimeout)
 }
 
 // period is a little under the poll interval, which leaves time to publish within it what a poll finds.

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func TestFirstPublishWritesEveryAppSideRow(t *testing.T) {
@@ -150,7 +150,7 @@ func TestThePunctualTaskSleepsUntilTheNextArticle(t *testing.T) {
 	if result, err := task.Pass(t.Context()); err != nil || result.Done != 0 {
 		t.Fatalf("got %+v, %v", result, err)
 	}
-	dbtest.Eventually(t, "the article goes out", func() bool {
+	pgtest.Eventually(t, "the article goes out", func() bool {
 		f.exec(`UPDATE wm_news SET publish_time = now() WHERE id = 2`)
 		result, err := task.Pass(t.Context())
 		return err == nil && result.Done == 1
@@ -164,7 +164,7 @@ func TestNoEmptyBatchFiresTheApplicationsTriggersBeforeAnArticle(t *testing.T) {
 	        CREATE FUNCTION count_firing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM nextval(''fired''); RETURN NULL; END';
 	        CREATE TRIGGER counted AFTER INSERT ON ap_article EXECUTE FUNCTION count_firing()`)
 	task := New(f.db, f.cfg).Punctual()
-	pass := func() poll.Result {
+	pass := func() engine.Result {
 		result, err := task.Pass(t.Context())
 		if err != nil {
 			t.Fatal(err)
@@ -200,7 +200,7 @@ func TestALateApprovalIsNotReportedAsHoursLate(t *testing.T) {
 func TestAPauseHoldsUntilResume(t *testing.T) {
 	f := newFixture(t)
 	f.approve(1, 1)
-	if err := jobs.Pause(t.Context(), f.db, kind); err != nil {
+	if err := ops.Pause(t.Context(), f.db, kind); err != nil {
 		t.Fatal(err)
 	}
 	f.sweep(0, 0)

@@ -7,10 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/hint"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 //go:embed punctual.sql
@@ -22,32 +20,32 @@ const lead = 5 * time.Millisecond
 // punctual sleeps until the next article is due, and publishes it.
 type punctual struct {
 	*Publisher
-	driver *batch.Driver
+	driver *engine.Driver
 
 	warm      bool
-	from      batch.Cursor // where the due news starts
-	awaited   string       // the time in the queue of the article that is due before the next poll
-	dueAt     time.Time    // that time, by this process's clock
-	rehearses bool         // an empty batch before it would be quick, and run no trigger of the application's
+	from      engine.Cursor // where the due news starts
+	awaited   string        // the time in the queue of the article that is due before the next poll
+	dueAt     time.Time     // that time, by this process's clock
+	rehearses bool          // an empty batch before it would be quick, and run no trigger of the application's
 }
 
-func (*punctual) Info() poll.Info { return info }
+func (*punctual) Info() engine.Info { return info }
 
-func (p *punctual) Pass(ctx context.Context) (poll.Result, error) {
-	if _, hinted := hint.At(ctx); hinted {
+func (p *punctual) Pass(ctx context.Context) (engine.Result, error) {
+	if _, hinted := engine.HintAt(ctx); hinted {
 		p.awaited = "" // it was not woken for that article
 	} else if !p.warm {
 		p.warm = true
 		p.warmUp(ctx)
 	}
-	return batch.Steps{Probe: p.probe, Work: p.work, Idle: p.period}.Pass(ctx)
+	return engine.Steps{Probe: p.probe, Work: p.work, Idle: p.period}.Pass(ctx)
 }
 
-func (p *punctual) probe(ctx context.Context) (batch.Found, error) {
+func (p *punctual) probe(ctx context.Context) (engine.Found, error) {
 	if p.awaited != "" { // it has woken for that article, and loses no time by asking
-		p.from, p.awaited = batch.Cursor{Value: p.awaited}, ""
+		p.from, p.awaited = engine.Cursor{Value: p.awaited}, ""
 		p.getReady(ctx)
-		return batch.Found{Due: true, NextIn: new(0.0)}, nil
+		return engine.Found{Due: true, NextIn: new(0.0)}, nil
 	}
 	var found struct {
 		DueTime         string  `db:"due_time"`
@@ -56,25 +54,25 @@ func (p *punctual) probe(ctx context.Context) (batch.Found, error) {
 		RetryDue        bool    `db:"retry_due"`
 		MayHaveTriggers bool    `db:"may_have_triggers"`
 	}
-	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
+	ctx, cancel := pg.After(ctx, engine.ProbeTimeout)
 	defer cancel()
 	asked := time.Now()
 	if err := p.db.GetContext(ctx, &found, punctualSQL); err != nil {
-		return batch.Found{}, fmt.Errorf("look for due articles: %w", err)
+		return engine.Found{}, fmt.Errorf("look for due articles: %w", err)
 	}
 	if found.RetryDue {
 		p.retryDue.Store(true)
 	}
-	p.from = batch.Cursor{Value: found.DueTime}
+	p.from = engine.Cursor{Value: found.DueTime}
 	if found.DueTime == "" && found.NextIn < p.period().Seconds() {
 		p.awaited, p.dueAt = found.NextTime, time.Now().Add(time.Duration(found.NextIn*float64(time.Second)))
 		p.rehearses = !found.MayHaveTriggers && time.Since(asked) < lead
 		found.NextIn -= lead.Seconds()
 	}
-	return batch.Found{Due: found.DueTime != "", NextIn: &found.NextIn}, nil
+	return engine.Found{Due: found.DueTime != "", NextIn: &found.NextIn}, nil
 }
 
-func (p *punctual) work(ctx context.Context) (batch.Outcome, error) {
+func (p *punctual) work(ctx context.Context) (engine.Outcome, error) {
 	return p.driver.Drain(ctx, p.from, p.cfg.Workers, passLength)
 }
 
@@ -82,10 +80,10 @@ func (p *punctual) work(ctx context.Context) (batch.Outcome, error) {
 // and brings the server's code into its processor's caches, which takes a quarter off the real one.
 func (p *punctual) getReady(ctx context.Context) {
 	if p.rehearses && time.Until(p.dueAt) > lead/2 {
-		_, _ = p.queue().Try(ctx, batch.Selection{From: p.from, Timeout: batchTimeout}) // the real batch reports any fault
+		_, _ = p.queue().Try(ctx, engine.Selection{From: p.from, Timeout: batchTimeout}) // the real batch reports any fault
 	}
 	if time.Until(p.dueAt) <= lead { // or it was woken for something else, and will probe again
-		timeout.SleepExactly(p.dueAt)
+		pg.SleepExactly(p.dueAt)
 	}
 }
 
@@ -95,7 +93,7 @@ func (p *punctual) warmUp(ctx context.Context) {
 	const connections = 4
 	var wg sync.WaitGroup
 	for range connections {
-		wg.Go(func() { _, _ = p.queue().Try(ctx, batch.Selection{Timeout: batchTimeout}) }) // a real batch reports any fault
+		wg.Go(func() { _, _ = p.queue().Try(ctx, engine.Selection{Timeout: batchTimeout}) }) // a real batch reports any fault
 	}
 	wg.Wait()
 }

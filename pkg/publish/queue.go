@@ -12,12 +12,12 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/pkg/database"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
-	publishScript = database.NewScript[params](`
+	publishScript = pg.NewScript[params](`
 		SELECT * FROM presstime.publish(
 		  poller => {{quote .Poller}}, batch_size => {{.Limit}},
 		  from_time => {{quote .FromTime}}, from_id => {{quote .FromID}}, only_ids => nullif({{quoteAll .Keys}}::bigint[], '{}'),
@@ -27,13 +27,13 @@ var (
 
 	//go:embed list.sql
 	listSQL    string
-	listScript = database.NewScript[params](listSQL)
+	listScript = pg.NewScript[params](listSQL)
 )
 
 // params are the values of one batch. A cursor is a time in the queue, as text, and a news id.
 type params struct {
 	Config
-	batch.Selection
+	engine.Selection
 	Drained string
 }
 
@@ -41,21 +41,21 @@ func (p params) FromTime() string { return cmp.Or(p.From.Value, "-infinity") }
 func (p params) FromID() string   { return cmp.Or(p.From.Key, strconv.FormatInt(math.MinInt64, 10)) }
 
 // after is the cursor just past a news. At the greatest id it stays, which only has that row looked at again.
-func after(queueTime string, id int64) batch.Cursor {
-	return batch.Cursor{Value: queueTime, Key: strconv.FormatInt(max(id+1, id), 10)}
+func after(queueTime string, id int64) engine.Cursor {
+	return engine.Cursor{Value: queueTime, Key: strconv.FormatInt(max(id+1, id), 10)}
 }
 
 // queue is the due news, as the batch driver sees it.
 type queue struct {
 	*Publisher
-	batch.Failures
+	engine.Failures
 }
 
 func (p *Publisher) queue() queue {
-	return queue{p, batch.Failures{DB: p.db, Kind: kind, Policy: batch.Policy(p.cfg.Retry)}}
+	return queue{p, engine.Failures{DB: p.db, Kind: kind, Policy: engine.RetryPolicy(p.cfg.Retry)}}
 }
 
-func (q queue) params(s batch.Selection) params {
+func (q queue) params(s engine.Selection) params {
 	p := params{Config: q.cfg, Selection: s}
 	if drained := q.drained.Load(); drained != nil {
 		p.Drained = drained.UTC().Format(time.RFC3339Nano)
@@ -63,13 +63,13 @@ func (q queue) params(s batch.Selection) params {
 	return p
 }
 
-func (q queue) Try(ctx context.Context, s batch.Selection) (batch.Outcome, error) {
-	rows, err := database.Select[batchResult](ctx, q.db, s.Limits(), publishScript, q.params(s))
+func (q queue) Try(ctx context.Context, s engine.Selection) (engine.Outcome, error) {
+	rows, err := pg.Select[batchResult](ctx, q.db, s.Limits(), publishScript, q.params(s))
 	if err != nil {
-		return batch.Outcome{}, fmt.Errorf("publish a batch: %w", err)
+		return engine.Outcome{}, fmt.Errorf("publish a batch: %w", err)
 	}
 	r := rows[0]
-	return batch.Committed(r.Claimed, r.Failed, r.Lateness, after(r.LastTime, r.LastID)), nil
+	return engine.Committed(r.Claimed, r.Failed, r.Lateness, after(r.LastTime, r.LastID)), nil
 }
 
 // batchResult is the result of presstime.publish.
@@ -82,9 +82,9 @@ type batchResult struct {
 }
 
 // List puts last the news with no author or channel. They write no article, so together they hardly ever need halving.
-func (q queue) List(ctx context.Context, s batch.Selection) ([]batch.Row, batch.Cursor, error) {
-	listed, err := database.Select[struct {
-		batch.Row
+func (q queue) List(ctx context.Context, s engine.Selection) ([]engine.Row, engine.Cursor, error) {
+	listed, err := pg.Select[struct {
+		engine.Row
 		ID         int64  `db:"id"`
 		QueueTime  string `db:"queue_time"`
 		HasProblem bool   `db:"has_problem"`
@@ -92,7 +92,7 @@ func (q queue) List(ctx context.Context, s batch.Selection) ([]batch.Row, batch.
 	if err != nil || len(listed) == 0 {
 		return nil, s.From, err
 	}
-	var sound, others []batch.Row
+	var sound, others []engine.Row
 	for _, news := range listed {
 		if news.HasProblem {
 			others = append(others, news.Row)

@@ -3,15 +3,15 @@ package publish
 import (
 	"testing"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 // raceWith runs one batch, in the middle of which the SQL commits.
 func (f *fixture) raceWith(sql string) {
 	f.t.Helper()
-	dbtest.Race(f.t, f.db, sql, func() error {
-		_, err := New(f.db, f.cfg).queue().Try(f.t.Context(), batch.Selection{Limit: 10})
+	pgtest.Race(f.t, f.db, sql, func() error {
+		_, err := New(f.db, f.cfg).queue().Try(f.t.Context(), engine.Selection{Limit: 10})
 		return err
 	})
 }

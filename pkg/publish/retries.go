@@ -7,15 +7,14 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 //go:embed retries.sql
 var retriesSQL string
 
-var retriesScript = database.NewScript[retriesParams](retriesSQL)
+var retriesScript = pg.NewScript[retriesParams](retriesSQL)
 
 // round is one walk over the failed rows, which tries each at most once. Its times are text.
 type round struct {
@@ -33,26 +32,26 @@ type retriesParams struct {
 // retries is the task that tries failed rows again.
 type retries struct {
 	*Publisher
-	driver *batch.Driver
+	driver *engine.Driver
 	round  round // zero between rounds
 }
 
-func (*retries) Info() poll.Info { return info }
+func (*retries) Info() engine.Info { return info }
 
-func (r *retries) Pass(ctx context.Context) (poll.Result, error) {
+func (r *retries) Pass(ctx context.Context) (engine.Result, error) {
 	rest := r.cfg.PollInterval / 5 // looking at the flag is free
 	if r.round.Began == "" && !r.retryDue.Load() {
-		return poll.Result{Wait: rest, Skipped: true}, nil
+		return engine.Result{Wait: rest, Skipped: true}, nil
 	}
-	limits := batch.Selection{Timeout: batchTimeout}.Limits()
-	found, err := database.Select[round](ctx, r.db, limits, retriesScript, retriesParams{r.round, min(r.driver.Size(), maxRetries)})
+	limits := engine.Selection{Timeout: batchTimeout}.Limits()
+	found, err := pg.Select[round](ctx, r.db, limits, retriesScript, retriesParams{r.round, min(r.driver.Size(), maxRetries)})
 	if err != nil {
-		return poll.Result{}, fmt.Errorf("look for articles to retry: %w", err)
+		return engine.Result{}, fmt.Errorf("look for articles to retry: %w", err)
 	}
 	if len(found) == 0 {
 		r.round = round{}
 		r.retryDue.Store(false)
-		return poll.Result{Wait: rest}, nil
+		return engine.Result{Wait: rest}, nil
 	}
 	outcome, err := r.driver.Retry(ctx, found[0].Keys)
 	if err == nil {

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const (
@@ -23,20 +22,20 @@ var sweepSQL string
 // sweep reads the queue from its head, and so finds late approvals and backlogs.
 type sweep struct {
 	*Publisher
-	driver *batch.Driver
+	driver *engine.Driver
 
-	from            batch.Cursor // where the due news starts
-	started, probed time.Time    // the latest probe's start and end
+	from            engine.Cursor // where the due news starts
+	started, probed time.Time     // the latest probe's start and end
 	rest            time.Duration
 }
 
-func (*sweep) Info() poll.Info { return info }
+func (*sweep) Info() engine.Info { return info }
 
-func (s *sweep) Pass(ctx context.Context) (poll.Result, error) {
-	return batch.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
+func (s *sweep) Pass(ctx context.Context) (engine.Result, error) {
+	return engine.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
 }
 
-func (s *sweep) probe(ctx context.Context) (batch.Found, error) {
+func (s *sweep) probe(ctx context.Context) (engine.Found, error) {
 	var found struct {
 		DueTime  string     `db:"due_time"`
 		DueID    string     `db:"due_id"`
@@ -44,11 +43,11 @@ func (s *sweep) probe(ctx context.Context) (batch.Found, error) {
 		Now      time.Time  `db:"now"`
 		RetryDue bool       `db:"retry_due"`
 	}
-	ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
+	ctx, cancel := pg.After(ctx, engine.ProbeTimeout)
 	defer cancel()
 	start := time.Now()
 	if err := s.db.GetContext(ctx, &found, sweepSQL); err != nil {
-		return batch.Found{}, fmt.Errorf("look for due articles: %w", err)
+		return engine.Found{}, fmt.Errorf("look for due articles: %w", err)
 	}
 	s.noteProbe(start, time.Now())
 	if found.RetryDue {
@@ -57,8 +56,8 @@ func (s *sweep) probe(ctx context.Context) (batch.Found, error) {
 	if last := s.drained.Load(); found.Drained != nil && (last == nil || found.Drained.After(*last) || last.After(found.Now)) { // the clock may have gone back
 		s.drained.Store(found.Drained)
 	}
-	s.from = batch.Cursor{Value: found.DueTime, Key: found.DueID}
-	return batch.Found{Due: found.DueTime != ""}, nil
+	s.from = engine.Cursor{Value: found.DueTime, Key: found.DueID}
+	return engine.Found{Due: found.DueTime != ""}, nil
 }
 
 // noteProbe works out the rest. It takes two slow probes in a row to show a long queue; one alone may
@@ -69,7 +68,7 @@ func (s *sweep) noteProbe(start, end time.Time) {
 }
 
 // work goes on for longer after a slow probe, as the next pass has to make another.
-func (s *sweep) work(ctx context.Context) (batch.Outcome, error) {
+func (s *sweep) work(ctx context.Context) (engine.Outcome, error) {
 	return s.driver.Drain(ctx, s.from, s.cfg.Workers, max(passLength, min(s.rest, 5*passLength)))
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/presstime/presstime/internal/explain"
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/pkg/sqltext"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 const slotLayout = "Mon 2006-01-02 15:04:05 -07:00"
@@ -22,7 +22,7 @@ func (s *Schedule) registeredState(ctx context.Context) (state, error) {
 	if err := s.db.GetContext(ctx, &r.Now, `SELECT now()`); err != nil {
 		return r.state, fmt.Errorf("read the database's clock: %w", err)
 	}
-	r.NextSlot = s.own().next(r.Now)
+	r.NextSlot = s.own().Next(r.Now)
 	return r.state, nil
 }
 
@@ -31,10 +31,10 @@ func (s *Schedule) upcoming(at state) time.Time {
 	if at.NextSlot.After(at.Now) {
 		return at.NextSlot
 	}
-	return s.own().next(s.own().latest(at.NextSlot, at.Now))
+	return s.own().Next(s.own().Latest(at.NextSlot, at.Now))
 }
 
-func (s *Schedule) format(slot time.Time) string { return slot.In(s.own().zone).Format(slotLayout) }
+func (s *Schedule) format(slot time.Time) string { return slot.In(s.own().Zone).Format(slotLayout) }
 
 // Check has the database plan the schedule's SQL. Its notes have the next three slots.
 func (s *Schedule) Check(ctx context.Context) ([]string, error) {
@@ -42,12 +42,12 @@ func (s *Schedule) Check(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	notes := []string{fmt.Sprintf("The next slots of %q in %s:", s.own().spec, s.own().zone)}
-	for slot := s.upcoming(at); len(notes) <= 3 && !slot.IsZero(); slot = s.own().next(slot) {
+	notes := []string{fmt.Sprintf("The next slots of %q in %s:", s.own().Spec, s.own().Zone)}
+	for slot := s.upcoming(at); len(notes) <= 3 && !slot.IsZero(); slot = s.own().Next(slot) {
 		notes = append(notes, "  "+s.format(slot))
 	}
 	for _, warning := range s.Warnings(0) {
-		notes = append(notes, precondition.Warning+warning)
+		notes = append(notes, schema.Warning+warning)
 	}
 	more, err := s.checkSQL(ctx)
 	return append(notes, more...), err
@@ -55,7 +55,7 @@ func (s *Schedule) Check(ctx context.Context) ([]string, error) {
 
 // Warnings say what in the settings may not do what was meant. lifetime is how long the poller runs; 0 is for ever.
 func (s *Schedule) Warnings(lifetime time.Duration) []string {
-	warnings := s.configured.otherReadings(time.Now())
+	warnings := s.configured.OtherReadings(time.Now())
 	if lifetime > 0 && s.timeout > lifetime && s.timeout != defaultTimeout && len(s.statements) > 0 {
 		warnings = append(warnings, fmt.Sprintf("Its timeout is %s, but --for %s cuts short every run that takes longer than that.", s.timeout, lifetime))
 	}
@@ -64,7 +64,7 @@ func (s *Schedule) Warnings(lifetime time.Duration) []string {
 
 func (s *Schedule) checkSQL(ctx context.Context) (notes []string, err error) {
 	planned := s.statements
-	if i := slices.IndexFunc(planned, func(statement sqltext.Statement) bool { return !statement.Plannable() }); i >= 0 {
+	if i := slices.IndexFunc(planned, func(statement pg.Statement) bool { return !statement.Plannable() }); i >= 0 {
 		planned, notes = planned[:i], []string{"Its sql is planned only up to the first statement that is not a query or a change of rows."}
 	}
 	if s.standalone {
@@ -73,7 +73,7 @@ func (s *Schedule) checkSQL(ctx context.Context) (notes []string, err error) {
 	for i, statement := range s.statements {
 		var more []string
 		if i < len(planned) {
-			more, err = precondition.Plan(ctx, s.guests, s.own().zone, string(statement))
+			more, err = schema.PlanStatements(ctx, s.guests, s.own().Zone, string(statement))
 		} else {
 			more, err = s.checkTransaction(ctx, statement)
 		}
@@ -85,7 +85,7 @@ func (s *Schedule) checkSQL(ctx context.Context) (notes []string, err error) {
 }
 
 // checkSession plans on a connection like a run's, whose role may be another. It locks under a name that keeps no run waiting.
-func (s *Schedule) checkSession(ctx context.Context, planned []sqltext.Statement) error {
+func (s *Schedule) checkSession(ctx context.Context, planned []pg.Statement) error {
 	return s.withSession(ctx, func(own *session) error {
 		if _, err := s.lock(ctx, own, "check "+s.kind, "check"); err != nil {
 			return err
@@ -100,7 +100,7 @@ func (s *Schedule) checkSession(ctx context.Context, planned []sqltext.Statement
 }
 
 // List returns the slots that would run within a span from now.
-func (s *Schedule) List(ctx context.Context, within time.Duration) ([]explain.Upcoming, error) {
+func (s *Schedule) List(ctx context.Context, within time.Duration) ([]engine.Upcoming, error) {
 	at, err := s.registeredState(ctx)
 	if err != nil {
 		return nil, err
@@ -109,9 +109,9 @@ func (s *Schedule) List(ctx context.Context, within time.Duration) ([]explain.Up
 	if !first.After(at.Now) {
 		first = s.firstToRun(at)
 	}
-	var list []explain.Upcoming
-	for _, slot := range s.own().slots(first, first, at.Now.Add(within), explain.MostListed+1) {
-		list = append(list, explain.Upcoming{Key: slotKey(slot), DueAt: slot})
+	var list []engine.Upcoming
+	for _, slot := range s.own().Slots(first, first, at.Now.Add(within), engine.MostListed+1) {
+		list = append(list, engine.Upcoming{Key: slotKey(slot), DueAt: slot})
 	}
 	return list, nil
 }

@@ -7,10 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // pollInterval is how long a trigger, a retry or a resume can go unseen.
@@ -22,10 +20,10 @@ var stateSQL string
 // Group is the schedules of one poller. They share each reading of the database, so that any number
 // of idle schedules cost one statement a second.
 type Group struct {
-	db     *database.DB
-	guests *database.DB // for runs that have SQL
+	db     *pg.DB
+	guests *pg.DB // for runs that have SQL
 	poller string
-	retry  jobs.Policy
+	retry  engine.RetryPolicy
 
 	directURL string // for runs outside a transaction; blank is that of guests
 
@@ -35,12 +33,12 @@ type Group struct {
 }
 
 // NewGroup returns a group with no schedule yet.
-func NewGroup(db *database.DB, poller string, retry jobs.Policy) *Group {
+func NewGroup(db *pg.DB, poller string, retry engine.RetryPolicy) *Group {
 	return &Group{db: db, guests: db, poller: poller, retry: retry}
 }
 
 // RunOn gives the schedules' own SQL a pool apart from Presstime's statements. Call it before the first pass.
-func (g *Group) RunOn(pool *database.DB) { g.guests = pool }
+func (g *Group) RunOn(pool *pg.DB) { g.guests = pool }
 
 // RunDirectlyOn gives runs outside a transaction a URL that leads past any pooler. Call it before the first pass.
 func (g *Group) RunDirectlyOn(url string) { g.directURL = url }
@@ -86,7 +84,7 @@ func (g *Group) read(ctx context.Context, kind string, staleAt time.Time) (readi
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if now := time.Now(); now.Sub(g.asked) >= pollInterval || (g.asked.Before(staleAt) && !now.Before(staleAt)) {
-		ctx, cancel := timeout.After(ctx, batch.ProbeTimeout)
+		ctx, cancel := pg.After(ctx, engine.ProbeTimeout)
 		defer cancel()
 		var states []state
 		if err := g.db.SelectContext(ctx, &states, stateSQL); err != nil {

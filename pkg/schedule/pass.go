@@ -5,25 +5,22 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/health"
-	"github.com/presstime/presstime/internal/hint"
-	"github.com/presstime/presstime/internal/priority"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // maxSkipped is how many skipped slots one statement records.
 const maxSkipped = 5000
 
 // Pass implements poll.Task. It makes at most one run.
-func (s *Schedule) Pass(ctx context.Context) (poll.Result, error) {
-	if at, hinted := hint.At(ctx); hinted && at.After(s.seen.asked) {
+func (s *Schedule) Pass(ctx context.Context) (engine.Result, error) {
+	if at, hinted := engine.HintAt(ctx); hinted && at.After(s.seen.asked) {
 		s.staleAt = at
 	}
-	return batch.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
+	return engine.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
 }
 
-func (s *Schedule) probe(ctx context.Context) (found batch.Found, err error) {
+func (s *Schedule) probe(ctx context.Context) (found engine.Found, err error) {
 	if s.seen, err = s.read(ctx, s.kind, s.staleAt); err != nil {
 		return found, err
 	}
@@ -47,16 +44,16 @@ func (s *Schedule) probe(ctx context.Context) (found batch.Found, err error) {
 }
 
 // work does not leave an old error on the dashboard for as long as a run takes, unless only a run can show that it is over.
-func (s *Schedule) work(ctx context.Context) (batch.Outcome, error) {
+func (s *Schedule) work(ctx context.Context) (engine.Outcome, error) {
 	if !s.workFailed {
-		health.Well(ctx)
+		engine.Well(ctx)
 	}
 	outcome, err := s.doNext(ctx)
 	s.workFailed = err != nil && ctx.Err() == nil
 	return outcome, err
 }
 
-func (s *Schedule) doNext(ctx context.Context) (batch.Outcome, error) {
+func (s *Schedule) doNext(ctx context.Context) (engine.Outcome, error) {
 	if s.seen.QueuedStartedAt != nil {
 		p := s.params(run{Key: *s.seen.QueuedKey})
 		p.StartedAt, p.Interrupted = *s.seen.QueuedStartedAt, true
@@ -64,7 +61,7 @@ func (s *Schedule) doNext(ctx context.Context) (batch.Outcome, error) {
 	}
 	if _, queued := s.seen.nextRun(); queued {
 		if s.seen.QueuedIsRetry {
-			ctx = priority.Low(ctx)
+			ctx = pg.LowPriority(ctx)
 		}
 		return s.run(ctx, run{Key: *s.seen.QueuedKey})
 	}
@@ -76,18 +73,18 @@ func (s *Schedule) idle() time.Duration { return time.Until(s.seen.asked.Add(pol
 
 func (s *Schedule) isStored(at state) bool {
 	own := s.own()
-	return at.Spec == own.spec && at.Timezone == own.zone.String()
+	return at.Spec == own.Spec && at.Timezone == own.Zone.String()
 }
 
 // catchUp deals with a next slot that has come, and with any that have come after it.
-func (s *Schedule) catchUp(ctx context.Context, at state) (batch.Outcome, error) {
+func (s *Schedule) catchUp(ctx context.Context, at state) (engine.Outcome, error) {
 	slot := s.firstToRun(at)
 	if s.missed == missedSkip && slot.After(at.NextSlot) {
 		return s.skip(ctx, at.NextSlot, slot)
 	}
-	next := s.own().next(slot)
+	next := s.own().Next(slot)
 	if next.IsZero() {
-		return batch.Outcome{}, fmt.Errorf("%q has no slot after %s", at.Spec, slot.Format(time.RFC3339))
+		return engine.Outcome{}, fmt.Errorf("%q has no slot after %s", at.Spec, slot.Format(time.RFC3339))
 	}
 	result, err := s.run(ctx, run{Seen: at.NextSlot, Slot: slot, Next: next})
 	// Having caught up ends `poller once`, even if the SQL takes longer than the time between slots.
@@ -102,18 +99,18 @@ func (s *Schedule) firstToRun(at state) time.Time {
 	if s.missed == missedAll {
 		return at.NextSlot
 	}
-	latest := s.own().latest(at.NextSlot, at.Now)
+	latest := s.own().Latest(at.NextSlot, at.Now)
 	if s.missed == missedSkip && at.Now.Sub(latest) > s.grace {
-		return s.own().next(latest)
+		return s.own().Next(latest)
 	}
 	return latest
 }
 
 // skip records the slots from first up to, but not including, end.
-func (s *Schedule) skip(ctx context.Context, first, end time.Time) (batch.Outcome, error) {
+func (s *Schedule) skip(ctx context.Context, first, end time.Time) (engine.Outcome, error) {
 	p := s.params(run{Seen: first, Next: first})
 	for p.Next.Before(end) && len(p.Skipped) < maxSkipped {
-		p.Slot, p.Next = p.Next, s.own().next(p.Next)
+		p.Slot, p.Next = p.Next, s.own().Next(p.Next)
 		p.Skipped = append(p.Skipped, p.Slot.Format(time.RFC3339))
 	}
 	return s.record(ctx, skipScript, p)

@@ -8,14 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/internal/guest"
-	"github.com/presstime/presstime/internal/timeout"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
-	"github.com/presstime/presstime/pkg/sqltext"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
@@ -24,9 +18,9 @@ var (
 	//go:embed fail.sql
 	failSQL string
 
-	skipScript = database.NewScript[runParams](skipSQL)
-	failScript = database.NewScript[runParams](failSQL)
-	runScript  = database.NewScript[runParams](`
+	skipScript = pg.NewScript[runParams](skipSQL)
+	failScript = pg.NewScript[runParams](failSQL)
+	runScript  = pg.NewScript[runParams](`
 		SELECT * FROM presstime.run_slot({{quote .Kind}}, {{quote .Digest}}, nullif({{quote .Key}}, ''),
 		  {{.At .Seen}}, {{.At .Slot}}, {{.At .Next}}, {{quote .SQL}}, {{quote .Poller}})`)
 )
@@ -41,10 +35,10 @@ type runParams struct {
 	run
 	Kind, Digest string
 	Poller       string
-	Statements   []sqltext.Statement
+	Statements   []pg.Statement
 	Skipped      []string
 	Cause        string
-	Retry        jobs.Policy
+	Retry        engine.RetryPolicy
 
 	// Of a run outside a transaction.
 	StartedAt   time.Time
@@ -79,28 +73,28 @@ type outcome struct {
 }
 
 // busy is the outcome while another run is under way.
-var busy = batch.Outcome{Result: poll.Result{Wait: pollInterval}}
+var busy = engine.Outcome{Result: engine.Result{Wait: pollInterval}}
 
 // run makes a run. It is a batch of one, so any error but an outage is its own, and costs it an attempt.
-func (s *Schedule) run(ctx context.Context, r run) (batch.Outcome, error) {
+func (s *Schedule) run(ctx context.Context, r run) (engine.Outcome, error) {
 	p := s.params(r)
 	if len(s.statements) == 0 {
 		return s.record(ctx, runScript, p)
 	} else if s.standalone {
 		return s.runStandalone(ctx, p)
 	}
-	timed, elapsed := timeout.Stopwatch(ctx)
-	result, err := s.outcomeOf(guest.Select[outcome](timed, s.guests, database.Limits{Statement: s.timeout, Zone: s.own().zone}, runScript, p))
-	class, took := dberror.Classify(err), elapsed()
+	timed, elapsed := pg.Stopwatch(ctx)
+	result, err := s.outcomeOf(pg.SelectAsGuest[outcome](timed, s.guests, pg.Limits{Statement: s.timeout, Zone: s.own().Zone}, runScript, p))
+	class, took := pg.Classify(err), elapsed()
 	switch cut := cutShort(ctx, took); {
 	case err != nil && cut != "":
 		p.Cause = cut
-	case class == dberror.None || class == dberror.Outage || ctx.Err() != nil:
+	case class == pg.NoError || class == pg.Outage || ctx.Err() != nil:
 		return result, err
-	case class == dberror.Timeout && took >= s.timeout:
+	case class == pg.Timeout && took >= s.timeout:
 		p.Cause = s.tooSlow()
 	default:
-		p.Cause = adviseOnTransaction(batch.Cause(err), err)
+		p.Cause = adviseOnTransaction(engine.Cause(err), err)
 	}
 	return s.recordLast(ctx, failScript, p)
 }
@@ -111,7 +105,7 @@ func (s *Schedule) tooSlow() string {
 
 // cutShort is the cause of a run that --for has ended, or blank. One that had only just begun is simply left to the next poller.
 func cutShort(ctx context.Context, took time.Duration) string {
-	lifetime, ended := errors.AsType[timeout.LifetimeError](context.Cause(ctx))
+	lifetime, ended := errors.AsType[pg.LifetimeError](context.Cause(ctx))
 	if !ended || took < min(lifetime.For/4, 10*time.Second) {
 		return ""
 	}
@@ -119,36 +113,36 @@ func cutShort(ctx context.Context, took time.Duration) string {
 		took.Round(100*time.Millisecond), lifetime.For)
 }
 
-func (s *Schedule) ownLimits() database.Limits {
-	return database.Limits{Statement: batch.ProbeTimeout, Zone: s.own().zone}
+func (s *Schedule) ownLimits() pg.Limits {
+	return pg.Limits{Statement: engine.ProbeTimeout, Zone: s.own().Zone}
 }
 
 // record sends a script that has none of the schedule's SQL in it.
-func (s *Schedule) record(ctx context.Context, script database.Script[runParams], p runParams) (batch.Outcome, error) {
-	return s.outcomeOf(database.Select[outcome](ctx, s.db, s.ownLimits(), script, p))
+func (s *Schedule) record(ctx context.Context, script pg.Script[runParams], p runParams) (engine.Outcome, error) {
+	return s.outcomeOf(pg.Select[outcome](ctx, s.db, s.ownLimits(), script, p))
 }
 
 // recordLast is record for the end of a run, which a poller that is stopping still takes a moment for.
-func (s *Schedule) recordLast(ctx context.Context, script database.Script[runParams], p runParams) (batch.Outcome, error) {
+func (s *Schedule) recordLast(ctx context.Context, script pg.Script[runParams], p runParams) (engine.Outcome, error) {
 	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, cancel) })()
 	return s.record(lasting, script, p)
 }
 
-func (s *Schedule) outcomeOf(rows []outcome, err error) (batch.Outcome, error) {
+func (s *Schedule) outcomeOf(rows []outcome, err error) (engine.Outcome, error) {
 	s.staleAt = time.Now()
 	if err != nil {
-		return batch.Outcome{}, fmt.Errorf("run a slot: %w", err)
+		return engine.Outcome{}, fmt.Errorf("run a slot: %w", err)
 	}
 	switch rows[0].Outcome {
 	case "done":
-		return batch.Committed(1, 0, []float64{*rows[0].Lateness}, batch.Cursor{}), nil
+		return engine.Committed(1, 0, []float64{*rows[0].Lateness}, engine.Cursor{}), nil
 	case "failed":
-		return batch.Committed(1, 1, nil, batch.Cursor{}), nil
+		return engine.Committed(1, 1, nil, engine.Cursor{}), nil
 	case "busy":
 		return busy, nil
 	default:
-		return batch.Outcome{More: true}, nil
+		return engine.Outcome{More: true}, nil
 	}
 }

@@ -15,10 +15,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/presstime/presstime/internal/registry"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/setting"
-	"github.com/presstime/presstime/pkg/sqltext"
 )
 
 // What becomes of slots that passed while no poller was at work.
@@ -45,20 +44,20 @@ type Config struct {
 	Dialect     string `yaml:"dialect"`
 	Transaction *bool  `yaml:"transaction"` // nil is true
 
-	registry.Arrival `yaml:",inline"`
+	engine.Arrival `yaml:",inline"`
 }
 
 // Schedule is the task of one schedule.
 type Schedule struct {
 	*Group
 	kind       string
-	configured calendar // its zone is nil if it is the installation's
+	configured setting.Calendar // its zone is nil if it is the installation's
 	missed     string
 	grace      time.Duration // how late a slot may run under missedSkip
 	timeout    time.Duration
-	statements []sqltext.Statement
+	statements []pg.Statement
 	standalone bool // its statements run outside a transaction
-	definition func() registry.Definition
+	definition func() engine.Definition
 
 	seen    reading   // by the latest probe
 	staleAt time.Time // after this time, read the cached state again
@@ -71,14 +70,14 @@ func (g *Group) Add(name string, cfg Config) (*Schedule, error) {
 	s := &Schedule{Group: g, kind: "schedule:" + name}
 	s.missed = cmp.Or(strings.ToLower(strings.TrimSpace(cfg.Missed)), missedOnce)
 	var spec, zone, grace, timeout, sql error
-	dialect, err := parseDialect(cfg.Dialect)
-	s.configured, spec = parseSpec(cfg.Cron, dialect)
-	s.configured.zone, zone = setting.Zone("timezone", cfg.Timezone)
+	dialect, err := setting.ParseDialect(cfg.Dialect)
+	s.configured, spec = setting.ParseCron(cfg.Cron, dialect)
+	s.configured.Zone, zone = setting.Zone("timezone", cfg.Timezone)
 	s.grace, grace = setting.Duration("grace", cfg.Grace, time.Minute)
 	s.timeout, timeout = setting.Duration("timeout", cfg.Timeout, defaultTimeout)
-	split := sqltext.Split
+	split := pg.Split
 	if cfg.Transaction != nil && !*cfg.Transaction {
-		split, s.standalone = sqltext.SplitStandalone, true
+		split, s.standalone = pg.SplitStandalone, true
 	}
 	s.statements, sql = split(cfg.SQL)
 	switch err := cmp.Or(setting.JobName(name), err, setting.Under(spec, "cron"), zone, grace, timeout, setting.Under(sql, "sql")); {
@@ -93,27 +92,27 @@ func (g *Group) Add(name string, cfg Config) (*Schedule, error) {
 	case s.timeout < 10*time.Millisecond || s.timeout > 24*time.Hour:
 		return nil, setting.Errorf("timeout", "must be between 10ms and 24h")
 	}
-	s.definition = sync.OnceValue(func() registry.Definition {
-		cfg.Timezone = s.own().zone.String()
-		return registry.Define(s.kind, cfg.Arrival, cfg)
+	s.definition = sync.OnceValue(func() engine.Definition {
+		cfg.Timezone = s.own().Zone.String()
+		return engine.Define(s.kind, cfg.Arrival, cfg)
 	})
 	return s, nil
 }
 
 // Info implements poll.Task.
-func (s *Schedule) Info() poll.Info {
-	return poll.Info{Kind: s.kind, Timeout: s.timeout + 30*time.Second}
+func (s *Schedule) Info() engine.Info {
+	return engine.Info{Kind: s.kind, Timeout: s.timeout + 30*time.Second}
 }
 
 // own is the calendar that this poller's configuration gives.
-func (s *Schedule) own() calendar {
+func (s *Schedule) own() setting.Calendar {
 	c := s.configured
-	c.zone = cmp.Or(c.zone, s.db.Zone)
+	c.Zone = cmp.Or(c.Zone, s.db.Zone)
 	return c
 }
 
 // Definition is for after the database has been verified, as the schedule's zone may be the installation's.
-func (s *Schedule) Definition() registry.Definition { return s.definition() }
+func (s *Schedule) Definition() engine.Definition { return s.definition() }
 
 // Register stores the schedule, if its definition is in force. A new one, or one whose spec or zone has changed, starts from now.
 // It does not wait for a run that is under way: the next pass tries again.
@@ -122,8 +121,8 @@ func (s *Schedule) Register(ctx context.Context) error {
 	err := s.db.GetContext(ctx, &now, `SELECT now()`)
 	if err == nil {
 		c := s.own()
-		previous, next := c.start(now)
-		_, err = s.db.ExecContext(ctx, registerSQL, s.kind, c.spec, c.zone.String(), previous, next, s.Definition().Digest)
+		previous, next := c.Start(now)
+		_, err = s.db.ExecContext(ctx, registerSQL, s.kind, c.Spec, c.Zone.String(), previous, next, s.Definition().Digest)
 	}
 	if err != nil {
 		return fmt.Errorf("register %s: %w", s.kind, err)

@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/poll"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/setting"
 )
 
-func TestMain(m *testing.M) { dbtest.Main(m) }
+func TestMain(m *testing.M) { pgtest.Main(m) }
 
 const (
 	// windows has each run's window, in hours from the moment when the schedule began.
@@ -25,13 +25,13 @@ const (
 // fixture has the hourly schedule "report", which notes its window in a table.
 type fixture struct {
 	t   *testing.T
-	db  *database.DB
+	db  *pg.DB
 	cfg Config
 }
 
 func newFixture(t *testing.T, missed string) *fixture {
 	t.Parallel()
-	db, _ := dbtest.New(t)
+	db, _ := pgtest.New(t)
 	f := &fixture{t: t, db: db, cfg: Config{Cron: "@every 1h", Missed: missed, SQL: `
 		SELECT '{{.X}} $1 100%s \'; -- it's nothing
 		INSERT INTO report (since, until) VALUES (presstime.previous_slot(), presstime.slot()); -- the end`}}
@@ -42,21 +42,21 @@ func newFixture(t *testing.T, missed string) *fixture {
 
 func (f *fixture) exec(sql string) {
 	f.t.Helper()
-	dbtest.Exec(f.t, f.db, sql)
+	pgtest.Exec(f.t, f.db, sql)
 }
 
 func (f *fixture) want(want, sql string) {
 	f.t.Helper()
-	dbtest.Want(f.t, f.db, want, sql)
+	pgtest.Want(f.t, f.db, want, sql)
 }
 
 func (f *fixture) start() *Schedule {
 	f.t.Helper()
-	s, err := NewGroup(f.db, "test", jobs.Policy{MaxAttempts: 2, Backoff: time.Hour}).Add("report", f.cfg)
+	s, err := NewGroup(f.db, "test", engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour}).Add("report", f.cfg)
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	dbtest.Register(f.t, f.db, s)
+	pgtest.Register(f.t, f.db, s)
 	return s
 }
 
@@ -66,7 +66,7 @@ func (f *fixture) down(span string) {
 	        CREATE TABLE began AS SELECT previous_slot AS at FROM presstime.schedule`)
 }
 
-func (f *fixture) rest(s *Schedule) poll.Result {
+func (f *fixture) rest(s *Schedule) engine.Result {
 	for range 200 {
 		result, err := s.Pass(f.t.Context())
 		if err != nil {
@@ -77,7 +77,7 @@ func (f *fixture) rest(s *Schedule) poll.Result {
 		}
 	}
 	f.t.Error("the schedule never comes to rest")
-	return poll.Result{}
+	return engine.Result{}
 }
 
 func (f *fixture) once() { f.rest(f.start()) }
@@ -120,7 +120,7 @@ func TestRacingPollersRunEachSlotOnceAndInOrder(t *testing.T) {
 func TestARunThatIsSentTwiceHappensOnce(t *testing.T) {
 	f := newFixture(t, "all")
 	f.down("1:10")
-	s, slot := f.start(), dbtest.Get[time.Time](t, f.db, `SELECT next_slot FROM presstime.schedule`)
+	s, slot := f.start(), pgtest.Get[time.Time](t, f.db, `SELECT next_slot FROM presstime.schedule`)
 	for range 2 {
 		if _, err := s.run(t.Context(), run{Seen: slot, Slot: slot, Next: slot.Add(time.Hour)}); err != nil {
 			t.Fatal(err)
@@ -258,7 +258,7 @@ func TestAChangedScheduleDoesNotWaitForARunUnderWay(t *testing.T) {
 }
 
 func TestASpecThatEndsInAYearIsNotReadAsSecondsFirst(t *testing.T) {
-	if _, err := parseSpec("0 9 * * ? *", ""); err == nil || !strings.Contains(err.Error(), "year") {
+	if _, err := setting.ParseCron("0 9 * * ? *", ""); err == nil || !strings.Contains(err.Error(), "year") {
 		t.Errorf("got %v", err)
 	}
 }

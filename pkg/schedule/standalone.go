@@ -11,18 +11,16 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/batch"
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/sqltext"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // The runs of a schedule with transaction: false. sql/objects/core/standalone_runs.sql keeps their record.
 var (
-	beginScript = database.NewScript[runParams](`
+	beginScript = pg.NewScript[runParams](`
 		SELECT key, started_at, slot, previous_slot
 		FROM presstime.begin_run({{quote .Kind}}, {{quote .Digest}}, nullif({{quote .Key}}, ''), {{.At .Seen}}, {{.At .Slot}}, {{.At .Next}}, {{quote .Poller}})`)
-	endScript = database.NewScript[runParams](`
+	endScript = pg.NewScript[runParams](`
 		SELECT * FROM presstime.end_run({{quote .Kind}}, {{quote .Key}}, {{.At .StartedAt}}, {{with .Rows}}{{.}}{{else}}NULL{{end}},
 		  nullif({{quote .Cause}}, ''), {{.Interrupted}}, {{.Retry.MaxAttempts}}, {{interval .Retry.Backoff}})`)
 )
@@ -44,8 +42,8 @@ type begun struct {
 type session struct {
 	*sql.Conn
 
-	statement  sqltext.Statement // under way
-	passedOver error             // a table that VACUUM or ANALYZE may not touch, of which PostgreSQL only warns
+	statement  pg.Statement // under way
+	passedOver error        // a table that VACUUM or ANALYZE may not touch, of which PostgreSQL only warns
 }
 
 func (s *session) notice(n *pq.Error) {
@@ -63,9 +61,9 @@ func (s *Schedule) withSession(ctx context.Context, use func(*session) error) er
 		return use(&own)
 	})
 	switch {
-	case errors.Is(err, dberror.ErrPooled) && s.directURL != "":
+	case errors.Is(err, pg.ErrPooled) && s.directURL != "":
 		return fmt.Errorf("--direct-database-url %w, and has to lead to PostgreSQL itself", err)
-	case errors.Is(err, dberror.ErrPooled):
+	case errors.Is(err, pg.ErrPooled):
 		return fmt.Errorf("transaction: false needs a connection of its own, but the database URL %w: set --direct-database-url (PRESSTIME_DIRECT_DATABASE_URL) to PostgreSQL itself", err)
 	}
 	return err
@@ -89,13 +87,13 @@ func (s *Schedule) lock(ctx context.Context, own *session, kind, key string) (lo
 }
 
 // runStandalone holds the run's locks until its end has been recorded.
-func (s *Schedule) runStandalone(ctx context.Context, p runParams) (batch.Outcome, error) {
+func (s *Schedule) runStandalone(ctx context.Context, p runParams) (engine.Outcome, error) {
 	result := busy
 	err := s.withSession(ctx, func(own *session) error {
 		if locked, err := s.lock(ctx, own, s.kind, cmp.Or(p.Key, slotKey(p.Slot))); !locked {
 			return err
 		}
-		runs, err := database.Select[begun](ctx, s.db, s.ownLimits(), beginScript, p)
+		runs, err := pg.Select[begun](ctx, s.db, s.ownLimits(), beginScript, p)
 		if s.staleAt = time.Now(); len(runs) == 0 {
 			return err
 		}
@@ -119,10 +117,10 @@ func (s *Schedule) judge(ctx context.Context, own *session, err error, took time
 	switch {
 	case ctx.Err() != nil:
 		return cmp.Or(cutShort(ctx, took), "interrupted, as its poller stopped, lost the lead or reloaded its settings; some of its sql may have taken effect"), true
-	case took >= s.timeout && !errors.Is(err, dberror.ErrStandbyAway):
+	case took >= s.timeout && !errors.Is(err, pg.ErrStandbyAway):
 		return s.tooSlow(), false
 	}
-	return batch.Cause(err), own.passedOver == nil && dberror.Classify(err) == dberror.Outage
+	return engine.Cause(err), own.passedOver == nil && pg.Classify(err) == pg.Outage
 }
 
 // execute sends each statement by itself. It returns the rows that they changed, or nil if one does not tell.
@@ -130,7 +128,7 @@ func (s *Schedule) execute(ctx context.Context, own *session, run begun) (*int64
 	if _, err := own.ExecContext(ctx, `
 		SELECT set_config('presstime.slot', $1, false), set_config('presstime.previous_slot', $2, false),
 		       set_config('timezone', $3, false), set_config('statement_timeout', $4, false), set_config('client_min_messages', 'warning', false)`,
-		run.Slot.Format(time.RFC3339Nano), run.PreviousSlot.Format(time.RFC3339Nano), s.own().zone.String(), s.timeout.Milliseconds()); err != nil {
+		run.Slot.Format(time.RFC3339Nano), run.PreviousSlot.Format(time.RFC3339Nano), s.own().Zone.String(), s.timeout.Milliseconds()); err != nil {
 		return nil, err
 	}
 	rows := new(int64)

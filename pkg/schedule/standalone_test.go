@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/presstime/presstime/pkg/devstack/dbtest"
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 const (
@@ -27,8 +27,8 @@ func (f *fixture) holdGate() (release func()) {
 
 func (f *fixture) awaitGate() {
 	f.t.Helper()
-	dbtest.Eventually(f.t, "a run to reach the gate", func() bool {
-		return dbtest.Get[bool](f.t, f.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
+	pgtest.Eventually(f.t, "a run to reach the gate", func() bool {
+		return pgtest.Get[bool](f.t, f.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
 	})
 }
 
@@ -43,8 +43,8 @@ func TestMaintenanceRunsOutsideATransactionWithItsWindow(t *testing.T) {
 	f.want("0..1 1..2", windows)
 	f.want("done 1; done 1", records)
 	f.want("", states)
-	dbtest.Eventually(t, "its connections to close", func() bool {
-		return dbtest.Get[bool](t, f.db, `SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'own'`)
+	pgtest.Eventually(t, "its connections to close", func() bool {
+		return pgtest.Get[bool](t, f.db, `SELECT count(*) = 0 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'own'`)
 	})
 }
 
@@ -61,7 +61,7 @@ func TestARunUnderWayIsRunningNotOverdueAndKeepsOthersOut(t *testing.T) {
 			f.want("running", states)
 			f.want("1 0 0", `SELECT concat_ws(' ', running, due, oldest_overdue_seconds) FROM presstime.dashboard WHERE kind = 'schedule:report'`)
 
-			key := dbtest.Get[string](t, f.db, `SELECT presstime.trigger('report')`)
+			key := pgtest.Get[string](t, f.db, `SELECT presstime.trigger('report')`)
 			for _, other := range []bool{true, false} {
 				f.cfg.Transaction = &other
 				f.once()
@@ -97,8 +97,8 @@ func TestAScheduleThatIsBehindIsOverdueWhileItRuns(t *testing.T) {
 
 func TestTheDatabasesOwnerMayVacuumAllOfIt(t *testing.T) {
 	f := newFixture(t, "once")
-	owner := dbtest.UniqueName()
-	f.exec(`CREATE ROLE ` + owner + `; ALTER DATABASE ` + dbtest.Get[string](t, f.db, `SELECT current_database()`) + ` OWNER TO ` + owner)
+	owner := pgtest.UniqueName()
+	f.exec(`CREATE ROLE ` + owner + `; ALTER DATABASE ` + pgtest.Get[string](t, f.db, `SELECT current_database()`) + ` OWNER TO ` + owner)
 	f.cfg.Transaction, f.cfg.SQL = new(false), `SET ROLE `+owner+`; vacuum (analyze)`
 	f.down("1:10")
 	f.once()
@@ -143,9 +143,9 @@ func TestARunOutsideATransactionFailsWithItsCause(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			f := newFixture(t, "once")
-			stranger := dbtest.UniqueName()
+			stranger := pgtest.UniqueName()
 			f.exec(`CREATE USER ` + stranger + ` PASSWORD 'role'; ALTER ROLE ` + stranger + ` SET client_min_messages = error`)
-			direct, err := url.Parse(dbtest.Server(t).URL(dbtest.Get[string](t, f.db, `SELECT current_database()`)))
+			direct, err := url.Parse(pgtest.Server(t).URL(pgtest.Get[string](t, f.db, `SELECT current_database()`)))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -157,7 +157,7 @@ func TestARunOutsideATransactionFailsWithItsCause(t *testing.T) {
 			f.rest(s)
 			f.want("retrying 1", troubles)
 			f.want("", records)
-			if got := dbtest.Get[string](t, f.db, `SELECT last_error FROM presstime.failure`); !strings.Contains(got, want) {
+			if got := pgtest.Get[string](t, f.db, `SELECT last_error FROM presstime.failure`); !strings.Contains(got, want) {
 				t.Error(got)
 			}
 		})
@@ -169,7 +169,7 @@ func TestADirectURLOfAnotherDatabaseRunsNothing(t *testing.T) {
 	f.cfg.Transaction = new(false)
 	f.down("1:10")
 	s := f.start()
-	s.RunDirectlyOn(dbtest.EmptyURL(t))
+	s.RunDirectlyOn(pgtest.EmptyURL(t))
 	_, checkErr := s.Check(t.Context())
 	_, passErr := s.Pass(t.Context())
 	for _, err := range []error{checkErr, passErr} {
@@ -224,7 +224,7 @@ func TestHistoryHasTheRowsThatARunChanged(t *testing.T) {
 func TestPastSlotsHaveTheirOwnWindowsAndAreNotLate(t *testing.T) {
 	f := newFixture(t, "once")
 	f.down("0:10")
-	began := dbtest.Get[time.Time](t, f.db, `SELECT at FROM began`)
+	began := pgtest.Get[time.Time](t, f.db, `SELECT at FROM began`)
 	stored, err := ReadStored(t.Context(), f.db, "report")
 	if err != nil {
 		t.Fatal(err)

@@ -5,44 +5,43 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/presstime/presstime/internal/explain"
-	"github.com/presstime/presstime/internal/transaction"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/setting"
 )
 
 const maxBackfill = 10000
 
 // Stored is a schedule as the database has it, for commands that do not have its SQL.
 type Stored struct {
-	db       *database.DB
+	db       *pg.DB
 	at       state
-	calendar calendar
+	calendar setting.Calendar
 }
 
 // ReadStored reads the named schedule.
-func ReadStored(ctx context.Context, db *database.DB, name string) (Stored, error) {
+func ReadStored(ctx context.Context, db *pg.DB, name string) (Stored, error) {
 	kind := "schedule:" + name
-	r, err := NewGroup(db, "", jobs.Policy{}).read(ctx, kind, time.Time{})
+	r, err := NewGroup(db, "", engine.RetryPolicy{}).read(ctx, kind, time.Time{})
 	if err != nil {
 		return Stored{}, err
 	}
 	if !r.stored {
-		return Stored{}, jobs.UnknownKindError(fmt.Sprintf("there is no schedule %q; `poller status` lists those that there are", name))
+		return Stored{}, engine.UnknownKindError(fmt.Sprintf("there is no schedule %q; `poller status` lists those that there are", name))
 	}
-	c, err := storedCalendar(r.Spec, r.Timezone)
+	c, err := setting.StoredCalendar(r.Spec, r.Timezone)
 	return Stored{db, r.state, c}, err
 }
 
 // Zone is the schedule's.
-func (s Stored) Zone() *time.Location { return s.calendar.zone }
+func (s Stored) Zone() *time.Location { return s.calendar.Zone }
 
 // Slots lists those from one time until another, both included, that have passed.
 func (s Stored) Slots(from, until time.Time) ([]time.Time, error) {
 	if until.After(s.at.Now) {
 		until = s.at.Now
 	}
-	slots := s.calendar.slots(s.calendar.before(from, s.at.NextSlot), from, until.Add(time.Nanosecond), maxBackfill+1)
+	slots := s.calendar.Slots(s.calendar.Before(from, s.at.NextSlot), from, until.Add(time.Nanosecond), maxBackfill+1)
 	if len(slots) > maxBackfill {
 		return nil, fmt.Errorf("that range has over %d slots: give a shorter one", maxBackfill)
 	}
@@ -51,7 +50,7 @@ func (s Stored) Slots(from, until time.Time) ([]time.Time, error) {
 
 // Trigger queues a run of a slot, with its own window. One that is queued and has not been tried stands for it.
 func (s Stored) Trigger(ctx context.Context, slot time.Time) (Triggered, error) {
-	key, err := transaction.Get[string](ctx, s.db.DB, `
+	key, err := pg.GetOnce[string](ctx, s.db.DB, `
 		WITH queued AS (
 		  SELECT key FROM presstime.schedule_run r
 		  WHERE kind = $1 AND slot = $3 AND asked_at IS NOT NULL AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = r.kind AND f.key = r.key)
@@ -60,24 +59,24 @@ func (s Stored) Trigger(ctx context.Context, slot time.Time) (Triggered, error) 
 		  SELECT $1, $2, $3, $4, true, now() WHERE NOT EXISTS (TABLE queued) RETURNING key
 		)
 		TABLE queued UNION ALL TABLE added LIMIT 1`,
-		s.at.Kind, "trigger:"+s.at.Now.UTC().Format("2006-01-02T15:04:05.000000Z")+"/"+slotKey(slot), slot, s.calendar.before(slot, s.at.NextSlot))
+		s.at.Kind, "trigger:"+s.at.Now.UTC().Format("2006-01-02T15:04:05.000000Z")+"/"+slotKey(slot), slot, s.calendar.Before(slot, s.at.NextSlot))
 	t := Triggered{db: s.db, kind: s.at.Kind, Key: key}
 	return t, t.confirm(ctx, err)
 }
 
 // Reset has a schedule whose last slot is still to come start from now, as a new one does. Those slots then run again.
 func (s Stored) Reset(ctx context.Context) error {
-	previous, next := s.calendar.start(s.at.Now)
+	previous, next := s.calendar.Start(s.at.Now)
 	_, err := s.db.ExecContext(ctx, `UPDATE presstime.schedule SET previous_slot = $2, next_slot = $3 WHERE kind = $1 AND previous_slot > now()`,
 		s.at.Kind, previous, next)
 	return err
 }
 
 // Locate says whether a time is a slot that is still to be run.
-func (s Stored) Locate(slot time.Time) explain.Row {
-	row := explain.Row{Key: slotKey(slot)}
-	before := s.calendar.before(slot, s.at.NextSlot)
-	switch next := s.calendar.next(before); {
+func (s Stored) Locate(slot time.Time) engine.Location {
+	row := engine.Location{Key: slotKey(slot)}
+	before := s.calendar.Before(slot, s.at.NextSlot)
+	switch next := s.calendar.Next(before); {
 	case !next.Equal(slot):
 		row.Reason = fmt.Sprintf("%q in %s has no such slot; the nearest are %s and %s", s.at.Spec, s.Zone(), slotKey(before), slotKey(next))
 	case slot.Before(s.at.NextSlot):

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/presstime/presstime/internal/dberror"
-	"github.com/presstime/presstime/internal/precondition"
-	"github.com/presstime/presstime/pkg/sqltext"
+	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 const needsNoTransaction = "cannot run inside a transaction: give the schedule transaction: false"
@@ -24,14 +23,14 @@ var (
 // adviseOnTransaction adds the remedy to the cause of a run that tried what a transaction forbids.
 func adviseOnTransaction(cause string, err error) string {
 	const activeTransaction, invalidTermination = "25001", "2D000"
-	if code := dberror.Code(err); code == activeTransaction || code == invalidTermination {
+	if code := pg.Code(err); code == activeTransaction || code == invalidTermination {
 		return cause + "; it " + needsNoTransaction
 	}
 	return cause
 }
 
 // checkTransaction looks for a statement that needs transaction: false. It only warns of a COMMIT, which may never be reached.
-func (s *Schedule) checkTransaction(ctx context.Context, statement sqltext.Statement) (notes []string, err error) {
+func (s *Schedule) checkTransaction(ctx context.Context, statement pg.Statement) (notes []string, err error) {
 	if outsideOnly.MatchString(string(statement)) {
 		return nil, fmt.Errorf("this %s %s", statement.Verb(), needsNoTransaction)
 	}
@@ -46,7 +45,7 @@ func (s *Schedule) checkTransaction(ctx context.Context, statement sqltext.State
 			                             ELSE pronamespace = to_regnamespace(quote_ident(name[cardinality(name) - 1])) END`, name[1])
 	}
 	if commits.MatchString(source) {
-		notes = append(notes, fmt.Sprintf("%sIts %s reaches code that commits, which %s.", precondition.Warning, statement.Verb(), needsNoTransaction))
+		notes = append(notes, fmt.Sprintf("%sIts %s reaches code that commits, which %s.", schema.Warning, statement.Verb(), needsNoTransaction))
 	}
 	return notes, err
 }

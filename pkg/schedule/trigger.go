@@ -7,14 +7,13 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/internal/transaction"
-	"github.com/presstime/presstime/pkg/database"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // Triggered is a run that an operator has asked for.
 type Triggered struct {
-	db        *database.DB
+	db        *pg.DB
 	kind, Key string
 }
 
@@ -28,18 +27,18 @@ type Progress struct {
 }
 
 // Trigger queues a run of the named schedule.
-func Trigger(ctx context.Context, db *database.DB, name string) (Triggered, error) {
-	key, err := transaction.Get[string](ctx, db.DB, `SELECT presstime.trigger($1)`, name)
+func Trigger(ctx context.Context, db *pg.DB, name string) (Triggered, error) {
+	key, err := pg.GetOnce[string](ctx, db.DB, `SELECT presstime.trigger($1)`, name)
 	t := Triggered{db: db, kind: "schedule:" + name, Key: key}
 	if unknown := pq.As(err, "P0002"); unknown != nil {
-		return t, jobs.UnknownKindError(unknown.Message)
+		return t, engine.UnknownKindError(unknown.Message)
 	}
 	return t, t.confirm(ctx, err)
 }
 
 // confirm looks for the run if the commit that queued it got no answer.
 func (t Triggered) confirm(ctx context.Context, err error) error {
-	if errors.Is(err, transaction.ErrOutcomeUnknown) {
+	if errors.Is(err, pg.ErrOutcomeUnknown) {
 		if p, lookupErr := t.Progress(ctx); lookupErr == nil && (p.Queued || p.DoneBy != "") {
 			return nil
 		}

@@ -7,15 +7,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/presstime/presstime/internal/zone"
 )
 
 var (
-	jobName  = regexp.MustCompile(`^[\pL\d][\pL\d_.-]{0,62}$`)
-	days     = regexp.MustCompile(`^([-+]?)(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
-	minutes  = regexp.MustCompile(`^[\d.]+m(?:$|\d)`)
-	calendar = regexp.MustCompile(`(?i)^([-+]?)(?:(\d{1,5})y)?(?:(\d{1,5})mo)?([\d.].*)?$`)
+	jobName       = regexp.MustCompile(`^[\pL\d][\pL\d_.-]{0,62}$`)
+	days          = regexp.MustCompile(`^([-+]?)(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
+	minutes       = regexp.MustCompile(`^[\d.]+m(?:$|\d)`)
+	calendarUnits = regexp.MustCompile(`(?i)^([-+]?)(?:(\d{1,5})y)?(?:(\d{1,5})mo)?([\d.].*)?$`)
 )
 
 // JobName checks the name of a rule or schedule, which becomes part of its kind and its event's type.
@@ -46,7 +44,7 @@ func Duration(key, text string, fallback time.Duration) (time.Duration, error) {
 // CalendarDuration reads a Duration that may start with years and months, such as 6mo or -1y6mo15d. The sign is that of all its parts.
 func CalendarDuration(key, text string) (months int, rest time.Duration, err error) {
 	compact := strings.Join(strings.Fields(text), "")
-	if part := calendar.FindStringSubmatch(compact); part != nil && part[2]+part[3] != "" {
+	if part := calendarUnits.FindStringSubmatch(compact); part != nil && part[2]+part[3] != "" {
 		if part[3] == "" && minutes.MatchString(part[4]) {
 			return 0, 0, Errorf(key, "%q has minutes right after years: did you mean mo (months), as in 1y6mo?", text)
 		}
@@ -66,7 +64,7 @@ func CalendarDuration(key, text string) (months int, rest time.Duration, err err
 // Zone reads the name of a time zone. Blank is nil.
 func Zone(key, text string) (loaded *time.Location, err error) {
 	if name := strings.TrimSpace(text); name != "" {
-		loaded, err = zone.Load(name)
+		loaded, err = LoadZone(name)
 	}
 	return loaded, Under(err, key)
 }

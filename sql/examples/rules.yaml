@@ -29,7 +29,7 @@ deadlines:
 
 schedules:
   # Each Monday morning every user gets a report of last week's visitors, even if there were none.
-  # docs/notifications.md has the sink that mails it.
+  # docs/sinks.md has the sink that mails it.
   weekly-visitors:
     cron: "0 9 * * MON"
     timezone: Asia/Shanghai

@@ -1,5 +1,5 @@
 # The api and the configuration, which every overlay shares. The Secret "presstime" is yours to
-# create: see docs/kubernetes.md.
+# create: see docs/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/presstime/presstime/internal/trouble"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // mostSources is how many sources are named in a minute.
@@ -51,7 +51,7 @@ func (f *Failures) isToBeNamed(from source) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.named) == 0 {
-		time.AfterFunc(trouble.RepeatEvery, f.endMinute)
+		time.AfterFunc(engine.RepeatEvery, f.endMinute)
 	}
 	if f.named[from] || len(f.named) == mostSources {
 		f.others++

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/presstime/presstime/pkg/news"
 )
 
 // Role is what a token may do. Each includes those before it.
@@ -60,10 +62,18 @@ const (
 // Tokens are all who may come in.
 type Tokens struct{ list []User }
 
-// With returns the users who have a role, or a higher one.
-func (t Tokens) With(role Role) []User {
-	return slices.DeleteFunc(slices.Clone(t.list), func(u User) bool { return u.Role < role })
+// Editors returns the users who may share a preview.
+func (t Tokens) Editors() (editors []news.Editor) {
+	for _, u := range t.list {
+		if u.Role >= Editor {
+			editors = append(editors, u.AsEditor())
+		}
+	}
+	return editors
 }
+
+// AsEditor is the user as the maker of a preview link.
+func (u User) AsEditor() news.Editor { return news.Editor{Name: u.Name, Sign: u.Sign} }
 
 // ParseTokens reads NAME:ROLE:SECRET entries, with commas or line ends between them. Its errors
 // quote no part of an entry, as a secret may be in the wrong place.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/admission"
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
+	"github.com/presstime/presstime/cmd/api/internal/limit"
+	"github.com/presstime/presstime/pkg/news"
 )
 
 const (
@@ -41,7 +41,7 @@ func (c *console) admit(next http.Handler) http.Handler {
 			stored, sizeErr = c.storedSize(v, form)
 			return pageWeight * (int64(len(form)) + stored), nil
 		}
-		terms := admission.Terms{Anonymous: v.User.Role == access.Anyone, MaxBody: maxForm, Weigh: weigh}
+		terms := limit.Terms{Anonymous: v.User.Role == access.Anyone, MaxBody: maxForm, Weigh: weigh}
 		err := c.gate.Serve(w, r, terms, func(w http.ResponseWriter, r *http.Request) {
 			v.w, v.r = w, r
 			if refusal := readForm(w, r); refusal != "" {
@@ -59,7 +59,7 @@ func (c *console) admit(next http.Handler) http.Handler {
 			return
 		}
 		r.Form, r.PostForm = url.Values{}, url.Values{} // or the page would read it
-		if errors.Is(err, admission.ErrTooLarge) {
+		if errors.Is(err, limit.ErrTooLarge) {
 			v.refuse(http.StatusBadRequest, fmt.Sprintf("The request is too long, at over %d MiB, so nothing was changed.", maxForm>>20))
 			return
 		}
@@ -89,22 +89,22 @@ func readForm(w http.ResponseWriter, r *http.Request) string {
 func (c *console) storedSize(v *visit, form []byte) (int64, error) {
 	section, rest, _ := strings.Cut(strings.TrimPrefix(v.r.URL.Path, "/"), "/")
 	id, page, _ := strings.Cut(rest, "/")
-	var texts []newsroom.Text
+	var texts []news.Text
 	switch {
 	case !v.Articles:
 	case section == "preview":
 		id, _, _ = strings.Cut(id, ".")
-		texts = []newsroom.Text{newsroom.SharedText}
+		texts = []news.Text{news.SharedText}
 	case v.User.Role == access.Anyone && len(form) == 0: // a form may sign its sender in
 	case section == "releases":
-		texts = []newsroom.Text{newsroom.ReleaseText}
+		texts = []news.Text{news.ReleaseText}
 	case section != "news":
 	case page == "":
-		texts = []newsroom.Text{newsroom.DraftText, newsroom.PublishedText}
+		texts = []news.Text{news.DraftText, news.PublishedText}
 	case page == "revisions":
-		texts = []newsroom.Text{newsroom.DraftText, newsroom.PublishedText, newsroom.RevisionsText}
+		texts = []news.Text{news.DraftText, news.PublishedText, news.RevisionsText}
 	default:
-		texts = []newsroom.Text{newsroom.DraftText}
+		texts = []news.Text{news.DraftText}
 	}
 	return c.room.Size(v.r.Context(), id, texts...)
 }

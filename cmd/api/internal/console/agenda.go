@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 // line is an article's or a release's event; with a Schedule, a slot; or with a Rule, a row's deadline.

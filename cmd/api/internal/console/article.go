@@ -3,17 +3,16 @@ package console
 import (
 	"slices"
 
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/cmd/api/internal/ops"
-	"github.com/presstime/presstime/internal/page"
+	"github.com/presstime/presstime/pkg/article"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 type articlePage struct {
 	ops.Standing
 
 	Answer     answer
-	Site       page.Design
+	Site       article.Design
 	Deliveries []ops.Work
 	Timeline   []news.Entry // newest first
 	Ahead      bool         // its publish time is still to come
@@ -21,8 +20,8 @@ type articlePage struct {
 	Seen     snapshot
 	Since    []change // that kept a step from being taken
 	Pending  []change // from the published version
-	Links    []newsroom.Link
-	Releases []newsroom.Release // that it could join
+	Links    []news.Link
+	Releases []news.Release // that it could join
 }
 
 // id is that of the news or release in the address.

@@ -6,9 +6,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/presstime/presstime/cmd/api/internal/ops"
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 // tab is a part of the list of articles.
@@ -41,7 +40,7 @@ func (c *console) articles(v *visit) (err error) {
 	page := articlesPage{Tabs: tabs, Tab: tabs[max(slices.IndexFunc(tabs, func(t tab) bool { return t.Key == v.Typed("show") }), 0)]}
 	filter := news.Filter{Statuses: page.Tab.statuses, Title: search, From: v.Typed("from"), Until: v.Typed("until")}
 	page.Narrowed = filter.Title+filter.From+filter.Until != ""
-	found, err := c.desk.List(v.r.Context(), filter, keyset.Request{Limit: 30, Cursor: v.Typed("cursor")})
+	found, err := c.desk.List(v.r.Context(), filter, news.PageRequest{Limit: 30, Cursor: v.Typed("cursor")})
 	if err != nil {
 		return err
 	}
@@ -52,7 +51,7 @@ func (c *console) articles(v *visit) (err error) {
 			words  string
 			filter news.Filter
 		}{{"Its article id is ", news.Filter{ArticleIDs: []news.ID{id}}}, {"Its news id is ", news.Filter{IDs: []news.ID{id}}}} {
-			exact, err := c.desk.List(v.r.Context(), way.filter, keyset.Request{Limit: 10})
+			exact, err := c.desk.List(v.r.Context(), way.filter, news.PageRequest{Limit: 10})
 			if err != nil {
 				return err
 			}

@@ -7,7 +7,7 @@ import (
 	"html/template"
 	"net/http"
 
-	"github.com/presstime/presstime/internal/tally"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 //go:embed templates static
@@ -18,7 +18,7 @@ var pages = parsePages("signin", "refusal", "overview", "calendar", "articles", 
 func parsePages(names ...string) map[string]*template.Template {
 	functions := template.FuncMap{
 		"asset": asset, "span": span, "count": count, "sentence": sentence,
-		"headline": headline, "tally": tally.Count, "kindPath": kindPath, "took": took, "deed": deed, "kindName": kindName, "parts": parts,
+		"headline": headline, "tally": ops.FormatCount, "kindPath": kindPath, "took": took, "deed": deed, "kindName": kindName, "parts": parts,
 	}
 	parsed := map[string]*template.Template{}
 	for _, name := range names {

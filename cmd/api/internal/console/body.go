@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/pkg/article"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -72,7 +72,7 @@ func parseBody(text string) news.Blocks {
 	}
 	for line := range strings.Lines(unixLines(text)) {
 		switch image := readImage(line); {
-		case len(blocks) > leadnews.MaxBlocks:
+		case len(blocks) > article.MaxBlocks:
 			return blocks
 		case strings.TrimSpace(line) == "":
 			endParagraph()

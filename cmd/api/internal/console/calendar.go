@@ -8,9 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/cmd/api/internal/ops"
-	"github.com/presstime/presstime/internal/zone"
-	"github.com/presstime/presstime/pkg/schedule"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/setting"
 )
 
 const (
@@ -70,7 +69,7 @@ func (c *console) calendar(v *visit) (err error) {
 	}
 	var bounds []time.Time
 	for i := range days + 1 {
-		bounds = append(bounds, zone.StartOfDay(first.AddDate(0, 0, i), v.Zone))
+		bounds = append(bounds, setting.StartOfDay(first.AddDate(0, 0, i), v.Zone))
 	}
 	if first.Equal(today) {
 		bounds[0] = v.Now
@@ -118,7 +117,7 @@ func (c *console) calendar(v *visit) (err error) {
 // chooseZone drops an unknown zone from the page's address, so that the page goes on refreshing.
 func (v *visit) chooseZone() {
 	name := strings.TrimSpace(v.Typed("zone"))
-	if chosen, err := zone.Load(name); err == nil {
+	if chosen, err := setting.LoadZone(name); err == nil {
 		v.Zone = chosen
 	} else if name != "" {
 		v.status, v.Error = http.StatusUnprocessableEntity, sentence(err.Error())+" Pick one from the list."
@@ -163,7 +162,7 @@ func (d *day) addLines(from, until time.Time, lines []line, most int) (cut bool)
 
 func (d *day) addSlots(from, until time.Time, schedules []ops.Schedule) error {
 	for _, s := range schedules {
-		slots, err := schedule.Slots(s.Spec, s.Timezone, s.NextSlot, from, until, slotsADay+1)
+		slots, err := setting.Slots(s.Spec, s.Timezone, s.NextSlot, from, until, slotsADay+1)
 		if err != nil {
 			return err
 		}

@@ -10,27 +10,26 @@ import (
 	"strings"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/admission"
-	"github.com/presstime/presstime/cmd/api/internal/fault"
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/cmd/api/internal/limit"
+	"github.com/presstime/presstime/cmd/api/internal/rest"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 type console struct {
 	desk     *news.Desk
-	room     *newsroom.Room
+	room     *news.Room
 	board    *ops.Board // nil until the database has been reached
-	gate     *admission.Gate
+	gate     *limit.Gate
 	tokens   access.Tokens
 	failures *access.Failures
 	log      *slog.Logger
 }
 
 // New returns the handler of the console's pages.
-func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
+func New(desk *news.Desk, room *news.Room, board *ops.Board, gate *limit.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
 	c := &console{desk, room, board, gate, tokens, failures, log}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", serveStatic)
@@ -63,7 +62,7 @@ func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission
 }
 
 // Waiting is the console until the api has reached its database. Its page comes back by itself.
-func Waiting(gate *admission.Gate, log *slog.Logger) http.Handler {
+func Waiting(gate *limit.Gate, log *slog.Logger) http.Handler {
 	c := &console{gate: gate, log: log}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", serveStatic)
@@ -113,7 +112,7 @@ func (c *console) as(role access.Role, serve func(*visit) error) http.Handler {
 
 // fail shows an error in place of the page. A form that was sent can be sent again from there.
 func (c *console) fail(v *visit, err error) {
-	f := fault.Of(v.r.Context(), c.log, err)
+	f := rest.FaultOf(v.r.Context(), c.log, err)
 	v.Error, v.Carried = "", carried(v.r)
 	v.refuse(f.Status, sentence(f.Message))
 }
@@ -128,7 +127,7 @@ var blockName = regexp.MustCompile(`^content\[\d+\]\.value`)
 
 // isRefusal is true of an error that the user can mend. The page that is shown next then has it.
 func (c *console) isRefusal(v *visit, err error) bool {
-	f := fault.Of(v.r.Context(), slog.New(slog.DiscardHandler), err) // fail logs the others
+	f := rest.FaultOf(v.r.Context(), slog.New(slog.DiscardHandler), err) // fail logs the others
 	if f.Status >= http.StatusInternalServerError {
 		return false
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sergi/go-diff/diffmatchpatch"
 
-	"github.com/presstime/presstime/internal/budget"
+	"github.com/presstime/presstime/pkg/article"
 )
 
 // change is a field that differs between two versions.
@@ -26,7 +26,7 @@ type piece struct {
 var word = regexp.MustCompile(`(?s)[\p{Han}\p{Hiragana}\p{Katakana}]|[\p{Latin}\p{Cyrillic}\p{Greek}\p{Arabic}\p{Hebrew}\p{Hangul}\pM\pN]+|.`)
 
 // comparing bounds the text that is being compared, which takes up to 40 times its size in memory.
-var comparing = budget.New(512 << 10)
+var comparing = article.NewBudget(512 << 10)
 
 // diffWords has the library compare words, by giving each a letter of its own.
 func diffWords(before, after string) (pieces []piece) {

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/presstime/presstime/internal/leadnews"
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/schema"
 )
 
 // mostChoices is the longest list of authors or channels to choose from. Beyond it, the id is typed.
@@ -66,7 +65,7 @@ func (v *visit) typedSheet() sheet {
 
 // editor serves the form for a new or an existing news, and saves it. Any refusal comes back with all that was typed.
 func (c *console) editor(v *visit) (err error) {
-	page := editorPage{CanAddAuthor: c.board.Layout.Name != leadnews.WM}
+	page := editorPage{CanAddAuthor: c.board.Layout.Name != schema.WM}
 	ctx, isNew := v.r.Context(), v.r.PathValue("id") == ""
 	if !isNew {
 		if page.News, err = c.news(v); err != nil {
@@ -188,7 +187,7 @@ func (c *console) addToDirectory(v *visit, page *editorPage) error {
 
 // channelNamed adds the channel unless there is one, as two of a name could not be told apart.
 func (c *console) channelNamed(v *visit, name string) (news.Channel, error) {
-	channels, err := c.desk.Channels(v.r.Context(), keyset.Request{Limit: mostChoices})
+	channels, err := c.desk.Channels(v.r.Context(), news.PageRequest{Limit: mostChoices})
 	if err != nil {
 		return news.Channel{}, err
 	}
@@ -262,8 +261,8 @@ func (v *visit) changedFields(typed sheet, seen snapshot, isNew bool) (f news.Fi
 }
 
 func (c *console) listChoices(v *visit, page *editorPage) error {
-	authors, authorsErr := c.desk.Authors(v.r.Context(), keyset.Request{Limit: mostChoices})
-	channels, err := c.desk.Channels(v.r.Context(), keyset.Request{Limit: mostChoices})
+	authors, authorsErr := c.desk.Authors(v.r.Context(), news.PageRequest{Limit: mostChoices})
+	channels, err := c.desk.Channels(v.r.Context(), news.PageRequest{Limit: mostChoices})
 	page.Authors = choices{Name: "userId", Chosen: page.Form.UserID, TooMany: authors.NextCursor != ""}
 	page.Channels = choices{Name: "channelId", Chosen: page.Form.ChannelID, TooMany: channels.NextCursor != ""}
 	for _, a := range authors.Items {

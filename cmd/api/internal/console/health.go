@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/presstime/presstime/internal/tally"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 // behindAfter is the seconds of lateness that the chart marks, as presstime.dashboard does.
@@ -22,69 +21,75 @@ type verdict struct {
 // condition puts one of presstime.dashboard.conditions into words. The view decides which a kind has.
 type condition struct {
 	name, tone, badge string
-	headline          func(kinds []jobs.Kind) string // of those that have it
-	detail            func(jobs.Kind) string
+	headline          func(kinds []ops.KindStatus) string // of those that have it
+	detail            func(ops.KindStatus) string
 }
 
-func sum(kinds []jobs.Kind, of func(jobs.Kind) int64) (total int64) {
+func sum(kinds []ops.KindStatus, of func(ops.KindStatus) int64) (total int64) {
 	for _, k := range kinds {
 		total += of(k)
 	}
 	return total
 }
 
-func fixed(words string) func([]jobs.Kind) string { return func([]jobs.Kind) string { return words } }
+func fixed(words string) func([]ops.KindStatus) string {
+	return func([]ops.KindStatus) string { return words }
+}
 
 // conditions are in order, the worst first.
 var conditions = []condition{
 	{"no poller", "bad", "No poller", fixed("Some work has no poller"),
-		func(k jobs.Kind) string {
+		func(k ops.KindStatus) string {
 			if k.DiffersOn != nil {
 				return "No poller at work has the definition in force."
 			}
 			return "No poller at work has it in its configuration."
 		}},
-	{"failing", "bad", "Failing", func(kinds []jobs.Kind) string {
+	{"failing", "bad", "Failing", func(kinds []ops.KindStatus) string {
 		if len(kinds) == 1 {
 			return kinds[0].Kind + " is failing"
 		}
 		return fmt.Sprintf("%d kinds of work are failing", len(kinds))
-	}, func(jobs.Kind) string { return "Its work is stopped or at risk, for a cause that is no one job's." }},
-	{"behind", "bad", "Behind", func(kinds []jobs.Kind) string {
-		latest := slices.MaxFunc(kinds, func(a, b jobs.Kind) int { return cmp.Compare(a.OldestOverdueSeconds, b.OldestOverdueSeconds) })
+	}, func(ops.KindStatus) string {
+		return "Its work is stopped or at risk, for a cause that is no one job's."
+	}},
+	{"behind", "bad", "Behind", func(kinds []ops.KindStatus) string {
+		latest := slices.MaxFunc(kinds, func(a, b ops.KindStatus) int { return cmp.Compare(a.OldestOverdueSeconds, b.OldestOverdueSeconds) })
 		return "Running " + span(latest.OldestOverdueSeconds) + " behind"
-	}, func(k jobs.Kind) string { return "Its oldest job has waited " + span(k.OldestOverdueSeconds) + "." }},
-	{"missed", "bad", "Missed", func(kinds []jobs.Kind) string {
+	}, func(k ops.KindStatus) string {
+		return "Its oldest job has waited " + span(k.OldestOverdueSeconds) + "."
+	}},
+	{"missed", "bad", "Missed", func(kinds []ops.KindStatus) string {
 		return plural(kinds[0].Missed, "article has missed its time", "articles have missed their time")
-	}, func(k jobs.Kind) string {
+	}, func(k ops.KindStatus) string {
 		return "The time of " + plural(k.Missed, "article", "articles") + " came during review."
 	}},
 	{"paused", "warn", "Paused", fixed("Some work is paused"),
-		func(k jobs.Kind) string {
+		func(k ops.KindStatus) string {
 			if k.PauseReason != nil {
 				return sentence(*k.PauseReason)
 			}
 			return "It is paused until an operator resumes it."
 		}},
-	{"differs", "warn", "Differs", fixed("Pollers have different configurations"), func(k jobs.Kind) string {
+	{"differs", "warn", "Differs", fixed("Pollers have different configurations"), func(k ops.KindStatus) string {
 		return "The file of " + *k.DiffersOn + " differs from the definition in force, so that poller does not work on it."
 	}},
-	{"parked", "warn", "Failed jobs", func(kinds []jobs.Kind) string {
-		return plural(sum(kinds, func(k jobs.Kind) int64 { return k.Failed }), "job needs", "jobs need") + " attention"
-	}, func(k jobs.Kind) string {
+	{"parked", "warn", "Failed jobs", func(kinds []ops.KindStatus) string {
+		return plural(sum(kinds, func(k ops.KindStatus) int64 { return k.Failed }), "job needs", "jobs need") + " attention"
+	}, func(k ops.KindStatus) string {
 		return plural(k.Failed, "job has failed, and waits", "jobs have failed, and wait") + " for an edit or a retry."
 	}},
-	{"retrying", "warn", "Retrying", func(kinds []jobs.Kind) string {
-		return plural(sum(kinds, func(k jobs.Kind) int64 { return k.Retrying }), "job is", "jobs are") + " being retried"
-	}, func(k jobs.Kind) string { return plural(k.Retrying, "job is", "jobs are") + " being retried." }},
+	{"retrying", "warn", "Retrying", func(kinds []ops.KindStatus) string {
+		return plural(sum(kinds, func(k ops.KindStatus) int64 { return k.Retrying }), "job is", "jobs are") + " being retried"
+	}, func(k ops.KindStatus) string { return plural(k.Retrying, "job is", "jobs are") + " being retried." }},
 }
 
-func (c condition) holds(k jobs.Kind) bool {
+func (c condition) holds(k ops.KindStatus) bool {
 	return slices.Contains(strings.Split(k.Conditions, ", "), c.name)
 }
 
 type kindRow struct {
-	jobs.Kind
+	ops.KindStatus
 
 	Name    string
 	Badges  []verdict // one for each condition
@@ -92,8 +97,8 @@ type kindRow struct {
 	DueText string
 }
 
-func judgeKind(k jobs.Kind) kindRow {
-	row := kindRow{Kind: k, Name: k.Kind, DueText: tally.Due(k)}
+func judgeKind(k ops.KindStatus) kindRow {
+	row := kindRow{KindStatus: k, Name: k.Kind, DueText: ops.FormatDue(k)}
 	var words, why []string
 	for _, c := range conditions {
 		if c.holds(k) {
@@ -123,23 +128,23 @@ type health struct {
 	Done          int64 // in the last hour
 }
 
-func judgeAll(status jobs.Status) health {
-	h := health{Done: sum(status.Kinds, func(k jobs.Kind) int64 { return k.DoneLastHour })}
+func judgeAll(status ops.Status) health {
+	h := health{Done: sum(status.Kinds, func(k ops.KindStatus) int64 { return k.DoneLastHour })}
 	for _, k := range status.Kinds {
 		if h.Kinds = append(h.Kinds, judgeKind(k)); k.Conditions != "" {
 			h.Unwell = append(h.Unwell, judgeKind(k))
 		}
 	}
 	if !status.AtWork() {
-		due := plural(sum(status.Kinds, func(k jobs.Kind) int64 { return k.Due }), "job is", "jobs are") + " due."
-		if slices.ContainsFunc(status.Kinds, func(k jobs.Kind) bool { return k.DueAtLeast }) {
+		due := plural(sum(status.Kinds, func(k ops.KindStatus) int64 { return k.Due }), "job is", "jobs are") + " due."
+		if slices.ContainsFunc(status.Kinds, func(k ops.KindStatus) bool { return k.DueAtLeast }) {
 			due = "At least " + due + " Nothing is counting the rows of rules."
 		}
 		h.verdict = verdict{"alarm", "No poller is at work", "No job is done until one is started. " + due}
 		return h
 	}
 	for _, c := range conditions {
-		if kinds := slices.DeleteFunc(slices.Clone(status.Kinds), func(k jobs.Kind) bool { return !c.holds(k) }); len(kinds) > 0 {
+		if kinds := slices.DeleteFunc(slices.Clone(status.Kinds), func(k ops.KindStatus) bool { return !c.holds(k) }); len(kinds) > 0 {
 			if h.verdict = (verdict{Tone: c.tone, Words: c.headline(kinds)}); len(h.Unwell) < len(h.Kinds) {
 				h.Why = "The kinds of work that are not named here are on time."
 			}

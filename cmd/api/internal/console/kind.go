@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/presstime/presstime/cmd/api/internal/ops"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/keyset"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
-	"github.com/presstime/presstime/pkg/schedule"
+	"github.com/presstime/presstime/pkg/ops"
+	"github.com/presstime/presstime/pkg/setting"
 )
 
 const (
@@ -27,8 +26,8 @@ type kindPage struct {
 	Sink     *ops.Sink
 	Run      *verdict // that Run now has led here to follow
 	Coming   []line
-	Troubled keyset.Page[ops.Job]
-	History  keyset.Page[ops.Done]
+	Troubled news.Page[ops.Job]
+	History  news.Page[ops.Done]
 }
 
 func kindPath(kind string) string { return "/kinds/" + url.PathEscape(kind) }
@@ -39,9 +38,9 @@ func (c *console) kind(v *visit) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(status.Kinds, func(k jobs.Kind) bool { return k.Kind == name })
+	i := slices.IndexFunc(status.Kinds, func(k ops.KindStatus) bool { return k.Kind == name })
 	if i < 0 {
-		return jobs.UnknownKindError("there is no such kind of work; the overview lists those that there are")
+		return engine.UnknownKindError("there is no such kind of work; the overview lists those that there are")
 	}
 	page := kindPage{kindRow: judgeKind(status.Kinds[i])}
 	if err := c.readComing(v, &page); err != nil {
@@ -52,10 +51,10 @@ func (c *console) kind(v *visit) error {
 			return err
 		}
 	}
-	if page.Troubled, err = c.board.Troubled(ctx, name, v.Typed("cause"), keyset.Request{Limit: jobsAPage, Cursor: v.Typed("trouble")}); err != nil {
+	if page.Troubled, err = c.board.Troubled(ctx, name, v.Typed("cause"), news.PageRequest{Limit: jobsAPage, Cursor: v.Typed("trouble")}); err != nil {
 		return err
 	}
-	if page.History, err = c.board.History(ctx, ops.Match{Kind: name}, keyset.Request{Limit: jobsAPage, Cursor: v.Typed("before")}); err != nil {
+	if page.History, err = c.board.History(ctx, ops.Match{Kind: name}, news.PageRequest{Limit: jobsAPage, Cursor: v.Typed("before")}); err != nil {
 		return err
 	}
 	var done []ops.Ref
@@ -88,7 +87,7 @@ func (c *console) readComing(v *visit, page *kindPage) (err error) {
 			return err
 		}
 		s := &schedules[i]
-		slots, err := schedule.Slots(s.Spec, s.Timezone, s.NextSlot, v.Now, end, mostComing/2)
+		slots, err := setting.Slots(s.Spec, s.Timezone, s.NextSlot, v.Now, end, mostComing/2)
 		for _, slot := range slots {
 			page.Coming = append(page.Coming, line{Event: ops.Event{At: slot}, Schedule: s})
 		}
@@ -102,7 +101,7 @@ func (c *console) readComing(v *visit, page *kindPage) (err error) {
 
 // followRun reads the pending run first, so that one which ends meanwhile is found in the history.
 func (c *console) followRun(v *visit, kind kindRow, key string) (*verdict, error) {
-	match, one := ops.Match{Kind: kind.Name, Key: key}, keyset.Request{Limit: 1}
+	match, one := ops.Match{Kind: kind.Name, Key: key}, news.PageRequest{Limit: 1}
 	pending, err := c.board.Jobs(v.r.Context(), match, "", one)
 	if err != nil {
 		return nil, err

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/presstime/presstime/cmd/api/internal/ops"
-	"github.com/presstime/presstime/pkg/jobs"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 type overviewPage struct {
 	Health  health
-	Pollers []jobs.Poller
+	Pollers []ops.Poller
 	Charts  []chart
 	Next    []line
 	Latest  []ops.Published

@@ -3,7 +3,7 @@ package console
 import (
 	"net/http"
 
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
+	"github.com/presstime/presstime/pkg/news"
 )
 
 func (c *console) preview(v *visit) error {
@@ -25,7 +25,7 @@ func (c *console) sharedPreview(w http.ResponseWriter, r *http.Request) {
 
 func (v *visit) sendPreview(html []byte, err error) error {
 	if err == nil {
-		for name, value := range newsroom.PreviewHeaders {
+		for name, value := range news.PreviewHeaders {
 			v.w.Header().Set(name, value)
 		}
 		_, _ = v.w.Write(html)

@@ -5,9 +5,8 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/presstime/presstime/cmd/api/internal/ops"
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 type problemsPage struct {
@@ -116,7 +115,7 @@ func (c *console) standings(v *visit, ids []news.ID) (map[news.ID]ops.Standing, 
 	if len(ids) == 0 {
 		return byID, nil
 	}
-	for request := (keyset.Request{Limit: len(ids)}); ; { // long titles can make a page short
+	for request := (news.PageRequest{Limit: len(ids)}); ; { // long titles can make a page short
 		page, listErr := c.desk.List(v.r.Context(), news.Filter{IDs: ids}, request)
 		list, err := c.board.Standings(v.r.Context(), v.Pulse, page.Items...)
 		for _, s := range list {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -16,12 +15,12 @@ func (c *console) changeRelease(v *visit) (err error) {
 	case "move":
 		var at news.Optional[*string]
 		if at, err = v.changedTime("time", v.typedTime("time"), v.Typed("shown"), "use Release now"); err == nil {
-			err = room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: at.Value})
+			err = room.ChangeRelease(ctx, actor, id, news.Plan{At: at.Value})
 		}
 	case "release":
-		err = room.ChangeRelease(ctx, actor, id, newsroom.Plan{At: new("now")})
+		err = room.ChangeRelease(ctx, actor, id, news.Plan{At: new("now")})
 	case "rename":
-		err = room.ChangeRelease(ctx, actor, id, newsroom.Plan{Name: new(v.Typed("name"))})
+		err = room.ChangeRelease(ctx, actor, id, news.Plan{Name: new(v.Typed("name"))})
 	case "join":
 		err = room.AddToRelease(ctx, actor, id, v.typedIDs("publish"), v.typedIDs("takeDown"))
 	case "leave":
@@ -51,7 +50,7 @@ func (c *console) changeRelease(v *visit) (err error) {
 }
 
 // isAlreadySo is true of the second half of a double click: the release is as the form asks.
-func (v *visit) isAlreadySo(r newsroom.Release) bool {
+func (v *visit) isAlreadySo(r news.Release) bool {
 	actions := map[news.ID]string{}
 	for _, m := range r.Members {
 		actions[m.ID] = m.Action

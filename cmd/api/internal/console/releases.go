@@ -8,21 +8,19 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
 
 const membersAPage = 200
 
 type releasesPage struct {
-	keyset.Page[newsroom.Release]
+	news.Page[news.Release]
 
 	Candidates []news.News // to tick for a new one
 }
 
 type releasePage struct {
-	newsroom.Release
+	news.Release
 
 	Verdict  verdict
 	Time     string // as its form has it
@@ -43,11 +41,11 @@ func (v *visit) Ticked(id news.ID) bool { return slices.Contains(v.r.PostForm["t
 func (c *console) releases(v *visit) (err error) {
 	ctx := v.r.Context()
 	var page releasesPage
-	if page.Page, err = c.room.Releases(ctx, newsroom.ReleaseFilter{}, keyset.Request{Limit: 30, Cursor: v.Typed("cursor")}); err != nil {
+	if page.Page, err = c.room.Releases(ctx, news.ReleaseFilter{}, news.PageRequest{Limit: 30, Cursor: v.Typed("cursor")}); err != nil {
 		return err
 	}
 	if v.CanEdit() {
-		unpublished, err := c.desk.List(ctx, news.Filter{Statuses: []int{0, 1, 3, 4, 8}}, keyset.Request{Limit: 50})
+		unpublished, err := c.desk.List(ctx, news.Filter{Statuses: []int{0, 1, 3, 4, 8}}, news.PageRequest{Limit: 50})
 		if err != nil {
 			return err
 		}
@@ -58,7 +56,7 @@ func (c *console) releases(v *visit) (err error) {
 }
 
 func (c *console) createRelease(v *visit) error {
-	plan := newsroom.Plan{
+	plan := news.Plan{
 		Name: new(v.Typed("name")), At: new(v.Typed("time")),
 		Publish: append(v.typedIDs("ticked"), v.typedIDs("publish")...), TakeDown: v.typedIDs("takeDown"),
 	}
@@ -85,7 +83,7 @@ func (c *console) release(v *visit) error {
 	return c.showRelease(v, r)
 }
 
-func (c *console) showRelease(v *visit, r newsroom.Release) error {
+func (c *console) showRelease(v *visit, r news.Release) error {
 	page := releasePage{Release: r}
 	if v.Typed("all") == "" {
 		page.Unlisted = max(len(page.Members)-membersAPage, 0)
@@ -135,7 +133,7 @@ func (v *visit) releaseObstacle(members, takedowns int64) string {
 }
 
 // JudgeRelease answers "will it go out?".
-func (v *visit) JudgeRelease(r newsroom.Release) verdict {
+func (v *visit) JudgeRelease(r news.Release) verdict {
 	stoppers, obstacle := plural(r.Problems, "article", "articles"), v.releaseObstacle(r.Size, r.Takedowns)
 	switch due := !r.At.After(v.Now); {
 	case r.Pending > 0:

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -53,7 +52,7 @@ func (c *console) showRevisions(v *visit, stale bool) (err error) {
 	if exists {
 		page.Versions = append(page.Versions, version{Key: publishedVersion, Label: "Published last", Title: published.Title})
 	}
-	revisions, err := c.room.RevisionTitles(ctx, page.ID, keyset.Request{Limit: 50, Cursor: v.Typed("cursor")})
+	revisions, err := c.room.RevisionTitles(ctx, page.ID, news.PageRequest{Limit: 50, Cursor: v.Typed("cursor")})
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -33,7 +32,7 @@ type snapshot struct {
 // oneLine is text as an input gives it back.
 var oneLine = strings.NewReplacer("\r", "", "\n", "")
 
-func wording(r newsroom.Revision) snapshot {
+func wording(r news.Revision) snapshot {
 	s := snapshot{Author: r.AuthorName, Channel: r.ChannelName}
 	s.Title, s.Labels = oneLine.Replace(r.Title), oneLine.Replace(r.Labels)
 	s.Body, s.Covers = bodyText(r.Content), coverText(r.Images)
@@ -52,7 +51,7 @@ func (s snapshot) hasBody(text string) bool {
 }
 
 func wordingOf(n news.News) snapshot {
-	return wording(newsroom.Revision{
+	return wording(news.Revision{
 		Title: n.Title, Labels: n.Labels, Images: n.Images, Content: n.Content,
 		AuthorName: *cmp.Or(n.AuthorName, new("")), ChannelName: *cmp.Or(n.ChannelName, new("")),
 	})

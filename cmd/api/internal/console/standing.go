@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/presstime/presstime/cmd/api/internal/ops"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 // answer puts a news's state into words. ops.Standings decides which it has.

@@ -223,7 +223,7 @@ func (c *console) shareOrJoin(v *visit, id news.ID) error {
 	ctx, actor, ids := v.r.Context(), v.User.Name, []string{id.String()}
 	if v.Typed("step") == "share" {
 		life, _ := time.ParseDuration(v.Typed("life")) // 0 is refused
-		_, err := c.room.Share(ctx, v.User, id, life)
+		_, err := c.room.Share(ctx, v.User.AsEditor(), id, life)
 		return err
 	}
 	chosen, shownTime, _ := strings.Cut(v.Typed("release"), " ")

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/ops"
-	"github.com/presstime/presstime/cmd/api/internal/spool"
+	"github.com/presstime/presstime/cmd/api/internal/limit"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 // visit is one request, and what the frame around every page shows.
@@ -155,7 +155,7 @@ func (v *visit) IsWaiting() bool {
 // show renders to a buffer first, so that a page is sent whole or not at all.
 func show[T any](v *visit, page, title string, data T) {
 	v.Page, v.Title = page, title
-	var html spool.Buffer
+	var html limit.Buffer
 	if err := pages[page].ExecuteTemplate(&html, "frame", struct {
 		*visit
 		Data T

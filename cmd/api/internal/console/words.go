@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"github.com/presstime/presstime/internal/zone"
+	"github.com/presstime/presstime/pkg/setting"
 )
 
 // When is a time in the page's zone, with no more of the date than is needed.
@@ -33,7 +33,7 @@ func (v *visit) Clock(t time.Time) string {
 	if t.Second() == 0 {
 		clock = strings.TrimSuffix(clock, ":00")
 	}
-	if zone.OccursTwice(t.In(v.Zone)) {
+	if setting.OccursTwice(t.In(v.Zone)) {
 		return clock + " (" + v.offset(t) + ")"
 	}
 	return clock

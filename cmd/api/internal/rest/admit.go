@@ -10,9 +10,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/admission"
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/internal/leadnews"
+	"github.com/presstime/presstime/cmd/api/internal/limit"
+	"github.com/presstime/presstime/pkg/article"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -42,14 +41,14 @@ func (s *server) admit(route route, path string) func(huma.Context, func(huma.Co
 			stored, err := s.room.Size(ctx.Context(), ctx.Param("id"), texts...)
 			return int64(least+len(body)+values*valueBytes) + stored, err
 		}
-		terms := admission.Terms{Anonymous: route.role == access.Anyone, MaxBody: maxBody, Weigh: weigh}
+		terms := limit.Terms{Anonymous: route.role == access.Anyone, MaxBody: maxBody, Weigh: weigh}
 		err := s.gate.Serve(w, r.WithContext(ctx.Context()), terms, func(w http.ResponseWriter, r *http.Request) {
 			next(humago.NewContext(ctx.Operation(), r, w))
 		})
 		switch {
-		case errors.Is(err, admission.ErrTooLarge):
+		case errors.Is(err, limit.ErrTooLarge):
 			WriteProblem(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("body is larger than %d MiB", maxBody>>20))
-		case errors.Is(err, admission.ErrBusy):
+		case errors.Is(err, limit.ErrBusy):
 			w.Header().Set("Retry-After", "1")
 			fallthrough
 		case err != nil:
@@ -59,18 +58,18 @@ func (s *server) admit(route route, path string) func(huma.Context, func(huma.Co
 }
 
 // textsOf returns what the routes at a path read of the article or release that it names.
-func textsOf(path string) []newsroom.Text {
+func textsOf(path string) []news.Text {
 	switch step, ofNews := strings.CutPrefix(path, "/v1/news/{id}"); {
 	case path == "/v1/articles/{id}":
-		return []newsroom.Text{newsroom.ArticleText}
+		return []news.Text{news.ArticleText}
 	case strings.HasPrefix(path, "/v1/releases/{id}"):
-		return []newsroom.Text{newsroom.ReleaseText}
+		return []news.Text{news.ReleaseText}
 	case !ofNews || strings.HasPrefix(step, "/preview-links"):
 		return nil
 	case strings.HasPrefix(step, "/revisions"):
-		return []newsroom.Text{newsroom.DraftText, newsroom.RevisionsText}
+		return []news.Text{news.DraftText, news.RevisionsText}
 	}
-	return []newsroom.Text{newsroom.DraftText}
+	return []news.Text{news.DraftText}
 }
 
 // countValues counts the elements and fields in JSON, and stops to refuse it at the first past a limit. It
@@ -98,8 +97,8 @@ func countValues(body []byte) (values int, _ error) {
 				elements++
 			}
 		}
-		if elements > leadnews.MaxBlocks && string(field) == "content" {
-			return 0, &news.InvalidError{Field: "content", Problem: leadnews.TooManyBlocks}
+		if elements > article.MaxBlocks && string(field) == "content" {
+			return 0, &news.InvalidError{Field: "content", Problem: article.TooManyBlocks}
 		}
 		if values > maxValues {
 			return 0, &news.InvalidError{Field: "body", Problem: fmt.Sprintf("has more than %d values, and was not read past those of %.40q", maxValues, field)}

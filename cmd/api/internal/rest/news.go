@@ -6,9 +6,8 @@ import (
 	"strings"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/ops"
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 // Extras are the fields that a draft may do without.
@@ -80,7 +79,7 @@ type editRequest struct {
 
 type listRequest struct {
 	news.Filter
-	keyset.Request
+	news.PageRequest
 }
 
 // newsDetail is a news with all that has happened to it.
@@ -103,13 +102,13 @@ func (s *server) addNews() {
 			return &created{"/v1/news/" + n.ID.String(), n.ETag, n}, err
 		})
 	handle(s, route{"GET /v1/news", "list-news", access.Viewer, "List news, highest id first", 0},
-		func(ctx context.Context, in *listRequest) (keyset.Page[ops.Standing], error) {
-			page, err := s.desk.List(ctx, in.Filter, in.Request)
+		func(ctx context.Context, in *listRequest) (news.Page[ops.Standing], error) {
+			page, err := s.desk.List(ctx, in.Filter, in.PageRequest)
 			if err != nil {
-				return keyset.Page[ops.Standing]{}, err
+				return news.Page[ops.Standing]{}, err
 			}
 			items, err := s.standings(ctx, page.Items...)
-			return keyset.Page[ops.Standing]{Items: items, NextCursor: page.NextCursor}, err
+			return news.Page[ops.Standing]{Items: items, NextCursor: page.NextCursor}, err
 		})
 	register(s, route{"GET /v1/news/{id}", "get-news", access.Viewer, "Get one news, with its jobs and timeline", 0},
 		func(ctx context.Context, in *ByID) (*tagged[newsDetail], error) {

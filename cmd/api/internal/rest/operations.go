@@ -5,27 +5,25 @@ import (
 	"net/http"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/ops"
-	"github.com/presstime/presstime/pkg/jobs"
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 type installationStatus struct {
 	AtWork   bool   `json:"atWork" doc:"Whether any poller is scanning. If none is, nothing is done."`
 	Timezone string `json:"timezone" doc:"The zone of times written without an offset."`
-	jobs.Status
+	ops.Status
 }
 
 type historyRequest struct {
 	ops.Match
-	keyset.Request
+	news.PageRequest
 }
 
 type jobsRequest struct {
 	State string `query:"state" enum:"scheduled,due,running,interrupted,retrying,failed"`
 	ops.Match
-	keyset.Request
+	news.PageRequest
 }
 
 type kindRequest[B any] struct {
@@ -62,12 +60,12 @@ func (s *server) addOperations() {
 			return installationStatus{status.AtWork(), s.board.Zone().String(), status}, err
 		})
 	handle(s, route{"GET /v1/jobs", "list-jobs", access.Viewer, "Work not yet done, by family of kind, then by key", 0},
-		func(ctx context.Context, in *jobsRequest) (keyset.Page[ops.Job], error) {
-			return s.board.Jobs(ctx, in.Match, in.State, in.Request)
+		func(ctx context.Context, in *jobsRequest) (news.Page[ops.Job], error) {
+			return s.board.Jobs(ctx, in.Match, in.State, in.PageRequest)
 		})
 	handle(s, route{"GET /v1/history", "list-history", access.Viewer, "Work done, newest first", 0},
-		func(ctx context.Context, in *historyRequest) (keyset.Page[ops.Done], error) {
-			return s.board.History(ctx, in.Match, in.Request)
+		func(ctx context.Context, in *historyRequest) (news.Page[ops.Done], error) {
+			return s.board.History(ctx, in.Match, in.PageRequest)
 		})
 	handle(s, route{"POST /v1/jobs/{kind}/retry", "retry", access.Operator, "Retry some or all failed jobs of a kind", 0}, s.retry)
 	for action, summary := range map[string]string{"pause": "Stop a kind of job on every replica", "resume": "End a pause"} {

@@ -8,8 +8,6 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -33,24 +31,24 @@ func (s *server) addPreviews() {
 		func(ctx context.Context, in *ByID) (*huma.StreamResponse, error) {
 			html, err := s.room.Preview(ctx, in.id)
 			return &huma.StreamResponse{Body: func(out huma.Context) {
-				for name, value := range newsroom.PreviewHeaders {
+				for name, value := range news.PreviewHeaders {
 					out.SetHeader(name, value)
 				}
 				_, _ = out.BodyWriter().Write(html)
 			}}, err
 		})
 	handle(s, route{"POST /v1/news/{id}/preview-links", "create-preview-link", access.Editor, "Make a link to the preview that needs no token", http.StatusCreated},
-		func(ctx context.Context, in *shareRequest) (newsroom.Link, error) {
-			life := newsroom.DefaultLinkLife
+		func(ctx context.Context, in *shareRequest) (news.Link, error) {
+			life := news.DefaultLinkLife
 			if in.Body != nil && in.Body.ExpiresIn != nil {
 				life = time.Duration(*in.Body.ExpiresIn) * time.Second
 			}
-			return s.room.Share(ctx, caller(ctx), in.id, life)
+			return s.room.Share(ctx, caller(ctx).AsEditor(), in.id, life)
 		})
 	handle(s, route{"GET /v1/news/{id}/preview-links", "list-preview-links", access.Editor, "The preview links that have not ended", 0},
-		func(ctx context.Context, in *ByID) (keyset.Page[newsroom.Link], error) {
+		func(ctx context.Context, in *ByID) (news.Page[news.Link], error) {
 			links, err := s.room.Links(ctx, in.id)
-			return keyset.Page[newsroom.Link]{Items: links}, err
+			return news.Page[news.Link]{Items: links}, err
 		})
 	register(s, route{"DELETE /v1/news/{id}/preview-links/{linkId}", "revoke-preview-link", access.Editor, "Revoke a preview link", http.StatusNoContent},
 		func(ctx context.Context, in *revokeRequest) (*struct{}, error) {

@@ -10,12 +10,10 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/validation"
-
-	"github.com/presstime/presstime/cmd/api/internal/fault"
 )
 
 func (s *server) problem(ctx context.Context, err error) *huma.ErrorModel {
-	f := fault.Of(ctx, s.log, err)
+	f := FaultOf(ctx, s.log, err)
 	problem := &huma.ErrorModel{Status: f.Status, Title: http.StatusText(f.Status), Detail: f.Message}
 	if f.Field != "" {
 		problem.Add(&huma.ErrorDetail{Location: f.Field, Message: f.Message})

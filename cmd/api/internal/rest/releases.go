@@ -5,8 +5,6 @@ import (
 	"net/http"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -38,19 +36,19 @@ type releaseRequest[B any] struct {
 }
 
 type releasesRequest struct {
-	newsroom.ReleaseFilter
-	keyset.Request
+	news.ReleaseFilter
+	news.PageRequest
 }
 
 type createdRelease struct {
 	Location string `header:"Location"`
 	ETag     string `header:"ETag"`
-	Body     newsroom.Release
+	Body     news.Release
 }
 
 // addReleaseStep adds a route that changes a release, and answers with it.
-func addReleaseStep[B any](s *server, pattern, name, summary string, change func(context.Context, *newsroom.Room, news.ID, B) error) {
-	register(s, route{pattern, name, access.Editor, summary, 0}, func(ctx context.Context, in *releaseRequest[B]) (*tagged[newsroom.Release], error) {
+func addReleaseStep[B any](s *server, pattern, name, summary string, change func(context.Context, *news.Room, news.ID, B) error) {
+	register(s, route{pattern, name, access.Editor, summary, 0}, func(ctx context.Context, in *releaseRequest[B]) (*tagged[news.Release], error) {
 		if err := change(ctx, s.room.IfMatch(in.IfMatch), in.id, in.Body); err != nil {
 			return nil, err
 		}
@@ -58,16 +56,16 @@ func addReleaseStep[B any](s *server, pattern, name, summary string, change func
 	})
 }
 
-func (s *server) release(ctx context.Context, in *ByID) (*tagged[newsroom.Release], error) {
+func (s *server) release(ctx context.Context, in *ByID) (*tagged[news.Release], error) {
 	release, err := s.room.Release(ctx, in.id)
-	return &tagged[newsroom.Release]{release.ETag, release}, err
+	return &tagged[news.Release]{release.ETag, release}, err
 }
 
 func (s *server) addReleases() {
 	register(s, route{"POST /v1/releases", "create-release", access.Editor, "Have up to 10,000 news go out or come down in one commit", http.StatusCreated},
 		func(ctx context.Context, in *struct{ Body newRelease }) (*createdRelease, error) {
 			b := in.Body
-			id, err := s.room.CreateRelease(ctx, actor(ctx), newsroom.Plan{Name: &b.Name, At: &b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
+			id, err := s.room.CreateRelease(ctx, actor(ctx), news.Plan{Name: &b.Name, At: &b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
 			if err != nil {
 				return nil, err
 			}
@@ -75,25 +73,25 @@ func (s *server) addReleases() {
 			return &createdRelease{"/v1/releases/" + id.String(), release.ETag, release}, err
 		})
 	handle(s, route{"GET /v1/releases", "list-releases", access.Viewer, "List releases, highest id first", 0},
-		func(ctx context.Context, in *releasesRequest) (keyset.Page[newsroom.Release], error) {
-			return s.room.Releases(ctx, in.ReleaseFilter, in.Request)
+		func(ctx context.Context, in *releasesRequest) (news.Page[news.Release], error) {
+			return s.room.Releases(ctx, in.ReleaseFilter, in.PageRequest)
 		})
 	register(s, route{"GET /v1/releases/{id}", "get-release", access.Viewer, "Get a release, with the members that would stop it", 0}, s.release)
 
 	addReleaseStep(s, "PATCH /v1/releases/{id}", "change-release", "Move or rename a release, or replace a list",
-		func(ctx context.Context, room *newsroom.Room, id news.ID, b releaseChanges) error {
-			return room.ChangeRelease(ctx, actor(ctx), id, newsroom.Plan{Name: b.Name, At: b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
+		func(ctx context.Context, room *news.Room, id news.ID, b releaseChanges) error {
+			return room.ChangeRelease(ctx, actor(ctx), id, news.Plan{Name: b.Name, At: b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
 		})
 	addReleaseStep(s, "POST /v1/releases/{id}/add", "add-to-release", "Add news to a release",
-		func(ctx context.Context, room *newsroom.Room, id news.ID, b Lists) error {
+		func(ctx context.Context, room *news.Room, id news.ID, b Lists) error {
 			return room.AddToRelease(ctx, actor(ctx), id, texts(b.Publish), texts(b.TakeDown))
 		})
 	addReleaseStep(s, "POST /v1/releases/{id}/remove", "remove-from-release", "Take news out; what was approved goes back for review",
-		func(ctx context.Context, room *newsroom.Room, id news.ID, b leavers) error {
+		func(ctx context.Context, room *news.Room, id news.ID, b leavers) error {
 			return room.RemoveFromRelease(ctx, actor(ctx), id, texts(b.News))
 		})
 	addReleaseStep(s, "POST /v1/releases/{id}/cancel", "cancel-release", "Cancel a release; what was approved goes back for review",
-		func(ctx context.Context, room *newsroom.Room, id news.ID, _ *noFields) error {
+		func(ctx context.Context, room *news.Room, id news.ID, _ *noFields) error {
 			return room.CancelRelease(ctx, actor(ctx), id)
 		})
 }

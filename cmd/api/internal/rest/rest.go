@@ -11,26 +11,25 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/admission"
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/cmd/api/internal/ops"
+	"github.com/presstime/presstime/cmd/api/internal/limit"
+	"github.com/presstime/presstime/cmd/internal/program"
 	"github.com/presstime/presstime/pkg/news"
-	"github.com/presstime/presstime/pkg/program"
+	"github.com/presstime/presstime/pkg/ops"
 )
 
 type server struct {
 	api      huma.API
 	desk     *news.Desk
-	room     *newsroom.Room
+	room     *news.Room
 	board    *ops.Board
-	gate     *admission.Gate
+	gate     *limit.Gate
 	tokens   access.Tokens
 	failures *access.Failures
 	log      *slog.Logger
 }
 
 // New returns the handler of /v1/ and /openapi.json.
-func New(desk *news.Desk, room *newsroom.Room, board *ops.Board, gate *admission.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
+func New(desk *news.Desk, room *news.Room, board *ops.Board, gate *limit.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
 	config := huma.DefaultConfig("Presstime", program.Version())
 	config.Info.Description = "Ids are strings. Errors are RFC 9457 problems. Each operation's security names the least role that may call it."
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN

@@ -5,14 +5,12 @@ import (
 	"net/http"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
-	"github.com/presstime/presstime/cmd/api/internal/newsroom"
-	"github.com/presstime/presstime/pkg/keyset"
 	"github.com/presstime/presstime/pkg/news"
 )
 
 type revisionsRequest struct {
 	ByID
-	keyset.Request
+	news.PageRequest
 }
 
 type restoreRequest struct {
@@ -24,8 +22,8 @@ type restoreRequest struct {
 
 func (s *server) addRevisions() {
 	handle(s, route{"GET /v1/news/{id}/revisions", "list-revisions", access.Viewer, "The versions that corrections have replaced, newest first", 0},
-		func(ctx context.Context, in *revisionsRequest) (keyset.Page[newsroom.Revision], error) {
-			return s.room.Revisions(ctx, in.id, in.Request)
+		func(ctx context.Context, in *revisionsRequest) (news.Page[news.Revision], error) {
+			return s.room.Revisions(ctx, in.id, in.PageRequest)
 		})
 	register(s, route{"DELETE /v1/news/{id}/revisions", "erase-revisions", access.Operator, "Erase the earlier versions, for good", http.StatusNoContent},
 		func(ctx context.Context, in *ByID) (*struct{}, error) {

@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/pg"
+)
+
+const (
+	// deferral is how long a row waits after a failure that is not its fault.
+	deferral = time.Second
+
+	// slowRowRest is how many timeouts a row waits that has been too slow more than once.
+	slowRowRest = 4
+)
+
+// Failure is an error of the server that one row met alone.
+type Failure struct {
+	Cause string        // for last_error
+	Wait  time.Duration // if the row is only deferred
+}
+
+// Charged reports whether it costs the row an attempt.
+func (f Failure) Charged() bool { return f.Wait == 0 }
+
+// FailureFor charges a row for what it could have caused, and defers it for anything else.
+func FailureFor(err error) Failure {
+	switch pg.Classify(err) {
+	case pg.BadRow:
+		return Failure{Cause: Cause(err)}
+	case pg.Contention:
+		return Failure{"waiting for a lock that another transaction holds: " + Cause(err), deferral}
+	case pg.Timeout:
+		return Failure{"too slow, so it is tried apart from the others: " + Cause(err), deferral}
+	default:
+		return Failure{Cause(err), deferral}
+	}
+}
+
+// Cause is an error as last_error shows it.
+func Cause(err error) string {
+	if server := pq.As(err); server != nil {
+		return pg.Text(fmt.Sprintf("%s (SQLSTATE %s)", server.Message, server.Code))
+	}
+	return pg.Text(err.Error())
+}
+
+// RetryPolicy says how a failing row is retried.
+type RetryPolicy struct {
+	MaxAttempts int           // after which it is parked
+	Backoff     time.Duration // the first wait; it doubles, up to five minutes
+}
+
+// Failures is the Record of a Queue that keeps its failures in presstime.failure.
+type Failures struct {
+	DB     *pg.DB
+	Kind   string
+	Policy RetryPolicy
+}
+
+type failParams struct {
+	Failures
+	Row
+	Failure
+}
+
+var failScript = pg.NewScript[failParams](`
+	SELECT presstime.fail({{quote .Kind}}, {{quote .Key}}, {{quote .Version}}, to_timestamp({{.DueAt.UnixMicro}} / 1e6), {{quote .Cause}},
+	                      {{.Policy.MaxAttempts}}, {{if .Charged}}{{interval .Policy.Backoff}}, 1{{else}}{{interval .Wait}}, 0{{end}})`)
+
+// Record implements Queue.
+func (f Failures) Record(ctx context.Context, row Row, failure Failure) (bool, error) {
+	limits := pg.Limits{Lock: lockTimeout, Statement: 10 * time.Second}
+	recorded, err := pg.Select[bool](ctx, f.DB, limits, failScript, failParams{f, row, failure})
+	switch pg.Classify(err) {
+	case pg.NoError:
+		return recorded[0], nil
+	case pg.Contention: // someone holds its record, say by an uncommitted retry
+		return false, nil
+	default:
+		return false, fmt.Errorf("record the failure of %s: %w", row.Key, err)
+	}
+}

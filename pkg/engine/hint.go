@@ -1,0 +1,60 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/presstime/presstime/pkg/pg"
+)
+
+// This file wakes the leader before its next poll, through NOTIFY presstime.
+//
+// Nothing depends on a hint. One that is lost, or that nobody listens for, costs the poll interval.
+
+const channel = "presstime"
+
+// families are the kinds that a hint can wake, without their names.
+var families = []Family{Publish, Takedown, Release, Deadline, Schedule, Deliver}
+
+// Hint is the payload of a notification: kinds or families, with commas between. Any other text stands for all.
+type Hint string
+
+// ArticlesHint is for all that an editor's change can make due.
+const ArticlesHint Hint = "publish,takedown,release,deliver"
+
+// Concerns reports whether the hint wakes a kind.
+func (h Hint) Concerns(kind string) bool {
+	family := FamilyOf(kind)
+	if !slices.Contains(families, family) {
+		return false
+	}
+	for name := range strings.SplitSeq(string(h), ",") {
+		name = strings.TrimSpace(name)
+		if name == kind || name == string(family) || !slices.Contains(families, FamilyOf(name)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Send is for after a commit. Inside the transaction, NOTIFY would make all such commits take turns.
+func (h Hint) Send(ctx context.Context, db *pg.DB) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, _ = db.ExecContext(ctx, `SELECT pg_notify($1, $2)`, channel, h)
+}
+
+type hintKey struct{}
+
+// MarkHint tells the pass that is made with the returned context not to trust what it read before a time.
+func MarkHint(ctx context.Context, at time.Time) context.Context {
+	return context.WithValue(ctx, hintKey{}, at)
+}
+
+// HintAt returns the time that Mark was given.
+func HintAt(ctx context.Context) (at time.Time, hinted bool) {
+	at, hinted = ctx.Value(hintKey{}).(time.Time)
+	return at, hinted
+}

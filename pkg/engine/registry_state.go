@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/pg"
+)
+
+// absent is the digest of a kind in a file that does not have it.
+const absent = "none"
+
+const readTimeout = 10 * time.Second
+
+//go:embed registry_state.sql
+var stateSQL string
+
+// registryState is what the database has.
+type registryState struct {
+	Kinds    map[string]StoredKind
+	Replaced replacements
+	fileAge  time.Duration // when this was read
+	Others   []string      // the election of each other live replica
+	Leader   string        // the process that leads this election, or was the last to
+}
+
+// StoredKind is a row of presstime.kind. Blank is none.
+type StoredKind struct {
+	Kind, Digest            string
+	Settings                Settings
+	Recipient               string
+	Election, FirstElection string
+	FormerName              string
+	HistoryLeft             bool // under its former name
+	Removed, LongGone       bool // from the leader's file; and over an hour ago
+}
+
+// replacements has the latest of each definition, by its kind and digest.
+type replacements map[string]replacement
+
+// replacement is in seconds, by the database's clock. It is zero if there has been none.
+type replacement struct{ At, Age float64 }
+
+func (r replacements) of(kind, digest string) replacement { return r[kind+" "+digest] }
+
+func (r replacement) within(span time.Duration) bool { return r.Age >= 0 && r.Age < span.Seconds() }
+
+func (s registryState) isLive(election string) bool { return slices.Contains(s.Others, election) }
+
+func (r *Registry) read(ctx context.Context) (s registryState, err error) {
+	digests := pq.StringArray{}
+	for _, d := range r.file {
+		digests = append(digests, d.Digest)
+	}
+	bounded, cancel := pg.After(ctx, readTimeout)
+	defer cancel()
+	var text []byte
+	s.fileAge = time.Since(r.readAt)
+	if err = r.db.GetContext(bounded, &text, stateSQL, r.Process, r.Election, digests); err == nil {
+		err = json.Unmarshal(text, &s)
+	}
+	if err != nil {
+		return s, fmt.Errorf("read the definitions in force: %w", err)
+	}
+	if r.known == nil { // this may be long after the file was read, if the database was out of reach
+		r.known = replacements{}
+		for key, replaced := range s.Replaced {
+			if !replaced.within(s.fileAge) {
+				r.known[key] = replaced
+			}
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,173 @@
+package engine
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/presstime/presstime/pkg/pg"
+)
+
+// This file has a standby do the jobs that the leader misses.
+//
+// One statement shows what is due and what is next, of every kind but deliveries. A standby sends it twice a second, and
+// a moment after each job's time. If a job is still waiting, and nobody is at work on its kind or has just done a job that was
+// ahead of it, the standby makes a few passes of that kind's own tasks. Row locks make a mistake harmless.
+
+const (
+	lookEvery   = 500 * time.Millisecond
+	lookTimeout = 2 * time.Second
+
+	// restFactor keeps looks that have much to pass over to a tenth of the time.
+	restFactor = 9
+
+	// afterError is how long a kind is left alone once a cover has failed. The leader is likely to be failing alike.
+	afterError = 2 * time.Second
+)
+
+var (
+	//go:embed standby_look.sql
+	lookSQL    string
+	lookScript = pg.NewScript[bool](lookSQL)
+)
+
+// StandbyConfig is what a Standby needs of its poller.
+type StandbyConfig struct {
+	DB           *pg.DB
+	Log          *slog.Logger
+	HasArticles  bool
+	PollInterval time.Duration // of articles, which an application approves with no hint
+
+	// HearsHints says whether a leader learns at once of a new takedown or release. If not, it polls for them each second.
+	HearsHints func(context.Context) bool
+
+	OnStandby   func() bool
+	Has         func(kind string) bool // as it is in force
+	Connections func(Family) int       // for the kinds of a family
+
+	// Cover does what is due of a kind, and says how many jobs that was. Calls can overlap.
+	Cover func(ctx context.Context, kind string) (done int, err error)
+}
+
+// Standby looks out for missed jobs. It is the collector of its own metric.
+type Standby struct {
+	*prometheus.CounterVec
+
+	cfg   StandbyConfig
+	judge judge
+
+	mu       sync.Mutex
+	failures map[string]*coverFailure // by kind
+}
+
+type coverFailure struct {
+	FailureLog
+
+	at time.Time
+}
+
+// NewStandby returns a standby whose metric starts at zero for these kinds, so that a first cover shows as an increase.
+func NewStandby(cfg StandbyConfig, kinds []string) *Standby {
+	covered := prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "presstime_jobs_covered_total", Help: "Jobs that this replica did on standby, as the leader had missed them.",
+	}, []string{"kind"})
+	for _, kind := range kinds {
+		if family := FamilyOf(kind); family != Deliver && family != Prune {
+			covered.WithLabelValues(kind)
+		}
+	}
+	return &Standby{CounterVec: covered, cfg: cfg, failures: map[string]*coverFailure{}}
+}
+
+// Run looks out whenever the replica is on standby. It returns when ctx has ended, and every cover with it.
+func (s *Standby) Run(ctx context.Context) {
+	var covering sync.WaitGroup
+	defer covering.Wait()
+	s.judge.polls = map[string]time.Duration{"publish": s.cfg.PollInterval}
+	if !s.cfg.HearsHints(ctx) {
+		s.judge.polls["takedown"], s.judge.polls["release"] = time.Second, time.Second
+	}
+	looking := FailureLog{To: s.cfg.Log, With: "looking out for jobs that the leader misses"}
+	var lastLook time.Time // by the database's clock
+	var lastTook time.Duration
+	for wait := foreseenGrace; pg.Sleep(ctx, wait); {
+		if !s.cfg.OnStandby() {
+			wait = foreseenGrace
+			continue
+		}
+		start := time.Now()
+		queues, err := s.look(ctx, lastLook)
+		if ctx.Err() == nil {
+			looking.Note(err)
+		}
+		if err != nil {
+			wait = lookEvery
+			continue
+		}
+		v := s.judge.decide(queues, s.cfg.Connections)
+		for _, kind := range v.missed {
+			covering.Go(func() { s.cover(ctx, kind) })
+		}
+		if len(v.unseen) > 0 { // the leader may be resting from slow scans
+			covering.Go(func() { Hint(strings.Join(v.unseen, ",")).Send(ctx, s.cfg.DB) })
+		}
+		// One slow look may have been a new connection or a busy moment.
+		took := time.Since(start)
+		cost := min(took, lastTook)
+		lastLook, lastTook = queues[0].Now, took
+		wait = max(min(v.lookAt.Sub(lastLook)-cost/2, max(lookEvery-took, restFactor*cost)), cost)
+	}
+}
+
+func (s *Standby) look(ctx context.Context, last time.Time) (queues []queueLook, err error) {
+	query, err := lookScript.Render(s.cfg.HasArticles)
+	if err != nil {
+		return nil, err
+	}
+	var since *time.Time // with none, nothing counts as having just fallen due
+	if !last.IsZero() {
+		since = &last
+	}
+	ctx, cancel := pg.After(ctx, lookTimeout)
+	defer cancel()
+	if err := s.cfg.DB.SelectContext(ctx, &queues, query, since); err != nil {
+		return nil, fmt.Errorf("look for due jobs: %w", err)
+	}
+	for i, q := range queues {
+		if !s.cfg.Has(q.Kind) {
+			queues[i] = queueLook{Now: q.Now, Kind: q.Kind, Busy: q.Busy}
+		}
+	}
+	return queues, nil
+}
+
+func (s *Standby) cover(ctx context.Context, kind string) {
+	s.mu.Lock()
+	f := s.failures[kind]
+	if f == nil {
+		f = &coverFailure{FailureLog: FailureLog{To: s.cfg.Log.With("kind", kind), With: "covering for the leader"}}
+		s.failures[kind] = f
+	}
+	resting := time.Since(f.at) < afterError
+	s.mu.Unlock()
+	if resting {
+		return
+	}
+
+	done, err := s.cfg.Cover(Singly(ctx), kind) // so that a backlog is soon left to a leader that has come back
+	if done > 0 {
+		s.WithLabelValues(kind).Add(float64(done))
+		s.cfg.Log.Info("covered for the leader", "kind", kind, "jobs", done)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f.Note(err); err != nil {
+		f.at = time.Now()
+	}
+}

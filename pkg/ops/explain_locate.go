@@ -1,0 +1,98 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+)
+
+var eventID = regexp.MustCompile(`^evt_(\d+)`)
+
+// NewsLocator locates the news of a publish or a takedown.
+func NewsLocator(db *pg.DB, kind string) engine.Locator {
+	return func(ctx context.Context, key string) (engine.Location, error) {
+		id, err := strconv.ParseInt(key, 10, 64)
+		if err != nil {
+			return engine.Location{Key: key, Gone: true, Reason: "there is no such row in wm_news, whose ids are numbers"}, nil //nolint:nilerr // That is the answer.
+		}
+		var news []struct {
+			Status  string
+			Locked  bool
+			Release *int64
+			Missed  bool
+		}
+		if err := db.SelectContext(ctx, &news, `
+			SELECT coalesce(status::text, 'NULL') AS status, NOT EXISTS (SELECT FROM wm_news WHERE id = $1::bigint FOR UPDATE SKIP LOCKED) AS locked,
+			       (SELECT release_id FROM presstime.release_member WHERE news_id = $1::bigint AND open AND take_down = $2) AS release,
+			       EXISTS (SELECT FROM presstime.missed WHERE news_id = $1::bigint) AS missed
+			FROM wm_news WHERE id = $1::bigint`, id, kind == "takedown"); err != nil {
+			return engine.Location{}, fmt.Errorf("look at the news: %w", err)
+		}
+		row := engine.Location{Key: strconv.FormatInt(id, 10), Reason: "there is no such row in wm_news"}
+		if len(news) > 0 {
+			row.Locked, row.Reason = news[0].Locked, "its news has the status "+news[0].Status+", and only 4 and 8 are published"
+			switch n := news[0]; {
+			case n.Release != nil:
+				row.HeldBy = fmt.Sprintf("waits for the release %d, which `poller explain release %[1]d` tells of", *n.Release)
+			case kind == "takedown":
+				row.Reason = "no takedown is scheduled for its news"
+			case n.Missed:
+				row.Reason = "its time came while it was in review; " + row.Reason
+			}
+		}
+		return row, nil
+	}
+}
+
+// ReleaseLocator locates a release, and says what would stop one that is still to come.
+func ReleaseLocator(db *pg.DB) engine.Locator {
+	return func(ctx context.Context, key string) (engine.Location, error) {
+		row := engine.Location{Key: key, Reason: "there is no such release"}
+		id, _ := strconv.ParseInt(key, 10, 64) // no release has the id 0
+		var found []struct{ Key, State, Obstacle string }
+		if err := db.SelectContext(ctx, &found, `
+			SELECT id::text AS key, state, coalesce(CASE WHEN state = 'open' THEN presstime.release_obstacle(id) END, '') AS obstacle
+			FROM presstime.release WHERE id = $1`, id); err != nil {
+			return row, fmt.Errorf("look at the release: %w", err)
+		}
+		for _, r := range found {
+			row.Key, row.Reason, row.Obstacle = r.Key, "it was "+r.State, r.Obstacle
+		}
+		return row, nil
+	}
+}
+
+// DeliveryLocator takes an event's id as the views have it, or as its receivers do.
+func DeliveryLocator(db *pg.DB, kind string) engine.Locator {
+	return func(ctx context.Context, key string) (engine.Location, error) {
+		if part := eventID.FindStringSubmatch(key); part != nil {
+			key = part[1]
+		}
+		row := engine.Location{Key: key, Reason: "the sink has no such delivery: it does not take that event, or the event is older than the sink or the retention"}
+		id, _ := strconv.ParseInt(key, 10, 64) // no event has the number 0
+		err := db.GetContext(ctx, &row.Waits, `
+			SELECT coalesce((
+			  SELECT CASE WHEN d.lease IS NOT NULL AND d.leased_until > now() THEN 'a poller is sending it'
+			              WHEN NOT k.keeps_copies THEN (
+			                SELECT 'waits for its turn or, if this sink uses the address of the page, for ' || string_agg(p.kind, ' or ' ORDER BY p.kind)
+			                FROM presstime.delivery p JOIN presstime.kind pk USING (kind) WHERE p.event_id = d.event_id AND pk.keeps_copies) END
+			  FROM presstime.delivery d JOIN presstime.kind k USING (kind) WHERE d.kind = $1 AND d.event_id = $2), '')`, kind, id)
+		return row, err
+	}
+}
+
+// LastSeenLocator locates the row of a rule that this process does not have, among those that a poller last saw coming.
+func LastSeenLocator(db *pg.DB, kind string) engine.Locator {
+	return func(ctx context.Context, key string) (engine.Location, error) {
+		var dueAt *time.Time
+		err := db.GetContext(ctx, &dueAt, `
+			SELECT min(u.due_at) FROM presstime.deadline d, jsonb_to_recordset(d.upcoming) AS u (key text, due_at timestamptz)
+			WHERE d.kind = $1 AND u.key = $2 AND u.due_at > now()`, kind, key)
+		return engine.Location{Key: key, DueAt: dueAt, Unseen: true}, err
+	}
+}

@@ -1,0 +1,79 @@
+// Package ops is the state that all kinds of job share: the views, the operator's actions, and
+// how a row that fails is retried.
+package ops
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/presstime/presstime/pkg/pg"
+)
+
+// Status is the dashboard, and the replicas that are live.
+type Status struct {
+	Kinds   []KindStatus `json:"kinds"`
+	Pollers []Poller     `json:"pollers"`
+}
+
+// KindStatus is a row of presstime.dashboard.
+type KindStatus struct {
+	Kind                 string   `db:"kind" json:"kind"`
+	Paused               bool     `db:"paused" json:"paused"`
+	Scheduled            int64    `db:"scheduled" json:"scheduled"`
+	Due                  int64    `db:"due" json:"due"`
+	Retrying             int64    `db:"retrying" json:"retrying"`
+	Failed               int64    `db:"failed" json:"failed"`
+	OldestOverdueSeconds float64  `db:"oldest_overdue_seconds" json:"oldestOverdueSeconds"`
+	DoneLastHour         int64    `db:"done_last_hour" json:"doneLastHour"`
+	P99LatenessSeconds   *float64 `db:"p99_lateness_seconds" json:"p99LatenessSeconds"`
+	LastError            *string  `db:"last_error" json:"lastError"`
+	Running              int64    `db:"running" json:"running"`
+	Unattended           bool     `db:"unattended" json:"unattended"` // no poller at work has it
+	Missed               int64    `db:"missed" json:"missed"`         // news whose time came while it was in review
+
+	Health     string  `db:"health" json:"health"`         // paused, no poller, behind, errors, missed, differs or ok
+	Conditions string  `db:"conditions" json:"conditions"` // all that is wrong, worst first, with commas between
+	PassError  *string `db:"pass_error" json:"passError"`  // why the kind as a whole is failing
+	DueAtLeast bool    `db:"due_at_least" json:"dueAtLeast"`
+
+	PauseReason *string `db:"pause_reason" json:"pauseReason"` // why it started paused
+	DiffersOn   *string `db:"differs_on" json:"differsOn"`     // the pollers whose file is not the one in force
+}
+
+// Poller is a row of presstime.pollers.
+type Poller struct {
+	ID       string    `db:"id" json:"id"`
+	Role     string    `db:"role" json:"role"`
+	Version  string    `db:"version" json:"version"`
+	LastSeen time.Time `db:"last_seen" json:"lastSeen"`
+	Election string    `db:"election" json:"election"`
+	Stale    bool      `db:"stale" json:"stale"` // a leader has replaced a part of its file
+}
+
+// ReadStatus reads the views. Publishing is the first kind.
+func ReadStatus(ctx context.Context, db *pg.DB) (Status, error) {
+	status := Status{Kinds: []KindStatus{}, Pollers: []Poller{}}
+	if err := db.SelectContext(ctx, &status.Kinds, `
+		SELECT kind, paused, scheduled, due, retrying, failed, oldest_overdue_seconds,
+		       done_last_hour, p99_lateness_seconds, last_error, running, unattended, missed,
+		       health, conditions, pass_error, due_at_least, pause_reason, differs_on
+		FROM presstime.dashboard ORDER BY kind <> 'publish', kind`); err != nil {
+		return status, fmt.Errorf("read presstime.dashboard: %w", err)
+	}
+	if err := db.SelectContext(ctx, &status.Pollers, `
+		SELECT id, role, version, last_seen, election, stale FROM presstime.pollers ORDER BY id`); err != nil {
+		return status, fmt.Errorf("read presstime.pollers: %w", err)
+	}
+	return status, nil
+}
+
+// AtWork reports whether any live replica is scanning.
+func (s Status) AtWork() bool {
+	for _, p := range s.Pollers {
+		if p.Role != "standby" {
+			return true
+		}
+	}
+	return false
+}

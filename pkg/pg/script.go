@@ -1,0 +1,75 @@
+package pg
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"text/template"
+	"time"
+
+	"github.com/lib/pq"
+)
+
+// Limits bound one script. They last for its transaction only.
+type Limits struct {
+	Lock      time.Duration  // the longest wait for one lock; 0 is no limit
+	Statement time.Duration  // the longest run of one statement; 0 is no limit
+	Zone      *time.Location // of times without one; nil is the installation's
+}
+
+// Script is one or more statements that travel as one message and commit together, so no lock is
+// ever held while the server waits for the client. Such a message cannot have parameters: the text
+// is a text/template over P, in which {{quote .Text}} and {{quoteAll .Texts}} (an array) write
+// literals, and {{interval .Duration}} an interval.
+type Script[P any] struct{ text *template.Template }
+
+// NewScript parses a template that is part of the program, and panics if it is broken.
+func NewScript[P any](text string) Script[P] {
+	return Script[P]{template.Must(template.New("script").Funcs(template.FuncMap{
+		"quote":    pq.QuoteLiteral,
+		"quoteAll": quoteAll,
+		"interval": func(d time.Duration) string { return fmt.Sprintf("interval '%d microseconds'", d.Microseconds()) },
+	}).Parse(text))}
+}
+
+func quoteAll(texts []string) (string, error) {
+	array, err := append(pq.StringArray{}, texts...).Value()
+	return pq.QuoteLiteral(fmt.Sprint(array)), err
+}
+
+// Render returns the script's SQL.
+func (s Script[P]) Render(params P) (string, error) {
+	var sql strings.Builder
+	err := s.text.Execute(&sql, params)
+	return sql.String(), err
+}
+
+// Select runs a script of which exactly one statement returns rows, and scans them. The rows
+// count only if there is no error: a commit can still fail after they were sent.
+func Select[R, P any](ctx context.Context, db *DB, limits Limits, script Script[P], params P) ([]R, error) {
+	sql, err := script.Render(params)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := StatementTimeout(ctx, limits.Statement)
+	defer cancel()
+	var rows []R
+	if err := db.SelectContext(ctx, &rows, db.Prelude(limits)+sql); err != nil {
+		return nil, err
+	}
+	return rows, nil
+}
+
+// Prelude returns the statements that apply limits to the rest of a message.
+func (db *DB) Prelude(limits Limits) string {
+	zone := limits.Zone
+	if zone == nil {
+		zone = db.Zone
+	}
+	prelude := fmt.Sprintf("SET LOCAL lock_timeout = %d; SET LOCAL statement_timeout = %d; SET LOCAL timezone = %s; SET LOCAL jit = off; ",
+		limits.Lock.Milliseconds(), limits.Statement.Milliseconds(), pq.QuoteLiteral(zone.String()))
+	if db.searchPath != "" {
+		prelude += "SET LOCAL search_path = " + db.searchPath + "; "
+	}
+	return prelude
+}

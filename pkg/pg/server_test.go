@@ -1,0 +1,84 @@
+package pg_test
+
+import (
+	"context"
+	"io"
+	"net"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/presstime/presstime/pkg/pgtest"
+)
+
+// virtualAddress passes each new connection to the current target, and leaves the older ones as they are.
+func virtualAddress(t *testing.T, target *atomic.Pointer[string]) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	pipe := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.Close()
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			if server, err := net.Dial("tcp", *target.Load()); err == nil {
+				go pipe(client, server)
+				go pipe(server, client)
+			}
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestAStatementOutlastsASilenceUnlessItsAddressHasMovedToAnotherServer(t *testing.T) {
+	t.Parallel()
+	primary := startPostgres(t)
+	standby, err := primary.StartStandby(t.Context(), 0)
+	must(t, err)
+	t.Cleanup(func() { _ = standby.Stop() })
+	path, err := pgtest.NewProxy(primary.Addr())
+	must(t, err)
+	t.Cleanup(path.Close)
+	var target atomic.Pointer[string]
+	target.Store(new(path.Addr()))
+	db := pgtest.Open(t, strings.Replace(primary.URL("postgres"), primary.Addr(), virtualAddress(t, &target), 1))
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+
+	const process = `SELECT pg_backend_pid()`
+	before := pgtest.Get[int](t, db, process)
+	path.Silence()
+	time.AfterFunc(4500*time.Millisecond, path.Restore) // the watchdog has given up once by then
+	pgtest.Want(t, db, before, process)
+
+	path.Silence()
+	must(t, standby.Promote(ctx))
+	target.Store(new(standby.Addr()))
+	var answeredBy string
+	must(t, db.GetContext(ctx, &answeredBy, `SELECT '127.0.0.1:' || inet_server_port()`))
+	if answeredBy != standby.Addr() {
+		t.Errorf("answered by %s, want %s", answeredBy, standby.Addr())
+	}
+}
+
+func TestAFormerPrimaryIsNotGoneBackTo(t *testing.T) {
+	t.Parallel()
+	former := startPostgres(t)
+	promoted, err := former.StartStandby(t.Context(), 0)
+	must(t, err)
+	t.Cleanup(func() { _ = promoted.Stop() })
+	must(t, promoted.Promote(t.Context()))
+	port := func(server *pgtest.Postgres) string { return strings.TrimPrefix(server.Addr(), "127.0.0.1:") }
+	db := pgtest.Open(t, strings.Replace(former.URL("postgres"), former.Addr(), "", 1)+
+		"&target_session_attrs=read-write&host=127.0.0.1,127.0.0.1&port="+port(promoted)+","+port(former))
+	db.SetMaxIdleConns(0)
+	pgtest.Want(t, db, port(promoted), `SELECT inet_server_port()::text`)
+
+	must(t, promoted.Crash())
+	wantError(t, db.PingContext(t.Context()), "former primary")
+	must(t, promoted.Start())
+	pgtest.Want(t, db, port(promoted), `SELECT inet_server_port()::text`)
+}

@@ -1,0 +1,127 @@
+package setting
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+var zones = strings.Fields(`America/New_York America/Santiago America/Havana America/Sao_Paulo America/Asuncion America/St_Johns
+	America/Nuuk America/Los_Angeles Atlantic/Azores Europe/London Europe/Dublin Europe/Berlin Europe/Chisinau Africa/Cairo
+	Africa/Casablanca Asia/Beirut Asia/Tehran Asia/Gaza Asia/Shanghai Asia/Kathmandu Australia/Sydney Australia/Lord_Howe
+	Pacific/Chatham Pacific/Auckland Pacific/Easter Antarctica/Troll UTC`)
+
+func mustCalendar(t *testing.T, spec, zone string) Calendar {
+	t.Helper()
+	c, err := StoredCalendar(spec, zone)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+// eachChange calls f with a start two days before a change of the clocks, for many zones and years.
+func eachChange(t *testing.T, f func(random *rand.Rand, zone string, start time.Time)) {
+	random := rand.New(rand.NewPCG(4, 2026))
+	for _, zone := range zones {
+		location := mustCalendar(t, "@daily", zone).Zone
+		for range 12 {
+			at := time.Date(2015+random.IntN(30), 1, 1+random.IntN(365), 0, 0, 0, 0, location)
+			if _, end := at.ZoneBounds(); !end.IsZero() {
+				at = end
+			}
+			f(random, zone, at.Add(-48*time.Hour-time.Duration(random.IntN(1440))*time.Minute))
+		}
+	}
+}
+
+func TestADailyJobRunsOnceADayWhenTheClockFirstReachesItsTime(t *testing.T) {
+	eachChange(t, func(random *rand.Rand, zone string, start time.Time) {
+		hour, minute := []int{0, 1, 2, 3, 23, random.IntN(24)}[random.IntN(6)], 15*random.IntN(4)
+		c := mustCalendar(t, fmt.Sprintf("%d %d * * *", minute, hour), zone)
+		wall := func(at time.Time) string { return at.In(c.Zone).Format("2006-01-02 15:04") }
+		slot := c.Next(start)
+		day, _ := time.Parse(time.DateOnly, wall(slot)[:10])
+		for at, days := slot, 0; days < 5; days++ {
+			for target := fmt.Sprintf("%s %02d:%02d", day.AddDate(0, 0, days).Format(time.DateOnly), hour, minute); wall(at) < target; {
+				at = at.Add(15 * time.Minute)
+			}
+			if !slot.Equal(at) {
+				t.Fatalf("%q in %s fires at %s, want %s", c.Spec, zone, slot.In(c.Zone), at.In(c.Zone))
+			}
+			slot = c.Next(slot)
+		}
+		checkAnyStart(t, random, c, start)
+	})
+}
+
+func TestAnHourlyJobRunsEveryRealHour(t *testing.T) {
+	eachChange(t, func(random *rand.Rand, zone string, start time.Time) {
+		minute := random.IntN(60)
+		c := mustCalendar(t, fmt.Sprintf("%d * * * *", minute), zone)
+		for slot, n := c.Next(start), 0; n < 100; n++ {
+			next := c.Next(slot)
+			gap := next.Sub(slot)
+			halfHourShift := zone == "Australia/Lord_Howe" && (gap == 30*time.Minute || gap == 90*time.Minute)
+			if (gap != time.Hour && !halfHourShift) || next.In(c.Zone).Minute() != minute {
+				t.Fatalf("%q in %s fires at %s and then at %s", c.Spec, zone, slot.In(c.Zone), next.In(c.Zone))
+			}
+			slot = next
+		}
+		checkAnyStart(t, random, c, start)
+	})
+}
+
+// checkAnyStart proves that a poller that starts at any moment finds the same slots.
+func checkAnyStart(t *testing.T, random *rand.Rand, c Calendar, start time.Time) {
+	first := c.Next(start)
+	for slot := first; slot.Sub(start) < 96*time.Hour; slot = c.Next(slot) {
+		next := c.Next(slot)
+		for _, within := range slices.Compact([]time.Duration{next.Sub(slot), min(next.Sub(slot), 2*time.Hour)}) {
+			at := slot.Add(time.Duration(random.Int64N(int64(within))))
+			if !c.Next(at).Equal(next) || !c.Latest(first, at).Equal(slot) {
+				t.Fatalf("%q in %s: %s is between %s and %s, want %s and %s", c.Spec, c.Zone, at, c.Latest(first, at), c.Next(at), slot, next)
+			}
+		}
+	}
+}
+
+func TestSlots(t *testing.T) {
+	for _, c := range []struct{ spec, zone, from, want string }{
+		{"30 2 * * *", "America/New_York", "2026-03-08T00:00:00Z", "03-08 03:00:00 -04, 03-09 02:30:00 -04"},
+		{"30 1 * * *", "America/New_York", "2026-11-01T00:00:00Z", "11-01 01:30:00 -04, 11-02 01:30:00 -05"},
+		{"@daily", "America/Santiago", "2026-09-05T12:00:00Z", "09-06 01:00:00 -03, 09-07 00:00:00 -03"},
+		{"0 9 * * 6", "America/Santiago", "2026-09-05T00:00:00Z", "09-05 09:00:00 -04, 09-12 09:00:00 -03"},
+		{" 15  0 9 ? * mon,WED ", "Asia/Shanghai", "2026-03-02T01:00:15Z", "03-02 09:00:15 +08, 03-04 09:00:15 +08"},
+		{"@Every 90s", "UTC", "2026-01-01T00:01:31Z", "01-01 00:03:00 +00, 01-01 00:04:30 +00"},
+		{"0 12 * * *", "Europe/Berlin", "2040-12-31T05:00:00Z", "12-31 12:00:00 +01, 01-01 12:00:00 +01"},
+	} {
+		from, _ := time.Parse(time.RFC3339, c.from)
+		slots, err := Slots(c.spec, c.zone, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), from, from.AddDate(0, 1, 0), 2)
+		var got []string
+		for _, slot := range slots {
+			got = append(got, slot.Format("01-02 15:04:05 -07"))
+		}
+		if strings.Join(got, ", ") != c.want {
+			t.Errorf("%q in %s: got %q, %v; want %s", c.spec, c.zone, got, err, c.want)
+		}
+	}
+}
+
+func TestSpecsAreRefusedWithTheCause(t *testing.T) {
+	for spec, want := range map[string]string{
+		"": "is missing", "TZ=UTC": "names a zone", "CRON_TZ=UTC 0 9 * * *": "names a zone", "0 0 30 2 *": "would never fire",
+		", * * * *": "would never fire", "0 0 9 * * 7": "number differently", "0 0 9 ? * 6#3": "number differently", "0 0 9 ? * 6L": "number differently",
+		"0 9 * * 8": "weekday 8", "0 9 * * MON#6": "MON#6", "0 9 * * L": "L alone", "0 9 L-31 * *": "would never fire", "0 9 32W * *": "cannot be read",
+		"0 9 , * *": "lists nothing", "0 0 0 * * ? 2027": "year", "* * *": "3 fields",
+		"*/90 * * * *": "step of 90", "61 * * * *": "above maximum", "@reboot": "not supported", "@every 500ms": "whole number",
+		"@every -1s": "whole number", "@every 1d": "36h",
+	} {
+		if _, err := ParseCron(spec, ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", spec, err, want)
+		}
+	}
+}

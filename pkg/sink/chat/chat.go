@@ -1,0 +1,160 @@
+// Package chat tells a group in Slack, DingTalk or Feishu what has happened. A batch of events is one message.
+package chat
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/setting"
+	"github.com/presstime/presstime/pkg/sink/message"
+	"github.com/presstime/presstime/pkg/sink/webhook"
+)
+
+const (
+	batchSize = 2500
+
+	// sender starts every message, so that a robot can demand it as a keyword.
+	sender = "Presstime: "
+)
+
+// service is the protocol of one of them.
+type service struct {
+	interval time.Duration // keeps within its rate limit
+
+	// compose returns the body of a message, and may sign address. secret may be blank.
+	compose func(lines []message.Line, address *url.URL, secret string) ([]byte, error)
+
+	// outcome reads an answer. hide has to be applied to any of its text that goes into an error.
+	outcome func(response *http.Response, body []byte, hide func(string) string) error
+}
+
+var services = map[string]service{"slack": slack, "dingtalk": dingTalk, "feishu": feishu}
+
+type sink struct {
+	*webhook.Endpoint
+	service
+
+	url    url.URL
+	secret string
+	writer message.Writer
+}
+
+// New checks the settings of a webhook that has a format, and returns the sink.
+func New(cfg webhook.Config) (delivery.Sink, error) {
+	format := strings.ToLower(strings.TrimSpace(cfg.Format))
+	s := &sink{service: services[format], secret: strings.TrimSpace(strings.Join(cfg.Secret, ""))}
+	switch {
+	case s.compose == nil:
+		return nil, setting.Errorf("format", "must be slack, dingtalk or feishu (which is also for Lark); leave it out to send the event as JSON")
+	case cfg.Body != "":
+		return nil, setting.Errorf("body", "is fixed by the format")
+	case cfg.Method != "":
+		return nil, setting.Errorf("method", "is fixed by the format")
+	case cfg.Concurrency != "":
+		return nil, setting.Errorf("concurrency", "is fixed by the format, which sends one message at a time")
+	case strings.Contains(cfg.URL, "{{"):
+		return nil, setting.Errorf("url", "cannot use the event with a format, as a message may tell of many")
+	case cfg.Secret != nil && format == "slack":
+		return nil, setting.Errorf("secret", "is not for Slack, whose URL is its secret")
+	case len(cfg.Secret) > 1:
+		return nil, setting.Errorf("secret", "must be the one that the robot's security settings show; leave it out if signing is off")
+	}
+	u, err := delivery.ParseURL("url", cfg.URL, "http", "https")
+	if err != nil {
+		return nil, err
+	}
+	if s.Endpoint, err = webhook.NewEndpoint(cfg, 0); err != nil {
+		return nil, err
+	}
+	s.url, s.Sending.Interval, s.Sending.ForPeople = *u, s.interval, true
+	s.writer, err = message.NewWriter(cfg.ConsoleURL)
+	return s, err
+}
+
+func (s *sink) Traits() delivery.Traits {
+	return delivery.Traits{Feed: delivery.Events, Batch: batchSize, Events: s.Events}
+}
+
+// Send follows a message that is refused with its counts alone, so that one title keeps nobody from hearing of the rest.
+func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
+	err := s.post(ctx, s.writer.Lines(items))
+	if _, refused := errors.AsType[delivery.Refusal](err); refused {
+		select {
+		case <-time.After(s.interval):
+			err = s.post(ctx, message.Counts(items))
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return delivery.All(len(items), err)
+}
+
+// mention finds what could be read as one: an @ that is not inside a mail address.
+var mention = regexp.MustCompile(`\B@`)
+
+// wordJoiner shows as nothing, and keeps a mark from being read with what follows it.
+const wordJoiner = "\u2060"
+
+func (s *sink) post(ctx context.Context, lines []message.Line) error {
+	for i := range lines {
+		lines[i].Text = mention.ReplaceAllString(lines[i].Text, "@"+wordJoiner)
+	}
+	lines[0].Text = sender + lines[0].Text
+	address := s.url
+	body, err := s.compose(lines, &address, s.secret)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return delivery.WithoutURL(err)
+	}
+	response, err := s.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	answer, err := io.ReadAll(io.LimitReader(response.Body, 64<<10))
+	if err != nil {
+		return err
+	}
+	return s.outcome(response, answer, s.hide)
+}
+
+// hide takes our secrets out of a service's own words.
+func (s *sink) hide(text string) string {
+	for _, secret := range []string{s.secret, s.url.Query().Get("access_token"), path.Base(s.url.Path)} {
+		if len(secret) > len("send") {
+			text = strings.ReplaceAll(text, secret, "…")
+		}
+	}
+	return message.Flatten(text, 200)
+}
+
+// plainText has a line for each sentence, and one for each link.
+func plainText(lines []message.Line) string {
+	var text []string
+	for _, line := range lines {
+		text = append(text, strings.TrimSpace(line.Text+"\n"+line.Link))
+	}
+	return strings.Join(text, "\n")
+}
+
+// encode leaves < > and & as they are, which would otherwise take six bytes each of a small limit.
+func encode[M any](message M) ([]byte, error) {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(message)
+	return body.Bytes(), err
+}

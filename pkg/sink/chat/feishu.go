@@ -1,0 +1,69 @@
+package chat
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/presstime/presstime/pkg/sink/message"
+)
+
+// feishu is a custom bot, there or in Lark. It takes 100 messages a minute, of up to 20 KB.
+var feishu = service{interval: time.Second, compose: composeFeishu, outcome: feishuOutcome}
+
+var feishuRobot = robot{name: "Feishu", tooFast: []int{11232}, refused: []int{9499}}
+
+// feishuMessage is of the type post, in which a mention or a link is an element of its own. In the type text they are markup.
+type feishuMessage struct {
+	Timestamp string `json:"timestamp,omitempty"`
+	Sign      string `json:"sign,omitempty"`
+	Type      string `json:"msg_type"`
+	Content   struct {
+		Post struct {
+			English struct {
+				Paragraphs [][]feishuElement `json:"content"`
+			} `json:"en_us"`
+		} `json:"post"`
+	} `json:"content"`
+}
+
+type feishuElement struct {
+	Tag  string `json:"tag"`
+	Text string `json:"text"`
+	Href string `json:"href,omitempty"`
+}
+
+func composeFeishu(lines []message.Line, _ *url.URL, secret string) ([]byte, error) {
+	message := feishuMessage{Type: "post"}
+	if secret != "" {
+		message.Timestamp = strconv.FormatInt(time.Now().Unix(), 10)
+		message.Sign = signature(message.Timestamp+"\n"+secret, "")
+	}
+	post := &message.Content.Post.English
+	for _, line := range lines {
+		paragraph := []feishuElement{{Tag: "text", Text: strings.ReplaceAll(line.Text, "<", "<"+wordJoiner) + " "}}
+		if line.Link != "" {
+			paragraph = append(paragraph, feishuElement{Tag: "a", Text: "Open", Href: line.Link})
+		}
+		post.Paragraphs = append(post.Paragraphs, paragraph)
+	}
+	return encode(message)
+}
+
+func feishuOutcome(response *http.Response, body []byte, hide func(string) string) error {
+	var answer struct {
+		Code    *int   `json:"code"`
+		Message string `json:"msg"`
+	}
+	if json.Unmarshal(body, &answer) != nil {
+		answer.Code = nil
+	}
+	robot := feishuRobot
+	if strings.Contains(strings.ToLower(answer.Message), "too many") { // it also comes under the code of a bad request
+		robot.tooFast = []int{11232, 9499}
+	}
+	return robot.outcome(response, answer.Code, hide(answer.Message))
+}

@@ -1,0 +1,177 @@
+// Package pages keeps a static HTML page for each visible article, in a folder or an S3 bucket.
+package pages
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/presstime/presstime/pkg/article"
+	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/setting"
+)
+
+const inFlight = 16
+
+// Config is a sink of type pages.
+type Config struct {
+	Dir         string `yaml:"dir"`
+	S3          *S3    `yaml:"s3"`
+	BaseURL     string `yaml:"base_url"`
+	ImagePrefix string `yaml:"image_prefix"`
+	SiteName    string `yaml:"site_name"`
+	Template    string `yaml:"template"`
+
+	// StaticURL false leaves ap_article.static_url to another sink, or to the application.
+	StaticURL *bool `yaml:"static_url"`
+}
+
+// store is where pages are kept.
+type store interface {
+	// open begins a batch that must end by the deadline of ctx.
+	open(ctx context.Context) (writer, error)
+	check(ctx context.Context) ([]string, error)
+
+	// address is the store's own, to which a slash and a path give that of a page.
+	address() string
+	// exists looks at the address of a page, which may be in another store. It returns errCannotTell if it may not.
+	exists(ctx context.Context, address string) (bool, error)
+	// read returns fs.ErrNotExist for a page that is not there.
+	read(ctx context.Context, path string) ([]byte, error)
+	// list gives found each path below article/.
+	list(ctx context.Context, found func(path string) error) error
+}
+
+// writer changes pages, several at once. Readers see a whole page or none.
+type writer interface {
+	put(ctx context.Context, path string, page []byte) error
+	remove(ctx context.Context, path string) error
+	// close makes the changes durable.
+	close() error
+}
+
+type sink struct {
+	renderer *article.Renderer
+	design   article.Design
+	store    store
+}
+
+// New checks the settings and the template, and returns the sink.
+func New(cfg Config) (delivery.Sink, error) {
+	for key, address := range map[string]string{"base_url": cfg.BaseURL, "image_prefix": cfg.ImagePrefix} {
+		if address == "" || strings.HasPrefix(address, "/") {
+			continue
+		}
+		if u, err := delivery.ParseURL(key, address, "http", "https"); err != nil || u.User != nil || u.RawQuery != "" {
+			return nil, setting.Errorf(key, "must begin with https://, http:// or /, and have no password or query: readers see it")
+		}
+	}
+	design := article.Design{BaseURL: cfg.BaseURL, ImagePrefix: cfg.ImagePrefix, SiteName: cfg.SiteName, Name: cfg.Template}
+	if cfg.Template != "" {
+		text, err := os.ReadFile(cfg.Template)
+		if err != nil {
+			return nil, setting.Under(err, "template")
+		}
+		design.Template = string(text)
+	}
+	r, err := article.NewRenderer(design)
+	if err != nil {
+		return nil, setting.Under(err, "template")
+	}
+	dir, err := filepath.Abs(cfg.Dir)
+	if err != nil {
+		return nil, setting.Under(err, "dir")
+	}
+	s := &sink{renderer: r, design: design, store: folder{Dir: filepath.Clean(cfg.Dir), Path: dir}}
+	switch {
+	case (cfg.Dir == "") == (cfg.S3 == nil):
+		return nil, setting.Errorf("dir", "a pages sink needs either dir or s3")
+	case cfg.S3 != nil:
+		if s.store, err = newBucket(*cfg.S3); err != nil {
+			return nil, setting.Under(err, "s3")
+		}
+	}
+	return s, nil
+}
+
+// TemplateOf returns the text of the template that New read for a sink. It is blank for the built-in one.
+func TemplateOf(s delivery.Sink) string { return s.(*sink).design.Template }
+
+func (s *sink) Traits() delivery.Traits { return delivery.Traits{Feed: delivery.Copies, Batch: 250} }
+
+// Folder is empty for a bucket.
+func (s *sink) Folder() delivery.Folder {
+	f, _ := s.store.(folder)
+	return delivery.Folder(f)
+}
+
+// Design is what the outbox stores, for the api's previews.
+func (s *sink) Design() string {
+	text, _ := json.Marshal(s.design) // strings always can be
+	return string(text)
+}
+
+func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
+	w, err := s.store.open(ctx)
+	if err != nil {
+		return delivery.All(len(items), err)
+	}
+	outcomes := delivery.Each(ctx, items, inFlight, func(ctx context.Context, item delivery.Item) error {
+		if a := item.Article; a.Visible {
+			return s.write(ctx, w, a, pathsOf(a)...)
+		}
+		return s.remove(ctx, w, item.Article)
+	})
+	if err := w.close(); err != nil {
+		return delivery.All(len(items), err)
+	}
+	return outcomes
+}
+
+func (s *sink) write(ctx context.Context, w writer, a article.Article, paths ...string) error {
+	html, err := s.renderer.Render(ctx, a)
+	if ctx.Err() != nil {
+		return delivery.ErrNotTried
+	} else if err != nil {
+		return delivery.Refuse(err)
+	}
+	for _, path := range paths {
+		if path != a.Path() { // a second page is kept up to date, but not brought back
+			if there, err := s.store.exists(ctx, addressIn(s.store.address(), path)); err != nil && !errors.Is(err, errCannotTell) {
+				return err
+			} else if !there && err == nil {
+				continue
+			}
+		}
+		if err := w.put(ctx, path, html); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// remove writes over a page that a visible article shares, as it may show the hidden one. If that is refused, the page goes.
+func (s *sink) remove(ctx context.Context, w writer, a article.Article) error {
+	for _, path := range pathsOf(a) {
+		var err error
+		heir, shared := a.Heirs[path]
+		if shared {
+			err = s.write(ctx, w, heir, path)
+		}
+		if _, refused := errors.AsType[delivery.Refusal](err); refused || !shared {
+			err = w.remove(ctx, path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if a.Copy == nil {
+		return nil
+	}
+	return s.dropGone(ctx, a.Copy) // a former store may be this one by another name
+}
+
+func (s *sink) Check(ctx context.Context) ([]string, error) { return s.store.check(ctx) }

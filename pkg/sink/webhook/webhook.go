@@ -1,0 +1,137 @@
+// Package webhook sends each event as an HTTP request, signed as the Standard Webhooks specification says.
+package webhook
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/setting"
+	"github.com/presstime/presstime/pkg/sink/message"
+)
+
+const defaultConcurrency = 8
+
+// Config is a sink of type webhook.
+type Config struct {
+	URL     string            `yaml:"url"`
+	Format  string            `yaml:"format"` // of a chat service; the package chat takes those
+	Method  string            `yaml:"method"`
+	Headers map[string]string `yaml:"headers"`
+	Body    string            `yaml:"body"`
+	Secret  delivery.List     `yaml:"secret"`
+
+	delivery.Settings `yaml:",inline"`
+}
+
+type sink struct {
+	*Endpoint
+
+	url     message.URL
+	method  string
+	body    *message.JSON // nil is the event itself
+	signers signers
+}
+
+var (
+	methodName = regexp.MustCompile(`^[A-Z][A-Z-]*$`)
+
+	// chatHosts refuse an event, or answer 200 with an error in the body.
+	chatHosts = map[string]string{"hooks.slack.com": "slack", "oapi.dingtalk.com": "dingtalk", "open.feishu.cn": "feishu", "open.larksuite.com": "feishu"}
+)
+
+// New checks the settings and returns the sink.
+func New(cfg Config) (delivery.Sink, error) {
+	s := &sink{method: strings.ToUpper(cmp.Or(strings.TrimSpace(cfg.Method), http.MethodPost))}
+	var err error
+	if s.url, err = message.ParseURL("url", strings.TrimSpace(cfg.URL)); err != nil {
+		return nil, setting.Under(err, "url")
+	}
+	u, err := delivery.ParseURL("url", s.url.Start, "http", "https")
+	if err != nil {
+		return nil, err
+	}
+	if !methodName.MatchString(s.method) || s.method == http.MethodConnect {
+		return nil, setting.Errorf("method", "must be one such as POST, PUT, GET, DELETE or PURGE")
+	}
+	if cfg.ConsoleURL != "" {
+		return nil, setting.Errorf("console_url", "is for a chat format, or for mail")
+	}
+	if s.Endpoint, err = NewEndpoint(cfg, defaultConcurrency); err != nil {
+		return nil, err
+	}
+	s.Sending.AfterPage = s.url.UsesAddress
+	if cfg.Body != "" {
+		body, err := message.ParseJSON("body", cfg.Body)
+		if err != nil {
+			return nil, setting.Under(err, "body")
+		}
+		s.body, s.Sending.AfterPage = &body, s.url.UsesAddress || body.UsesAddress
+	}
+	if s.signers, s.Sending.Warnings, err = newSigners(cfg.Secret); err != nil {
+		return nil, err
+	}
+	if format := chatHosts[strings.ToLower(u.Hostname())]; format != "" {
+		s.Sending.Warnings = append(s.Sending.Warnings, "Its URL is that of a chat service, whose errors are read only with format: "+format+".")
+	}
+	return s, nil
+}
+
+func (s *sink) Traits() delivery.Traits {
+	return delivery.Traits{Feed: delivery.Events, Batch: max(100, s.Sending.Concurrency), Events: s.Events}
+}
+
+func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
+	return delivery.Each(ctx, items, s.Sending.Concurrency, s.send)
+}
+
+func (s *sink) send(ctx context.Context, item delivery.Item) error {
+	address, body, err := s.fill(item)
+	if err != nil {
+		return delivery.Refuse(err)
+	}
+	request, err := http.NewRequestWithContext(ctx, s.method, address, bytes.NewReader(body))
+	if err != nil {
+		return delivery.Refuse(delivery.WithoutURL(err))
+	}
+	if err := s.signers.sign(request.Header, item.ID(), body); err != nil {
+		return err
+	}
+	response, err := s.Do(request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	// Reading frees the connection. The answer is never shown, as error pages repeat the URL.
+	if response.ContentLength >= 0 {
+		_, _ = io.CopyN(io.Discard, response.Body, 64<<10)
+	}
+	if response.StatusCode == http.StatusGone && !s.url.Constant { // it is this event's resource that is gone
+		return delivery.Refuse(delivery.StatusError(response, ""))
+	}
+	return Outcome(response, "")
+}
+
+func (s *sink) fill(item delivery.Item) (address string, body []byte, err error) {
+	var event message.Event
+	if !s.url.Constant || s.body != nil {
+		if event, err = message.NewEvent(item); err != nil {
+			return "", nil, err
+		}
+	}
+	if address, err = s.url.Fill(event); err != nil {
+		return "", nil, err
+	}
+	if s.body != nil {
+		body, err = s.body.Fill(event)
+	} else if slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, s.method) {
+		body, err = item.Body()
+	}
+	return address, body, err
+}
