@@ -9,25 +9,25 @@ comma := ,
 export PRESSTIME_SERVICES ?= $(CURDIR)/.tools/services
 export PRESSTIME_DEPLOY_TOOLS ?= $(CURDIR)/.tools/deploy
 
-# The tests mostly wait for servers, so more run at once than there are cores. Vetting is left to lint.
+# The tests run under the race detector, and so do the programs that they build. `make test RACE=` leaves it out.
+RACE ?= -race
+# The tests often wait for servers, so more run at once than there are cores. Vetting is left to lint.
 # No result is cached: Go does not see the sources of the programs that a test builds.
-TEST := go test -count=1 -vet=off -parallel 4 -timeout 15m
+TEST := GORACE=atexit_sleep_ms=0 go test $(RACE) -count=1 -vet=off -parallel 4 -timeout 15m
 SOURCES := cmd pkg sql dev
 TAGS := integration,compat
-# The race detector slows a test, so it is kept for the packages whose goroutines share state.
-RACY := ./pkg/... ./cmd/...
 
 # $(call tagged,TAG,FOLDER) gives the arguments that run only the tests behind a build tag.
 tagged_files = $(shell grep -rl --include='*_test.go' '^//go:build $(1)' $(2))
 tagged = -tags $(1) -run "^($$(sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(call tagged_files,$(1),$(2)) | paste -sd'|' -))$$" $(sort $(dir $(call tagged_files,$(1),$(2))))
 
-.PHONY: help build install dist run test test-integration test-compat test-pg18 chaos lint fmt bench
+.PHONY: help build install dist run test test-packages test-e2e test-integration test-compat test-pg18 chaos lint fmt bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs into bin/
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/poller ./cmd/api
 
 install: ## Install the programs into GOBIN (default: ~/go/bin)
 	go install -ldflags '$(LDFLAGS)' ./cmd/poller ./cmd/api
@@ -39,9 +39,13 @@ run: build ## Start PostgreSQL, etcd, two pollers and the api, with demo data
 	go -C dev build -o ../bin/stack ./stack
 	@bin/stack
 
-test: ## Run the tests, against real servers that they start
-	cd dev && $(TEST) ./...
-	$(TEST) -race $(RACY)
+test: test-packages test-e2e ## Run the tests, against real servers that they start (RACE= for no race detector)
+
+test-packages: ## Run only the tests of the packages
+	$(TEST) ./...
+
+test-e2e: ## Run only the tests of the whole programs, and of the chaos checker
+	cd dev && $(TEST) ./e2e ./chaos
 
 # OpenSearch starts sooner without Java's optimizing compiler.
 test-integration: export JDK_JAVA_OPTIONS := -XX:TieredStopAtLevel=1
@@ -64,11 +68,10 @@ chaos: ## Inject faults into real processes and check the promises (ARGS='-fault
 # The linter finds a cached result by a file's content, but then reads the file at the path that it
 # had. So each path of a checkout has its own cache, or another's findings would show or hide here.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
-lint: ## Check formatting, types and style
+lint: ## Check formatting, types, imports and style
 	@files=$$(gofmt -l $(SOURCES)); test -z "$$files" || { echo "run 'make fmt' for: $$files"; exit 1; }
-	go vet -tags $(TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
-	cd dev && go vet -tags $(TAGS) ./... && $(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
+	cd dev && $(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
 
 fmt: ## Format the Go source
 	gofmt -w $(SOURCES)

@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"path"
 	"strings"
 
 	"github.com/jmoiron/sqlx"
@@ -32,8 +33,8 @@ type verdict struct {
 	violations []violation
 }
 
-// check holds the evidence of a finished run against every rule, at one instant. It changes nothing.
-func check(ctx context.Context, db *sqlx.DB) (verdict, error) {
+// check holds the evidence of a finished run against the rules that match a pattern, at one instant. It changes nothing.
+func check(ctx context.Context, db *sqlx.DB, rules string) (verdict, error) {
 	var v verdict
 	tx, err := db.BeginTxx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead})
 	if err != nil {
@@ -43,13 +44,13 @@ func check(ctx context.Context, db *sqlx.DB) (verdict, error) {
 	if err := runScripts(ctx, tx, model, "model/*"); err != nil {
 		return v, fmt.Errorf("read the evidence: %w", err)
 	}
-	files, err := checks.ReadDir("checks")
+	files, err := fs.Glob(checks, "checks/"+rules+".sql")
 	if err != nil {
 		return v, err
 	}
 	for _, file := range files {
-		rule := strings.TrimSuffix(file.Name(), ".sql")
-		query, err := checks.ReadFile("checks/" + file.Name())
+		rule := strings.TrimSuffix(path.Base(file), ".sql")
+		query, err := checks.ReadFile(file)
 		if err != nil {
 			return v, err
 		}

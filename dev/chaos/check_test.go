@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"io"
 	"slices"
 	"strings"
@@ -178,6 +179,7 @@ var plants = []struct{ name, victim, damage, rule, want string }{
 }
 
 func TestCheckerPassesACleanRunAndCatchesWhatIsPlantedInIt(t *testing.T) {
+	t.Setenv("GORACE", pgtest.FailOnRaces(t))
 	s, err := startSite(t.Context(), t.TempDir(), nil, byDatabase)
 	t.Cleanup(func() { must(t, s.close()) })
 	must(t, err)
@@ -193,14 +195,15 @@ func TestCheckerPassesACleanRunAndCatchesWhatIsPlantedInIt(t *testing.T) {
 	reported := func(t *testing.T, victim, damage, rule, want string) bool {
 		name := pgtest.UniqueName()
 		must(t, s.primary.Load().CreateDatabase(t.Context(), name, databaseName))
+		t.Cleanup(func() { must(t, s.primary.Load().DropDatabase(context.Background(), name)) })
 		db := pgtest.Open(t, s.primary.Load().URL(name))
 		fill := strings.NewReplacer("$ID", pgtest.Get[string](t, db, victim)).Replace
 		pgtest.Exec(t, db, fill(damage))
 
-		v, err := check(t.Context(), db.DB)
+		v, err := check(t.Context(), db.DB, rule)
 		must(t, err)
 		t.Logf("$ID is %s, and the violations are %q", fill("$ID"), v.violations)
-		return slices.ContainsFunc(v.violations, func(v violation) bool { return v.rule == rule && strings.Contains(v.detail, fill(want)) })
+		return slices.ContainsFunc(v.violations, func(v violation) bool { return strings.Contains(v.detail, fill(want)) })
 	}
 	for _, plant := range plants {
 		t.Run(plant.name, func(t *testing.T) {

@@ -29,9 +29,9 @@ type primary struct {
 func (s *site) db() *sqlx.DB { return s.primary.Load().db }
 
 func (s *site) startDatabase(ctx context.Context) error {
-	opts := pgtest.PostgresOptions{Durable: true}
-	if s.clock != nil {
-		opts.Env = s.clock.Env()
+	var opts pgtest.PostgresOptions
+	if s.clock != nil { // a run with faults
+		opts.Durable, opts.Env = true, s.clock.Env()
 	}
 	postgres, err := pgtest.StartPostgres(ctx, opts)
 	if err != nil {

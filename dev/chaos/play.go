@@ -66,7 +66,7 @@ func (s *site) play(ctx context.Context, opts options, progress io.Writer) (r re
 	); err != nil {
 		return r, err
 	}
-	v, err := check(ctx, s.db())
+	v, err := check(ctx, s.db(), "*")
 	r.work, r.violations = v.work, append(r.violations, v.violations...)
 	r.lostReplies, r.took = s.thief.loot(), time.Since(run.Began)
 	return r, err

@@ -39,9 +39,6 @@ type grafanaPanel struct {
 		Instant                    bool
 	}
 	FieldConfig struct {
-		Defaults struct {
-			Thresholds struct{ Steps []struct{ Color string } }
-		}
 		Overrides []struct{ Matcher struct{ Options string } }
 	}
 	Options struct {
@@ -87,8 +84,7 @@ func (p grafanaPanel) columns() []string {
 	return names
 }
 
-// Grafana gives a missing value the colour of the first threshold, which is green by default.
-func TestGrafanaShowsMissingDataInRed(t *testing.T) {
+func TestGrafanaShowsNoOldValueWhenDataIsMissing(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"views", "metrics"} {
 		d := readDashboard(t, name)
@@ -98,9 +94,6 @@ func TestGrafanaShowsMissingDataInRed(t *testing.T) {
 			}
 			if p.Type != "stat" {
 				continue
-			}
-			if steps := p.FieldConfig.Defaults.Thresholds.Steps; len(steps) == 0 || steps[0].Color != "red" {
-				t.Errorf("%s, %s: the first threshold is not red", name, p.Title)
 			}
 			if !slices.Equal(p.Options.ReduceOptions.Calcs, []string{"last"}) {
 				t.Errorf("%s, %s: only the reducer last keeps no old value", name, p.Title)

@@ -45,19 +45,12 @@ func (in *installation) awaitLeaderAndStandby() {
 	in.await("leader, standby", `SELECT string_agg(role, ', ' ORDER BY role) FROM presstime.pollers`)
 }
 
-func TestTheLeaderDoesTheWork(t *testing.T) {
-	t.Parallel()
-	in := newInstallation(t)
-	in.startEtcd()
-	in.startPair()
-	in.wantPublisher("a")
-}
-
 func TestTheStandbyTakesOverFromAKilledLeader(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)
 	in.startEtcd()
 	leader, _ := in.startPair()
+	in.wantPublisher("a")
 	in.interrupt(func() { must(t, leader.Signal(syscall.SIGKILL)) })
 	in.awaitPollers("b leader")
 	in.wantPublisher("b")
@@ -138,9 +131,9 @@ func TestALeaderWithASilentPathToTheDatabaseIsReplacedAndRecovers(t *testing.T) 
 func TestOnceRunsBesideTheReplicasDoubleNothing(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)
-	in.startEtcd()
+	in.env = append(in.env, "PRESSTIME_BATCH_SIZE=50") // so that they meet in many batches
 	in.startPair()
-	in.approve(20_000, time.Second)
+	in.approve(3000, 2*time.Second)
 	var runs []*pgtest.Process
 	for _, id := range []string{"once-1", "once-2", "once-3", "once-4"} {
 		runs = append(runs, start(t, "poller", in.env, "once", "--id", id))

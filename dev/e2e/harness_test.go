@@ -56,12 +56,19 @@ func binary(t *testing.T, name string) string {
 // start runs a program until the test ends, and shows its output if the test fails.
 func start(t *testing.T, name string, env []string, args ...string) *pgtest.Process {
 	t.Helper()
-	process, err := pgtest.Command{Path: binary(t, name), Args: args, Env: env}.Start()
+	return startCommand(t, pgtest.Command{Path: binary(t, name), Args: args, Env: env})
+}
+
+// startCommand is start for any program. A data race in it, or in one that it starts, fails the test.
+func startCommand(t *testing.T, command pgtest.Command) *pgtest.Process {
+	t.Helper()
+	command.Env = append(slices.Clone(command.Env), "GORACE="+pgtest.FailOnRaces(t))
+	process, err := command.Start()
 	must(t, err)
 	t.Cleanup(func() {
 		_ = process.Stop()
 		if t.Failed() {
-			t.Logf("%s %s:\n%s", name, strings.Join(args, " "), process.Output())
+			t.Logf("%s %s:\n%s", filepath.Base(command.Path), strings.Join(command.Args, " "), process.Output())
 		}
 	})
 	return process
@@ -81,12 +88,9 @@ func finish(t *testing.T, process *pgtest.Process) (output string, code int) {
 // runToEnd runs a program that must succeed, and returns its output.
 func runToEnd(t *testing.T, command pgtest.Command) string {
 	t.Helper()
-	process, err := command.Start()
-	must(t, err)
-	t.Cleanup(func() { _ = process.Stop() })
-	output, code := finish(t, process)
+	output, code := finish(t, startCommand(t, command))
 	if code != 0 {
-		t.Fatalf("%s: exit code %d:\n%s", command.Path, code, output)
+		t.Fatalf("%s: exit code %d", command.Path, code)
 	}
 	return output
 }

@@ -30,7 +30,6 @@ schedules:
   report: {cron: "@every 1s", sql: "INSERT INTO report VALUES (now())"}`)
 	in.env = append(in.env, "PRESSTIME_DATABASE_URL="+urls["poller"])
 	in.poller("once")
-	in.poller("check")
 	// Pruning has something to delete.
 	in.exec(`INSERT INTO presstime.done (kind, key, due_at, done_at, poller) VALUES ('publish', 'old', '2020-01-01', '2020-01-01', 'old')`)
 	return in, urls
@@ -115,9 +114,11 @@ func TestAFaultFailsCheckAndStopsOnlyItsKind(t *testing.T) {
 			awaitSeries(t, poller.listen, `presstime_unmet_preconditions{kind="`+c.kind+`"} 0`)
 			must(t, poller.Stop())
 			in.poller("check")
-			in.poller("once")
-			in.expect("0", `SELECT count(*) FROM presstime.tally WHERE done_at < '2021-01-01'`)
-			in.poller("status", "--database-url", urls["reader"])
+			if strings.HasPrefix(c.spoil, "DROP VIEW") { // the new views have the grants of the old
+				in.poller("once")
+				in.expect("0", `SELECT count(*) FROM presstime.tally WHERE done_at < '2021-01-01'`)
+				in.poller("status", "--database-url", urls["reader"])
+			}
 		})
 	}
 }

@@ -7,13 +7,15 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 // newOwnTables is an installation with no articles.
 func newOwnTables(t *testing.T, tables, config string) *installation {
 	t.Helper()
-	in := newEmptyInstallation(t)
-	in.poller("migrate", "--no-articles")
+	db, url := pgtest.NewWithoutArticles(t)
+	in := &installation{t: t, db: db, url: url, env: []string{"PRESSTIME_DATABASE_URL=" + url}}
 	in.exec(tables)
 	in.configure(config)
 	return in

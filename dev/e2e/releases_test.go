@@ -112,7 +112,7 @@ func TestAReleaseIsHeldUpOnlyByAPauseOfItsOwnWork(t *testing.T) {
 	}
 }
 
-func TestAReleaseIsNotGreenWhileASinkLacksAnyMember(t *testing.T) {
+func TestAReleaseIsNotCompleteWhileASinkLacksAnyMember(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)
 	in.configure("sinks:\n  " + folderSink("site", t.TempDir(), ""))

@@ -149,10 +149,10 @@ func TestARestoreUsesNoIDOrVersionAgain(t *testing.T) {
 	s.wantPages(1 + 3*59)
 }
 
-// startServer runs a PostgreSQL on a data folder, which may be a standby's.
+// startServer runs a PostgreSQL on a data folder, which may be a standby's. With none it is a new one.
 func startServer(t *testing.T, dir string) *pgtest.Postgres {
 	t.Helper()
-	if os.Geteuid() == 0 {
+	if dir != "" && os.Geteuid() == 0 {
 		const nobody = 65534
 		must(t, filepath.WalkDir(filepath.Dir(dir), func(path string, _ fs.DirEntry, _ error) error { return os.Lchown(path, nobody, nobody) }))
 	}
@@ -172,7 +172,7 @@ func dataFolder(t *testing.T) string {
 func TestThePromotionOfALaggingStandbyUsesNoIDOrVersionAgain(t *testing.T) {
 	t.Parallel()
 	in, standbyData := &installation{t: t}, dataFolder(t)
-	in.connect(startServer(t, dataFolder(t)).URL("postgres"))
+	in.connect(startServer(t, "").URL("postgres"))
 	s := newNewsSite(in)
 	s.add("First", "0")
 	s.poller("once")
@@ -227,7 +227,7 @@ func TestAPublishLooksForARestoreOnce(t *testing.T) {
 func TestTheRestoreProcedureServesWhereARestoreGoesUnnoticed(t *testing.T) {
 	t.Parallel()
 	in, snapshot := &installation{t: t}, dataFolder(t)
-	in.connect(startServer(t, dataFolder(t)).URL("postgres"))
+	in.connect(startServer(t, "").URL("postgres"))
 	s := newNewsSite(in)
 	s.add("First", "0")
 	s.exec(`UPDATE presstime.origin SET database = 'another'`) // the backup has the traces of an earlier restore

@@ -144,7 +144,7 @@ schedules:
 	in.approve(1, 0)
 	in.exec(`INSERT INTO homework (title, deadline) VALUES ('Essay', now()); SELECT presstime.trigger('note')`)
 	awaitSeries(t, poller.listen, fmt.Sprint("presstime_commits_awaiting_standby ", drafts+3), `presstime_jobs_done_total{kind="publish"} 1`)
-	in.await("true", `SELECT last_error LIKE '%synchronous standby%' FROM presstime.dashboard WHERE kind = 'schedule:note'`) // at its timeout
+	awaitMatch(t, poller.Process, `(kind=schedule:note) .*synchronous standby`) // at its timeout
 	in.awaitPollers("a leader")
 	awaitProbe(t, poller.listen, "/healthz", http.StatusOK)
 

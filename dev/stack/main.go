@@ -1,4 +1,4 @@
-// Stack is what `make run` starts: PostgreSQL, etcd, two pollers and the api
+// Command stack is what `make run` starts: PostgreSQL, etcd, two pollers and the api
 // on loopback, with demo articles and deadlines that fall due while you watch.
 package main
 

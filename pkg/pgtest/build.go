@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 )
 
 // Build compiles main packages, such as "./cmd/poller", into dir. It builds in
 // Presstime's own module, also when called from a module that requires it.
+// A caller that runs under the race detector gets programs that do.
 func Build(ctx context.Context, dir string, packages ...string) error {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -23,6 +26,9 @@ func Build(ctx context.Context, dir string, packages ...string) error {
 		root, packages = filepath.Join(root, "dev"), []string{"./" + inDev}
 	}
 	args := []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", dir + string(filepath.Separator)}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		args = append(args, "-race")
+	}
 	_, err = goCommand(ctx, root, append(args, packages...)...)
 	return err
 }

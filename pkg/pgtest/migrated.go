@@ -10,35 +10,54 @@ import (
 	"github.com/presstime/presstime/pkg/schema"
 )
 
-const templateName = "migrated"
+// template is a database that is migrated once, and copied for each test.
+type template struct {
+	name    string
+	request schema.Request
 
-var template struct {
 	once sync.Once
 	err  error
 }
 
+var (
+	withArticles    = template{name: "with_articles"}
+	withoutArticles = template{name: "without_articles", request: schema.Request{NoArticles: true}}
+)
+
 // New creates a database with the current schema, and returns a pool for it and its URL.
 func New(t testing.TB) (*pg.DB, string) {
 	t.Helper()
-	server := Server(t)
-	template.once.Do(func() {
-		ctx := context.Background()
-		if template.err = server.CreateDatabase(ctx, templateName, ""); template.err != nil {
-			return
-		}
-		var db *pg.DB
-		if db, template.err = pg.Open(server.URL(templateName)); template.err != nil {
-			return
-		}
-		defer func() { _ = db.Close() }()
-		if template.err = Migrate(ctx, db, ""); template.err == nil {
-			_, template.err = db.ExecContext(ctx, `DELETE FROM presstime.origin`) // or each copy would count as a restore
-		}
-	})
-	if template.err != nil {
-		t.Fatal(template.err)
+	return withArticles.copy(t)
+}
+
+// NewWithoutArticles is New for an installation of `poller migrate --no-articles`.
+func NewWithoutArticles(t testing.TB) (*pg.DB, string) {
+	t.Helper()
+	return withoutArticles.copy(t)
+}
+
+func (m *template) create(ctx context.Context, server *Postgres) error {
+	if err := server.CreateDatabase(ctx, m.name, ""); err != nil {
+		return err
 	}
-	url := copyURL(t, templateName)
+	db, err := pg.Open(server.URL(m.name))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	if _, err = schema.Migrate(ctx, db.DB, m.request, slog.New(slog.DiscardHandler)); err == nil && !m.request.NoArticles {
+		_, err = db.ExecContext(ctx, `DELETE FROM presstime.origin`) // or each copy would count as a restore
+	}
+	return err
+}
+
+func (m *template) copy(t testing.TB) (*pg.DB, string) {
+	t.Helper()
+	server := Server(t)
+	if m.once.Do(func() { m.err = m.create(context.Background(), server) }); m.err != nil {
+		t.Fatal(m.err)
+	}
+	url := copyURL(t, m.name)
 	db := Open(t, url)
 	if err := schema.Verify(t.Context(), db, ""); err != nil {
 		t.Fatal(err)

@@ -1,5 +1,6 @@
-// Package pgtest runs real servers and programs on loopback, for `make run`,
-// the tests and the benchmarks. It is never linked into the poller or the api.
+// Package pgtest gives each test a database of its own on a real PostgreSQL: call Main from
+// TestMain, and New from the test. It also runs further servers, proxies and the programs on loopback, for
+// tests that break them, for `make run` and for the benchmarks. It is never linked into the poller or the api.
 package pgtest
 
 import (
@@ -12,10 +13,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
+	"sync"
 	"syscall"
+	"time"
 
-	embedded "github.com/fergusstrange/embedded-postgres/v2"
 	"github.com/lib/pq"
 )
 
@@ -24,12 +25,13 @@ const nobody = 65534
 
 // PostgresOptions configures a server. The zero value gives a throw-away one.
 type PostgresOptions struct {
-	// Dir keeps the data across runs. Empty means a temporary directory.
-	// Under root the server runs as nobody, who must be able to reach Dir.
+	// Dir has the data of a server to start from. Empty means a new server in a temporary directory.
+	// Under root the server runs as nobody, who must own Dir.
 	Dir string
 	// Port is a free one if zero.
 	Port int
-	// Durable leaves fsync on, as a benchmark needs.
+	// Durable runs the server as in production, which a benchmark needs. Otherwise it is
+	// as cheap as can be: its data is in memory, with no fsync or JIT, and logins use MD5.
 	Durable bool
 	// Settings are further server settings, each "name=value".
 	Settings []string
@@ -39,97 +41,119 @@ type PostgresOptions struct {
 
 // Postgres is a PostgreSQL server that stops when this process ends, however it ends.
 type Postgres struct {
-	server   *embedded.EmbeddedPostgres
-	config   embedded.Config
-	scratch  *TempDir
-	port     int
-	dataDir  string
-	password string
+	opts    PostgresOptions
+	bin     string
+	scratch *TempDir
+	server  *Process
 }
 
 // StartPostgres starts the installed PostgreSQL, or downloads one if there is
 // none. The context bounds the start, not the server's life.
 func StartPostgres(ctx context.Context, opts PostgresOptions) (*Postgres, error) {
-	scratch, err := NewTempDir()
+	bin, err := findPostgres(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &Postgres{scratch: scratch, dataDir: opts.Dir, password: "presstime-dev"}
-	if opts.Dir == "" {
-		p.dataDir, p.password = filepath.Join(scratch.Path, "data"), rand.Text()
-	}
-	if err = p.configure(ctx, opts); err == nil {
-		err = p.start(ctx)
-	}
-	if err != nil {
-		return nil, errors.Join(err, scratch.Remove())
+	p := &Postgres{opts: opts, bin: bin}
+	if err := p.create(ctx, p.initdb); err != nil {
+		return nil, err
 	}
 	return p, nil
 }
 
-func (p *Postgres) configure(ctx context.Context, opts PostgresOptions) error {
-	settings := map[string]string{"max_connections": "400"}
-	if !opts.Durable {
-		settings["fsync"] = "off"
-		settings["full_page_writes"] = "off"
-	}
-	for _, setting := range opts.Settings {
-		name, value, ok := strings.Cut(setting, "=")
-		if !ok {
-			return fmt.Errorf("the PostgreSQL setting %q is not of the form name=value", setting)
-		}
-		settings[name] = value
-	}
-	settings["track_commit_timestamp"] = "on"
+// password is that of every server of this process, so that one can start on a copy of another's data.
+var password = sync.OnceValue(rand.Text)
 
-	// Left alone, the library would download its supervisor, which fails offline.
-	if err := Build(ctx, p.scratch.Path, "github.com/fergusstrange/embedded-postgres/v2/cmd/embedded-postgres"); err != nil {
-		return err
+// create starts a server for the first time. Unless it was given data, fill makes that.
+func (p *Postgres) create(ctx context.Context, fill func(context.Context) error) (err error) {
+	if p.opts.Port == 0 {
+		if p.opts.Port, err = freePort(); err != nil {
+			return err
+		}
 	}
-	config := embedded.DefaultConfig().Password(p.password).StartParameters(settings).Environment(opts.Env...)
-	if os.Geteuid() == 0 {
-		config = config.RunAs(embedded.User{UID: nobody, GID: nobody})
+	if p.opts.Durable {
+		p.scratch, err = NewTempDir()
+	} else {
+		p.scratch, err = newMemoryDir()
 	}
-	config, err := useInstalled(ctx, config)
 	if err != nil {
 		return err
 	}
-	return p.setConfig(config, opts.Port)
+	err = handOver(p.scratch.Path)
+	if err == nil && p.opts.Dir == "" {
+		p.opts.Dir = filepath.Join(p.scratch.Path, "data")
+		err = fill(ctx)
+	}
+	if err == nil {
+		err = p.start(ctx)
+	}
+	if err != nil {
+		return errors.Join(fmt.Errorf("start PostgreSQL: %w", err), p.scratch.Remove())
+	}
+	return nil
 }
 
-// setConfig points config at this server's own files and port, which is a free one if zero.
-func (p *Postgres) setConfig(config embedded.Config, port int) (err error) {
-	if p.port = port; port == 0 {
-		p.port, err = freePort()
+func (p *Postgres) initdb(ctx context.Context) error {
+	auth := "md5" // SCRAM is slow by design, and more so under the race detector.
+	if p.opts.Durable {
+		auth = "scram-sha-256"
 	}
-	p.config = config.Port(uint32(p.port)).
-		Storage(embedded.Storage{WorkDir: p.scratch.Path, DataDir: p.dataDir}).
-		Supervisor(p.supervisor())
-	return err
+	file := filepath.Join(p.scratch.Path, "password")
+	if err := errors.Join(os.WriteFile(file, []byte(password()), 0o600), handOver(file)); err != nil {
+		return err
+	}
+	return p.command("initdb", "--pgdata", p.opts.Dir, "--username=postgres", "--pwfile", file, "--auth", auth,
+		"--locale=C", "--encoding=UTF8", "--no-sync").Run(ctx)
 }
 
-func (p *Postgres) supervisor() string { return filepath.Join(p.scratch.Path, "embedded-postgres") }
-
-func (p *Postgres) start(ctx context.Context) error {
-	// The library ties the server's life to its context, so let go of ours once it is up.
-	life, abort := context.WithCancel(context.WithoutCancel(ctx))
-	defer context.AfterFunc(ctx, abort)()
-	server := embedded.NewDatabase(p.config)
-	if err := server.StartContext(life); err != nil {
-		return fmt.Errorf("start PostgreSQL: %w", err)
+// handOver gives a file to the user that the server runs as.
+func handOver(path string) error {
+	if os.Geteuid() != 0 {
+		return nil
 	}
-	p.server = server
+	return os.Chown(path, nobody, nobody)
+}
+
+// command is one of PostgreSQL's programs.
+func (p *Postgres) command(name string, args ...string) Command {
+	return Command{Path: filepath.Join(p.bin, name), Args: args, Env: []string{"HOME=" + p.scratch.Path, "LC_ALL=C"}, postgres: true}
+}
+
+func (p *Postgres) start(ctx context.Context) (err error) {
+	settings := []string{"listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=400", "track_commit_timestamp=on"}
+	if !p.opts.Durable {
+		settings = append(settings, "fsync=off", "full_page_writes=off", "jit=off", "wal_init_zero=off", "max_wal_size=128MB")
+	}
+	command := p.command("postgres", "-D", p.opts.Dir, "-p", strconv.Itoa(p.opts.Port))
+	for _, setting := range append(settings, p.opts.Settings...) {
+		command.Args = append(command.Args, "-c", setting)
+	}
+	command.Env = append(command.Env, p.opts.Env...)
+	if p.server, err = command.Start(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for p.exec(ctx, "SELECT") != nil {
+		select {
+		case <-p.server.Done():
+			return fmt.Errorf("it ended: %s", p.server.Output())
+		case <-ctx.Done():
+			return errors.Join(fmt.Errorf("%w: %s", ctx.Err(), p.server.Output()), p.Crash())
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
 	return nil
 }
 
 // Addr is the server's host and port.
-func (p *Postgres) Addr() string { return loopback(p.port) }
+func (p *Postgres) Addr() string { return loopback(p.opts.Port) }
 
 // URL connects to a database as the superuser.
 func (p *Postgres) URL(database string) string {
 	u := url.URL{
 		Scheme:   "postgres",
-		User:     url.UserPassword("postgres", p.password),
+		User:     url.UserPassword("postgres", password()),
 		Host:     p.Addr(),
 		Path:     "/" + database,
 		RawQuery: "sslmode=disable",
@@ -168,20 +192,10 @@ func (p *Postgres) exec(ctx context.Context, statements ...string) error {
 // Crash ends every server process at once, with no checkpoint, so that Start
 // has to recover from the write-ahead log.
 func (p *Postgres) Crash() error {
-	pidFile, err := os.ReadFile(filepath.Join(p.dataDir, "postmaster.pid"))
-	if err != nil {
-		return fmt.Errorf("crash PostgreSQL: %w", err)
+	if err := p.server.Signal(syscall.SIGQUIT); err != nil {
+		return fmt.Errorf("stop PostgreSQL: %w", err)
 	}
-	line, _, _ := strings.Cut(string(pidFile), "\n")
-	pid, err := strconv.Atoi(line)
-	if err != nil {
-		return fmt.Errorf("crash PostgreSQL: %w", err)
-	}
-	done := p.server.Done()
-	if err := syscall.Kill(pid, syscall.SIGQUIT); err != nil {
-		return fmt.Errorf("crash PostgreSQL: %w", err)
-	}
-	<-done
+	<-p.server.Done()
 	return nil
 }
 
@@ -190,7 +204,7 @@ func (p *Postgres) Start() error {
 	return p.start(context.Background())
 }
 
-// Stop shuts the server down for good and removes its temporary files.
+// Stop ends the server for good and removes its temporary files.
 func (p *Postgres) Stop() error {
-	return errors.Join(p.server.Close(), p.scratch.Remove())
+	return errors.Join(p.Crash(), p.scratch.Remove())
 }

@@ -2,11 +2,13 @@ package pgtest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -24,6 +26,8 @@ type Command struct {
 	Env []string
 	// Output receives stdout and stderr. If it is nil, Process.Output has them.
 	Output io.Writer
+
+	postgres bool // one of PostgreSQL's own programs
 }
 
 // Process is a running program. On Linux it is killed when this process dies.
@@ -39,8 +43,16 @@ type Process struct {
 func (c Command) Start() (*Process, error) {
 	p := &Process{cmd: exec.Command(c.Path, c.Args...), done: make(chan struct{})}
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PRESSTIME_") })
+	p.cmd.SysProcAttr = childAttributes(syscall.SIGKILL)
+	if c.postgres {
+		// SIGQUIT lets a server free its shared memory. Variables such as PGTZ would change its defaults.
+		p.cmd.Dir, p.cmd.SysProcAttr = "/", childAttributes(syscall.SIGQUIT)
+		inherited = slices.DeleteFunc(inherited, func(v string) bool { return strings.HasPrefix(v, "PG") })
+		if os.Geteuid() == 0 {
+			p.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+		}
+	}
 	p.cmd.Env = append(inherited, c.Env...)
-	p.cmd.SysProcAttr = childAttributes()
 	if c.Output == nil {
 		c.Output = &p.output
 	}
@@ -62,6 +74,19 @@ func (c Command) Start() (*Process, error) {
 		return nil, fmt.Errorf("start %s: %w", c.Path, err)
 	}
 	return p, nil
+}
+
+// Run runs the command to its end, or that of ctx. An error has its output.
+func (c Command) Run(ctx context.Context) error {
+	p, err := c.Start()
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = p.Stop() })()
+	if err := p.Wait(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", filepath.Base(c.Path), err, p.Output())
+	}
+	return nil
 }
 
 // PID is the process id.

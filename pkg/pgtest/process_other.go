@@ -4,6 +4,7 @@ package pgtest
 
 import "syscall"
 
-func childAttributes() *syscall.SysProcAttr {
+// childAttributes has no signal for this process's death. A server stops by itself once its TempDir has gone.
+func childAttributes(syscall.Signal) *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true}
 }

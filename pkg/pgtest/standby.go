@@ -3,58 +3,27 @@ package pgtest
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"syscall"
 	"time"
 )
 
 // StartStandby starts a streaming standby of p on port, or on a free one if that is zero. It has p's
-// settings, environment and password. Crash and Start take it away and bring it back.
+// settings and environment. Crash and Start take it away and bring it back.
 func (p *Postgres) StartStandby(ctx context.Context, port int) (*Postgres, error) {
-	scratch, err := NewTempDir()
+	// A standby that has been away needs the log that it missed.
+	if err := p.exec(ctx, `ALTER SYSTEM SET wal_keep_size = '512MB'`, `SELECT pg_reload_conf()`); err != nil {
+		return nil, err
+	}
+	s := &Postgres{opts: p.opts, bin: p.bin}
+	s.opts.Dir, s.opts.Port = "", port
+	err := s.create(ctx, func(ctx context.Context) error {
+		return s.command("pg_basebackup", "--dbname", p.URL("postgres"), "--pgdata", s.opts.Dir,
+			"--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest").Run(ctx)
+	})
 	if err != nil {
 		return nil, err
 	}
-	s := &Postgres{scratch: scratch, dataDir: filepath.Join(scratch.Path, "data"), password: p.password}
-	err = errors.Join(os.Link(p.supervisor(), s.supervisor()), s.setConfig(p.config, port))
-	if err == nil {
-		err = p.backUp(ctx, s.dataDir)
-	}
-	if err == nil {
-		err = s.start(ctx)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("start a standby: %w", err), scratch.Remove())
-	}
 	return s, nil
-}
-
-// backUp fills dir with a copy of p that will follow it.
-func (p *Postgres) backUp(ctx context.Context, dir string) error {
-	// A standby that has been away needs the log that it missed.
-	if err := p.exec(ctx, `ALTER SYSTEM SET wal_keep_size = '512MB'`, `SELECT pg_reload_conf()`); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return err
-	}
-	cmd := exec.CommandContext(ctx, filepath.Join(p.server.Info().BinariesDir, "bin", "pg_basebackup"),
-		"--dbname", p.URL("postgres"), "--pgdata", dir, "--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest")
-	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir}
-	if os.Geteuid() == 0 {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		if err := os.Chown(dir, nobody, nobody); err != nil {
-			return err
-		}
-	}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("pg_basebackup: %w: %s", err, out)
-	}
-	return nil
 }
 
 // Promote makes a standby a primary, whose commits wait for no standby of its own. The old primary is left as it is.

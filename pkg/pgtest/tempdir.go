@@ -22,10 +22,23 @@ type TempDir struct {
 
 // NewTempDir makes a directory that servers running as another user can enter.
 func NewTempDir() (*TempDir, error) {
-	parent := ""
 	if os.Geteuid() == 0 {
-		parent = "/tmp" // Root's TMPDIR may be closed to other users.
+		return newTempDir("/tmp") // Root's TMPDIR may be closed to other users.
 	}
+	return newTempDir("")
+}
+
+// newMemoryDir is NewTempDir in memory, where there is room. A container often has only 64 MB there.
+func newMemoryDir() (*TempDir, error) {
+	const memory, room = "/dev/shm", 2 << 30
+	var fs syscall.Statfs_t
+	if syscall.Statfs(memory, &fs) != nil || int64(fs.Bavail)*int64(fs.Bsize) < room { //nolint:unconvert // The types differ by system.
+		return NewTempDir()
+	}
+	return newTempDir(memory)
+}
+
+func newTempDir(parent string) (*TempDir, error) {
 	path, err := os.MkdirTemp(parent, "presstime-")
 	if err != nil {
 		return nil, err

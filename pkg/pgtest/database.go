@@ -10,8 +10,6 @@ import (
 	"time"
 )
 
-// This file gives each test a database of its own on a real PostgreSQL.
-
 var (
 	started   atomic.Pointer[Postgres]
 	databases atomic.Int64
@@ -76,9 +74,11 @@ func copyURL(t testing.TB, template string) string {
 func Eventually(t testing.TB, what string, cond func() bool) {
 	t.Helper()
 	const patience = 30 * time.Second
-	for deadline := time.Now().Add(patience); !cond(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for start := time.Now(); !cond(); {
+		waited := time.Since(start)
+		if waited > patience {
 			t.Fatalf("still waiting after %s for: %s", patience, what)
 		}
+		time.Sleep(min(20*time.Millisecond+waited/4, 200*time.Millisecond)) // Asking takes time from what is waited for.
 	}
 }

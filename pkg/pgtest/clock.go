@@ -9,9 +9,8 @@ import (
 	"time"
 )
 
-// This file makes the wall clock of a test's PostgreSQL jump, with Debian's libfaketime.
-
-// Clock is the wall clock of the servers that are started with its Env. Their monotonic clock is left alone.
+// Clock is the wall clock of the servers that are started with its Env. It can jump, by Debian's
+// libfaketime. Their monotonic clock is left alone.
 type Clock struct {
 	library string
 	dir     *TempDir
@@ -78,7 +77,7 @@ func (c *Clock) Close() error {
 	return c.dir.Remove()
 }
 
-// removeStaleSharedMemory does the clean-up that libfaketime's README asks for. The server's supervisor
+// removeStaleSharedMemory does the clean-up that libfaketime's README asks for. A server that crashes
 // exits without it, and a later process with the same id would then fail to start.
 func removeStaleSharedMemory() {
 	const memory, semaphore = "/dev/shm/faketime_shm_", "/dev/shm/sem.faketime_sem_"

@@ -14,8 +14,6 @@ import (
 	"time"
 )
 
-// This file makes a certificate for the servers that tests start on loopback.
-
 // WriteCertificate puts one certificate for 127.0.0.1 into dir. It serves as the authority, for servers and for their clients.
 func WriteCertificate(dir string) (certFile, keyFile string, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
