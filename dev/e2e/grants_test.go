@@ -19,17 +19,21 @@ func asRole(t *testing.T, databaseURL, role string) string {
 	return u.String()
 }
 
-func (in *installation) grant() map[string]string { return in.grantWith("../../sql/grants.sql") }
-
 // granting keeps two tests from creating the roles, which are the whole server's, at once.
 var granting sync.Mutex
 
-// grantWith runs a grants.sql, and returns the URL of a new user for each of poller, api and reader.
-func (in *installation) grantWith(path string) map[string]string {
+// grant runs sql/grants.sql, and then addUsers.
+func (in *installation) grant() map[string]string {
 	in.t.Helper()
 	granting.Lock()
 	defer granting.Unlock()
-	in.exec(strings.Replace(readFile(in.t, path), `\set ON_ERROR_STOP on`, "", 1)) // which is for psql
+	in.exec(strings.Replace(readFile(in.t, "../../sql/grants.sql"), `\set ON_ERROR_STOP on`, "", 1)) // which is for psql
+	return in.addUsers()
+}
+
+// addUsers returns the URL of a new user for each of poller, api and reader.
+func (in *installation) addUsers() map[string]string {
+	in.t.Helper()
 	urls := map[string]string{}
 	for _, role := range []string{"poller", "api", "reader"} {
 		user := pgtest.UniqueName()
