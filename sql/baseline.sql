@@ -1,5 +1,5 @@
--- Presstime's own tables at version 11. A new installation starts here, as migrations 1 to 11 need
--- all six tables of the layout ap. Like them it is never edited: a change is a new migration.
+-- Presstime's own tables at version 11, the oldest that a release stored. A new installation starts here,
+-- and then takes the same migrations as one that is upgraded. So it is never edited: a change is a new migration.
 
 CREATE SEQUENCE presstime.fallback_id START WITH 1000000000;
 COMMENT ON SEQUENCE presstime.fallback_id IS 'Ids for adopted tables that have no sequence of their own.';

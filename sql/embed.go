@@ -3,7 +3,7 @@ package sql
 
 import "embed"
 
-// Migrations holds the history of the schema, as goose files in the folder "migrations".
+// Migrations holds the changes to the tables since baseline.sql, as goose files in the folder "migrations".
 //
 //go:embed migrations/*.sql
 var Migrations embed.FS

@@ -239,7 +239,7 @@ func TestEachGrantThatTheWorkNeedsIsAPrecondition(t *testing.T) {
 	var grants, unnoticed []string
 	must(t, in.db.Select(&grants, `
 		SELECT format('%s ON %s', privilege_type, c.oid::regclass) FROM pg_class c, aclexplode(relacl)
-		WHERE grantee = 'presstime_poller'::regrole AND relname NOT IN ('offer', 'report', 'schema_version', 'installation', 'definition')
+		WHERE grantee = 'presstime_poller'::regrole AND relname NOT IN ('offer', 'report', 'schema_version', 'installation', 'definition', 'rights')
 		UNION ALL SELECT format('%s (%s) ON %s', privilege_type, attname, attrelid::regclass) FROM pg_attribute, aclexplode(attacl)
 		WHERE grantee = 'presstime_poller'::regrole
 		UNION ALL SELECT format('EXECUTE ON FUNCTION %s', p.oid::regproc) FROM pg_proc p, aclexplode(proacl) WHERE grantee = 'presstime_poller'::regrole

@@ -1,45 +1,38 @@
--- What keeps this session from the needs in $1. "silent" marks what would raise no error by itself.
+-- What keeps this session from the rights that a poller's work needs. "stops" marks what would raise no error by itself.
+SET LOCAL jit = off; -- the planner takes each list in the view for ten times its length
+
 WITH need AS MATERIALIZED (
-  SELECT row_number - 1 AS id, object, commands, columns, c.oid AS relation, c.relrowsecurity,
-         CASE WHEN NOT by_owner THEN current_user
-              ELSE (SELECT pg_get_userbyid(proowner) FROM pg_proc WHERE oid = to_regprocedure('presstime.follow_news()')) END AS who
-  FROM ROWS FROM (json_to_recordset($1::json) AS (object text, commands text[], columns text[], by_owner boolean))
-       WITH ORDINALITY AS n (object, commands, columns, by_owner, row_number)
-  LEFT JOIN pg_class c ON c.oid = to_regclass(object) AND commands <> '{EXECUTE}'
+  SELECT object, privilege, columns, parts, stops, CASE WHEN privilege <> 'EXECUTE' THEN to_regclass(object) END AS relation,
+         CASE program WHEN 'poller' THEN current_user
+                      ELSE (SELECT pg_get_userbyid(proowner) FROM pg_proc WHERE oid = to_regprocedure('presstime.follow_news()')) END AS who
+  FROM presstime.rights WHERE program IN ('poller', 'owner') AND parts IS DISTINCT FROM '{}'
 ),
 
-refused AS (
-  SELECT id, who, command, relation::regclass::text AS name
-  FROM need, unnest(commands) command
-  WHERE relation IS NOT NULL AND NOT CASE
-    WHEN command = 'DELETE' THEN has_table_privilege(who, relation, command)
-    WHEN columns IS NULL THEN has_any_column_privilege(who, relation, command)
-    ELSE (SELECT bool_and(has_column_privilege(who, relation, attnum, command)) FROM pg_attribute WHERE attrelid = relation AND attname = ANY (columns))
-  END
-  UNION ALL
-  SELECT id, who, 'EXECUTE', 'presstime.' || object
-  FROM need
-  WHERE commands = '{EXECUTE}' AND EXISTS (
-    SELECT FROM pg_proc WHERE proname = object::name AND pronamespace = 'presstime'::regnamespace AND NOT has_function_privilege(oid, 'EXECUTE'))
-),
-
-fault (need, cause, remedy, silent) AS (
-  SELECT NULL::bigint, 'the database is read-only', 'connect to the primary', false
+fault (cause, remedy, stops, parts, object) AS (
+  SELECT 'the database is read-only', 'connect to the primary', false, '{all}'::text[], ''
   WHERE current_setting('transaction_read_only')::boolean
   UNION ALL
-  SELECT NULL, 'session_replication_role is replica, under which no trigger fires', 'reset it for this role and database', true
+  SELECT 'session_replication_role is replica, under which no trigger fires', 'reset it for this role and database', true, '{all}', ''
   WHERE current_setting('session_replication_role') = 'replica'
   UNION ALL
-  SELECT id, format('%I lacks %s on %s', who, command, name), 'grant that, as sql/grants.sql does', false FROM refused
+  SELECT format('%I lacks %s on %s', who, privilege, coalesce(relation::text, object)), 'grant that, as sql/grants.sql does', false, parts, object
+  FROM need WHERE NOT CASE
+    WHEN privilege = 'EXECUTE' THEN (SELECT bool_and(has_function_privilege(oid, privilege)) FROM pg_proc
+                                     WHERE proname = split_part(object, '.', 2)::name AND pronamespace = 'presstime'::regnamespace)
+    WHEN privilege = 'DELETE' THEN has_table_privilege(who, relation, privilege)
+    WHEN columns IS NULL THEN has_any_column_privilege(who, relation, privilege)
+    ELSE (SELECT bool_and(has_column_privilege(who, relation, attnum, privilege)) FROM pg_attribute WHERE attrelid = relation AND attname = ANY (columns))
+  END
   UNION ALL
-  -- Business tables and views that are missing have been reported already.
-  SELECT id, format('the table %s is missing', object), 'restore it from a backup', false
-  FROM need WHERE relation IS NULL AND object LIKE 'presstime.%' AND commands <> '{SELECT}'
+  -- Business tables, views and functions that are missing have been reported already.
+  SELECT format('the table %s is missing', object), 'restore it from a backup', false, parts, object
+  FROM need WHERE relation IS NULL AND object LIKE 'presstime.%' AND privilege IN ('INSERT', 'UPDATE', 'DELETE')
   UNION ALL
-  SELECT id, presstime.hidden_rows(relation, commands, who), '', true FROM need WHERE relrowsecurity
+  SELECT presstime.hidden_rows(relation, ARRAY[privilege], who), '', stops, parts, object
+  FROM need WHERE (SELECT relrowsecurity FROM pg_class WHERE oid = relation)
   UNION ALL
-  SELECT id, presstime.missing_replica_identity(relation), '', false
-  FROM need WHERE relation IS NOT NULL AND commands && '{UPDATE, DELETE}' AND EXISTS (SELECT FROM pg_publication)
+  SELECT presstime.missing_replica_identity(relation), '', false, parts, object
+  FROM need WHERE relation IS NOT NULL AND privilege IN ('UPDATE', 'DELETE') AND EXISTS (SELECT FROM pg_publication)
 )
 
-SELECT * FROM fault WHERE cause IS NOT NULL
+SELECT DISTINCT * FROM fault WHERE cause IS NOT NULL ORDER BY object, cause

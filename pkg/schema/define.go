@@ -45,8 +45,7 @@ func (p Plan) define(ctx context.Context, tx *sqlx.Tx) (restored []string, err e
 	var installed []definition
 	unwanted := maps.Clone(in.now)
 	pathSet := false
-	// Version 11 kept no record, but had all that its migrations create.
-	unrecorded := p.Stored.Version >= baselineVersion && p.Stored.Finished == 0 && len(in.before) > 0
+	fromVersion11 := p.Stored.Finished == 0 && len(in.before) > 0
 	for _, d := range definitions(p.Target, p.Tables) {
 		delete(unwanted, d.name)
 		was := in.before[d.name]
@@ -63,7 +62,7 @@ func (p Plan) define(ctx context.Context, tx *sqlx.Tx) (restored []string, err e
 			return nil, fmt.Errorf("create %s: %w", describe(d.name), err)
 		}
 		installed = append(installed, d)
-		had := was.Recorded || unrecorded && slices.Contains(createdByMigrations(), d.name)
+		had := was.Recorded || fromVersion11 && slices.Contains(version11Definitions, d.name)
 		if had && (!was.Present || was.changed() || d.private() && was.opened()) {
 			restored = append(restored, describe(d.name))
 		}
@@ -72,6 +71,9 @@ func (p Plan) define(ctx context.Context, tx *sqlx.Tx) (restored []string, err e
 		if err := in.drop(ctx, name); err != nil {
 			return nil, fmt.Errorf("drop %s: %w", describe(name), err)
 		}
+	}
+	if err := in.grant(ctx, installed); err != nil {
+		return nil, fmt.Errorf("restore the owners and grants of the views and functions: %w", err)
 	}
 	return restored, in.record(ctx, installed, slices.Collect(maps.Keys(unwanted)))
 }
@@ -106,10 +108,7 @@ func (in *definer) install(ctx context.Context, d definition) error {
 		}
 		_, err = in.tx.ExecContext(ctx, d.sql)
 	}
-	if err != nil || d.is("trigger") {
-		return err
-	}
-	return in.grant(ctx, d)
+	return err
 }
 
 // drop takes along the definitions that depend on this one, which come later and so are created
@@ -121,8 +120,7 @@ func (in *definer) drop(ctx context.Context, name string) error {
 		return err
 	}
 	objectType, bare, _ := strings.Cut(name, " ")
-	var statements []string
-	if err := in.tx.SelectContext(ctx, &statements, `
+	if err := execSelected(ctx, in.tx, `
 		SELECT format('DROP %s IF EXISTS presstime.%I CASCADE', $1::text, $2::text) WHERE $1 IN ('view', 'index')
 		UNION ALL
 		SELECT format('DROP FUNCTION IF EXISTS %s CASCADE', oid::regprocedure) FROM pg_proc
@@ -130,9 +128,6 @@ func (in *definer) drop(ctx context.Context, name string) error {
 		UNION ALL
 		SELECT format('DROP TRIGGER %I ON %s', tgname, tgrelid::regclass) FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
 		WHERE $1 = 'trigger' AND tgname = $2 AND pronamespace = 'presstime'::regnamespace`, objectType, bare); err != nil {
-		return err
-	}
-	if _, err := in.tx.ExecContext(ctx, strings.Join(statements, ";")+";"); err != nil {
 		return err
 	}
 	after, err := foreignDependents(ctx, in.tx, recorded...)
@@ -163,22 +158,39 @@ func (d definition) grantees(was state) []string {
 	return roles
 }
 
-// grant gives a definition the owner and the grants that it had, whoever repairs it.
-func (in *definer) grant(ctx context.Context, d definition) error {
-	objectType, bare, _ := strings.Cut(d.name, " ")
-	was := in.before[d.name]
-	owner, grantees := was.Owner, append(pq.StringArray{}, d.grantees(was)...)
-	switch {
-	case !was.Present && !was.Recorded && in.addsArticles:
-		grantees = append(grantees, in.owner)
-	case !was.Present || was.changed():
-		owner = cmp.Or(was.RecordedOwner, in.owner)
+// grant gives definitions the owner and the grants that they had, whoever repairs them.
+func (in *definer) grant(ctx context.Context, installed []definition) error {
+	type wanted struct {
+		Name     string   `json:"name"`
+		Owner    string   `json:"owner"`
+		Grantees []string `json:"grantees"`
+		Existed  bool     `json:"existed"`
 	}
-	var statements []string
-	if err := in.tx.SelectContext(ctx, &statements, regrantSQL, objectType, bare, grantees, was.Recorded || was.Present, owner); err != nil || len(statements) == 0 {
+	all := make([]wanted, len(installed))
+	for i, d := range installed {
+		was := in.before[d.name]
+		all[i] = wanted{d.name, was.Owner, append([]string{}, d.grantees(was)...), was.Recorded || was.Present}
+		switch {
+		case !all[i].Existed && in.addsArticles:
+			all[i].Grantees = append(all[i].Grantees, in.owner)
+		case !was.Present || was.changed():
+			all[i].Owner = cmp.Or(was.RecordedOwner, in.owner)
+		}
+	}
+	encoded, err := json.Marshal(all)
+	if err != nil {
 		return err
 	}
-	_, err := in.tx.ExecContext(ctx, strings.Join(statements, ";"))
+	return execSelected(ctx, in.tx, regrantSQL, string(encoded))
+}
+
+// execSelected runs the statements that a query returns.
+func execSelected(ctx context.Context, tx *sqlx.Tx, query string, args ...any) error {
+	var statements []string
+	if err := tx.SelectContext(ctx, &statements, query, args...); err != nil || len(statements) == 0 {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, strings.Join(statements, ";"))
 	return err
 }
 
@@ -191,6 +203,9 @@ func (in *definer) record(ctx context.Context, installed []definition, dropped p
 		return err
 	}
 	if err := in.refresh(ctx); err != nil {
+		return err
+	}
+	if err := restamp(ctx, in.tx, in.now); err != nil {
 		return err
 	}
 	type row struct {

@@ -36,6 +36,7 @@ var subjects = []subject{
 	{"core/settings", nil, true},
 	{"core/grants", nil, false},
 	{"core/access", nil, true},
+	{"core/rights", nil, true},
 	{"core/withheld", nil, false},
 	{"core/statements", nil, false},
 	{"core/copies", []engine.Family{engine.Deliver}, true},
@@ -167,11 +168,23 @@ func splitDefinitions(text string) iter.Seq2[string, string] {
 	}
 }
 
+// fullDefinitions are those of an installation with articles, which has all that any other has.
+var fullDefinitions = sync.OnceValue(func() []definition { return definitions(Settings{Layout: Layout{Name: AP}}, nil) })
+
 // everyDefinition has the names of the definitions of all installations.
-var everyDefinition = sync.OnceValue(func() []string {
-	var names []string
-	for _, d := range definitions(Settings{Layout: Layout{Name: AP}}, nil) {
+func everyDefinition() (names []string) {
+	for _, d := range fullDefinitions() {
 		names = append(names, d.name)
 	}
-	return slices.Clip(names)
-})
+	return names
+}
+
+// partsServedBy returns nil, which is all, also for a name that is no definition's.
+func partsServedBy(name string) []engine.Family {
+	for _, d := range fullDefinitions() {
+		if d.name == name {
+			return d.parts
+		}
+	}
+	return nil
+}

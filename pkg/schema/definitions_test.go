@@ -257,15 +257,3 @@ func TestASoundSchemaIsSurveyedWithoutALock(t *testing.T) {
 	}
 	f.must(tx.Rollback())
 }
-
-// It is not parallel, as it changes what the migrations are taken to have created.
-func TestWhatVersion11CreatedAndIsNoLongerWantedIsDropped(t *testing.T) {
-	db, _ := pgtest.New(t)
-	f, created := fixture{t, db}, *schema.CreatedByMigrations
-	defer func() { *schema.CreatedByMigrations = created }()
-	*schema.CreatedByMigrations = func() []string { return slices.Concat(created(), []string{"function retired", "view retired_jobs"}) }
-
-	f.exec(`CREATE FUNCTION presstime.theirs() RETURNS integer RETURN 1`)
-	f.restores(`CREATE FUNCTION presstime.retired() RETURNS integer RETURN 1; CREATE VIEW presstime.retired_jobs AS SELECT presstime.retired()`,
-		"function presstime.retired is left over", "view presstime.retired_jobs is left over")
-}

@@ -4,8 +4,6 @@ package schema
 var (
 	EveryDefinition = everyDefinition
 	LatestVersion   = latestVersion
-
-	CreatedByMigrations = &createdByMigrations
 )
 
 func SubjectFiles() (files []string) {

@@ -77,13 +77,9 @@ func (c Catalog) MissingIndexes(layout Layout) []string {
 
 // BuildIndexes blocks no writer, and so cannot run in a transaction. The caller holds the migration
 // lease: an index that someone else is building looks just like one that was left invalid.
-func BuildIndexes(ctx context.Context, db *sqlx.DB, layout Layout, log *slog.Logger) error {
-	tables, err := ReadCatalog(ctx, db)
-	if err != nil {
-		return err
-	}
+func (c Catalog) BuildIndexes(ctx context.Context, db *sqlx.DB, layout Layout, log *slog.Logger) error {
 	for _, want := range layout.shapes() {
-		t, ok := tables.usable(want.name)
+		t, ok := c.usable(want.name)
 		if !ok {
 			return fmt.Errorf("%w: the search path does not find the table %s", pg.ErrSetup, want.name)
 		}

@@ -31,7 +31,7 @@ var grantToPublic = regexp.MustCompile(`(?m)^GRANT SELECT ON (.+) TO PUBLIC;`)
 // meantForPublic names the tables and views that their own SQL lets every role read.
 var meantForPublic = sync.OnceValue(func() (names pq.StringArray) {
 	sql := []string{tablesSQL()}
-	for _, d := range definitions(Settings{Layout: Layout{Name: AP}}, nil) {
+	for _, d := range fullDefinitions() {
 		sql = append(sql, d.sql)
 	}
 	for _, match := range grantToPublic.FindAllStringSubmatch(strings.Join(sql, "\n"), -1) {

@@ -13,7 +13,6 @@ import (
 	"github.com/jmoiron/sqlx"
 
 	"github.com/presstime/presstime/pkg/pg"
-	presstimesql "github.com/presstime/presstime/sql"
 )
 
 //go:embed bookkeeping.sql
@@ -69,7 +68,7 @@ func Migrate(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger
 	if err := out.hideDisabled(ctx, db); err != nil {
 		return out, err
 	}
-	return out, CatchUpSequences(ctx, db, out.Layout, log)
+	return out, out.Tables.CatchUpSequences(ctx, db, out.Layout, log)
 }
 
 // hideDisabled lists the articles that only their news's enable hides, and has the sinks remove any copy of one.
@@ -112,12 +111,15 @@ func (p Plan) upToDate(ctx context.Context, db *sqlx.DB) (Survey, bool) {
 }
 
 func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger) error {
+	if err := out.Stored.refuseOldPollers(ctx, db); err != nil {
+		return err
+	}
 	_, problems, err := out.Inspect(ctx, db)
 	if err != nil {
 		return err
 	}
 	// An installation that is at work must be able to upgrade, so its problems stop only the step that they break.
-	if len(problems) > 0 && (!out.Adopted || out.Stored.Version < baselineVersion) {
+	if len(problems) > 0 && !out.Adopted {
 		return pg.Refuse(problems)
 	}
 	if _, err := db.ExecContext(ctx, createSchemaSQL); err != nil {
@@ -128,7 +130,9 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 		if err != nil || plan.Stored.Newer() {
 			return err
 		}
-		return retryLocked(ctx, log, func() error { return out.apply(ctx, db, &plan, log) })
+		err = retryLocked(ctx, log, func() error { return out.apply(ctx, db, &plan, log) })
+		out.Tables = plan.Tables // with those that it has created
+		return err
 	})
 	switch {
 	case err != nil && len(problems) > 0:
@@ -204,14 +208,17 @@ func (out *Outcome) apply(ctx context.Context, db *sqlx.DB, plan *Plan, log *slo
 	if err := out.create(ctx, db, false, func(*sqlx.Tx) ([]string, error) { return nil, nil }); err != nil {
 		return err
 	}
-	if err := BuildIndexes(ctx, db, plan.Layout, log); err != nil {
+	if plan.Tables, err = ReadCatalog(ctx, db); err != nil {
 		return err
 	}
-	if plan.Tables, err = ReadCatalog(ctx, db); err != nil {
+	if err := plan.Tables.BuildIndexes(ctx, db, plan.Layout, log); err != nil {
 		return err
 	}
 	if err := out.create(ctx, db, false, func(tx *sqlx.Tx) (_ []string, err error) {
 		if out.Restored, err = plan.define(ctx, tx); err != nil {
+			return nil, err
+		}
+		if err := grantNewRights(ctx, tx, plan.Stored.Finished); err != nil {
 			return nil, err
 		}
 		return nil, plan.finish(ctx, tx)
@@ -225,7 +232,7 @@ func (out *Outcome) apply(ctx context.Context, db *sqlx.DB, plan *Plan, log *slo
 func (p Plan) begin(ctx context.Context, tx *sqlx.Tx, version int64) (created []string, err error) {
 	script := bookkeepingSQL
 	if version == 0 {
-		script += string(must(presstimesql.Schema.ReadFile("baseline.sql"))) + fmt.Sprintf(
+		script += baselineSQL() + fmt.Sprintf(
 			"INSERT INTO presstime.schema_version (version_id, is_applied) SELECT generate_series(1, %d), true;", baselineVersion)
 	}
 	if _, err := tx.ExecContext(ctx, script); err != nil {

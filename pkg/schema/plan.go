@@ -61,6 +61,9 @@ func NewPlan(ctx context.Context, db *sqlx.DB, request Request) (p Plan, err err
 	if p.Stored, err = readAnyVersion(ctx, db); err != nil {
 		return p, fmt.Errorf("look for an installation: %w", err)
 	}
+	if err = p.Stored.refuseTooOld(); err != nil {
+		return p, err
+	}
 	if p.Tables, err = ReadCatalog(ctx, db); err != nil {
 		return p, err
 	}
@@ -91,7 +94,7 @@ func NewPlan(ctx context.Context, db *sqlx.DB, request Request) (p Plan, err err
 
 // ServerProblems are the part of Inspect that has nothing to do with the business tables.
 func (p Plan) ServerProblems() (problems []pg.Problem) {
-	if p.server.Encoding != "UTF8" && p.Stored.Version < baselineVersion {
+	if p.server.Encoding != "UTF8" && p.Stored.Version == 0 {
 		problems = append(problems, pg.Problem{Cause: p.encodingAdvice()})
 	}
 	if !p.server.MayAddSchema {
@@ -127,7 +130,7 @@ func (p Plan) encodingAdvice() string {
 
 // Warnings are what an installation can go on with, but should not.
 func (p Plan) Warnings() []string {
-	if p.server.Encoding == "UTF8" || p.Stored.Version < baselineVersion {
+	if p.server.Encoding == "UTF8" || p.Stored.Version == 0 {
 		return nil
 	}
 	return []string{p.encodingAdvice() + "\nUntil then lengths count bytes, and a deadline in text is read only if it is in ASCII."}

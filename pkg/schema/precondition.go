@@ -102,7 +102,7 @@ func readFaults(ctx context.Context, db *sqlx.DB, started Settings) (findings, e
 	if slices.ContainsFunc(faults, func(f Fault) bool { return f.Stops && f.Parts == nil }) {
 		return findings{faults: faults}, nil // the functions that judge access may be among them
 	}
-	access, err := accessFaults(ctx, db, in.Layout)
+	access, err := accessFaults(ctx, db)
 	return findings{append(faults, access...), survey.GrantsChanged, survey.OtherServer}, err
 }
 

@@ -24,13 +24,9 @@ const catchUpSQL = `
 	FROM behind WHERE top IS NOT NULL`
 
 // CatchUpSequences changes no row. It leaves alone tables that the role does not own.
-func CatchUpSequences(ctx context.Context, db *sqlx.DB, layout Layout, log *slog.Logger) error {
-	tables, err := ReadCatalog(ctx, db)
-	if err != nil {
-		return err
-	}
+func (c Catalog) CatchUpSequences(ctx context.Context, db *sqlx.DB, layout Layout, log *slog.Logger) error {
 	for _, want := range layout.shapes() {
-		t, ok := tables.usable(want.name)
+		t, ok := c.usable(want.name)
 		if !ok || want.readOnly || !t.Owned || t.column("id").Sequence == "" {
 			continue
 		}

@@ -60,10 +60,10 @@ func withoutPublic(roles []string) []string {
 	return slices.DeleteFunc(slices.Clone(roles), func(role string) bool { return role == public })
 }
 
-// readStates leaves settings behind for the rest of its transaction. It also looks for all that migrations
-// create, as version 11 kept no record of its definitions, and some of them are no longer wanted.
+// readStates leaves settings behind for the rest of its transaction. It also looks for the
+// definitions of version 11, as some of them are no longer wanted.
 func readStates(ctx context.Context, db sqlx.QueryerContext) (map[string]state, error) {
-	names := pq.QuoteLiteral("{" + strings.Join(slices.Concat(everyDefinition(), createdByMigrations()), ",") + "}")
+	names := pq.QuoteLiteral("{" + strings.Join(slices.Concat(everyDefinition(), version11Definitions), ",") + "}")
 	var rows []state
 	if err := sqlx.SelectContext(ctx, db, &rows, strings.Replace(stateSQL, "{{names}}", names, 1)); err != nil {
 		return nil, fmt.Errorf("read the views, functions and triggers: %w", err)
@@ -88,7 +88,7 @@ type Survey struct {
 	GrantsChanged bool // since RememberGrants, and all is sound, so they are worth noting
 	OtherServer   bool // PostgreSQL has been upgraded since migrate, so a changed definition cannot be told
 
-	restamped []state // sound, but with new catalog rows, as after a restore
+	states map[string]state
 }
 
 // TakeSurvey changes nothing. A later release's definitions are held only against its own record of them.
@@ -98,15 +98,13 @@ func TakeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables Catalo
 	if err != nil {
 		return survey, err
 	}
+	survey.states = maps.Clone(states)
 	judge := func(d definition, s state) {
 		if cause, vital := d.judge(s, in.Newer()); cause != "" {
 			survey.Damage = append(survey.Damage, Damage{describe(d.name) + " " + cause, d.parts, vital})
 		}
 		survey.OtherServer = survey.OtherServer || s.OtherServer
 		survey.GrantsChanged = survey.GrantsChanged || s.Present && (s.Owner != s.RecordedOwner || !slices.Equal(s.notableGrantees(), s.RecordedGrantees))
-		if s.Digest == s.RecordedDigest && s.Stamp != s.RecordedStamp {
-			survey.restamped = append(survey.restamped, s)
-		}
 	}
 	for _, d := range definitions(in.Settings, tables) {
 		judge(d, states[d.name])
@@ -130,13 +128,28 @@ func (survey Survey) refreshRecord(ctx context.Context, db *sqlx.DB) error {
 			return err
 		}
 	}
-	for _, s := range survey.restamped {
-		_, err := db.ExecContext(ctx, `UPDATE presstime.definition SET catalog_stamp = $2 WHERE name = $1 AND catalog_digest = $3`, s.Name, s.Stamp, s.Digest)
-		if code := pg.Code(err); code == "42501" || code == "25006" {
-			break
-		} else if err != nil {
-			return fmt.Errorf("record %s: %w", describe(s.Name), err)
+	err := restamp(ctx, db, survey.states)
+	if code := pg.Code(err); code == "42501" || code == "25006" {
+		return nil
+	}
+	return err
+}
+
+// restamp notes the catalog rows of sound definitions that have new ones, as after a restore. That saves printing them at each survey.
+func restamp(ctx context.Context, db sqlx.ExecerContext, states map[string]state) error {
+	var names, stamps, digests pq.StringArray
+	for _, s := range states {
+		if s.Recorded && s.Digest == s.RecordedDigest && s.Stamp != s.RecordedStamp {
+			names, stamps, digests = append(names, s.Name), append(stamps, s.Stamp), append(digests, s.Digest)
 		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	if _, err := db.ExecContext(ctx, `
+		UPDATE presstime.definition d SET catalog_stamp = s.stamp FROM unnest($1::text[], $2::text[], $3::text[]) AS s (name, stamp, digest)
+		WHERE d.name = s.name AND d.catalog_digest = s.digest`, names, stamps, digests); err != nil {
+		return fmt.Errorf("record the definitions: %w", err)
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ var dependentsSQL string
 // foreignDependents names what is the application's, and would go if the schema presstime did.
 // recorded are definitions that an earlier release installed.
 func foreignDependents(ctx context.Context, db sqlx.QueryerContext, recorded ...string) ([]string, error) {
-	ours := pq.StringArray(slices.Concat([]string{"table schema_version", "table migration_lease"}, everyDefinition(), recorded, createdByMigrations()))
+	ours := pq.StringArray(slices.Concat(ownTables(), everyDefinition(), version11Definitions, recorded))
 	var found []string
 	if err := sqlx.SelectContext(ctx, db, &found, dependentsSQL, ours); err != nil {
 		return nil, fmt.Errorf("look for what depends on the schema presstime: %w", err)
@@ -77,7 +77,17 @@ func PlanRemoval(ctx context.Context, db *sqlx.DB) (r Removal, err error) {
 }
 
 func refuseDependents(ctx context.Context, db sqlx.QueryerContext) error {
-	found, err := foreignDependents(ctx, db)
+	var hasRecord bool
+	if err := sqlx.GetContext(ctx, db, &hasRecord, `SELECT to_regclass('presstime.definition') IS NOT NULL`); err != nil {
+		return err
+	}
+	var recorded []string
+	if hasRecord {
+		if err := sqlx.SelectContext(ctx, db, &recorded, `SELECT name FROM presstime.definition`); err != nil {
+			return err
+		}
+	}
+	found, err := foreignDependents(ctx, db, recorded...)
 	if err != nil || len(found) == 0 {
 		return err
 	}

@@ -1,8 +1,6 @@
 package schema
 
 import (
-	"context"
-	"database/sql"
 	"io/fs"
 	"regexp"
 	"strings"
@@ -16,12 +14,6 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 	presstimesql "github.com/presstime/presstime/sql"
 )
-
-// baselineVersion is the version that sql/baseline.sql stands for.
-const baselineVersion = 11
-
-// releasesVersion is the first that has releases and revisions.
-const releasesVersion = 16
 
 // must is for files that are part of the program.
 func must[T any](value T, err error) T {
@@ -39,19 +31,22 @@ func latestVersion() int64 {
 	return must(goose.NumericComponent(files[len(files)-1]))
 }
 
+func baselineSQL() string { return string(must(presstimesql.Schema.ReadFile("baseline.sql"))) }
+
 // tablesSQL is all that makes Presstime's own tables.
 func tablesSQL() string {
-	sql := bookkeepingSQL
+	sql := bookkeepingSQL + baselineSQL()
 	for _, file := range migrationFiles() {
 		sql += string(must(fs.ReadFile(presstimesql.Migrations, file)))
 	}
 	return sql
 }
 
-var created = regexp.MustCompile(`(?m)^CREATE (?:UNLOGGED )?(TABLE|TYPE|SEQUENCE|FUNCTION|VIEW|TRIGGER) (?:IF NOT EXISTS )?(?:presstime\.)?(\w+)`)
+var created = regexp.MustCompile(`(?m)^CREATE (?:UNLOGGED )?(TABLE|TYPE|SEQUENCE) (?:IF NOT EXISTS )?presstime\.(\w+)`)
 
-// createdByMigrations names Presstime's own tables and types, and the definitions of version 11, each as in "view jobs".
-var createdByMigrations = sync.OnceValue(func() (names []string) {
+// ownTables names Presstime's own tables, types and sequences, each as in "table kind".
+var ownTables = sync.OnceValue(func() []string {
+	names := []string{"table schema_version", "table migration_lease"}
 	for _, match := range created.FindAllStringSubmatch(tablesSQL(), -1) {
 		names = append(names, strings.ToLower(match[1])+" "+match[2])
 	}
@@ -59,12 +54,7 @@ var createdByMigrations = sync.OnceValue(func() (names []string) {
 })
 
 func newMigrations(db *sqlx.DB) (*goose.Provider, error) {
-	// Version 2 stood for the indexes on the business tables, which every run now builds if they are missing.
-	indexes := &goose.GoFunc{RunDB: func(context.Context, *sql.DB) error { return nil }}
-	return goose.NewProvider(goose.DialectPostgres, db.DB, must(fs.Sub(presstimesql.Migrations, "migrations")),
-		goose.WithTableName("presstime.schema_version"),
-		goose.WithGoMigrations(goose.NewGoMigration(2, indexes, nil)),
-	)
+	return goose.NewProvider(goose.DialectPostgres, db.DB, must(fs.Sub(presstimesql.Migrations, "migrations")), goose.WithTableName("presstime.schema_version"))
 }
 
 // newLease returns a lease row, not an advisory lock: waiting in one of those deadlocks with another

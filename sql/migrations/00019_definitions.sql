@@ -216,34 +216,13 @@ $$;
 ALTER TABLE presstime.preview_link ADD maker text;
 COMMENT ON COLUMN presstime.preview_link.maker IS 'The link''s secret, signed by the token that made it. NULL for a link of schema version 18, until an api starts.';
 
--- The api fills it in for the links that there are.
+-- The tables go to the owner of the installation, whoever upgrades it.
 -- +goose StatementBegin
 DO $$
 DECLARE
-  api regrole;
+  owner regrole := (SELECT relowner FROM pg_class WHERE oid = 'presstime.schema_version'::regclass);
+  name  text;
 BEGIN
-  FOR api IN SELECT a.grantee FROM pg_class c, aclexplode(c.relacl) a
-             WHERE c.oid = 'presstime.preview_link'::regclass AND a.privilege_type = 'INSERT' AND a.grantee NOT IN (0, c.relowner) LOOP
-    EXECUTE format('GRANT UPDATE (maker) ON presstime.preview_link TO %s', api);
-  END LOOP;
-END
-$$;
--- +goose StatementEnd
-
--- The tables go to the owner of the installation, whoever upgrades it. Pollers get what they now use.
--- +goose StatementBegin
-DO $$
-DECLARE
-  owner  regrole := (SELECT relowner FROM pg_class WHERE oid = 'presstime.schema_version'::regclass);
-  poller regrole;
-  name   text;
-BEGIN
-  FOR poller IN SELECT a.grantee FROM pg_class c, aclexplode(c.relacl) a
-                WHERE c.oid = 'presstime.heartbeat'::regclass AND a.privilege_type = 'INSERT' AND a.grantee NOT IN (0, c.relowner) LOOP
-    EXECUTE format('GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.leader TO %1$s; GRANT SELECT, INSERT, UPDATE ON presstime.replaced TO %1$s;
-                    GRANT DELETE ON presstime.kind, presstime.copy TO %1$s; GRANT UPDATE ON presstime.notified, presstime.done, presstime.tally TO %1$s;
-                    GRANT INSERT ON presstime.change TO %1$s; GRANT SELECT, INSERT, UPDATE, DELETE ON presstime.folder TO %1$s', poller);
-  END LOOP;
   IF pg_has_role(owner, 'USAGE') AND has_schema_privilege(owner, 'presstime', 'CREATE') THEN
     FOREACH name IN ARRAY '{replaced, leader, home, change, folder}'::text[] LOOP
       EXECUTE format('ALTER TABLE presstime.%I OWNER TO %s', name, owner);
