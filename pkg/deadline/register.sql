@@ -1,10 +1,7 @@
 -- Stores a rule that is in force. If it has changed, its rows in trouble start afresh. It returns whether the rule has stopped notifying.
 -- $1 the kind, $2 the digest of what becomes of a row, $3 whether it notifies, $4 max_age in seconds,
 -- $5 the digest of its definition, $6 whether it has a guard.
-WITH in_force AS MATERIALIZED (
-  SELECT kind FROM presstime.kind, set_config('lock_timeout', '1s', true)
-  WHERE kind = $1 AND digest = $5 AND removed_at IS NULL FOR NO KEY UPDATE OF kind
-),
+WITH in_force AS MATERIALIZED (SELECT $1::text AS kind WHERE presstime.lock_in_force($1, $5)),
 
 stored AS (
   SELECT EXISTS (SELECT FROM presstime.deadline WHERE kind = $1 AND notified_until IS NOT NULL) AS notified

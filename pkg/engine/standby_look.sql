@@ -11,10 +11,7 @@ queues (kind, waiting, partial, due, fell_due, next) AS MATERIALIZED (
   {{- if .}}
   -- From the newest end of the queue, as parked rows and backlogs lie further back.
   SELECT 'publish', array_agg(id::bigint ORDER BY due_at, id) FILTER (WHERE waits), count(*) = 200,
-         bool_or(waits), min(due_at) FILTER (WHERE waits AND due_at > $1),
-         (SELECT presstime.instant(publish_time) FROM wm_news
-          WHERE status IN (4, 8) AND coalesce(publish_time, '-infinity') > presstime.stored(now(), publish_time)
-          ORDER BY coalesce(publish_time, '-infinity') LIMIT 1)
+         bool_or(waits), min(due_at) FILTER (WHERE waits AND due_at > $1), (SELECT due_at FROM presstime.next_news())
   FROM (SELECT id, presstime.instant(queue_time) AS due_at, retry_at FROM presstime.due_news ORDER BY queue_time DESC LIMIT 200) newest,
        LATERAL (SELECT retry_at IS NULL AND {{template "unlocked"}} AS waits OFFSET 0) w
   UNION ALL

@@ -22,17 +22,13 @@ WITH old AS MATERIALIZED (
   ORDER BY at LIMIT {{.BatchSize}}
 
 {{- else if eq .Table "failure"}}
-  -- Records of rows that were edited since, or whose job is gone. Being parked for its age outlasts edits, and so does a release from that limit.
+  -- Records of rows that were edited since, or whose job is gone. A release from the age limit outlasts edits.
   SELECT ctid FROM presstime.failure f
   WHERE failed_at < greatest({{$cutoff}}, {{.Now}} - interval '1 hour')
     AND (SELECT presstime.hidden_rows('wm_news', '{SELECT}') IS NULL)
-    AND CASE f.kind
-          WHEN 'publish' THEN NOT EXISTS (
-            SELECT FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8) AND (n.xmin = f.row_version OR f.released OR f.age_from IS NOT NULL) OFFSET 0)
-          WHEN 'takedown' THEN NOT EXISTS (
-            SELECT FROM presstime.takedown t LEFT JOIN wm_news n ON n.id = t.news_id
-            WHERE t.news_id = f.key::bigint AND coalesce(n.xmin, '0') = f.row_version OFFSET 0)
-        END
+    AND CASE WHEN f.kind = 'publish' THEN (SELECT failure_holds OR f.released FROM presstime.failed_news(f)) IS NOT TRUE
+             WHEN f.kind = 'takedown' AND (SELECT NOT presstime.is_paused('takedown')) -- or else none would be due
+             THEN (SELECT retry_at FROM presstime.due_takedowns WHERE news_id = f.key::bigint) IS NULL END
   LIMIT {{.BatchSize}} FOR UPDATE SKIP LOCKED
 
 {{- else if eq .Table "audit"}}

@@ -19,5 +19,4 @@ noted AS (
 SELECT coalesce((SELECT queue_time::text FROM head), '') AS due_time,
        coalesce((SELECT id::text FROM head), '') AS due_id,
        (SELECT until FROM drained WHERE until > '0001-01-02') AS drained, now(),
-       (SELECT min(next_attempt_at) <= now() FROM presstime.failure WHERE kind = 'publish') IS TRUE
-         AND NOT presstime.is_paused('publish') AS retry_due
+       (SELECT min(next_attempt_at) FROM presstime.due_retries('publish')) IS NOT NULL AS retry_due

@@ -1,8 +1,5 @@
 -- $1 the kind, $2 its spec, $3 zone, $4 previous slot, $5 next slot, $6 the digest of its definition.
-WITH in_force AS MATERIALIZED (
-  SELECT kind FROM presstime.kind, set_config('lock_timeout', '1s', true)
-  WHERE kind = $1 AND digest = $6 AND removed_at IS NULL FOR NO KEY UPDATE OF kind
-),
+WITH in_force AS MATERIALIZED (SELECT $1::text AS kind WHERE presstime.lock_in_force($1, $6)),
 
 changed AS (
   UPDATE presstime.schedule

@@ -24,7 +24,7 @@ BEGIN
   ids := presstime.claim_news(batch_size, from_time, from_id, only_ids);
   claimed := cardinality(ids);
   last_id := coalesce(ids[claimed], from_id);
-  last_time := coalesce((SELECT coalesce(n.publish_time, '-infinity')::text FROM wm_news n WHERE n.id = ids[claimed]), from_time);
+  last_time := coalesce((SELECT {{template "queue_time"}}::text FROM wm_news n WHERE n.id = ids[claimed]), from_time);
 
   -- 2. Charge an attempt to those that cannot go out, or park them if they are too old.
   batch := ARRAY(SELECT n FROM presstime.check_news(ids, max_age, drained_at) n);

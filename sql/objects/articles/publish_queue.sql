@@ -1,36 +1,59 @@
 -- Which news can be published now, and with what.
+--
+-- The conditions below are the one definition of that, for a row n of wm_news. They are templates, as the two sorts of view that
+-- need them cannot read each other: due_news has the rights of the poller that reads it, and jobs and dashboard those of their owner.
 
-{{- /* When the age of the news n counts from. A correction of an old article is as old as its submission. */}}
+{{- /* The queue is the index wm_news_presstime_due: the approved news, in the order of this time. */}}
+{{- define "approved"}}n.status IN (4, 8){{end}}
+{{- define "queue_time"}}coalesce(n.publish_time, '-infinity'){{end}}
+
+{{- /* The clock, as the column stores times, has reached its place in the queue. This form serves the index. */}}
+{{- define "reached"}}({{template "queue_time"}} <= presstime.stored(now(), n.publish_time)){{end}}
+
+{{- /* Its time has come. A time with no zone, in the hour that occurs twice, is reached an hour before that. */}}
+{{- define "has_come"}}({{template "reached"}} AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()){{end}}
+
+{{- /* Only its release may publish it. The range spares most news the lookup. */}}
+{{- define "held" -}}
+(CASE WHEN n.id BETWEEN (SELECT min(news_id) FROM presstime.held_news) AND (SELECT max(news_id) FROM presstime.held_news)
+      THEN (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) END IS TRUE)
+{{- end}}
+
+{{- /* When its age counts from. A correction of an old article is as old as its submission. */}}
 {{- define "age_from" -}}
 coalesce(greatest(presstime.instant(n.publish_time), CASE WHEN n.article_id <> 0 THEN presstime.instant(n.submited_time) END),
          presstime.instant(n.submited_time), presstime.instant(n.created_time))
 {{- end}}
 
-{{- /* Whether the failure f still holds for the news n. One for its age outlasts other edits, and a dump, which changes every xmin. */}}
+{{- /* Whether the failure f still holds for it. One for its age outlasts other edits, and a dump, which changes every xmin. */}}
 {{- define "failure_holds" -}}
 (f.row_version = n.xmin OR f.age_from = {{template "age_from"}})
 {{- end}}
 
--- The zoneless form of now() serves the index wm_news_presstime_due, and instant() keeps a row whose
--- wall-clock time occurs twice from going out at the first. A failure is looked up by a subquery,
--- which is one index probe whatever the statistics say, and only if there is any failure at all. A release is too, for an id among the members';
--- the planner would take IS NULL for a filter that few rows pass, and read the whole queue to sort them.
+-- A failure is looked up by a subquery, which is one index probe whatever the statistics say, and only if there is any failure at all.
 CREATE OR REPLACE VIEW presstime.due_news WITH (security_invoker) AS
 SELECT n.id,
        n.xmin AS row_version,
-       coalesce(n.publish_time, '-infinity') AS queue_time,
+       {{template "queue_time"}} AS queue_time,
        CASE WHEN (SELECT key FROM presstime.failure WHERE kind = 'publish' ORDER BY key LIMIT 1) IS NOT NULL THEN
          (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f
           WHERE f.kind = 'publish' AND f.key = n.id::text AND {{template "failure_holds"}}) END AS retry_at
 FROM wm_news n
-WHERE n.status IN (4, 8)
-  AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
-  AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
-  AND CASE WHEN n.id BETWEEN (SELECT min(news_id) FROM presstime.held_news) AND (SELECT max(news_id) FROM presstime.held_news)
-           THEN (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) END IS NOT TRUE
-  AND (SELECT NOT presstime.is_paused('publish'));
+WHERE {{template "approved"}} AND {{template "has_come"}} AND NOT {{template "held"}} AND (SELECT NOT presstime.is_paused('publish'));
 GRANT SELECT ON presstime.due_news TO PUBLIC;
 COMMENT ON VIEW presstime.due_news IS 'Approved news whose time has come, and that is in no release. retry_at is NULL unless it has failed and not been edited since, or was too old and has the same time.';
+
+CREATE OR REPLACE FUNCTION presstime.next_news() RETURNS TABLE (queue_time text, due_at timestamptz) LANGUAGE sql STABLE AS $$
+SELECT n.publish_time::text, presstime.instant(n.publish_time) FROM wm_news n
+WHERE {{template "approved"}} AND NOT {{template "reached"}} AND {{template "queue_time"}} < 'infinity'
+ORDER BY {{template "queue_time"}} LIMIT 1
+$$;
+COMMENT ON FUNCTION presstime.next_news IS 'The next time in the queue, if there is one, for which the leader and the standbys wake.';
+
+CREATE OR REPLACE FUNCTION presstime.failed_news(f presstime.failure) RETURNS TABLE (failure_holds boolean) LANGUAGE sql STABLE AS $$
+SELECT {{template "failure_holds"}} FROM wm_news n WHERE n.id = f.key::bigint AND {{template "approved"}}
+$$;
+COMMENT ON FUNCTION presstime.failed_news IS 'Whether a failure to publish still holds. It has no row if the news has left the queue.';
 
 -- While a table is small, any index looks as good as another. ANALYZE has a kept plan made again, but
 -- until it comes, a plan for a table that has just been filled could read all of it for each row.
@@ -79,14 +102,14 @@ COMMENT ON FUNCTION presstime.too_old IS 'The last_error of a job that --max-age
 CREATE OR REPLACE FUNCTION presstime.check_news(ids bigint[], max_age interval, drained_at timestamptz) RETURNS SETOF presstime.checked_news
   LANGUAGE sql STABLE AS $$
 SELECT n.id::bigint,
-       n.row_version,
+       n.xmin,
        nullif(n.article_id, 0)::bigint, -- some applications write 0 for none
        coalesce(n.enable, 1) = 0,
        CASE WHEN presstime.layout() = 'wm' THEN n.user_id ELSE author.id END::bigint,
        author.name::text,
        channel.name::text,
        coalesce(presstime.instant(n.publish_time), now()),
-       coalesce(CASE WHEN failure.row_version = n.row_version OR failure.age_from = n.age_from THEN failure.due_at END,
+       coalesce(CASE WHEN failure.holds THEN failure.due_at END,
                 greatest(nullif(presstime.instant(n.publish_time), '-infinity'),
                          CASE WHEN n.publish_time IS NULL THEN least(n.age_from, now()) END,
                          (SELECT greatest(k.drained_at, check_news.drained_at) FROM presstime.kind k WHERE k.kind = 'publish')),
@@ -101,12 +124,12 @@ SELECT n.id::bigint,
        END
 FROM unnest(ids) AS wanted (id)
 CROSS JOIN LATERAL (
-  SELECT id, xmin AS row_version, article_id, enable, user_id, channel_id, publish_time,
+  SELECT id, xmin, article_id, enable, user_id, channel_id, publish_time, submited_time, created_time,
          coalesce({{template "age_from"}}, now()) AS age_from
   FROM wm_news n WHERE id = wanted.id OFFSET 0) n
 LEFT JOIN LATERAL (SELECT id, name FROM presstime.byline WHERE user_id = n.user_id ORDER BY id LIMIT 1) author ON true
 LEFT JOIN LATERAL (SELECT id, name FROM presstime.news_channel WHERE id = n.channel_id LIMIT 1) channel ON true
-LEFT JOIN LATERAL (SELECT row_version, age_from, due_at, released FROM presstime.failure
+LEFT JOIN LATERAL (SELECT {{template "failure_holds"}} AS holds, due_at, released FROM presstime.failure f
                    WHERE kind = 'publish' AND key = n.id::text
                      AND (SELECT key FROM presstime.failure WHERE kind = 'publish' ORDER BY key LIMIT 1) IS NOT NULL OFFSET 0) failure ON true
 CROSS JOIN LATERAL (SELECT (n.age_from < now() - max_age) IS TRUE AND failure.released IS NOT TRUE AS too_old) age

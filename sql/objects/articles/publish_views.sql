@@ -7,18 +7,17 @@ SELECT 'publish' AS kind, f.key, presstime.failure_state(f.next_attempt_at) AS s
        coalesce(presstime.instant(n.publish_time), f.due_at) AS due_at, f.attempts, f.next_attempt_at, f.last_error, n.id::bigint
 FROM presstime.failure f
 JOIN wm_news n ON n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND f.key = n.id::text AND {{template "failure_holds"}}
-WHERE f.kind = 'publish' AND n.status IN (4, 8) AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE
+WHERE f.kind = 'publish' AND {{template "approved"}} AND NOT {{template "held"}}
 UNION ALL
 SELECT 'publish', n.id::text, 'due', coalesce(presstime.instant(n.publish_time), now()), 0, NULL, NULL, n.id::bigint
 FROM wm_news n
-WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') <= now()
-  AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
+WHERE {{template "approved"}} AND {{template "has_come"}}
   AND NOT EXISTS (SELECT FROM presstime.held_news h WHERE h.news_id = n.id)
   AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND {{template "failure_holds"}})
 UNION ALL
 SELECT 'publish', n.id::text, 'scheduled', presstime.instant(n.publish_time), 0, NULL, NULL, n.id::bigint
 FROM wm_news n
-WHERE n.status IN (4, 8) AND coalesce(presstime.instant(n.publish_time), '-infinity') > now()
+WHERE {{template "approved"}} AND NOT {{template "has_come"}}
   AND NOT EXISTS (SELECT FROM presstime.held_news h WHERE h.news_id = n.id)
   AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND {{template "failure_holds"}});
 COMMENT ON VIEW presstime.publish_jobs IS 'The part of jobs that is publishing.';
@@ -33,22 +32,20 @@ WITH troubled AS (
   FROM (SELECT key, row_version, age_from, due_at, next_attempt_at, row_number() OVER () AS row_number
         FROM presstime.failure WHERE kind = 'publish') f
   WHERE row_number > 100000
-     OR (SELECT {{template "failure_holds"}} FROM wm_news n WHERE n.id = f.key::bigint AND n.status IN (4, 8)
-           AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE)
+     OR (SELECT {{template "failure_holds"}} FROM wm_news n WHERE n.id = f.key::bigint AND {{template "approved"}} AND NOT {{template "held"}})
 ), past AS (
-  -- A time with no zone, in the hour that occurs twice, can be past by the wall clock and yet to come.
   SELECT count(*) FILTER (WHERE NOT to_come AND h.news_id IS NULL) AS counted, count(*) FILTER (WHERE to_come AND h.news_id IS NULL) AS to_come,
          count(h.news_id) AS held
-  FROM (SELECT n.id, (presstime.instant(n.publish_time) > now()) IS TRUE AS to_come
+  FROM (SELECT n.id, NOT {{template "has_come"}} AS to_come
         FROM wm_news n
-        WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
-        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT (SELECT 100001 + retrying + failed FROM troubled)) capped
+        WHERE {{template "approved"}} AND {{template "reached"}}
+        ORDER BY {{template "queue_time"}} LIMIT (SELECT 100001 + retrying + failed FROM troubled)) capped
   LEFT JOIN presstime.held_news h ON h.news_id = capped.id
 ), future AS (
   SELECT count(*) - count(h.news_id) AS counted, count(h.news_id) AS held
   FROM (SELECT n.id FROM wm_news n
-        WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') > presstime.stored(now(), n.publish_time)
-        ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 100001) capped
+        WHERE {{template "approved"}} AND NOT {{template "reached"}}
+        ORDER BY {{template "queue_time"}} LIMIT 100001) capped
   LEFT JOIN presstime.held_news h ON h.news_id = capped.id
 ), counted AS (
   SELECT future.counted + past.to_come AS scheduled,
@@ -68,16 +65,14 @@ SELECT k.kind,
        least(troubled.oldest_due_at, CASE WHEN c.due > 0 THEN (
          SELECT coalesce(greatest(nullif(presstime.instant(n.publish_time), '-infinity'), k.drained_at), now())
          FROM wm_news n
-         WHERE n.status IN (4, 8) AND coalesce(n.publish_time, '-infinity') <= presstime.stored(now(), n.publish_time)
-           AND (SELECT {{template "failure_holds"}} FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE
-           AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE
-         ORDER BY coalesce(n.publish_time, '-infinity') LIMIT 1) END) AS oldest_due_at,
+         WHERE {{template "approved"}} AND {{template "reached"}}
+           AND (SELECT {{template "failure_holds"}} FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text) IS NOT TRUE AND NOT {{template "held"}}
+         ORDER BY {{template "queue_time"}} LIMIT 1) END) AS oldest_due_at,
        CASE WHEN troubled.retrying + troubled.failed > 0 THEN (
          SELECT f.last_error FROM presstime.failure f
          WHERE f.kind = 'publish'
            AND (SELECT {{template "failure_holds"}} FROM wm_news n
-                WHERE n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND n.status IN (4, 8)
-                  AND (SELECT true FROM presstime.held_news h WHERE h.news_id = n.id) IS NOT TRUE)
+                WHERE n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND {{template "approved"}} AND NOT {{template "held"}})
          ORDER BY f.failed_at DESC LIMIT 1) END AS last_error
 FROM presstime.kind k, troubled, counted c
 WHERE k.kind = 'publish';

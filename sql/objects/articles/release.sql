@@ -1,14 +1,19 @@
 -- Doing a release whose time has come. To try it in psql:  BEGIN; SELECT * FROM presstime.run_release('me'); ROLLBACK;
 
+{{- /* What is due, for a release r. As for publishing, these are templates, which views with either rights can use. */}}
+{{- define "release_has_come"}}(r.due_at <= now()){{end}}
+{{- define "release_failure" -}}
+(f.kind = 'release' AND f.key = r.id::text
+ AND CASE WHEN f.attempts = 0 OR f.age_from IS NOT NULL THEN true ELSE f.row_version = presstime.release_version(r.id) END)
+{{- end}}
+
 CREATE OR REPLACE VIEW presstime.due_releases WITH (security_invoker) AS
 SELECT r.id,
        r.due_at,
        greatest(r.due_at, r.set_at) AS late_from,
-       (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f
-        WHERE f.kind = 'release' AND f.key = r.id::text
-          AND CASE WHEN f.attempts = 0 OR f.age_from IS NOT NULL THEN true ELSE f.row_version = presstime.release_version(r.id) END) AS retry_at
+       (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f WHERE {{template "release_failure"}}) AS retry_at
 FROM presstime.release r
-WHERE r.state = 'open' AND r.due_at <= now() AND (SELECT NOT presstime.is_paused('release'));
+WHERE r.state = 'open' AND {{template "release_has_come"}} AND (SELECT NOT presstime.is_paused('release'));
 GRANT SELECT ON presstime.due_releases TO PUBLIC;
 COMMENT ON VIEW presstime.due_releases IS 'Open releases whose time has come. retry_at is NULL unless one is blocked, is too old, or has failed and no member has been edited since.';
 
@@ -17,7 +22,7 @@ SELECT r.*
 FROM (SELECT id FROM presstime.due_releases
       WHERE CASE WHEN only_id IS NULL THEN retry_at IS NULL WHEN id = only_id THEN coalesce(retry_at, now()) <= now() END
       ORDER BY due_at, id OFFSET 0) due,
-     LATERAL (SELECT * FROM presstime.release WHERE id = due.id AND state = 'open' AND due_at <= now() OFFSET 0 FOR NO KEY UPDATE SKIP LOCKED) r
+     LATERAL (SELECT * FROM presstime.release r WHERE id = due.id AND state = 'open' AND {{template "release_has_come"}} OFFSET 0 FOR NO KEY UPDATE SKIP LOCKED) r
 LIMIT 1
 $$;
 COMMENT ON FUNCTION presstime.claim_release IS 'Locks the next due release that has not failed, or the one with this id if its wait is over.';

@@ -72,7 +72,9 @@ END
 $$;
 COMMENT ON FUNCTION presstime.release_obstacle IS 'Why a release cannot go out now, for last_error. NULL if it can.';
 
-CREATE OR REPLACE FUNCTION presstime.release_version(release_id bigint) RETURNS xid LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+-- It has its owner's rights, as the view jobs calls it for roles that may not read wm_news.
+CREATE OR REPLACE FUNCTION presstime.release_version(release_id bigint) RETURNS xid
+  LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off AS $$
 #variable_conflict use_variable
 BEGIN
   RETURN (SELECT (coalesce(sum((SELECT n.xmin::text::bigint FROM wm_news n WHERE n.id = m.news_id)), 0) % 4294967296)::text::xid

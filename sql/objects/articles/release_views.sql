@@ -4,15 +4,15 @@ CREATE OR REPLACE VIEW presstime.release_jobs AS
 SELECT 'release' AS kind,
        r.id::text AS key,
        CASE WHEN f.key IS NOT NULL THEN presstime.failure_state(f.next_attempt_at)
-            WHEN r.due_at > now() THEN 'scheduled'
-            ELSE 'due' END AS state,
+            WHEN {{template "release_has_come"}} THEN 'due'
+            ELSE 'scheduled' END AS state,
        r.due_at,
        coalesce(f.attempts, 0) AS attempts,
        f.next_attempt_at,
        f.last_error,
        greatest(r.due_at, r.set_at) AS late_from
 FROM presstime.release r
-LEFT JOIN presstime.failure f ON f.kind = 'release' AND f.key = r.id::text
+LEFT JOIN presstime.failure f ON {{template "release_failure"}}
 WHERE r.state = 'open';
 COMMENT ON VIEW presstime.release_jobs IS 'The part of jobs that is releases.';
 

@@ -117,8 +117,8 @@ DECLARE
   left_behind bigint[];
 BEGIN
   IF TG_OP = 'TRUNCATE' THEN
-    left_behind := ARRAY(SELECT n.article_id FROM wm_news n GROUP BY n.article_id HAVING bool_and(coalesce(n.enable, 1) = 0));
-  ELSIF OLD.article_id <> 0 AND coalesce((SELECT bool_and(coalesce(n.enable, 1) = 0) FROM wm_news n WHERE n.article_id = OLD.article_id), OLD.enable = 0) THEN
+    left_behind := ARRAY(SELECT DISTINCT down.article_id FROM wm_news down WHERE down.enable = 0 AND {{template "all_news_down" "down.article_id"}});
+  ELSIF OLD.article_id <> 0 AND coalesce({{template "all_news_down" "OLD.article_id"}}, OLD.enable = 0) THEN
     left_behind := ARRAY[OLD.article_id];
   END IF;
   PERFORM presstime.set_down(presstime.still_up(left_behind), '{}', true);

@@ -1,13 +1,16 @@
 -- Doing the takedowns whose time has come.
 
+{{- /* What is due, for a takedown t. As for publishing, these are templates, which views with either rights can use. */}}
+{{- define "takedown_has_come"}}(t.due_at <= now()){{end}}
+{{- define "takedown_version"}}coalesce((SELECT n.xmin FROM wm_news n WHERE n.id = t.news_id), '0'){{end}}
+{{- define "takedown_failure"}}(f.kind = 'takedown' AND f.key = t.news_id::text AND f.row_version = {{template "takedown_version"}}){{end}}
+
 CREATE OR REPLACE VIEW presstime.due_takedowns WITH (security_invoker) AS
 SELECT t.news_id,
        t.due_at,
-       (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f
-        WHERE f.kind = 'takedown' AND f.key = t.news_id::text
-          AND f.row_version = coalesce((SELECT n.xmin FROM wm_news n WHERE n.id = t.news_id), '0')) AS retry_at
+       (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f WHERE {{template "takedown_failure"}}) AS retry_at
 FROM presstime.takedown t
-WHERE t.due_at <= now() AND (SELECT NOT presstime.is_paused('takedown'));
+WHERE {{template "takedown_has_come"}} AND (SELECT NOT presstime.is_paused('takedown'));
 GRANT SELECT ON presstime.due_takedowns TO PUBLIC;
 COMMENT ON VIEW presstime.due_takedowns IS 'Takedowns whose time has come. retry_at is NULL unless one has failed and its news has not been edited since.';
 
@@ -20,7 +23,7 @@ SELECT ARRAY(
         WHERE CASE WHEN claim_takedowns.only_ids IS NULL THEN retry_at IS NULL
                    ELSE news_id = ANY (claim_takedowns.only_ids) AND coalesce(retry_at, now()) <= now() END
         ORDER BY due_at, news_id OFFSET 0) due,
-       LATERAL (SELECT news_id, news_deleted FROM presstime.takedown WHERE news_id = due.news_id AND due_at <= now()
+       LATERAL (SELECT news_id, news_deleted FROM presstime.takedown t WHERE news_id = due.news_id AND {{template "takedown_has_come"}}
                 OFFSET 0 FOR UPDATE SKIP LOCKED) t
   WHERE t.news_deleted OR coalesce((SELECT true FROM wm_news n WHERE n.id = t.news_id FOR NO KEY UPDATE SKIP LOCKED),
                                    (SELECT false FROM wm_news n WHERE n.id = t.news_id), true)

@@ -4,16 +4,15 @@ CREATE OR REPLACE VIEW presstime.takedown_jobs AS
 SELECT 'takedown' AS kind,
        t.news_id::text AS key,
        CASE WHEN f.key IS NOT NULL THEN presstime.failure_state(f.next_attempt_at)
-            WHEN t.due_at > now() THEN 'scheduled'
-            ELSE 'due' END AS state,
+            WHEN {{template "takedown_has_come"}} THEN 'due'
+            ELSE 'scheduled' END AS state,
        t.due_at,
        coalesce(f.attempts, 0) AS attempts,
        f.next_attempt_at,
        f.last_error,
        t.news_id AS id
 FROM presstime.takedown t
-LEFT JOIN presstime.failure f ON f.kind = 'takedown' AND f.key = t.news_id::text
-                             AND f.row_version = coalesce((SELECT n.xmin FROM wm_news n WHERE n.id = t.news_id), '0');
+LEFT JOIN presstime.failure f ON {{template "takedown_failure"}};
 COMMENT ON VIEW presstime.takedown_jobs IS 'The part of jobs that is scheduled takedowns.';
 
 -- Counting stops at 100,000 rows; beyond that, the table's statistics are the estimate.
@@ -22,7 +21,7 @@ WITH failing AS MATERIALIZED (
   SELECT f.key, f.due_at, f.next_attempt_at, f.failed_at, f.last_error
   FROM presstime.failure f
   WHERE f.kind = 'takedown'
-    AND f.row_version = (SELECT coalesce(n.xmin, '0') FROM presstime.takedown t LEFT JOIN wm_news n ON n.id = t.news_id
+    AND f.row_version = (SELECT {{template "takedown_version"}} FROM presstime.takedown t
                          WHERE t.news_id = (CASE WHEN f.kind = 'takedown' THEN f.key END)::bigint)
 ), troubled AS (
   SELECT count(*) FILTER (WHERE next_attempt_at IS NOT NULL) AS retrying,
@@ -31,10 +30,10 @@ WITH failing AS MATERIALIZED (
   FROM failing
 ), due AS (
   SELECT count(*) AS counted, min(greatest(due_at, set_at)) AS oldest_due_at
-  FROM (SELECT due_at, set_at FROM presstime.takedown
-        WHERE due_at <= now() AND news_id::text NOT IN (SELECT key FROM failing) ORDER BY due_at LIMIT 100001) capped
+  FROM (SELECT due_at, set_at FROM presstime.takedown t
+        WHERE {{template "takedown_has_come"}} AND news_id::text NOT IN (SELECT key FROM failing) ORDER BY due_at LIMIT 100001) capped
 ), scheduled AS (
-  SELECT count(*) AS counted FROM (SELECT FROM presstime.takedown WHERE due_at > now() ORDER BY due_at LIMIT 100001) capped
+  SELECT count(*) AS counted FROM (SELECT FROM presstime.takedown t WHERE NOT {{template "takedown_has_come"}} ORDER BY due_at LIMIT 100001) capped
 ), uncounted AS (
   SELECT greatest(c.reltuples::bigint - t.retrying - t.failed - due.counted - scheduled.counted, 0) AS estimate
   FROM troubled t, due, scheduled, pg_class c WHERE c.oid = 'presstime.takedown'::regclass

@@ -1,11 +1,13 @@
 -- What readers may see, and how pages and search come to follow it.
 
+{{- /* Whether every news of the article with this id is down; NULL if it has none. A function with a subquery would not be inlined. */}}
+{{- define "all_news_down"}}(SELECT bool_and(coalesce(n.enable, 1) = 0) FROM wm_news n WHERE n.article_id = {{.}}){{end}}
+
 -- One with no config row is not whole yet. An import or a lagging consumer can leave is_down 0 under a news that is down.
 CREATE OR REPLACE VIEW presstime.unhidden_articles WITH (security_invoker) AS
 SELECT a.id, a.publish_time
 FROM ap_article a
-WHERE (SELECT coalesce(c.is_down, 0) = 0 AND coalesce(c.is_delete, 0) = 0
-              AND (SELECT bool_and(coalesce(n.enable, 1) = 0) FROM wm_news n WHERE n.article_id = a.id) IS NOT TRUE
+WHERE (SELECT coalesce(c.is_down, 0) = 0 AND coalesce(c.is_delete, 0) = 0 AND {{template "all_news_down" "a.id"}} IS NOT TRUE
        FROM ap_article_config c WHERE c.article_id = a.id);
 GRANT SELECT ON presstime.unhidden_articles TO PUBLIC;
 COMMENT ON VIEW presstime.unhidden_articles IS 'The articles that are visible, or will be at their date.';
@@ -29,9 +31,9 @@ CREATE OR REPLACE FUNCTION presstime.editors_have_up(article_id bigint) RETURNS 
 BEGIN
   RETURN EXISTS (
     SELECT FROM ap_article a
-    LEFT JOIN ap_article_config c ON c.article_id = a.id,
-    LATERAL (SELECT bool_and(coalesce(n.enable, 1) = 0) AS down, bool_and(n.status = 9) AS published FROM wm_news n WHERE n.article_id = a.id) news
-    WHERE a.id = editors_have_up.article_id AND coalesce(c.is_delete, 0) = 0 AND news.down IS NOT TRUE AND (news.published OR coalesce(c.is_down, 0) = 0));
+    LEFT JOIN ap_article_config c ON c.article_id = a.id
+    WHERE a.id = editors_have_up.article_id AND coalesce(c.is_delete, 0) = 0 AND {{template "all_news_down" "a.id"}} IS NOT TRUE
+      AND (coalesce(c.is_down, 0) = 0 OR (SELECT bool_and(n.status = 9) FROM wm_news n WHERE n.article_id = a.id)));
 END
 $$;
 COMMENT ON FUNCTION presstime.editors_have_up IS 'The state of an article that the format leadnews sends.';

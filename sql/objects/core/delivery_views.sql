@@ -6,7 +6,8 @@ SELECT kind, event_id::text AS key,
        due_at, attempts,
        CASE WHEN last_error IS NOT NULL THEN next_attempt_at END AS next_attempt_at,
        last_error,
-       event_id AS id
+       event_id AS id,
+       removal
 FROM presstime.delivery;
 COMMENT ON VIEW presstime.delivery_jobs IS 'The part of jobs that is deliveries.';
 
@@ -14,10 +15,8 @@ CREATE OR REPLACE VIEW presstime.deliveries AS
 SELECT e.article_id, e.id AS event_id, e.type AS event_type, d.kind, d.state, e.at AS due_at,
        d.attempts, d.next_attempt_at, d.last_error, d.done_at
 FROM presstime.event e, LATERAL (
-  SELECT kind, CASE WHEN last_error IS NULL THEN 'due' ELSE presstime.failure_state(next_attempt_at) END AS state,
-         attempts, CASE WHEN last_error IS NOT NULL THEN next_attempt_at END AS next_attempt_at,
-         presstime.shown_error(last_error) AS last_error, NULL::timestamptz AS done_at
-  FROM presstime.delivery WHERE event_id = e.id
+  SELECT kind, state, attempts, next_attempt_at, presstime.shown_error(last_error) AS last_error, NULL::timestamptz AS done_at
+  FROM presstime.delivery_jobs WHERE id = e.id
   UNION ALL
   -- Columns with no name would be printed differently after a dump and restore, and so count as changed.
   SELECT kind, outcome AS state, 0 AS attempts, NULL AS next_attempt_at, NULL AS last_error, done_at

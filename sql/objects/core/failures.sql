@@ -4,6 +4,11 @@ CREATE OR REPLACE FUNCTION presstime.failure_state(next_attempt_at timestamptz) 
   RETURN CASE WHEN next_attempt_at IS NULL THEN 'failed' ELSE 'retrying' END;
 COMMENT ON FUNCTION presstime.failure_state IS 'The state that the views show for a row in trouble.';
 
+CREATE OR REPLACE FUNCTION presstime.due_retries(kind text) RETURNS SETOF presstime.failure LANGUAGE sql STABLE AS $$
+SELECT * FROM presstime.failure f WHERE f.kind = due_retries.kind AND f.next_attempt_at <= now() AND (SELECT NOT presstime.is_paused(due_retries.kind))
+$$;
+COMMENT ON FUNCTION presstime.due_retries IS 'The failures of a kind whose wait is over, unless it is paused. An edit may have voided some.';
+
 -- A row that is already waiting is left alone, so two pollers, or a statement sent twice,
 -- charge one attempt. The wait doubles with each attempt, up to five minutes. age_from is given only for a row that is too old.
 CREATE OR REPLACE FUNCTION presstime.fail(

@@ -15,6 +15,16 @@ END
 $$;
 COMMENT ON FUNCTION presstime.in_force IS 'Whether the definition of a kind with this hash is the one in force.';
 
+-- It asks once it has the lock, so the answer takes in a change that it had to wait for.
+CREATE OR REPLACE FUNCTION presstime.lock_in_force(kind text, digest text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  SET LOCAL lock_timeout = '1s';
+  PERFORM FROM presstime.kind k WHERE k.kind = lock_in_force.kind COLLATE "C" FOR NO KEY UPDATE;
+  RETURN presstime.in_force(kind, digest);
+END
+$$;
+COMMENT ON FUNCTION presstime.lock_in_force IS 'in_force(), with an answer that holds until the transaction ends.';
+
 -- Each claim of a rule, schedule or sink asks this, so a process that has yet to hear of a change does no work either.
 CREATE OR REPLACE FUNCTION presstime.may_work(kind text, digest text, resyncing boolean DEFAULT false) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN

@@ -6,10 +6,10 @@ SELECT e.article_id,
        substr(d.kind, length('deliver:') + 1) AS sink,
        d.kind,
        d.due_at AS since,
-       CASE WHEN d.last_error IS NULL THEN 'due' ELSE presstime.failure_state(d.next_attempt_at) END AS state,
+       d.state,
        presstime.shown_error(d.last_error) AS last_error
-FROM presstime.delivery d
-JOIN presstime.event e ON e.id = d.event_id
+FROM presstime.delivery_jobs d
+JOIN presstime.event e ON e.id = d.id
 WHERE d.removal AND d.kind IN (SELECT kind FROM presstime.kind WHERE keeps_copies)
   AND {{if .HasArticles}}NOT presstime.is_visible(e.article_id){{else}}false{{end}}
   AND NOT EXISTS (

@@ -20,10 +20,10 @@ FROM presstime.publish_jobs j WHERE j.state = 'scheduled'
 UNION ALL
 SELECT 'takedown' AS kind, t.news_id::text AS key,
        (SELECT presstime.title_of(n) FROM wm_news n WHERE n.id = t.news_id AND NOT t.news_deleted AND presstime.sees_unpublished()) AS title, t.due_at
-FROM presstime.takedown t WHERE t.due_at > now()
+FROM presstime.takedown t WHERE NOT {{template "takedown_has_come"}}
 UNION ALL
 SELECT 'release' AS kind, r.id::text AS key, CASE WHEN presstime.sees_unpublished() THEN r.name END AS title, r.due_at
-FROM presstime.release r WHERE r.state = 'open' AND r.due_at > now()
+FROM presstime.release r WHERE r.state = 'open' AND NOT {{template "release_has_come"}}
 {{- end}};
 COMMENT ON VIEW presstime.upcoming IS 'Jobs whose time has not come: articles, takedowns, releases, each schedule''s next slot, and each rule''s next 200 rows as a poller last saw them.';
 COMMENT ON COLUMN presstime.upcoming.kind IS 'The kind of job.';
