@@ -104,3 +104,22 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION presstime.insert_articles IS 'The part of publish() for news that has no article yet.';
+
+-- A trigger can undo a write without an error, by returning NULL or the old row. A batch checks for that before it records anything as done.
+CREATE OR REPLACE FUNCTION presstime.require_articles_written(batch presstime.checked_news[]) RETURNS void LANGUAGE plpgsql AS $$
+#variable_conflict use_variable
+DECLARE
+  veto text;
+BEGIN
+  SELECT min(CASE
+    WHEN n.status IN (4, 8) OR coalesce(n.article_id, 0) = 0 THEN 'wm_news kept its status from changing'
+    WHEN (SELECT true FROM ap_article a WHERE a.id = n.article_id) IS NULL THEN 'ap_article kept the article from being written'
+    WHEN (SELECT true FROM ap_article_config c WHERE c.article_id = n.article_id AND (c.is_down = 1 OR NOT b.down)) IS NULL
+      THEN 'ap_article_config kept the switches from being written'
+    WHEN (SELECT true FROM ap_article_content c WHERE c.article_id = n.article_id) IS NULL THEN 'ap_article_content kept the text from being written'
+    END)
+  INTO veto FROM unnest(batch) b JOIN wm_news n ON n.id = b.id;
+  PERFORM presstime.assert(veto IS NULL, 'a trigger or policy on ' || veto);
+END
+$$;
+COMMENT ON FUNCTION presstime.require_articles_written IS 'Fails a batch unless its news is published, its articles exist, and those that are to be down are.';

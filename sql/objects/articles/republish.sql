@@ -122,3 +122,35 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION presstime.update_articles IS 'The part of publish() for news that has been published before.';
+
+-- A row that stays as it was is right if a trigger has cleaned the new values into the old. Only an upsert's
+-- "excluded" has the values after that cleaning, and RETURNING cannot see it. So they pass through a setting.
+CREATE OR REPLACE FUNCTION presstime.note_conflict(table_name text, article_id bigint, old_values text, new_values text) RETURNS boolean
+  LANGUAGE plpgsql AS $$
+DECLARE
+  setting constant text := 'presstime.conflicts_' || table_name;
+  note    constant text := format(',"%s":[%s,%s]', article_id, hashtextextended(old_values, 0), hashtextextended(new_values, 0));
+BEGIN
+  RETURN set_config(setting, concat(current_setting(setting, true), note), true) IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION presstime.note_conflict IS 'Notes hashes of what a row holds and of what an upsert is about to write, for require_updates_made.';
+
+CREATE OR REPLACE FUNCTION presstime.require_updates_made(batch presstime.checked_news[], written jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  table_name text;
+  what       text;
+  conflicts  jsonb;
+BEGIN
+  FOR table_name, what IN VALUES ('ap_article', 'the article'), ('ap_article_config', 'the switches'), ('ap_article_content', 'the text') LOOP
+    conflicts := concat('{', ltrim(current_setting('presstime.conflicts_' || table_name, true), ','), '}');
+    PERFORM set_config('presstime.conflicts_' || table_name, '', true);
+    PERFORM presstime.assert(false, format('a trigger or policy on %s kept %s from being written', table_name, what))
+    FROM unnest(batch) b,
+         LATERAL (SELECT conflicts -> b.article_id::text -> 0 AS was, conflicts -> b.article_id::text -> 1 AS wanted) noted,
+         LATERAL (SELECT coalesce(written -> (table_name || b.article_id), was) AS stored) result
+    WHERE stored IS NULL OR (stored = was AND wanted <> was);
+  END LOOP;
+END
+$$;
+COMMENT ON FUNCTION presstime.require_updates_made IS 'Fails a batch of which a row had to change and did not. written has a hash of each row that the upserts returned.';
