@@ -1,5 +1,5 @@
 -- A page of releases, highest id first; or one.
-SELECT r.id, r.name, r.due_at AS at, r.state, r.closed_at, f.last_error, f.key IS NOT NULL AND f.next_attempt_at IS NULL AS parked,
+SELECT r.id, r.name, r.due_at AS at, r.state, r.closed_at, job.last_error, job.state IS NOT DISTINCT FROM 'failed' AS parked,
        counts.size, counts.takedowns, (SELECT count(*) FROM ({{template "pending"}}) pending) AS pending,
        (SELECT count(*) FROM presstime.release_problems(r.id) WHERE r.state = 'open') AS problems
 FROM (SELECT * FROM presstime.release
@@ -8,5 +8,5 @@ FROM (SELECT * FROM presstime.release
 CROSS JOIN LATERAL (
   SELECT count(*) AS size, count(*) FILTER (WHERE m.take_down) AS takedowns
   FROM presstime.release_member m WHERE m.release_id = r.id) counts
-LEFT JOIN presstime.failure f ON f.kind = 'release' AND f.key = r.id::text
+LEFT JOIN presstime.jobs job ON job.kind = 'release' AND job.key = r.id::text
 ORDER BY r.id DESC

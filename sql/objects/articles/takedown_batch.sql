@@ -8,7 +8,9 @@
 CREATE OR REPLACE VIEW presstime.due_takedowns WITH (security_invoker) AS
 SELECT t.news_id,
        t.due_at,
-       (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f WHERE {{template "takedown_failure"}}) AS retry_at
+       (SELECT coalesce(f.next_attempt_at, 'infinity') FROM presstime.failure f WHERE {{template "takedown_failure"}}) AS retry_at,
+       {{template "takedown_version"}} AS row_version,
+       greatest(t.due_at, t.set_at) AS late_from
 FROM presstime.takedown t
 WHERE {{template "takedown_has_come"}} AND (SELECT NOT presstime.is_paused('takedown'));
 GRANT SELECT ON presstime.due_takedowns TO PUBLIC;
