@@ -16,9 +16,9 @@ var (
 		WHERE {{.AtWork "takedown"}}`)
 
 	listTakedownsScript = pg.NewScript[takedownParams](`
-		SELECT t.news_id::text AS key, coalesce(n.xmin, '0')::text AS row_version, greatest(t.due_at, t.set_at) AS due_at
+		SELECT t.news_id::text AS key, t.row_version::text, t.late_from AS due_at
 		FROM unnest(presstime.claim_takedowns({{.Limit}}, nullif({{quoteAll .Keys}}::bigint[], '{}'))) AS claimed (news_id)
-		JOIN presstime.takedown t USING (news_id) LEFT JOIN wm_news n ON n.id = t.news_id
+		JOIN presstime.due_takedowns t USING (news_id)
 		ORDER BY t.due_at, t.news_id`)
 )
 
