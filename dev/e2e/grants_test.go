@@ -69,7 +69,7 @@ func TestTheDocumentedGrantsAreEnoughAndNoMore(t *testing.T) {
 	pgtest.Exec(t, reader, "TABLE presstime.jobs; TABLE presstime.history; TABLE presstime.deliveries; TABLE presstime.still_public; TABLE presstime.upcoming")
 	pgtest.Exec(t, reader, "TABLE presstime.releases; TABLE presstime.release_members; TABLE presstime.missed")
 	wantText(t, in.poller("status", "--database-url", urls["reader"]), "deliver:site")
-	pgtest.Want(t, reader, "dashboard_rows is_visible release_problems", `
+	pgtest.Want(t, reader, "dashboard_rows is_visible release_problems release_version", `
 		SELECT string_agg(proname, ' ' ORDER BY proname) FROM pg_proc
 		WHERE pronamespace = 'presstime'::regnamespace AND prosecdef AND has_function_privilege(oid, 'EXECUTE')`)
 	for role, statements := range map[string][]string{

@@ -112,7 +112,7 @@ UNION ALL
 SELECT program, 'presstime.' || proname::text COLLATE "default", 'EXECUTE', NULL, NULL, true, NULL
 FROM pg_catalog.pg_proc, unnest('{poller, api, reader}'::text[]) program
 WHERE pronamespace = (SELECT oid FROM pg_catalog.pg_namespace WHERE nspname = 'presstime') AND NOT has_function_privilege('public', oid, 'EXECUTE')
-  AND (NOT prosecdef OR proname IN ('dashboard_rows', 'is_visible', 'release_problems')) AND proname NOT IN ('retry_rows', 'retry_deliveries');
+  AND (NOT prosecdef OR proname IN ('dashboard_rows', 'is_visible', 'release_problems', 'release_version')) AND proname NOT IN ('retry_rows', 'retry_deliveries');
 GRANT SELECT ON presstime.rights TO PUBLIC;
 COMMENT ON VIEW presstime.rights IS 'What each program needs, as sql/grants.sql gives it.';
 COMMENT ON COLUMN presstime.rights.program IS 'poller, api or reader; or owner, for what triggers and views do with the rights of their owner.';
