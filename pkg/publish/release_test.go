@@ -76,6 +76,7 @@ func TestAMemberThatIsRefusedIsNamedAndItsEditFreesTheRelease(t *testing.T) {
 	f.want("job.failed", releaseEvents)
 	f.want(`release 1 failed 1 news 4: new row for relation "ap_article" violates check constraint "tidy" (SQLSTATE 23514)`, releaseTroubles)
 	f.exec(`UPDATE wm_news SET title = 'Tidy' WHERE id = 4`)
+	f.want("due", `SELECT state FROM presstime.jobs WHERE kind = 'release'`)
 	f.work()
 	f.want("1 2 3 4 5", visible)
 }
