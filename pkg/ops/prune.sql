@@ -26,7 +26,7 @@ WITH old AS MATERIALIZED (
   SELECT ctid FROM presstime.failure f
   WHERE failed_at < greatest({{$cutoff}}, {{.Now}} - interval '1 hour')
     AND (SELECT presstime.hidden_rows('wm_news', '{SELECT}') IS NULL)
-    AND CASE WHEN f.kind = 'publish' THEN (SELECT failure_holds OR f.released FROM presstime.failed_news(f)) IS NOT TRUE
+    AND CASE WHEN f.kind = 'publish' THEN (SELECT approved AND (failure_holds OR f.released) FROM presstime.failed_news(f)) IS NOT TRUE
              WHEN f.kind = 'takedown' AND (SELECT NOT presstime.is_paused('takedown')) -- or else none would be due
              THEN (SELECT retry_at FROM presstime.due_takedowns WHERE news_id = f.key::bigint) IS NULL END
   LIMIT {{.BatchSize}} FOR UPDATE SKIP LOCKED

@@ -1,7 +1,7 @@
 -- The next failed rows whose wait was over when the round began. A record that an edit
 -- has voided is dropped here: if the row is still approved, the sweep finds it.
 WITH waited AS MATERIALIZED (
-  SELECT f.key, f.next_attempt_at, (SELECT failure_holds FROM presstime.failed_news(f)) IS TRUE AS is_current
+  SELECT f.key, f.next_attempt_at, (SELECT approved AND failure_holds FROM presstime.failed_news(f)) IS TRUE AS is_current
   FROM presstime.failure f
   WHERE f.kind = 'publish' AND NOT presstime.is_paused('publish') AND presstime.require_visible('{SELECT}', 'wm_news')
     AND f.next_attempt_at <= {{if .Began}}{{quote .Began}}{{else}}now(){{end}}

@@ -50,10 +50,11 @@ ORDER BY {{template "queue_time"}} LIMIT 1
 $$;
 COMMENT ON FUNCTION presstime.next_news IS 'The next time in the queue, if there is one, for which the leader and the standbys wake.';
 
-CREATE OR REPLACE FUNCTION presstime.failed_news(f presstime.failure) RETURNS TABLE (failure_holds boolean) LANGUAGE sql STABLE AS $$
-SELECT {{template "failure_holds"}} FROM wm_news n WHERE n.id = f.key::bigint AND {{template "approved"}}
+-- With the status in its WHERE, a lookup would read the whole queue if that was empty when it was last analysed.
+CREATE OR REPLACE FUNCTION presstime.failed_news(f presstime.failure) RETURNS TABLE (approved boolean, failure_holds boolean) LANGUAGE sql STABLE AS $$
+SELECT {{template "approved"}}, {{template "failure_holds"}} FROM wm_news n WHERE n.id = f.key::bigint
 $$;
-COMMENT ON FUNCTION presstime.failed_news IS 'Whether a failure to publish still holds. It has no row if the news has left the queue.';
+COMMENT ON FUNCTION presstime.failed_news IS 'For a failure to publish, whether its news is still in the queue, and whether the failure still holds for it.';
 
 -- While a table is small, any index looks as good as another. ANALYZE has a kept plan made again, but
 -- until it comes, a plan for a table that has just been filled could read all of it for each row.

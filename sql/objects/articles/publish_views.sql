@@ -22,6 +22,12 @@ WHERE {{template "approved"}} AND NOT {{template "has_come"}}
   AND NOT EXISTS (SELECT FROM presstime.failure f WHERE f.kind = 'publish' AND f.key = n.id::text AND {{template "failure_holds"}});
 COMMENT ON VIEW presstime.publish_jobs IS 'The part of jobs that is publishing.';
 
+{{/* Whether the failure f is of a job that is waiting. See failed_news for why the status is not in the WHERE. */}}
+{{- define "of_a_job" -}}
+(SELECT {{template "approved"}} AND {{template "failure_holds"}} AND NOT {{template "held"}}
+ FROM wm_news n WHERE n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint)
+{{- end -}}
+
 -- Counting stops at 100,000 rows; beyond that, the statistics of the queue's index are the estimate.
 -- Rows in trouble and members of releases are in the queue too, and are subtracted, so that the others come from the index alone.
 CREATE OR REPLACE VIEW presstime.publish_counts AS
@@ -29,10 +35,9 @@ WITH troubled AS (
   SELECT count(*) FILTER (WHERE next_attempt_at IS NOT NULL) AS retrying,
          count(*) FILTER (WHERE next_attempt_at IS NULL) AS failed,
          min(due_at) FILTER (WHERE next_attempt_at IS NOT NULL) AS oldest_due_at
-  FROM (SELECT key, row_version, age_from, due_at, next_attempt_at, row_number() OVER () AS row_number
+  FROM (SELECT kind, key, row_version, age_from, due_at, next_attempt_at, row_number() OVER () AS row_number
         FROM presstime.failure WHERE kind = 'publish') f
-  WHERE row_number > 100000
-     OR (SELECT {{template "failure_holds"}} FROM wm_news n WHERE n.id = f.key::bigint AND {{template "approved"}} AND NOT {{template "held"}})
+  WHERE row_number > 100000 OR {{template "of_a_job"}}
 ), past AS (
   SELECT count(*) FILTER (WHERE NOT to_come AND h.news_id IS NULL) AS counted, count(*) FILTER (WHERE to_come AND h.news_id IS NULL) AS to_come,
          count(h.news_id) AS held
@@ -70,9 +75,7 @@ SELECT k.kind,
          ORDER BY {{template "queue_time"}} LIMIT 1) END) AS oldest_due_at,
        CASE WHEN troubled.retrying + troubled.failed > 0 THEN (
          SELECT f.last_error FROM presstime.failure f
-         WHERE f.kind = 'publish'
-           AND (SELECT {{template "failure_holds"}} FROM wm_news n
-                WHERE n.id = (CASE WHEN f.kind = 'publish' THEN f.key END)::bigint AND {{template "approved"}} AND NOT {{template "held"}})
+         WHERE f.kind = 'publish' AND {{template "of_a_job"}}
          ORDER BY f.failed_at DESC LIMIT 1) END AS last_error
 FROM presstime.kind k, troubled, counted c
 WHERE k.kind = 'publish';
