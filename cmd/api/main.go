@@ -63,8 +63,7 @@ func (f *flags) run(ctx context.Context) error {
 	db.LogTo(log)
 	site := newSite(watch, log)
 	return serve(ctx, listener, site, log, func(ctx context.Context) error {
-		waiting := func(err error) { log.Warn("waiting for the database", "error", err) }
-		if err := engine.Await(ctx, waiting, func(ctx context.Context) error {
+		if err := engine.AwaitDatabase(ctx, log, func(ctx context.Context) error {
 			if err := schema.Verify(ctx, db, f.Timezone); err != nil {
 				return err
 			}

@@ -5,12 +5,13 @@ import (
 	"fmt"
 
 	"github.com/presstime/presstime/cmd/internal/program"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/ops"
 	"github.com/presstime/presstime/pkg/pg"
 )
 
 type kindArgument struct {
-	Kind string `arg:"" help:"publish, takedown, deadline:NAME, schedule:NAME or deliver:SINK."`
+	Kind engine.Kind `arg:"" help:"publish, takedown, release, deadline:NAME, schedule:NAME or deliver:SINK."`
 }
 
 type retryCommand struct {

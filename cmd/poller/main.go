@@ -43,3 +43,13 @@ func main() {
 	parsed := program.Parse(&cli, "poller", description, kong.BindTo(ctx, (*context.Context)(nil)))
 	parsed.FatalIfErrorf(parsed.Run(&cli.Flags))
 }
+
+type sinkCommands struct {
+	Forget forgetCommand `cmd:"" help:"Drop a sink, rule or schedule that is no longer configured, with its backlog."`
+	Resync resyncCommand `cmd:"" help:"Rebuild the pages or the search index of a sink from the database."`
+}
+
+type ruleCommands struct {
+	Trigger triggerCommand `cmd:"" help:"Run a schedule now, or its past slots again, without moving its slots or windows, and wait for the outcome."`
+	Reset   resetCommand   `cmd:"" help:"Have a schedule or reminder go on from now, after the database's clock was ahead. What it did for that time is done again."`
+}

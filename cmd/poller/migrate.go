@@ -9,6 +9,7 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/schema"
 	"github.com/presstime/presstime/pkg/setting"
+	"github.com/presstime/presstime/pkg/worker"
 )
 
 // installFlags say what an installation has. Migrate stores them.
@@ -28,18 +29,6 @@ func (f installFlags) request(zoneName string) (schema.Request, error) {
 	}
 	_, err := setting.LoadZone(zoneName)
 	return request, err
-}
-
-// describeLayout is "" for an installation with no articles.
-func describeLayout(plan schema.Plan) string {
-	if !plan.Target.HasArticles() {
-		return ""
-	}
-	reason := ""
-	if plan.Guessed && plan.Target.Name == schema.WM {
-		reason = ", as wm_channel exists and ap_channel does not"
-	}
-	return fmt.Sprintf("The layout is %s%s: bylines come from %s, and channels from %s.", plan.Target.Name, reason, plan.Target.AuthorTable(), plan.Target.ChannelTable)
 }
 
 type migrateCommand struct{ installFlags }
@@ -69,7 +58,7 @@ func (c *migrateCommand) Run(ctx context.Context, flags *program.Flags) error {
 		state = "newer than this program, and was left alone"
 	}
 	fmt.Printf("The schema is %s. Times without a zone are read in %s.\n", state, outcome.Target.Zone)
-	if layout := describeLayout(outcome.Plan); layout != "" {
+	if layout := worker.DescribeLayout(outcome.Plan); layout != "" {
 		fmt.Println(layout)
 	}
 	if was := outcome.Stored; was.Version > 0 && was.Layout != outcome.Target.Layout {
@@ -78,8 +67,6 @@ func (c *migrateCommand) Run(ctx context.Context, flags *program.Flags) error {
 			fmt.Println("`poller retry publish` releases the articles that were parked under the old layout.")
 		}
 	}
-	for _, warning := range outcome.Warnings {
-		fmt.Println(schema.Warning + warning)
-	}
+	printWarnings(outcome.Warnings)
 	return nil
 }

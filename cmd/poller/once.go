@@ -3,18 +3,19 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
-	"sync"
+	"strconv"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/presstime/presstime/cmd/internal/program"
-	"github.com/presstime/presstime/pkg/election"
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/ops"
 	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/worker"
 )
 
 type onceCommand struct {
@@ -29,58 +30,61 @@ func (c *onceCommand) Run(ctx context.Context, flags *program.Flags) error {
 		return errors.New("--until only goes with --dry-run: nothing is ever done early")
 	}
 	log := flags.Logger().With("poller", c.ID)
-	tally := newProgress(os.Stdout, term.IsTerminal(int(os.Stdout.Fd())))
-	loopLog := log
-	if tally.live {
-		loopLog = slog.New(slog.DiscardHandler) // the progress line and the summary say it all
-	}
 	return flags.WithDatabase(ctx, func(db *pg.DB) error {
-		work, err := c.newWork(db, log)
+		w, err := worker.New(db, log, c.options())
 		if err != nil {
 			return err
 		}
-		defer work.close()
-		preparing, cancel := context.WithTimeout(ctx, 30*time.Second)
-		defer cancel()
-		if err := work.adapt(preparing); err != nil {
-			return err
-		}
-		work.logWarnings(work.tasks, 0)
+		defer w.Close()
 		if c.DryRun {
-			return work.preview(ctx, c.oneShot(), c.Until)
+			return preview(ctx, db, w, (*time.Duration)(c.Until))
 		}
-		own, err := election.New(work.env.pools.heartbeat.DB, election.Config{ID: c.ID, Version: program.Version(), Name: c.ElectionName}, log)
-		if err != nil {
-			return err
-		}
-		registered, err := work.register(ctx, c.oneShot())
-		for err == nil && registered.Again && registered.Trouble == nil {
-			registered, err = work.register(ctx, c.oneShot())
-		}
-		if err != nil {
-			return err
-		}
-		own.SetFile(work.roster.file)
-		attending, leave := context.WithCancel(ctx)
-		var beside sync.WaitGroup
-		beside.Go(func() { own.Attend(attending) })
-		work.clock.Repair(ctx)
-		err = errors.Join(registered.Trouble, engine.NewLoop(db, loopLog, tally.observe, work.watch.Guard(work.roster.active())...).Drain(ctx))
-		leave()
-		beside.Wait()
-		tally.summary()
-		if ctx.Err() != nil {
-			return errors.New("interrupted; what was done is committed, and the rest is still due")
-		}
-		if err != nil {
-			return err
-		}
-		reading, cancel := context.WithTimeout(ctx, 30*time.Second)
-		defer cancel()
-		status, err := ops.ReadStatus(reading, db)
-		if err == nil {
-			tally.conclude(status, registered.Held)
-		}
-		return err
+		return drain(ctx, db, w, log)
 	})
+}
+
+func drain(ctx context.Context, db *pg.DB, w *worker.Worker, log *slog.Logger) error {
+	tally := newProgress(os.Stdout, term.IsTerminal(int(os.Stdout.Fd())))
+	if tally.live {
+		log = slog.New(slog.DiscardHandler) // the progress line and the summary say it all
+	}
+	held, err := w.Once(ctx, log, tally.observe)
+	tally.summary()
+	if ctx.Err() != nil {
+		return errors.New("interrupted; what was done is committed, and the rest is still due")
+	} else if err != nil {
+		return err
+	}
+	status, err := ops.ReadStatus(ctx, db.Within(30*time.Second))
+	if err == nil {
+		tally.conclude(status, held)
+	}
+	return err
+}
+
+func preview(ctx context.Context, db *pg.DB, w *worker.Worker, within *time.Duration) error {
+	previews, err := w.Preview(ctx, within)
+	for _, p := range previews {
+		if p.Summary != "" {
+			fmt.Printf("%s: %s\n", p.Kind, p.Summary)
+		}
+		for _, job := range p.Jobs[:min(len(p.Jobs), engine.MostListed)] {
+			line := "  " + engine.FormatTime(db, job.DueAt)
+			if job.Key != "" {
+				line += "  " + oneLine(job.Key)
+			}
+			if job.Title != "" {
+				line += "  " + strconv.Quote(job.Title)
+			}
+			fmt.Println(line)
+		}
+		if len(p.Jobs) > engine.MostListed {
+			fmt.Printf("  There are more after these %d.\n", engine.MostListed)
+		}
+		if p.HeldAs != "" {
+			fmt.Printf("%s: `poller once` would leave it alone for now, as %s.\n", p.Kind, oneLine(p.HeldAs))
+		}
+	}
+	fmt.Println("This was a dry run: nothing has changed.")
+	return err
 }

@@ -26,7 +26,7 @@ type progress struct {
 }
 
 type kindProgress struct {
-	kind                  string
+	kind                  engine.Kind
 	done, failed, expired int
 	outage                error
 }
@@ -35,7 +35,7 @@ func newProgress(out io.Writer, live bool) *progress {
 	return &progress{out: out, live: live, start: time.Now()}
 }
 
-func (p *progress) observe(kind string, result engine.Result, _ time.Duration, _ error) {
+func (p *progress) observe(kind engine.Kind, result engine.Result, _ time.Duration, _ error) {
 	if result.Done+result.Failed+result.Expired == 0 && result.Outage == nil {
 		return
 	}
@@ -62,7 +62,7 @@ func (p *progress) summary() {
 		if k.expired > 0 {
 			fmt.Fprintf(&text, ", %d skipped as too old", k.expired)
 		}
-		if k.outage != nil && engine.FamilyOf(k.kind) != engine.Deliver {
+		if k.outage != nil && k.kind.Family() != engine.Deliver {
 			fmt.Fprintf(&text, "; %s", oneLine(k.outage.Error()))
 		} else if k.outage != nil {
 			fmt.Fprintf(&text, "; its destination is failing: %s", oneLine(k.outage.Error()))
@@ -73,7 +73,7 @@ func (p *progress) summary() {
 }
 
 // conclude says what a complete run has left undone.
-func (p *progress) conclude(status ops.Status, held map[string]string) {
+func (p *progress) conclude(status ops.Status, held map[engine.Kind]string) {
 	var text strings.Builder
 	for _, kind := range slices.Sorted(maps.Keys(held)) {
 		fmt.Fprintf(&text, "%s was left alone, as %s.\n", kind, oneLine(held[kind]))

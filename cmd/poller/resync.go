@@ -1,14 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/term"
 
@@ -17,6 +14,7 @@ import (
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/schema"
+	"github.com/presstime/presstime/pkg/worker"
 )
 
 type resyncCommand struct {
@@ -31,42 +29,25 @@ type resyncCommand struct {
 }
 
 func (c *resyncCommand) Run(ctx context.Context, flags *program.Flags) error {
-	cfg, err := c.load()
-	if err != nil {
-		return err
-	}
-	name := strings.TrimPrefix(c.Sink, "deliver:")
-	if _, ok := cfg.Sinks.Sinks[name]; !ok {
-		if len(cfg.Sinks.Sinks) == 0 {
-			return errors.New("no sink is configured: name a file that has one with --config")
-		}
-		return fmt.Errorf("%s has no sink %q; it has: %s", c.Config, name, strings.Join(cfg.Sinks.names(), ", "))
-	}
+	kind := engine.Deliver.Parse(c.Sink)
 	return flags.WithDatabase(ctx, func(db *pg.DB) error {
-		if installation, err := schema.Read(ctx, db); err != nil || !installation.HasArticles() {
-			return cmp.Or(err, errors.New("this installation has nothing to rebuild a sink from, as it was migrated with --no-articles"))
-		}
-		sinks, err := cfg.sinkTasks(environment{db: db, poller: c.ID})
+		sink, err := worker.OpenLocalSink(ctx, db, worker.Options{ID: c.ID, ConfigFile: c.Config, ElectionName: c.ElectionName}, kind)
 		if err != nil {
 			return err
 		}
-		defer closeTasks(sinks)
-		outbox := sinks[slices.IndexFunc(sinks, func(task engine.Task) bool { return task.Info().Kind == "deliver:"+name })].(*delivery.Outbox)
-
+		defer sink.Close()
 		missed, err := schema.MissedTakedowns(ctx, db.DB)
 		if err != nil {
 			return err
 		}
-		for _, warning := range warnings(missed) {
-			fmt.Println(warning)
-		}
+		printWarnings(missed)
 		if c.DryRun {
-			return inspect(ctx, name, outbox)
+			return inspect(ctx, kind.Name(), sink.Outbox)
 		}
-		if err := registerOne(ctx, db, c.oneShot(), sinks, outbox); err != nil {
+		if err := sink.PutInForce(ctx); err != nil {
 			return err
 		}
-		return c.rebuild(ctx, name, outbox)
+		return c.rebuild(ctx, kind.Name(), sink.Outbox)
 	})
 }
 
@@ -114,9 +95,7 @@ func inspect(ctx context.Context, name string, outbox *delivery.Outbox) error {
 	if _, wrong := errors.AsType[delivery.WrongFolder](err); wrong {
 		notes = append(notes, err.Error())
 	}
-	for _, warning := range warnings(notes) {
-		fmt.Println(warning)
-	}
+	printWarnings(notes)
 	count := map[delivery.Fault]int{}
 	if err := outbox.Inspect(ctx, func(f delivery.Finding) {
 		count[f.Fault]++

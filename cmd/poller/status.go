@@ -51,7 +51,7 @@ func printStatus(out io.Writer, status ops.Status) error {
 			k.Kind, state, ops.FormatCount(k.Scheduled), ops.FormatDue(k), ops.FormatCount(k.Retrying), ops.FormatCount(k.Failed),
 			seconds(k.OldestOverdueSeconds), k.DoneLastHour, p99))
 		if k.LastError != nil {
-			causes = append(causes, k.Kind+": "+oneLine(*k.LastError))
+			causes = append(causes, string(k.Kind)+": "+oneLine(*k.LastError))
 		}
 	}
 	if len(causes) > 0 {

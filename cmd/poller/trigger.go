@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/presstime/presstime/cmd/internal/program"
@@ -14,6 +13,7 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/schedule"
 	"github.com/presstime/presstime/pkg/setting"
+	"github.com/presstime/presstime/pkg/worker"
 )
 
 type triggerCommand struct {
@@ -30,34 +30,28 @@ func (c *triggerCommand) Run(ctx context.Context, flags *program.Flags) error {
 	if c.From == "" && c.Until != "" {
 		return errors.New("--until needs --from")
 	}
-	name := strings.TrimPrefix(strings.TrimSpace(c.Name), "schedule:")
+	kind := engine.Schedule.Parse(c.Name)
 	return flags.WithDatabase(ctx, func(db *pg.DB) error {
-		tasks, err := c.rules(db)
-		var local *schedule.Schedule
-		for _, task := range tasks {
-			if s, ok := task.(*schedule.Schedule); ok && s.Info().Kind == "schedule:"+name {
-				local, err = s, registerOne(ctx, db, c.oneShot(), tasks, s)
-			}
-		}
-		if errors.Is(err, errNotInForce) {
+		local, err := worker.LocalSchedule(ctx, db, c.options(), kind)
+		if errors.Is(err, worker.ErrNotInForce) {
 			return fmt.Errorf("%w, or give no --config to have the leader make the run", err)
 		} else if err != nil {
 			return err
 		}
 		if c.From != "" {
-			return c.backfill(ctx, db, local, name)
+			return c.backfill(ctx, db, local, kind)
 		}
-		run, err := schedule.Trigger(ctx, db, name)
+		run, err := schedule.Trigger(ctx, db, kind)
 		if err != nil {
 			return err
 		}
-		return c.await(ctx, run, local, name)
+		return c.await(ctx, run, local, kind)
 	})
 }
 
 // backfill queues each slot only once the one before it is done, so none runs out of order.
-func (c *triggerCommand) backfill(ctx context.Context, db *pg.DB, local *schedule.Schedule, name string) error {
-	stored, err := schedule.ReadStored(ctx, db, name)
+func (c *triggerCommand) backfill(ctx context.Context, db *pg.DB, local *schedule.Schedule, kind engine.Kind) error {
+	stored, err := schedule.ReadStored(ctx, db, kind)
 	if err != nil {
 		return err
 	}
@@ -68,7 +62,7 @@ func (c *triggerCommand) backfill(ctx context.Context, db *pg.DB, local *schedul
 	}
 	slots, err := stored.Slots(from, until)
 	if err == nil && len(slots) == 0 {
-		err = fmt.Errorf("schedule:%s has no past slot from --from to --until, in %s", name, stored.Zone())
+		err = fmt.Errorf("%s has no past slot from --from to --until, in %s", kind, stored.Zone())
 	}
 	if err != nil {
 		return err
@@ -76,7 +70,7 @@ func (c *triggerCommand) backfill(ctx context.Context, db *pg.DB, local *schedul
 	for i, slot := range slots {
 		run, err := stored.Trigger(ctx, slot)
 		if err == nil {
-			err = c.await(ctx, run, local, name)
+			err = c.await(ctx, run, local, kind)
 		}
 		if err != nil && i+1 < len(slots) {
 			return fmt.Errorf("%w; later slots were not queued (%d): go on with --from %s", err, len(slots)-i-1, slots[i+1].Format(time.RFC3339))
@@ -96,17 +90,8 @@ func parseSpan(flag, text string, in *time.Location) (first, last time.Time, err
 	return first, first, err
 }
 
-func (c *triggerCommand) rules(db *pg.DB) ([]engine.Task, error) {
-	cfg, err := c.load()
-	if err != nil {
-		return nil, err
-	}
-	one := pools{deadlines: db, schedules: db} // it makes one statement at a time, so one connection does
-	return cfg.ruleTasks(c.newEnvironment(db, one, nil))
-}
-
 // await makes the run itself if it has the schedule, and otherwise leaves it to a poller.
-func (c *triggerCommand) await(ctx context.Context, run schedule.Triggered, local *schedule.Schedule, name string) error {
+func (c *triggerCommand) await(ctx context.Context, run schedule.Triggered, local *schedule.Schedule, kind engine.Kind) error {
 	for start := time.Now(); ; time.Sleep(100 * time.Millisecond) {
 		if local != nil {
 			if err := local.Attempt(ctx, run); err != nil && ctx.Err() == nil {
@@ -119,14 +104,14 @@ func (c *triggerCommand) await(ctx context.Context, run schedule.Triggered, loca
 		case err != nil:
 			return fmt.Errorf("the run is queued, but its outcome could not be read: %w", err)
 		case p.DoneBy != "":
-			fmt.Printf("schedule:%s: run by %s, as %s.\n", name, oneLine(p.DoneBy), run.Key)
+			fmt.Printf("%s: run by %s, as %s.\n", kind, oneLine(p.DoneBy), run.Key)
 			return nil
 		case p.Cause != "":
 			return fmt.Errorf("the run failed, and is in presstime.jobs as %s: %s", run.Key, oneLine(p.Cause))
 		case !p.Queued:
 			return errors.New("the schedule was forgotten before the run was made")
 		case p.Paused:
-			return fmt.Errorf("the run is queued, but the schedule is paused: it is made after `poller resume schedule:%s`", name)
+			return fmt.Errorf("the run is queued, but the schedule is paused: it is made after `poller resume %s`", kind)
 		case !p.AtWork && local == nil:
 			return errors.New("the run is queued, but no poller is at work: start one, or repeat this with the --config that has the schedule")
 		case time.Since(start) > c.Wait:

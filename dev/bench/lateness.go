@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/presstime/presstime/pkg/pg"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // barePublish is the least that one article can cost: a function with a kept plan that makes the four writes.
@@ -55,7 +55,7 @@ func (b *bench) floorLateness() []float64 {
 	s.exec(`SELECT bare_publish(0)`)
 	for i, at := range due {
 		s.sleep(time.Until(at) - 2*time.Millisecond)
-		pg.SleepExactly(at)
+		engine.SleepExactly(at)
 		s.exec(fmt.Sprintf(`SELECT bare_publish(%d)`, articles.first+i))
 	}
 	return s.lateness(articles)

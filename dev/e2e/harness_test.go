@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/pgtest/etcd"
@@ -179,7 +180,7 @@ func (in *installation) fakeLeader() {
 	var beating sync.WaitGroup
 	in.t.Cleanup(beating.Wait)
 	beating.Go(func() {
-		for pg.Sleep(in.t.Context(), 200*time.Millisecond) {
+		for engine.Sleep(in.t.Context(), 200*time.Millisecond) {
 			_, _ = in.db.Exec(`UPDATE presstime.heartbeat SET (last_seen, kinds, digests) = (SELECT now(), array_agg(kind), array_agg(digest) FROM presstime.kind) WHERE id = 'a'`)
 		}
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/schema"
 )
@@ -232,8 +233,8 @@ func TestEachGrantThatTheWorkNeedsIsAPrecondition(t *testing.T) {
 	poller := pgtest.Open(t, urls["poller"])
 	installation, err := schema.Read(t.Context(), poller)
 	must(t, err)
-	kinds := []string{"publish", "takedown", "release", "deadline:offers", "schedule:report", "deliver:site", "prune"}
-	watch := schema.NewWatch(poller.DB, nil, installation.Settings, kinds, []string{"deliver:site"})
+	kinds := []engine.Kind{"publish", "takedown", "release", "deadline:offers", "schedule:report", "deliver:site", "prune"}
+	watch := schema.NewWatch(poller.DB, nil, installation.Settings, kinds, []engine.Kind{"deliver:site"})
 
 	in.exec(`REVOKE ALL ON ALL TABLES IN SCHEMA presstime FROM PUBLIC`) // as a restore without privileges would
 	var grants, unnoticed []string

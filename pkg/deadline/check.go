@@ -27,7 +27,7 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	for _, part := range p.parts() {
 		statements = append(statements, part.sql)
 	}
-	notes, err := schema.PlanStatements(ctx, r.guests, r.def.Zone, statements...)
+	notes, err := schema.PlanStatements(ctx, r.Guests, r.def.Zone, statements...)
 	if err != nil {
 		return notes, err
 	}

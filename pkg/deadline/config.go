@@ -124,7 +124,7 @@ func readAction(sets, deletes, notifies bool) (string, error) {
 	return "", setting.Errorf(actionSet, "is missing: say how a row changes, such as status = 6; or give delete: true or notify: true")
 }
 
-func (d definition) Kind() string { return "deadline:" + d.Name }
+func (d definition) Kind() engine.Kind { return engine.Deadline.Kind(d.Name) }
 
 // Event is the type of the rule's events.
 func (d definition) Event() string { return "deadline." + d.Name }

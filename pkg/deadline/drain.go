@@ -22,8 +22,7 @@ var pendingScript = newScript(`
 type backlog struct {
 	seen     probe
 	from     engine.Cursor
-	expected int       // rows that the probe saw, and that are not accounted for yet
-	leftAt   time.Time // the end of the last pass at it
+	expected int // rows that the probe saw, and that are not accounted for yet
 
 	byKeys    bool
 	pending   []string // keys that have been listed, and not tried
@@ -31,13 +30,13 @@ type backlog struct {
 }
 
 // drain uses one connection, so a backlog leaves the rest of the database to articles.
-func (r *Rule) drain(ctx context.Context) (outcome engine.Outcome, err error) {
+func (r *Rule) drain(ctx context.Context, pass engine.Pass) (outcome engine.Outcome, err error) {
 	if r.backlog.byKeys {
-		outcome, err = r.drainByKeys(ctx)
+		outcome, err = r.drainByKeys(ctx, pass.Mode)
 	} else {
-		outcome, err = r.fresh.Drain(ctx, r.backlog.from, 1, passLength)
+		outcome, err = r.fresh.Drain(ctx, pass.Mode, r.backlog.from, 1, passLength)
 	}
-	r.backlog.from, r.backlog.leftAt = outcome.Next, time.Now()
+	r.backlog.from = outcome.Next
 	r.backlog.expected -= max(outcome.Done+outcome.Failed, outcome.Claimed) // a reminder that is skipped is only claimed
 	if err != nil || outcome.More {
 		return outcome, err
@@ -47,25 +46,25 @@ func (r *Rule) drain(ctx context.Context) (outcome engine.Outcome, err error) {
 	if ended.expected > 0 { // rows were locked or deferred
 		r.pace.soon(time.Now())
 	} else if ended.seen.whole {
-		_, err = r.db.ExecContext(ctx, `UPDATE presstime.kind SET drained_at = greatest(drained_at, $2) WHERE kind = $1`, r.def.Kind(), ended.seen.Now)
+		_, err = r.DB.ExecContext(ctx, `UPDATE presstime.kind SET drained_at = greatest(drained_at, $2) WHERE kind = $1`, r.def.Kind(), ended.seen.Now)
 	}
 	return outcome, err
 }
 
 // drainByKeys lists many rows, and then does them in batches. Reminders that have fired stay in the index, so batches
 // that each searched it would pass over all the earlier ones that share their due time.
-func (r *Rule) drainByKeys(ctx context.Context) (total engine.Outcome, err error) {
+func (r *Rule) drainByKeys(ctx context.Context, mode engine.Mode) (total engine.Outcome, err error) {
 	b := r.backlog
 	for start, batches := time.Now(), 0; err == nil; batches++ {
 		if len(b.pending) == 0 && !b.listedAll {
 			err = r.listPending(ctx, mostPending)
 		}
-		if total.More = len(b.pending) > 0; !total.More || time.Since(start) > passLength || batches > 0 && engine.IsSingly(ctx) {
+		if total.More = len(b.pending) > 0; !total.More || time.Since(start) > passLength || batches > 0 && mode == engine.Cover {
 			break
 		}
 		size := min(r.fresh.Size(), len(b.pending))
 		var outcome engine.Outcome
-		outcome, err = r.fresh.Do(ctx, b.pending[:size])
+		outcome, err = r.fresh.Do(ctx, mode, b.pending[:size])
 		total.Add(outcome.Result)
 		b.pending = b.pending[size:]
 		total.Claimed += outcome.Claimed

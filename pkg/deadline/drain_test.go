@@ -2,7 +2,6 @@ package deadline
 
 import (
 	"testing"
-	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
 )
@@ -11,13 +10,12 @@ func TestABacklogThatWasLeftToAnotherReplicaDelaysNoLaterRow(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	f.overdue(5000)
 	standby := f.rule()
-	first, err := standby.Pass(engine.Singly(t.Context()))
+	first, err := standby.Pass(t.Context(), engine.Pass{Mode: engine.Cover, Term: 1})
 	f.must(err)
 	f.once(5000-first.Done, 0)
 
 	f.exec(`INSERT INTO task (id, due) VALUES (0, now() - interval '4 days')`)
-	standby.backlog.leftAt = time.Now().Add(-time.Minute)
-	if next, err := standby.Pass(t.Context()); err != nil || next.Done != 1 {
+	if next, err := standby.Pass(t.Context(), engine.Pass{Mode: engine.Cover, Term: 2}); err != nil || next.Done != 1 {
 		t.Errorf("got %+v, %v; want the new row done", next, err)
 	}
 }

@@ -119,7 +119,7 @@ func TestAWhereThatRunsOutOfTimeIsNamed(t *testing.T) {
 	defer cancel()
 	_, probeErr := rule.probe(ctx)
 	rule.backlog = &backlog{}
-	_, _, listErr := queue{Rule: rule}.List(t.Context(), engine.Selection{Limit: 1, Timeout: 200 * time.Millisecond})
+	_, _, listErr := queue{Rule: rule}.List(t.Context(), f.db, engine.Selection{Limit: 1, Timeout: 200 * time.Millisecond})
 	for _, err := range []error{probeErr, listErr} {
 		if err == nil || !strings.Contains(err.Error(), "where may be slow") {
 			t.Errorf("the error is %v", err)
@@ -133,7 +133,7 @@ func TestARuleWithAParkedRowFailsWithoutAScanWhenItsColumnGoes(t *testing.T) {
 	rule := f.once(0, 1)
 	f.exec(`ALTER TABLE task RENAME due TO until`)
 	rule.pace.pollAt = time.Now().Add(time.Hour)
-	if _, err := rule.Pass(t.Context()); err == nil || !strings.Contains(err.Error(), "task.due does not exist") {
+	if _, err := rule.Pass(t.Context(), engine.Pass{}); err == nil || !strings.Contains(err.Error(), "task.due does not exist") {
 		t.Errorf("got %v, want the missing column", err)
 	}
 }

@@ -68,7 +68,7 @@ func (f *fixture) overdue(rows int) {
 // rule is the rule as a poller that has just started has it.
 func (f *fixture) rule() *Rule {
 	f.t.Helper()
-	rule, err := New(f.db, slog.New(slog.NewTextHandler(&f.log, nil)), "close", f.cfg, "test", engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour})
+	rule, err := New(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.NewTextHandler(&f.log, nil)), Poller: "test", Retry: engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour}}, "close", f.cfg)
 	f.must(err)
 	pgtest.Register(f.t, f.db, rule)
 	return rule
@@ -77,7 +77,7 @@ func (f *fixture) rule() *Rule {
 // rest makes passes until nothing more is due.
 func (f *fixture) rest(rule *Rule) (total engine.Result, err error) {
 	for range 100 {
-		result, err := rule.Pass(f.t.Context())
+		result, err := rule.Pass(f.t.Context(), engine.Pass{})
 		total.Add(result)
 		if total.Wait = result.Wait; err != nil || result.Wait > 0 {
 			return total, err

@@ -34,7 +34,7 @@ func (r *Rule) massDeletion(ctx context.Context, p plan) (string, error) {
 		First, Last *time.Time
 	}
 	counts, err := selectReadable(ctx, r, params{plan: &p, previewing: true}, func(p params) ([]count, error) {
-		return pg.SelectAsGuest[count](ctx, r.guests, pg.Limits{Statement: guardTimeout, Lock: time.Second, Zone: r.def.Zone}, guardScript, p)
+		return pg.SelectAsGuest[count](ctx, r.Guests, pg.Limits{Statement: guardTimeout, Lock: time.Second, Zone: r.def.Zone}, guardScript, p)
 	})
 	if err != nil {
 		return "", fmt.Errorf("count the rows that it would delete: %w", err)
@@ -44,7 +44,7 @@ func (r *Rule) massDeletion(ctx context.Context, p plan) (string, error) {
 		return "", nil
 	}
 	return fmt.Sprintf("it would delete %d of the %d rows of %s at once, which fell due from %s to %s",
-		c.Due, c.Rows, p.Relation, engine.FormatTime(r.db, *c.First), engine.FormatTime(r.db, *c.Last)), nil
+		c.Due, c.Rows, p.Relation, engine.FormatTime(r.DB, *c.First), engine.FormatTime(r.DB, *c.Last)), nil
 }
 
 // whileStopped is the work of a rule that may not claim. It reports whether the rule should look again at once.
@@ -54,7 +54,7 @@ func (r *Rule) whileStopped(ctx context.Context) (again bool, err error) {
 		Held     bool `db:"held"`
 		Unheard  bool `db:"unheard"`
 	}
-	if err := r.db.GetContext(ctx, &state, `
+	if err := r.DB.GetContext(ctx, &state, `
 		SELECT bool_or(guard_due) IS TRUE AS guard_due, bool_or(guard_reason IS NOT NULL) IS TRUE AS held,
 		       bool_or(NOT paused AND NOT presstime.wanted($3)) IS TRUE AS unheard
 		FROM presstime.kind WHERE kind = $1 AND presstime.in_force($1, $2)`, r.def.Kind(), r.Definition().Digest, r.def.Event()); err != nil {
@@ -72,10 +72,10 @@ func (r *Rule) whileStopped(ctx context.Context) (again bool, err error) {
 	}
 	if reason != "" {
 		reason = fmt.Sprintf("it started paused, as %s; if that is meant, run `poller resume %s`", reason, r.def.Kind())
-		r.log.Warn(reason, "kind", r.def.Kind())
+		r.Log.Warn(reason, "kind", r.def.Kind())
 	}
 	// A pause of the guard's own ends once the rule is mended. Any other stays.
-	if _, err := r.db.ExecContext(ctx, `
+	if _, err := r.DB.ExecContext(ctx, `
 		UPDATE presstime.kind
 		SET guard_due = false, guard_reason = nullif($3, ''), paused = $3 <> '' OR paused AND paused_by IS DISTINCT FROM 'guard',
 		    paused_by = CASE WHEN $3 = '' THEN nullif(paused_by, 'guard') WHEN paused THEN paused_by ELSE 'guard' END

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 const (
@@ -72,7 +74,7 @@ func TestADefinitionThatIsNotInForceClaimsAndRecordsNothing(t *testing.T) {
 	old.pace = newPace(old.plan)
 	_, err := f.rest(old)
 	f.must(err)
-	_, err = old.fresh.Do(t.Context(), []string{"1"})
+	_, err = old.fresh.Do(t.Context(), engine.Run, []string{"1"})
 	f.must(err)
 	f.want("10", left)
 	f.want("0 0 0 0", counts)
@@ -85,7 +87,7 @@ func TestRemindersThatNoSinkTakesWait(t *testing.T) {
 	rule := f.rule()
 	var outage error
 	for range 3 {
-		result, err := rule.Pass(t.Context())
+		result, err := rule.Pass(t.Context(), engine.Pass{})
 		f.must(err)
 		outage = result.Outage
 	}

@@ -97,7 +97,7 @@ func TestRulesWithMonthsActOnWhatIsDueOnce(t *testing.T) {
 		f.exec(`SET LOCAL timezone = 'UTC'; DELETE FROM task;
 		        INSERT INTO task (id, due) SELECT i, now() + (i - 5.5) * interval '1 hour' + interval '` + c.shift + `' FROM generate_series(1, 8) i`)
 		rule := f.rule()
-		rule.fresh = engine.NewDriver(queue{Rule: rule, firstAttempts: true}, 2, batchTimeout)
+		rule.fresh = engine.NewDriver(f.db, queue{Rule: rule, firstAttempts: true}, 2, batchTimeout)
 		if got, err := f.rest(rule); err != nil || got.Done != 5 {
 			t.Errorf("after %s did %d, %v", f.cfg.After, got.Done, err)
 		}

@@ -27,7 +27,7 @@ func (d definition) OnlyEmits() bool { return d.Notifies() && len(d.Then) == 0 }
 // NotifiedUntil is the start of the window. A rule that has not been registered would start with max_age.
 func (d definition) NotifiedUntil() string {
 	return fmt.Sprintf("(SELECT coalesce(min(notified_until), now() - interval '%d microseconds') FROM presstime.deadline WHERE kind = %s)",
-		d.MaxAge.Microseconds(), pq.QuoteLiteral(d.Kind()))
+		d.MaxAge.Microseconds(), pq.QuoteLiteral(string(d.Kind())))
 }
 
 // RecordsKept is the least age at which a record is pruned: no batch that is under way could then still fire its row.
@@ -44,7 +44,7 @@ func (r *Rule) noteKeyForm(ctx context.Context, p *plan) error {
 	if len(p.key) == 1 && p.key[0].Type == typeInstant {
 		form += " in " + r.zone()
 	}
-	if _, err := r.db.ExecContext(ctx, rekeySQL, p.Kind(), form, r.poller, p.Digest); err != nil {
+	if _, err := r.DB.ExecContext(ctx, rekeySQL, p.Kind(), form, r.Poller, p.Digest); err != nil {
 		return fmt.Errorf("note the rule's key: %w", err)
 	}
 	return nil

@@ -52,7 +52,7 @@ func TestRacingPollersRemindOnceThoughAllRowsShareOneTime(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 3 {
 		rule := f.rule()
-		rule.fresh = engine.NewDriver(queue{Rule: rule}, 7, batchTimeout)
+		rule.fresh = engine.NewDriver(f.db, queue{Rule: rule}, 7, batchTimeout)
 		wg.Go(func() {
 			if _, err := f.rest(rule); err != nil {
 				t.Error(err)
@@ -93,7 +93,7 @@ func TestAWholeListOfLockedRowsHoldsUpNoLaterReminder(t *testing.T) {
 	tx := f.hold(`SELECT FROM task WHERE id > 0 FOR UPDATE`)
 	rule := f.rule()
 	for more := true; more; more = rule.backlog != nil {
-		_, err := rule.Pass(t.Context())
+		_, err := rule.Pass(t.Context(), engine.Pass{})
 		f.must(err)
 	}
 	f.must(tx.Rollback())

@@ -10,16 +10,14 @@ import (
 const (
 	maxBatch     = 2000
 	batchTimeout = 30 * time.Second
+	probeTimeout = 5 * time.Minute // it may have to read a whole table
 
 	// passLength is about how long one pass works on a backlog before it reports its progress.
 	passLength = time.Second
-
-	// staleBacklog is how long a drain may be left, as by a standby, before another replica is likely to have finished it.
-	staleBacklog = 2 * time.Second
 )
 
-// Pass implements poll.Task.
-func (r *Rule) Pass(ctx context.Context) (engine.Result, error) {
+// Pass implements engine.Task.
+func (r *Rule) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
 	if r.plan == nil || r.plan.SkipsUnreadable && !r.pace.hasFailures && time.Since(r.unreadableAt) > time.Minute {
 		p, err := r.prepare(ctx)
 		if err == nil && p.Notifies() {
@@ -30,11 +28,12 @@ func (r *Rule) Pass(ctx context.Context) (engine.Result, error) {
 		}
 		r.plan, r.pace, r.backlog = p, newPace(p), nil
 	}
-	if at, hinted := engine.HintAt(ctx); hinted {
-		r.pace.pollAt = earlier(r.pace.pollAt, at)
+	if pass.Term != r.term && r.backlog != nil { // another replica is likely to have finished it
+		r.backlog, r.pace = nil, newPace(r.plan)
 	}
+	r.term, r.pace.pollAt = pass.Term, earlier(r.pace.pollAt, pass.HintedAt)
 	idle := func() time.Duration { return r.pace.wait(time.Now()) }
-	result, err := engine.Steps{Probe: r.find, Work: r.drain, Retry: r.retries.Retry, Idle: idle}.Pass(ctx)
+	result, err := engine.Steps{Probe: r.find, Work: r.drain, Retries: r.retries, Idle: idle}.Pass(ctx, pass)
 	if r.plan.mayHaveUnreadable(err) {
 		err = r.parkUnreadable(ctx, &result, err)
 	}
@@ -47,9 +46,7 @@ func (r *Rule) Pass(ctx context.Context) (engine.Result, error) {
 
 // find probes, unless a drain is under way or rows that it saw coming are due.
 func (r *Rule) find(ctx context.Context) (engine.Found, error) {
-	if r.backlog != nil && time.Since(r.backlog.leftAt) > staleBacklog {
-		r.backlog, r.pace = nil, newPace(r.plan)
-	} else if r.backlog != nil {
+	if r.backlog != nil {
 		return engine.Found{Due: true}, nil
 	}
 	if keys := r.pace.arrived(); keys != nil {

@@ -50,7 +50,7 @@ func TestAValueBefore1971IsNeverDue(t *testing.T) {
 				t.Errorf("the dry run lists %v, %v", rows, err)
 			}
 			rule = f.once(1, 0)
-			if got, err := rule.fresh.Do(t.Context(), []string{"1", "2", "3"}); err != nil || got.Claimed != 0 {
+			if got, err := rule.fresh.Do(t.Context(), engine.Run, []string{"1", "2", "3"}); err != nil || got.Claimed != 0 {
 				t.Errorf("a claim by keys took %d, %v", got.Claimed, err)
 			}
 			f.want("0 0 0 0", counts)

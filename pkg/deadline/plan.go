@@ -11,6 +11,7 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 )
 
@@ -83,7 +84,7 @@ func (r *Rule) prepare(ctx context.Context) (*plan, error) {
 	if len(obstacles) > 0 {
 		return nil, errors.New(strings.Join(obstacles, "; "))
 	}
-	return p, r.explain(ctx, p)
+	return p, r.explain(ctx, r.Guests, p)
 }
 
 func (p *plan) findColumns() error {
@@ -107,9 +108,9 @@ func (p *plan) findColumns() error {
 	return nil
 }
 
-func (r *Rule) explain(ctx context.Context, p *plan) error {
+func (r *Rule) explain(ctx context.Context, db *pg.DB, p *plan) error {
 	for _, part := range p.parts() {
-		if _, err := query[string](ctx, r, explainScript, part.sql); err != nil {
+		if _, err := pg.SelectAsGuest[string](ctx, db, r.limits(engine.Selection{Timeout: batchTimeout}), explainScript, part.sql); err != nil {
 			return fmt.Errorf("%s: %w%s", part.setting, err, p.advise(part, err))
 		}
 	}

@@ -124,7 +124,7 @@ func (r *Rule) Locate(ctx context.Context, key string) (engine.Location, error) 
 		found.Reason = "the rule has dealt with its row's due time"
 	case !row.InWindow:
 		found.Passed, found.Leeway = row.DueAt, p.MaxAge
-		found.Reason = fmt.Sprintf("its row fell due at %s, which is older than the max_age that the rule has, or had", engine.FormatTime(r.db, *row.DueAt))
+		found.Reason = fmt.Sprintf("its row fell due at %s, which is older than the max_age that the rule has, or had", engine.FormatTime(r.DB, *row.DueAt))
 	default:
 		found.DueAt, found.Locked = row.DueAt, row.Locked
 	}

@@ -44,11 +44,14 @@ func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 	}
 	// Only a function can change the session, and saving that costs as much as the rest of an idle probe.
 	restoreSession := r.plan.MayReadOtherRows()
-	timed, elapsed := pg.Stopwatch(ctx) // waiting for a connection earns no rest
 	call := `SELECT * FROM presstime.probe_deadline($1, $2, $3) AS ` + probeColumns + ` WHERE ` + engine.ShowAtWork(r.def.Kind()) +
 		` AND (SELECT presstime.in_force($4, $5))`
-	err = r.guests.GetContext(timed, &found, call, r.zone(), query, restoreSession, r.def.Kind(), r.plan.Digest)
-	took, end := elapsed(), time.Now()
+	var start time.Time // waiting for a connection earns no rest
+	err = r.Guests.Reserve(ctx, func(db *pg.DB) error {
+		start = time.Now()
+		return db.Within(probeTimeout).GetContext(ctx, &found, call, r.zone(), query, restoreSession, r.def.Kind(), r.plan.Digest)
+	})
+	end := time.Now()
 	if errors.Is(err, sql.ErrNoRows) { // the counts, failures and reminders' window are another definition's
 		found.Paused = true
 	} else if err != nil {
@@ -56,16 +59,16 @@ func (r *Rule) probe(ctx context.Context) (found probe, err error) {
 	}
 	if found.HasPlaceholders {
 		r.loggedPlaceholders = true
-		r.log.WarnContext(ctx, "rows with a due before 1971 are never due", "kind", r.def.Kind(), "advice", "A row has "+r.plan.placeholderAdvice())
+		r.Log.WarnContext(ctx, "rows with a due before 1971 are never due", "kind", r.def.Kind(), "advice", "A row has "+r.plan.placeholderAdvice())
 	}
 	found.whole = options.Whole()
-	r.pace.note(options, found, end.Add(-took), end)
+	r.pace.note(options, found, start, end)
 	return found, nil
 }
 
 // blameWhere explains a time-out of a statement that only looks for due rows.
 func blameWhere(ctx context.Context, err error) error {
-	if err != nil && (pg.Classify(err) == pg.Timeout && ctx.Err() == nil || errors.Is(context.Cause(ctx), context.DeadlineExceeded)) {
+	if pg.Classify(err) == pg.Timeout && ctx.Err() == nil {
 		return fmt.Errorf("the rule's where may be slow for a row, or lack an index: %w", err)
 	}
 	return err

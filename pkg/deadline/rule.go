@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -18,18 +17,15 @@ import (
 
 // Rule is the task of one deadline rule.
 type Rule struct {
-	db     *pg.DB
-	guests *pg.DB // for statements that have the rule's SQL in them
-	log    *slog.Logger
-	poller string
-	retry  engine.RetryPolicy
-	def    definition
+	engine.Env
+	def definition
 
 	definition func() engine.Definition
 
 	plan    *plan // nil until the table has been looked up
 	pace    pace
 	backlog *backlog // what a pass that ran out of time left
+	term    int      // of the latest pass
 	unheard error    // why its reminders wait, as of the latest probe
 
 	unreadableAt       time.Time // when due last failed for a row
@@ -39,26 +35,25 @@ type Rule struct {
 }
 
 // New checks a rule as far as that needs no database.
-func New(db *pg.DB, log *slog.Logger, name string, cfg Config, poller string, retry engine.RetryPolicy) (*Rule, error) {
+func New(env engine.Env, name string, cfg Config) (*Rule, error) {
 	def, err := cfg.read(name)
 	if err != nil {
 		return nil, err
 	}
-	r := &Rule{db: db, guests: db, log: log, poller: poller, retry: retry, def: def}
+	r := &Rule{Env: env, def: def}
 	r.definition = sync.OnceValue(func() engine.Definition {
 		cfg.Timezone = r.zone()
 		return engine.Define(def.Kind(), cfg.Arrival, cfg)
 	})
-	r.fresh = engine.NewDriver(queue{Rule: r, firstAttempts: true}, maxBatch, batchTimeout)
-	r.retries = engine.NewDriver(queue{Rule: r}, maxBatch, batchTimeout)
+	r.fresh = engine.NewDriver(env.Guests, queue{Rule: r, firstAttempts: true}, maxBatch, batchTimeout)
+	r.retries = engine.NewDriver(env.Guests, queue{Rule: r}, maxBatch, batchTimeout)
 	return r, nil
 }
 
-// RunOn gives the rule's own SQL a pool apart from Presstime's statements. Call it before the first pass.
-func (r *Rule) RunOn(pool *pg.DB) { r.guests = pool }
-
-// Info implements poll.Task.
-func (r *Rule) Info() engine.Info { return engine.Info{Kind: r.def.Kind(), Timeout: 5 * time.Minute} }
+// Info implements engine.Task.
+func (r *Rule) Info() engine.Info {
+	return engine.Info{Kind: r.def.Kind(), Longest: probeTimeout + guardTimeout + 4*batchTimeout, Pool: r.Guests}
+}
 
 // Definition is for after the database has been verified, as the rule's zone may be the installation's.
 func (r *Rule) Definition() engine.Definition { return r.definition() }
@@ -66,10 +61,10 @@ func (r *Rule) Definition() engine.Definition { return r.definition() }
 // Register stores what the rule needs, once its definition is in force. If the rule has changed, its rows in trouble start afresh.
 func (r *Rule) Register(ctx context.Context) error {
 	var stoppedNotifying bool
-	err := r.db.GetContext(ctx, &stoppedNotifying, registerSQL, r.def.Kind(), r.def.digest(r.zone()), r.def.Notifies(), r.def.MaxAge.Seconds(),
+	err := r.DB.GetContext(ctx, &stoppedNotifying, registerSQL, r.def.Kind(), r.def.digest(r.zone()), r.def.Notifies(), r.def.MaxAge.Seconds(),
 		r.Definition().Digest, r.def.Guards)
 	if err == nil && stoppedNotifying { // apart, so that other rules need no rights on that table
-		_, err = r.db.ExecContext(ctx, `DELETE FROM presstime.notified WHERE kind = $1`, r.def.Kind())
+		_, err = r.DB.ExecContext(ctx, `DELETE FROM presstime.notified WHERE kind = $1`, r.def.Kind())
 	}
 	if err != nil {
 		return fmt.Errorf("register %s: %w", r.def.Kind(), err)
@@ -77,7 +72,7 @@ func (r *Rule) Register(ctx context.Context) error {
 	return nil
 }
 
-func (r *Rule) zone() string { return cmp.Or(r.def.Zone, r.db.Zone).String() }
+func (r *Rule) zone() string { return cmp.Or(r.def.Zone, r.DB.Zone).String() }
 
 // limits have a statement run in the rule's zone.
 func (r *Rule) limits(s engine.Selection) pg.Limits {
@@ -88,5 +83,5 @@ func (r *Rule) limits(s engine.Selection) pg.Limits {
 
 // query runs a script that may have the rule's SQL in it.
 func query[R, P any](ctx context.Context, r *Rule, script pg.Script[P], p P) ([]R, error) {
-	return pg.SelectAsGuest[R](ctx, r.guests, r.limits(engine.Selection{Timeout: batchTimeout}), script, p)
+	return pg.SelectAsGuest[R](ctx, r.Guests, r.limits(engine.Selection{Timeout: batchTimeout}), script, p)
 }

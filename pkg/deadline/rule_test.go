@@ -41,7 +41,7 @@ func TestRacingPollersCommitEverythingOnceAndTogether(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 3 {
 		rule := f.rule()
-		rule.fresh = engine.NewDriver(queue{Rule: rule}, 7, batchTimeout)
+		rule.fresh = engine.NewDriver(f.db, queue{Rule: rule}, 7, batchTimeout)
 		wg.Go(func() {
 			if _, err := f.rest(rule); err != nil {
 				t.Error(err)
@@ -206,7 +206,7 @@ func TestMistakesNameTheirKey(t *testing.T) {
 	} {
 		cfg := f.cfg
 		change(&cfg)
-		rule, err := New(f.db, slog.New(slog.DiscardHandler), "close", cfg, "test", engine.RetryPolicy{})
+		rule, err := New(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.DiscardHandler), Poller: "test", Retry: engine.RetryPolicy{}}, "close", cfg)
 		if err == nil {
 			_, err = rule.Check(t.Context())
 		}
@@ -265,7 +265,7 @@ func TestThenMayUseATemporaryTableInEachBatch(t *testing.T) {
 	f.overdue(3)
 	f.cfg.Then = `CREATE TEMP TABLE ids (id int); INSERT INTO ids SELECT id FROM expired; INSERT INTO log TABLE ids`
 	rule := f.rule()
-	rule.fresh = engine.NewDriver(queue{Rule: rule}, 1, batchTimeout)
+	rule.fresh = engine.NewDriver(f.db, queue{Rule: rule}, 1, batchTimeout)
 	_, err := f.rest(rule)
 	f.must(err)
 	f.want("3", `SELECT count(*) FROM log`)

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/sink/chat"
 	"github.com/presstime/presstime/pkg/sink/webhook"
 )
@@ -221,7 +222,7 @@ func TestWhatAChatServiceAnswers(t *testing.T) {
 		g.answerWith(c.status, c.body)
 		o := f.outbox("a", g.sink(), nil)
 		f.publish(1, 1)
-		_, err := o.Pass(t.Context())
+		_, err := o.Pass(t.Context(), engine.Pass{})
 		must(t, err)
 		f.want(c.want, fmt.Sprintf(`SELECT left(concat_ws(' ', presstime.is_paused(kind), state,
 			CASE WHEN next_attempt_at > due_at + interval '25 seconds' THEN 'held' END, last_error), %d) FROM presstime.jobs WHERE key = '1'`, len([]rune(c.want))))

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pgtest"
 )
 
@@ -108,7 +109,7 @@ func contract(t *testing.T, open func(*testing.T) destination) {
 	step("a stop in mid-stream parks nothing and loses nothing", func(t *testing.T, f *fixture, d destination, o *delivery.Outbox) {
 		n := d.sink().Traits().Batch + 40
 		f.publish(1, n)
-		if first, err := o.Pass(t.Context()); err != nil || first.Done == 0 || first.Done == n {
+		if first, err := o.Pass(t.Context(), engine.Pass{}); err != nil || first.Done == 0 || first.Done == n {
 			t.Fatalf("the first pass did %d of %d: %v, %v", first.Done, n, err, first.Outage)
 		}
 		d.stop()

@@ -76,7 +76,7 @@ func (o *Outbox) storeCopies(ctx context.Context, items []loaded) error {
 	if err != nil {
 		return err
 	}
-	if _, err := pg.Select[int](ctx, o.db, limits, copiesScript, copiesParams{o.kind, string(rows)}); err != nil {
+	if _, err := pg.Select[int](ctx, o.db, limits, copiesScript, copiesParams{string(o.kind), string(rows)}); err != nil {
 		return fmt.Errorf("store where articles are: %w", err)
 	}
 	for i, item := range items {

@@ -49,7 +49,7 @@ func (f *fixture) want(want, sql string) {
 	pgtest.Want(f.t, f.db, want, sql)
 }
 
-func named(name string) engine.Definition { return engine.Definition{Kind: "deliver:" + name} }
+func named(name string) engine.Definition { return engine.Definition{Kind: engine.Deliver.Kind(name)} }
 
 // outbox registers a sink under the name.
 func (f *fixture) outbox(name string, sink delivery.Sink, staticBase *string) *delivery.Outbox {
@@ -84,7 +84,7 @@ func (f *fixture) drain(task engine.Task) engine.Result {
 	f.t.Helper()
 	var total engine.Result
 	for range 100 {
-		result, err := task.Pass(f.t.Context())
+		result, err := task.Pass(f.t.Context(), engine.Pass{})
 		must(f.t, err)
 		if total.Add(result); result.Wait > 0 {
 			total.Wait, total.Outage = result.Wait, result.Outage
@@ -126,7 +126,7 @@ func (f *fixture) freeze(name string, sink delivery.Sink) (thaw func()) {
 		return sink.Send(delivery.WithLease(ctx, delivery.Lease{Held: func() bool { return true }}), items) // as if it had just looked
 	}}, nil)
 	go func() {
-		_, err := o.Pass(f.t.Context())
+		_, err := o.Pass(f.t.Context(), engine.Pass{})
 		ended <- err
 	}()
 	select {

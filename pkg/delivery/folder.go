@@ -7,7 +7,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/presstime/presstime/pkg/pg"
@@ -97,7 +96,7 @@ func (o *Outbox) watchFolder(ctx context.Context) error {
 	if k, ok := o.sink.(folderKeeper); !ok || k.Folder().Dir == "" || o.outage == nil && time.Since(o.folderSeenAt) < folderInterval {
 		return nil
 	}
-	ctx, cancel := pg.After(ctx, 2*folderTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*folderTimeout)
 	defer cancel()
 	_, err := o.requireFolder(ctx)
 	o.folderSeenAt = time.Now()
@@ -146,7 +145,7 @@ func (o *Outbox) confirmFolder(ctx context.Context) (err error) {
 	if f.Mark == "" {
 		return nil
 	}
-	ctx, cancel := pg.After(context.WithoutCancel(ctx), settleTimeout) // what was written before a stop still counts
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout) // what was written before a stop still counts
 	defer cancel()
 	if f.Batches, err = f.CountBatch(ctx); err != nil {
 		return o.explain(err)
@@ -163,7 +162,7 @@ func (o *Outbox) confirmFolder(ctx context.Context) (err error) {
 // explain adds the remedy to an outcome that has one.
 func (o *Outbox) explain(outcome error) error {
 	if _, wrong := errors.AsType[WrongFolder](outcome); wrong {
-		return fmt.Errorf("%w: bring that folder back, or run `poller resync %s` to adopt this one", outcome, strings.TrimPrefix(o.kind, "deliver:"))
+		return fmt.Errorf("%w: bring that folder back, or run `poller resync %s` to adopt this one", outcome, o.kind.Name())
 	}
 	return o.explainGone(outcome)
 }

@@ -45,7 +45,7 @@ func (s *site) resync() (adopted string) {
 func (s *site) wantWrongFolder(o *delivery.Outbox) {
 	s.t.Helper()
 	s.endBackoff()
-	remedy := "`poller resync " + strings.TrimPrefix(o.Info().Kind, "deliver:") + "`"
+	remedy := "`poller resync " + o.Info().Kind.Name() + "`"
 	if result := s.drain(o); result.Done+result.Failed > 0 || result.Outage == nil || !strings.Contains(result.Outage.Error(), remedy) {
 		s.t.Errorf("%d were done and %d failed, and the outage is %v", result.Done, result.Failed, result.Outage)
 	}
@@ -252,7 +252,7 @@ func TestReplicasThatStartAtOnceAgreeOnOneMark(t *testing.T) {
 	for _, o := range replicas {
 		group.Go(func() {
 			for range 3 {
-				if result, err := o.Pass(t.Context()); err != nil || result.Outage != nil {
+				if result, err := o.Pass(t.Context(), engine.Pass{}); err != nil || result.Outage != nil {
 					t.Error(errors.Join(err, result.Outage))
 				}
 			}

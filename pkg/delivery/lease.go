@@ -78,13 +78,13 @@ type loaded struct {
 
 func (o *Outbox) newLease() *lease {
 	b := &lease{
-		Kind: o.kind, Poller: o.cfg.Poller, Lease: rand.Text(), LeaseTime: leaseTime, LongestBackoff: longestBackoff,
-		MayWork: fmt.Sprintf("presstime.may_work(%s, %s, %t)", pq.QuoteLiteral(o.kind), pq.QuoteLiteral(o.cfg.Definition.Digest), o.resyncing),
+		Kind: string(o.kind), Poller: o.cfg.Poller, Lease: rand.Text(), LeaseTime: leaseTime, LongestBackoff: longestBackoff,
+		MayWork: fmt.Sprintf("presstime.may_work(%s, %s, %t)", pq.QuoteLiteral(string(o.kind)), pq.QuoteLiteral(o.cfg.Definition.Digest), o.resyncing),
 		Size:    o.traits.Batch, RetriedRemovals: o.traits.Batch, began: time.Now(), maxAttempts: o.policy.MaxAttempts,
 		States: o.traits.Feed != Events, Copies: o.traits.Feed == Copies, Bodies: o.traits.Feed == Copies,
 	}
 	if o.policy.AfterPage && o.cfg.Site != nil {
-		b.After = o.cfg.Site.Kind
+		b.After = string(o.cfg.Site.Kind)
 	}
 	if o.outage != nil { // Removals may be all that fails, as with a key that may not delete. They must not stop the rest.
 		b.RetriedRemovals = 1
@@ -133,7 +133,7 @@ func (b *lease) unread() *lease {
 
 func (o *Outbox) claim(ctx context.Context, b *lease) error {
 	// A claim that a stop cut short would leave its rows waiting for the end of the lease.
-	ctx, cancel := pg.After(context.WithoutCancel(ctx), settleTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	claimed, err := pg.Select[struct{ Events, Replaces pq.StringArray }](ctx, o.db, limits, claimScript, b)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // forEachFeed runs a test with an outbox whose sink takes one item at a time, and always fails on
@@ -96,7 +97,7 @@ func TestARemovalGoesBeforeABacklogAndAfterItsArticlesEvents(t *testing.T) {
 		if feed == delivery.Copies { // one that has failed goes first too
 			f.exec(`UPDATE presstime.delivery SET attempts = 1, last_error = 'no answer' WHERE removal`)
 		}
-		_, err := o.Pass(t.Context())
+		_, err := o.Pass(t.Context(), engine.Pass{})
 		if got := fmt.Sprint(sent[:3]); got != want || err != nil {
 			t.Errorf("the first were %s, want %s: %v", got, want, err)
 		}

@@ -35,7 +35,8 @@ var (
 )
 
 type registration struct {
-	Kind, Digest, Design   string
+	Kind                   engine.Kind
+	Digest, Design         string
 	Patterns               []string
 	Copies, FollowsEditors bool
 }
@@ -69,8 +70,9 @@ type Outbox struct {
 	traits Traits
 	policy Policy
 	cfg    Config
-	kind   string
+	kind   engine.Kind
 
+	mode      engine.Mode
 	resyncing bool      // so it also works in a copy of the database
 	passedAt  time.Time // when its latest pass ended
 	found     probe
@@ -104,7 +106,7 @@ func New(db *pg.DB, sink Sink, cfg Config) *Outbox {
 func (o *Outbox) Info() engine.Info {
 	info := engine.Info{Kind: o.kind, FollowsEvents: true}
 	if o.policy.Interval > 0 {
-		info.Timeout = time.Minute + o.policy.Timeout
+		info.Longest = time.Minute + o.policy.Timeout
 	}
 	return info
 }
@@ -140,14 +142,15 @@ func (o *Outbox) design() string {
 }
 
 // Pass delivers one batch.
-func (o *Outbox) Pass(ctx context.Context) (engine.Result, error) {
-	result, err := o.pass(ctx)
+func (o *Outbox) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
+	o.mode = pass.Mode
+	result, err := o.pass(ctx, pass)
 	o.passedAt = time.Now()
 	o.well.Store(err == nil && result.Outage == nil)
 	return result, err
 }
 
-func (o *Outbox) pass(ctx context.Context) (engine.Result, error) {
+func (o *Outbox) pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
 	if o.stream != nil {
 		defer o.stream.stopIfEnded(ctx)
 		if o.stream.busy() {
@@ -159,23 +162,21 @@ func (o *Outbox) pass(ctx context.Context) (engine.Result, error) {
 	if o.unsettled != nil {
 		return o.settle(ctx, o.unsettled)
 	}
-	result, err := engine.Steps{Probe: o.probe, Work: o.work, Idle: func() time.Duration { return pollInterval }}.Pass(ctx)
+	result, err := engine.Steps{Probe: o.probe, Work: o.work, Idle: func() time.Duration { return pollInterval }}.Pass(ctx, pass)
 	result.Outage = o.outage
 	return result, err
 }
 
 // probe is all that an idle poll costs.
-func (o *Outbox) probe(pass context.Context) (engine.Found, error) {
-	ctx, cancel := pg.After(pass, engine.ProbeTimeout)
-	defer cancel()
-	if err := o.db.GetContext(ctx, &o.found, probeSQL, o.kind, o.cfg.Definition.Digest, o.resyncing); err != nil {
+func (o *Outbox) probe(ctx context.Context) (engine.Found, error) {
+	if err := o.db.Within(engine.ProbeTimeout).GetContext(ctx, &o.found, probeSQL, o.kind, o.cfg.Definition.Digest, o.resyncing); err != nil {
 		return engine.Found{}, fmt.Errorf("look for deliveries: %w", err)
 	}
 	if !o.found.MayWork {
 		o.outage = nil
 	} else if !o.found.Pending {
-		o.outage = o.watchFolder(pass)
-	} else if o.outage == nil && time.Since(o.passedAt) > 2*pollInterval && !engine.IsDrain(ctx) { // another poller may have been at work
+		o.outage = o.watchFolder(ctx)
+	} else if o.outage == nil && time.Since(o.passedAt) > 2*pollInterval && o.mode != engine.Once { // another poller may have been at work
 		if err := o.inheritOutage(ctx); err != nil {
 			return engine.Found{}, err
 		}
@@ -184,7 +185,7 @@ func (o *Outbox) probe(pass context.Context) (engine.Found, error) {
 	return engine.Found{Due: o.found.Due || o.found.RewritesDue}, nil
 }
 
-func (o *Outbox) work(ctx context.Context) (engine.Outcome, error) {
+func (o *Outbox) work(ctx context.Context, _ engine.Pass) (engine.Outcome, error) {
 	if o.stream != nil {
 		return o.stream.work(ctx)
 	}

@@ -148,7 +148,7 @@ func TestAStoppingPollerHandsItsBatchBack(t *testing.T) {
 	defer stop()
 	o := f.outbox("a", answering(func(delivery.Item) error { stop(); return ctx.Err() }), nil)
 	f.publish(1, 5)
-	_, err := o.Pass(ctx)
+	_, err := o.Pass(ctx, engine.Pass{})
 	must(t, err)
 	f.want("5", `SELECT count(*) FROM presstime.delivery WHERE lease IS NULL AND attempts = 0`)
 }
@@ -289,7 +289,7 @@ func TestNewEventsGoBeforeThoseThatKeepFailing(t *testing.T) {
 	o := f.outbox("a", answering(accept), nil)
 	f.publish(1, 31)
 	f.exec(`UPDATE presstime.delivery SET attempts = 5, last_error = 'unroutable' WHERE event_id <= 30`)
-	_, err := o.Pass(t.Context())
+	_, err := o.Pass(t.Context(), engine.Pass{})
 	must(t, err)
 	f.want("0 21", `SELECT due || ' ' || retrying FROM presstime.dashboard WHERE kind = 'deliver:a'`)
 }

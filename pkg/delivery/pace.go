@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
-	"github.com/presstime/presstime/pkg/pg"
 )
 
 func (o *Outbox) explainGone(outcome error) error {
@@ -83,7 +82,7 @@ func (s *spacing) await(ctx context.Context) bool {
 	if wait < -s.gap {
 		s.gap = 0 // the storm is over
 	}
-	return wait <= 0 || pg.Sleep(ctx, wait)
+	return wait <= 0 || engine.Sleep(ctx, wait)
 }
 
 func (s *spacing) sent(several bool) {

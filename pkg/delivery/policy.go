@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/setting"
 )
 
@@ -88,4 +89,7 @@ type News struct {
 }
 
 // Site is a pages sink.
-type Site struct{ Kind, Base string }
+type Site struct {
+	Kind engine.Kind
+	Base string
+}

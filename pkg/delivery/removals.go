@@ -22,10 +22,10 @@ type removals struct{ main, own *Outbox }
 
 func (r *removals) Info() engine.Info { return engine.Info{Kind: r.main.kind} }
 
-func (r *removals) Pass(ctx context.Context) (engine.Result, error) {
+func (r *removals) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
 	const untilHinted = time.Hour
 	nothing := engine.Result{Skipped: true, Wait: untilHinted}
-	if _, hinted := engine.HintAt(ctx); !hinted || !r.main.well.Load() {
+	if !pass.Hinted() || !r.main.well.Load() {
 		return nothing, nil
 	}
 	b := r.own.newLease()

@@ -27,7 +27,7 @@ func TestAHintHasAPageRemovedBesideABatchUnderWay(t *testing.T) {
 	if done := f.drain(removals).Done; done != 0 {
 		t.Errorf("%d were done with no hint", done)
 	}
-	result, err := removals.Pass(engine.MarkHint(t.Context(), time.Now()))
+	result, err := removals.Pass(t.Context(), engine.Pass{HintedAt: time.Now()})
 	if _, statErr := os.Stat(filepath.Join(dir, "article/2024/03/09/1.html")); err != nil || result.Done != 1 || !os.IsNotExist(statErr) {
 		t.Errorf("%d were done (%v), and the page gives %v", result.Done, err, statErr)
 	}

@@ -42,7 +42,7 @@ func (o *Outbox) Resync(ctx context.Context, report func(engine.Result)) error {
 // articles that failed among others that did not, which is no outage of the sink.
 func (o *Outbox) finishQueue(ctx context.Context, report func(engine.Result)) error {
 	for wait := time.Duration(0); wait == 0; {
-		result, err := o.Pass(ctx)
+		result, err := o.Pass(ctx, engine.Pass{})
 		report(engine.Result{Failed: result.Failed})
 		if err := errors.Join(err, result.Outage); err != nil {
 			return err
@@ -78,7 +78,7 @@ func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(en
 	}
 	b.renewal = o.startRenewal(b)
 	result, err := o.deliver(ctx, b)
-	for left := len(b.Leased); ; result, err = o.Pass(ctx) {
+	for left := len(b.Leased); ; result, err = o.Pass(ctx, engine.Pass{}) {
 		report(result)
 		left -= result.Done + result.Failed
 		if err := errors.Join(err, result.Outage); err != nil || left <= 0 || result.Wait > 0 {

@@ -80,7 +80,7 @@ func (b *lease) Outcomes() (string, error) {
 // settle records the outcomes and ends the lease. It does so even for a poller that is stopping or
 // no longer leads: only that one knows that it may have written something stale.
 func (o *Outbox) settle(ctx context.Context, b *lease) (engine.Result, error) {
-	ctx, cancel := pg.After(context.WithoutCancel(ctx), settleTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	b.renewal.release(b.Leased)
 	rows, err := pg.Select[struct {

@@ -54,7 +54,7 @@ func (o *Outbox) setStaticURLs(ctx context.Context, b *lease) error {
 			q.itemsOf[key], b.outcomes[i] = append(q.itemsOf[key], i), errNotReached
 		}
 	}
-	_, err := engine.NewDriver(q, len(q.itemsOf), staticURLTimeout).Do(ctx, slices.Sorted(maps.Keys(q.itemsOf)))
+	_, err := engine.NewDriver(o.db, q, len(q.itemsOf), staticURLTimeout).Do(ctx, engine.Run, slices.Sorted(maps.Keys(q.itemsOf)))
 	if err == nil {
 		return nil
 	}
@@ -78,7 +78,7 @@ type staticURLs struct {
 	itemsOf map[string][]int // by article id
 }
 
-func (q *staticURLs) Try(ctx context.Context, s engine.Selection) (engine.Outcome, error) {
+func (q *staticURLs) Try(ctx context.Context, db *pg.DB, s engine.Selection) (engine.Outcome, error) {
 	type page struct {
 		ID      int64  `json:"id"`
 		Version int64  `json:"version"`
@@ -94,7 +94,7 @@ func (q *staticURLs) Try(ctx context.Context, s engine.Selection) (engine.Outcom
 	if err != nil {
 		return engine.Outcome{}, err
 	}
-	locked, err := pg.Select[pq.StringArray](ctx, q.db, s.Limits(), staticURLScript, string(text))
+	locked, err := pg.Select[pq.StringArray](ctx, db, s.Limits(), staticURLScript, string(text))
 	if err != nil {
 		return engine.Outcome{}, err
 	}
@@ -107,7 +107,7 @@ func (q *staticURLs) Try(ctx context.Context, s engine.Selection) (engine.Outcom
 	return engine.Outcome{Claimed: len(s.Keys)}, nil
 }
 
-func (*staticURLs) List(_ context.Context, s engine.Selection) (rows []engine.Row, _ engine.Cursor, _ error) {
+func (*staticURLs) List(_ context.Context, _ *pg.DB, s engine.Selection) (rows []engine.Row, _ engine.Cursor, _ error) {
 	for _, key := range s.Keys {
 		rows = append(rows, engine.Row{Key: key})
 	}

@@ -129,7 +129,7 @@ func (s *stream) rest(pass engine.Result) time.Duration {
 // fill leases a batch. In a drain, retries go in rounds while the destination is out, or some would always be under way.
 func (s *stream) fill(ctx context.Context) (leased int, err error) {
 	b := s.newLease()
-	b.FreshOnly, s.untried = engine.IsDrain(ctx) && s.outage != nil && len(s.cancels) > 0, false
+	b.FreshOnly, s.untried = s.mode == engine.Once && s.outage != nil && len(s.cancels) > 0, false
 	s.leases = slices.DeleteFunc(s.leases, func(other *lease) bool { return other.renewal.over() })
 	for _, other := range s.leases {
 		b.InFlight = append(b.InFlight, other.Lease)

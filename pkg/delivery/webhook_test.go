@@ -12,6 +12,7 @@ import (
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/sink/webhook"
 )
@@ -52,7 +53,7 @@ func (f *fixture) inBackground(o *delivery.Outbox) (stop func()) {
 	go func() {
 		defer close(ended)
 		for ctx.Err() == nil {
-			if _, err := o.Pass(ctx); err != nil && ctx.Err() == nil {
+			if _, err := o.Pass(ctx, engine.Pass{}); err != nil && ctx.Err() == nil {
 				f.t.Error(err)
 			}
 		}
@@ -308,7 +309,7 @@ func TestLargeEventsGoInSmallerBatches(t *testing.T) {
 	o := f.webhook("a", webhook.Config{URL: serve(t, func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }),
 		Settings: delivery.Settings{Events: []string{"big"}}})
 	f.exec(`SELECT presstime.emit('big', to_jsonb(repeat('x', 1000000))) FROM generate_series(1, 12)`)
-	if result, err := o.Pass(t.Context()); err != nil || result.Done > 9 {
+	if result, err := o.Pass(t.Context(), engine.Pass{}); err != nil || result.Done > 9 {
 		t.Errorf("the first pass did %d: %v", result.Done, err)
 	}
 	f.drain(o)

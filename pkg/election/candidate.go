@@ -47,8 +47,8 @@ type candidate struct {
 	lease  clientv3.LeaseID
 }
 
-func startCandidate(ctx context.Context, s settings, log *slog.Logger, changed signal) *candidate {
-	c := &candidate{settings: s, standing: latest[standing]{changed: changed}, trouble: engine.FailureLog{To: log, With: "etcd"}}
+func startCandidate(ctx context.Context, s settings, log *slog.Logger, changed engine.Signal) *candidate {
+	c := &candidate{settings: s, standing: latest[standing]{changed: changed}, trouble: engine.NewFailureLog(log, "etcd")}
 	c.standing.set(standing{until: time.Now().Add(joinGrace)})
 	ctx, c.halt = context.WithCancel(ctx)
 	c.running.Go(func() { c.run(ctx) })
@@ -119,7 +119,7 @@ func (c *candidate) campaign(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	departed := newSignal()
+	departed := engine.NewSignal()
 	for round := 0; ; round++ {
 		watchdog.Reset(c.callTimeout())
 		revision, err := c.confirm(ctx, renewals)
@@ -191,8 +191,8 @@ func (c *candidate) losePlace() {
 }
 
 // watch only makes a hand-over quick. Without it the next renewal finds the change.
-func (c *candidate) watch(ctx context.Context, after int64, departed signal) {
+func (c *candidate) watch(ctx context.Context, after int64, departed engine.Signal) {
 	for range c.client.Watch(ctx, c.prefix(), clientv3.WithPrefix(), clientv3.WithRev(after+1), clientv3.WithFilterPut()) {
-		departed.raise()
+		departed.Raise()
 	}
 }

@@ -22,6 +22,8 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // Work is what the replica at work does.
@@ -37,7 +39,7 @@ type Elector struct {
 	settings
 	log     *slog.Logger
 	beat    *heartbeat
-	changed signal // etcd or the database has news
+	changed engine.Signal // etcd or the database has news
 
 	candidate *candidate // nil while out of etcd's queue
 	shift     *shift     // nil while not working
@@ -52,10 +54,10 @@ func New(db *sqlx.DB, cfg Config, log *slog.Logger) (*Elector, error) {
 	if err != nil {
 		return nil, err
 	}
-	changed := newSignal()
+	changed := engine.NewSignal()
 	return &Elector{settings: s, log: log, changed: changed, beat: &heartbeat{
 		settings: s, db: db, log: log,
-		report:   latest[report]{value: report{role: Standby, bid: bid{claim: noClaim}}, changed: newSignal()},
+		report:   latest[report]{value: report{role: Standby, bid: bid{claim: noClaim}}, changed: engine.NewSignal()},
 		sighting: latest[sighting]{changed: changed},
 	}}, nil
 }
@@ -172,7 +174,7 @@ func (e *Elector) startWork(ctx context.Context, work Work) {
 	go func() {
 		work.Run(ctx)
 		close(s.done)
-		e.changed.raise()
+		e.changed.Raise()
 	}()
 }
 

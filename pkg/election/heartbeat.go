@@ -72,7 +72,7 @@ type heartbeat struct {
 // run beats every second, and at once when there is news. When ctx ends it removes its rows.
 func (h *heartbeat) run(ctx context.Context) {
 	h.warnAfter = time.Now().Add(databasePatience) // the twin may be this replica before it was killed
-	failures := engine.FailureLog{To: h.log, With: "the heartbeat in the database"}
+	failures := engine.NewFailureLog(h.log, "the heartbeat in the database")
 	defer h.leave()
 	for ctx.Err() == nil {
 		next := time.After(beatInterval)

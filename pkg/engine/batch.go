@@ -9,10 +9,7 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file is the engine under every kind of job: it probes for due work, does it in batches,
-// and deals with the rows that make a batch fail.
-//
-// A kind gives it a Queue, whose batches commit whole or not at all. After an error, the class
+// A kind gives a Driver its Queue, whose batches commit whole or not at all. After an error, the class
 // that dberror.Classify gives decides what follows:
 //
 //	BadRow      halve the batch until the row stands alone, and charge it an attempt
@@ -27,13 +24,13 @@ const lockTimeout = 50 * time.Millisecond
 type Queue interface {
 	// Try claims, does and records the selected rows in one transaction, and passes over those that
 	// are locked. It must fail if a write had no effect. With a Limit of 0 it still locks its tables.
-	Try(ctx context.Context, s Selection) (Outcome, error)
+	Try(ctx context.Context, db *pg.DB, s Selection) (Outcome, error)
 
 	// Record notes that a row failed alone. It is false if someone else has noted it.
 	Record(ctx context.Context, row Row, failure Failure) (bool, error)
 
 	// List returns the rows that Try would claim, and the cursor after them.
-	List(ctx context.Context, s Selection) ([]Row, Cursor, error)
+	List(ctx context.Context, db *pg.DB, s Selection) ([]Row, Cursor, error)
 }
 
 // Selection is the rows of one batch.
@@ -42,12 +39,12 @@ type Selection struct {
 	From    Cursor   // the next rows from here that have not failed
 	Limit   int
 	Timeout time.Duration
-	IsRetry bool
+	Mode    Mode
 }
 
 // AtWork is a condition for a batch's statement; see ShowAtWork. A retry shows nothing, as however slow it is, it delays no other row.
-func (s Selection) AtWork(kind string) string {
-	if s.IsRetry {
+func (s Selection) AtWork(kind Kind) string {
+	if s.Mode == Retry {
 		return "true"
 	}
 	return ShowAtWork(kind)
@@ -55,8 +52,8 @@ func (s Selection) AtWork(kind string) string {
 
 // ShowAtWork is SQL for a condition that is true. Before the rest of its statement it takes a shared lock, by which
 // standbys see that somebody is at work on the kind, and stay out.
-func ShowAtWork(kind string) string {
-	return "(SELECT pg_try_advisory_xact_lock_shared(presstime.run_lock(" + pq.QuoteLiteral(kind) + ")) IS NOT NULL)"
+func ShowAtWork(kind Kind) string {
+	return "(SELECT pg_try_advisory_xact_lock_shared(presstime.run_lock(" + pq.QuoteLiteral(string(kind)) + ")) IS NOT NULL)"
 }
 
 // Limits are those of the batch's statement.
@@ -88,5 +85,3 @@ type Outcome struct {
 func Committed(claimed, failed int, lateness []float64, next Cursor) Outcome {
 	return Outcome{Result: Result{Done: len(lateness), Failed: failed, Lateness: lateness}, Claimed: claimed, Next: next}
 }
-
-func (o Outcome) progressed() bool { return o.Done+o.Failed > 0 }

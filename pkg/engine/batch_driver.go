@@ -13,6 +13,7 @@ import (
 // Driver makes the batches of one task. Tasks do not share one, as the quick batches of one would
 // keep a slow row of the other from ever standing alone.
 type Driver struct {
+	pool    *pg.DB
 	queue   Queue
 	timeout time.Duration
 	sizer   sizer
@@ -20,23 +21,15 @@ type Driver struct {
 }
 
 // NewDriver returns a driver whose batches have up to mostRows, and are cancelled after limit.
-func NewDriver(queue Queue, mostRows int, limit time.Duration) *Driver {
-	return &Driver{queue: queue, timeout: limit, sizer: sizer{rows: mostRows, most: mostRows, timeout: limit}}
+func NewDriver(pool *pg.DB, queue Queue, mostRows int, limit time.Duration) *Driver {
+	return &Driver{pool: pool, queue: queue, timeout: limit, sizer: sizer{rows: mostRows, most: mostRows, timeout: limit}}
 }
 
 // Size is how many rows a batch has now.
 func (d *Driver) Size() int { return d.sizer.size() }
 
-type singlyKey struct{}
-
-// Singly has each drain under the returned context end after one batch.
-func Singly(ctx context.Context) context.Context { return context.WithValue(ctx, singlyKey{}, true) }
-
-// IsSingly reports whether ctx comes from Singly.
-func IsSingly(ctx context.Context) bool { return ctx.Value(singlyKey{}) != nil }
-
 // Drain does the rows from a cursor onwards, until none is left or about length has passed.
-func (d *Driver) Drain(ctx context.Context, from Cursor, workers int, length time.Duration) (Outcome, error) {
+func (d *Driver) Drain(ctx context.Context, mode Mode, from Cursor, workers int, length time.Duration) (Outcome, error) {
 	var (
 		mu       sync.Mutex
 		total    = Outcome{Next: from, More: true}
@@ -48,7 +41,7 @@ func (d *Driver) Drain(ctx context.Context, from Cursor, workers int, length tim
 	// and so move the cursor back a little, which only costs a few more entries to pass over.
 	step := func() bool {
 		mu.Lock()
-		next := Selection{From: total.Next, Limit: d.Size()}
+		next := Selection{From: total.Next, Limit: d.Size(), Mode: mode}
 		mu.Unlock()
 		outcome, err := d.batch(ctx, next)
 
@@ -64,7 +57,7 @@ func (d *Driver) Drain(ctx context.Context, from Cursor, workers int, length tim
 	}
 
 	// Most drains are a single short batch; only a full one is worth more connections.
-	if IsSingly(ctx) {
+	if mode == Cover {
 		step()
 	} else if d.backlog || step() {
 		var wg sync.WaitGroup
@@ -81,17 +74,12 @@ func (d *Driver) Drain(ctx context.Context, from Cursor, workers int, length tim
 	return total, firstErr
 }
 
-// Retry is Do for rows that have failed. However many retries are slow, they leave a connection of the pool to first attempts.
-func (d *Driver) Retry(ctx context.Context, keys []string) (Outcome, error) {
-	return d.Do(pg.LowPriority(ctx), keys)
-}
-
 // Do does the rows with these keys. If they are slow, it may leave some untried.
-func (d *Driver) Do(ctx context.Context, keys []string) (total Outcome, err error) {
+func (d *Driver) Do(ctx context.Context, mode Mode, keys []string) (total Outcome, err error) {
 	for start := time.Now(); len(keys) > 0 && err == nil && time.Since(start) < d.timeout; {
 		var outcome Outcome
 		size := min(d.Size(), len(keys))
-		outcome, err = d.batch(ctx, Selection{Keys: keys[:size], Limit: size})
+		outcome, err = d.batch(ctx, Selection{Keys: keys[:size], Limit: size, Mode: mode})
 		total.Add(outcome.Result)
 		total.Claimed, keys = total.Claimed+outcome.Claimed, keys[size:]
 	}
@@ -109,26 +97,34 @@ func (d *Driver) batch(ctx context.Context, s Selection) (Outcome, error) {
 	return outcome, err
 }
 
-func (d *Driver) try(ctx context.Context, s Selection) (Outcome, error) {
-	// The clock stands still while the batch waits for a connection, which says nothing of its size.
-	ctx, elapsed := pg.Stopwatch(ctx)
-	s.IsRetry = pg.IsLow(ctx)
-	outcome, err := d.queue.Try(ctx, s)
-	if err == nil {
-		d.sizer.note(outcome.Claimed, elapsed())
-	}
+// try times a batch from when it has its connection, as the wait for that says nothing of its size.
+func (d *Driver) try(ctx context.Context, s Selection) (outcome Outcome, err error) {
+	err = d.poolFor(s.Mode).Reserve(ctx, func(db *pg.DB) (err error) {
+		start := time.Now()
+		if outcome, err = d.queue.Try(ctx, db, s); err == nil {
+			d.sizer.note(outcome.Claimed, time.Since(start))
+		}
+		return err
+	})
 	return outcome, err
+}
+
+func (d *Driver) poolFor(mode Mode) *pg.DB {
+	if mode == Retry {
+		return d.pool.Low()
+	}
+	return d.pool
 }
 
 // afterFailure goes on with a batch that failed with the error cause.
 func (d *Driver) afterFailure(ctx context.Context, s Selection, cause error) (Outcome, error) {
 	class := pg.Classify(cause)
 	if class == pg.Contention {
-		if _, err := d.queue.Try(ctx, Selection{From: s.From, Timeout: s.Timeout}); pg.Classify(err) == pg.Contention {
+		if _, err := d.queue.Try(ctx, d.poolFor(s.Mode), Selection{From: s.From, Timeout: s.Timeout, Mode: s.Mode}); pg.Classify(err) == pg.Contention {
 			return Outcome{}, fmt.Errorf("a whole table is locked, as by CREATE INDEX or ALTER TABLE: %w", err)
 		}
 	}
-	rows, next, err := d.queue.List(ctx, s)
+	rows, next, err := d.queue.List(ctx, d.poolFor(s.Mode), s)
 	if err != nil {
 		return Outcome{}, fmt.Errorf("list a batch that failed: %w", err)
 	}
@@ -136,7 +132,7 @@ func (d *Driver) afterFailure(ctx context.Context, s Selection, cause error) (Ou
 		return Outcome{}, nil
 	}
 
-	bisection := d.newBisection()
+	bisection := d.newBisection(s.Mode)
 	if class == pg.Timeout {
 		d.sizer.shrink(len(rows))
 	}

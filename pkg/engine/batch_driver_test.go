@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 const testTimeout = 16 * time.Second
@@ -43,7 +45,7 @@ func (m *model) selected(s Selection) (rows []int) {
 	return rows
 }
 
-func (m *model) Try(_ context.Context, s Selection) (Outcome, error) {
+func (m *model) Try(_ context.Context, _ *pg.DB, s Selection) (Outcome, error) {
 	rows, took := m.selected(s), m.overhead
 	for _, i := range rows {
 		if took += m.cost[i]; m.bad[i] {
@@ -61,7 +63,7 @@ func (m *model) Try(_ context.Context, s Selection) (Outcome, error) {
 	return Committed(len(rows), 0, make([]float64, len(rows)), Cursor{}), nil
 }
 
-func (m *model) List(_ context.Context, s Selection) (rows []Row, _ Cursor, _ error) {
+func (m *model) List(_ context.Context, _ *pg.DB, s Selection) (rows []Row, _ Cursor, _ error) {
 	for _, i := range m.selected(s) {
 		rows = append(rows, Row{Key: strconv.Itoa(i)})
 	}
@@ -76,15 +78,26 @@ func (m *model) Record(_ context.Context, row Row, failure Failure) (bool, error
 	return true, err
 }
 
+// unusedPool never connects, as the model needs no database.
+func unusedPool(t *testing.T) *pg.DB {
+	t.Helper()
+	db, err := pg.Open("postgres://127.0.0.1/unused")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
 // drain makes first attempts until none is left, and returns how long that took.
 func (m *model) drain(t *testing.T) time.Duration {
 	t.Helper()
-	start, driver := time.Now(), NewDriver(m, 500, testTimeout)
+	start, driver := time.Now(), NewDriver(unusedPool(t), m, 500, testTimeout)
 	for range 10000 {
 		if len(m.selected(Selection{Limit: 1})) == 0 {
 			return time.Since(start)
 		}
-		if _, err := driver.Drain(t.Context(), Cursor{}, 1, time.Second); err != nil {
+		if _, err := driver.Drain(t.Context(), Run, Cursor{}, 1, time.Second); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -94,10 +107,10 @@ func (m *model) drain(t *testing.T) time.Duration {
 
 func TestUnderSinglyADrainIsOneBatch(t *testing.T) {
 	m := newModel(5000, 0)
-	driver := NewDriver(m, 500, testTimeout)
+	driver := NewDriver(unusedPool(t), m, 500, testTimeout)
 	for range 2 { // the second knows of the backlog
 		size := driver.Size()
-		if outcome, err := driver.Drain(Singly(t.Context()), Cursor{}, 2, time.Hour); err != nil || outcome.Done != size || !outcome.More {
+		if outcome, err := driver.Drain(t.Context(), Cover, Cursor{}, 2, time.Hour); err != nil || outcome.Done != size || !outcome.More {
 			t.Errorf("got %+v, %v; want %d done, and more to do", outcome, err, size)
 		}
 	}
@@ -150,15 +163,17 @@ func TestASlowRetryDelaysNoRowThatFallsDueMeanwhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := newModel(2, time.Millisecond)
 		m.cost[0], m.failures[0] = time.Hour, Failure{Wait: time.Second}
-		dueAt, fresh := time.Now().Add(3*time.Second), NewDriver(m, 10, testTimeout)
+		dueAt, fresh := time.Now().Add(3*time.Second), NewDriver(unusedPool(t), m, 10, testTimeout)
 		result, err := Steps{
 			Probe: func(context.Context) (Found, error) {
 				return Found{Due: !time.Now().Before(dueAt), Retries: []string{"0"}}, nil
 			},
-			Work:  func(ctx context.Context) (Outcome, error) { return fresh.Drain(ctx, Cursor{}, 1, time.Second) },
-			Retry: NewDriver(m, 10, testTimeout).Do,
-			Idle:  func() time.Duration { return time.Second },
-		}.Pass(t.Context())
+			Work: func(ctx context.Context, _ Pass) (Outcome, error) {
+				return fresh.Drain(ctx, Run, Cursor{}, 1, time.Second)
+			},
+			Retries: NewDriver(unusedPool(t), m, 10, testTimeout),
+			Idle:    func() time.Duration { return time.Second },
+		}.Pass(t.Context(), Pass{})
 		if late := m.doneAt[1].Sub(dueAt); err != nil || result.Done != 1 || late != time.Millisecond {
 			t.Errorf("got %+v and %v, with the row %s late", result, err, late)
 		}

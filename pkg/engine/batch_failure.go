@@ -58,7 +58,7 @@ type RetryPolicy struct {
 // Failures is the Record of a Queue that keeps its failures in presstime.failure.
 type Failures struct {
 	DB     *pg.DB
-	Kind   string
+	Kind   Kind
 	Policy RetryPolicy
 }
 

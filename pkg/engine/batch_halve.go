@@ -10,6 +10,7 @@ import (
 // bisection looks for the rows that made a batch fail, and does the others on the way.
 type bisection struct {
 	*Driver
+	mode Mode
 
 	// partTimeout starts well under the driver's, so that a slow row costs the others little. It
 	// doubles with each row that is too slow alone, as it may be that every statement is.
@@ -20,8 +21,8 @@ type bisection struct {
 	result     Result
 }
 
-func (d *Driver) newBisection() *bisection {
-	return &bisection{Driver: d, partTimeout: d.timeout / 8, deadline: time.Now().Add(d.timeout)}
+func (d *Driver) newBisection(mode Mode) *bisection {
+	return &bisection{Driver: d, mode: mode, partTimeout: d.timeout / 8, deadline: time.Now().Add(d.timeout)}
 }
 
 // halve tries the rows in parts of at most half their number, and halves each part that fails.
@@ -33,7 +34,7 @@ func (s *bisection) halve(ctx context.Context, rows []Row) error {
 		part := rows[:min(half, s.Size(), len(rows))]
 		rows = rows[len(part):]
 
-		outcome, err := s.try(ctx, Selection{Keys: keysOf(part), Limit: len(part), Timeout: s.partTimeout})
+		outcome, err := s.try(ctx, Selection{Keys: keysOf(part), Limit: len(part), Timeout: s.partTimeout, Mode: s.mode})
 		s.result.Add(outcome.Result)
 		if mayBeOneRow(ctx, err) {
 			err = s.halveOrRecord(ctx, part, err)

@@ -12,14 +12,14 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file recovers from a database clock that was ahead, and has been set back.
+// A ClockWatch recovers from a database clock that was ahead, and has been set back.
 //
 // What was stored meanwhile lies in the future. Times that only put work off are pulled back to the present. A time
 // that keeps a job from being done twice is not: the view clock_faults lists those, for `poller reset`.
 
 const (
-	// recheck catches a jump that was too short for the heartbeat to see.
-	recheck = 10 * time.Minute
+	// clockRecheck catches a jump that was too short for the heartbeat to see.
+	clockRecheck = 10 * time.Minute
 
 	// settle is how long statements that began before the clock was set back get to commit.
 	settle = 5 * time.Second
@@ -42,7 +42,7 @@ func EarlierClock() string {
 type ClockWatch struct {
 	db       *pg.DB
 	log      *slog.Logger
-	wentBack chan struct{}
+	wentBack Signal
 
 	failures FailureLog
 	faults   []string // those that have been logged
@@ -50,25 +50,20 @@ type ClockWatch struct {
 
 // NewClockWatch connects to nothing.
 func NewClockWatch(db *pg.DB, log *slog.Logger) *ClockWatch {
-	return &ClockWatch{db: db, log: log, wentBack: make(chan struct{}, 1), failures: FailureLog{To: log, With: "looking for stored times that are ahead of the clock"}}
+	return &ClockWatch{db: db, log: log, wentBack: NewSignal(), failures: NewFailureLog(log, "looking for stored times that are ahead of the clock")}
 }
 
 // WentBack asks for a repair, and does not wait for it.
-func (w *ClockWatch) WentBack() {
-	select {
-	case w.wentBack <- struct{}{}:
-	default:
-	}
-}
+func (w *ClockWatch) WentBack() { w.wentBack.Raise() }
 
 // Run repairs until ctx ends. It does so at once too, as the clock may have gone back while nobody was at work.
 func (w *ClockWatch) Run(ctx context.Context) {
 	for told := false; ctx.Err() == nil; {
-		wait := recheck
+		wait := clockRecheck
 		if w.Repair(ctx) || told {
 			wait = settle
 		}
-		pg.Sleep(ctx, time.Second) // the heartbeat goes on telling if the repair fails
+		Sleep(ctx, time.Second) // the heartbeat goes on telling if the repair fails
 		select {
 		case <-ctx.Done():
 		case <-w.wentBack:

@@ -33,7 +33,7 @@ type trial struct {
 	t      *testing.T
 	db     *pg.DB
 	proxy  *pgtest.Proxy
-	loop   *engine.Loop
+	loop   *engine.Runner
 	passes atomic.Int64
 }
 
@@ -50,12 +50,12 @@ func newTrial(t *testing.T, k kind) *trial {
 	tasks, err := k.tasks(proxied)
 	must(t, err)
 	for _, task := range tasks {
-		if r, ok := task.(pgtest.Configured); ok {
+		if r, ok := task.(engine.Configured); ok {
 			pgtest.Register(t, db, r)
 		}
 	}
 	c.exec(k.makeDue)
-	c.loop = engine.NewLoop(proxied, slog.New(slog.DiscardHandler), func(string, engine.Result, time.Duration, error) { c.passes.Add(1) }, tasks...)
+	c.loop = newRunner(proxied, slog.New(slog.DiscardHandler), func(engine.Kind, engine.Result, time.Duration, error) { c.passes.Add(1) }, tasks...)
 	return c
 }
 

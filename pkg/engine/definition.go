@@ -20,7 +20,7 @@ type Arrival struct {
 type Definition struct {
 	Arrival
 
-	Kind     string
+	Kind     Kind
 	Digest   string
 	Settings Settings
 
@@ -33,7 +33,7 @@ type Settings map[string]string
 
 // Define returns the definition that a configuration gives, by the fields that have YAML keys. The caller blanks its secrets.
 // A field at its zero value adds nothing, so a new setting leaves the stored digests good.
-func Define[C any](kind string, arrival Arrival, config C) Definition {
+func Define[C any](kind Kind, arrival Arrival, config C) Definition {
 	settings := Settings{}
 	settings.add("", reflect.ValueOf(config))
 	return Definition{Arrival: arrival, Kind: kind, Digest: Hash(settings), Settings: settings}
@@ -79,19 +79,27 @@ func (s Settings) JSON() (string, error) {
 	return string(text), err
 }
 
-// family is deadline for deadline:orders, and blank for a built-in kind.
-func family(kind string) string {
-	if before, _, named := strings.Cut(kind, ":"); named {
-		return before
-	}
-	return ""
-}
-
 // FormerKind is the kind that renamed_from names, or blank.
-func (d Definition) FormerKind() string {
+func (d Definition) FormerKind() Kind {
 	name := strings.TrimSpace(d.RenamedFrom)
 	if name == "" {
 		return ""
 	}
-	return family(d.Kind) + ":" + name
+	return d.Kind.Family().Kind(name)
+}
+
+// definitionsOf has one for each kind with a row in the dashboard. Sinks come first, so that they miss no event of the others.
+func definitionsOf(tasks []Task) []Definition {
+	var sinks, others []Definition
+	for _, task := range tasks {
+		kind := task.Info().Kind
+		if c, ok := task.(Configured); ok && kind.Family() == Deliver {
+			sinks = append(sinks, c.Definition())
+		} else if ok {
+			others = append(others, c.Definition())
+		} else if kind.OfArticles() && !slices.ContainsFunc(others, func(d Definition) bool { return d.Kind == kind }) {
+			others = append(others, Definition{Kind: kind})
+		}
+	}
+	return append(sinks, others...)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file wakes the leader before its next poll, through NOTIFY presstime.
+// A hint wakes the leader before its next poll, through NOTIFY presstime.
 //
 // Nothing depends on a hint. One that is lost, or that nobody listens for, costs the poll interval.
 
@@ -24,15 +24,18 @@ type Hint string
 // ArticlesHint is for all that an editor's change can make due.
 const ArticlesHint Hint = "publish,takedown,release,deliver"
 
+// HintFor wakes these kinds.
+func HintFor(kinds ...Kind) Hint { return Hint(JoinKinds(kinds, ",")) }
+
 // Concerns reports whether the hint wakes a kind.
-func (h Hint) Concerns(kind string) bool {
-	family := FamilyOf(kind)
+func (h Hint) Concerns(kind Kind) bool {
+	family := kind.Family()
 	if !slices.Contains(families, family) {
 		return false
 	}
 	for name := range strings.SplitSeq(string(h), ",") {
 		name = strings.TrimSpace(name)
-		if name == kind || name == string(family) || !slices.Contains(families, FamilyOf(name)) {
+		if name == string(kind) || name == string(family) || !slices.Contains(families, Kind(name).Family()) {
 			return true
 		}
 	}
@@ -44,17 +47,4 @@ func (h Hint) Send(ctx context.Context, db *pg.DB) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	_, _ = db.ExecContext(ctx, `SELECT pg_notify($1, $2)`, channel, h)
-}
-
-type hintKey struct{}
-
-// MarkHint tells the pass that is made with the returned context not to trust what it read before a time.
-func MarkHint(ctx context.Context, at time.Time) context.Context {
-	return context.WithValue(ctx, hintKey{}, at)
-}
-
-// HintAt returns the time that Mark was given.
-func HintAt(ctx context.Context) (at time.Time, hinted bool) {
-	at, hinted = ctx.Value(hintKey{}).(time.Time)
-	return at, hinted
 }

@@ -42,7 +42,7 @@ func (l Listener) Hears(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	sent := true
-	err := l.DB.WithSession(ctx, l.DirectURL, nil, func(conn *sql.Conn) error {
+	err := l.DB.WithSession(ctx, l.DirectURL, nil, func(ctx context.Context, conn *sql.Conn) error {
 		return conn.QueryRowContext(ctx, `SELECT current_setting('max_prepared_transactions') = '0'`).Scan(&sent)
 	})
 	return sent && !errors.Is(err, pg.ErrPooled)
@@ -56,9 +56,9 @@ func (l Listener) Run(ctx context.Context) {
 		l.Log.Info("not listening for hints, as --max-connections leaves no connection for that; work that is not scheduled waits for the next poll")
 		return
 	}
-	failures := FailureLog{To: l.Log, With: "listening for hints"}
+	failures := NewFailureLog(l.Log, "listening for hints")
 	for {
-		err := l.DB.WithSession(ctx, l.DirectURL, nil, func(*sql.Conn) error { return nil })
+		err := l.DB.WithSession(ctx, l.DirectURL, nil, func(context.Context, *sql.Conn) error { return nil })
 		if errors.Is(err, pg.ErrPooled) {
 			l.Log.Info("not listening for hints, as the database URL leads to a pooler; work that is not scheduled waits for the next poll, unless --direct-database-url leads past it")
 			return
@@ -69,7 +69,7 @@ func (l Listener) Run(ctx context.Context) {
 			return
 		}
 		failures.Note(err)
-		pg.Sleep(ctx, retryPause)
+		Sleep(ctx, retryPause)
 	}
 }
 
@@ -103,7 +103,7 @@ func (l Listener) listen(ctx context.Context, listening func()) error {
 	}
 	for ok := answered(func() error { return listener.Listen(channel) }); ok; ok = answered(listener.Ping) {
 		listening()
-		pg.Sleep(ctx, pingEvery)
+		Sleep(ctx, pingEvery)
 	}
 	running.Wait()
 	return context.Cause(ctx)

@@ -18,7 +18,7 @@ func TestWhatAHintWakes(t *testing.T) {
 		"deadline:gone":           "",
 		engine.ArticlesHint:       "publish release deliver:site",
 	} {
-		woken := slices.DeleteFunc(strings.Fields(all+" prune"), func(kind string) bool { return !payload.Concerns(kind) })
+		woken := slices.DeleteFunc(strings.Fields(all+" prune"), func(kind string) bool { return !payload.Concerns(engine.Kind(kind)) })
 		if got := strings.Join(woken, " "); got != want {
 			t.Errorf("%q wakes %q, want %q", payload, got, want)
 		}

@@ -1,26 +1,64 @@
 package engine
 
-import (
-	"strings"
-)
+import "strings"
 
-// Family is a family of a poller's work.
+// Kind is a sort of job, with its own row in the dashboard and its own pause, such as publish or deadline:orders.
+type Kind string
+
+// Family is the kinds that one piece of code does.
 type Family string
 
-// The parts.
+// Each of these is a Kind, and the only one of its Family.
 const (
-	Publish     Family = "publish"
-	Takedown    Family = "takedown"
-	Release     Family = "release" // it needs Publish too
-	Deadline    Family = "deadline"
-	Schedule    Family = "schedule"
-	Deliver     Family = "deliver"      // any sink
-	ArticleSink Family = "article sink" // one that is sent articles, and not only events
-	Prune       Family = "prune"
+	Publish  = "publish"
+	Takedown = "takedown"
+	Release  = "release"
+	Prune    = "prune" // it does no jobs, and so has no row in the dashboard
 )
 
-// FamilyOf returns the family of a kind, such as deadline for deadline:orders.
-func FamilyOf(kind string) Family {
-	family, _, _ := strings.Cut(kind, ":")
+// These families have a kind for each name in the configuration file.
+const (
+	Deadline Family = "deadline"
+	Schedule Family = "schedule"
+	Deliver  Family = "deliver"
+)
+
+// ArticleSink is no kind's family. It names what a sink needs that is sent articles, and not only events.
+const ArticleSink Family = "article sink"
+
+// Kind is the family's kind of that name.
+func (f Family) Kind(name string) Kind { return Kind(string(f) + ":" + name) }
+
+// Parse reads a name as people type it, with or without its family in front.
+func (f Family) Parse(text string) Kind {
+	return f.Kind(strings.TrimPrefix(strings.TrimSpace(text), string(f)+":"))
+}
+
+// Family is deadline for deadline:orders.
+func (k Kind) Family() Family {
+	family, _, _ := strings.Cut(string(k), ":")
 	return Family(family)
+}
+
+// Name is orders for deadline:orders, and blank for a kind that is built in.
+func (k Kind) Name() string {
+	_, name, _ := strings.Cut(string(k), ":")
+	return name
+}
+
+// OfArticles is true of the kinds that only an installation with articles has.
+func (k Kind) OfArticles() bool { return k == Publish || k == Takedown || k == Release }
+
+// UnknownKindError is the refusal of a kind that no poller has registered. It lists those that are.
+type UnknownKindError string
+
+func (e UnknownKindError) Error() string { return string(e) }
+
+// JoinKinds is strings.Join for kinds.
+func JoinKinds(kinds []Kind, separator string) string {
+	texts := make([]string, len(kinds))
+	for i, kind := range kinds {
+		texts[i] = string(kind)
+	}
+	return strings.Join(texts, separator)
 }

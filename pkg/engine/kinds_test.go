@@ -98,9 +98,9 @@ var kinds = map[string]kind{
 		name: "deadline:", tables: counters + `; CREATE TABLE note AS SELECT id, 0 AS seen FROM task`, effects: counted,
 		makeDue: `UPDATE task SET due = now()`,
 		tasks: func(db *pg.DB) ([]engine.Task, error) {
-			rule, err := deadline.New(db, slog.New(slog.DiscardHandler), "count", deadline.Config{
+			rule, err := deadline.New(engine.Env{DB: db, Guests: db, Log: slog.New(slog.DiscardHandler), Poller: "test", Retry: policy}, "count", deadline.Config{
 				Table: "task", Due: "due", Set: "runs = runs + 1, due = NULL", Then: "UPDATE note SET seen = 1 WHERE id IN (SELECT id FROM expired)",
-			}, "test", policy)
+			})
 			return []engine.Task{rule}, err
 		},
 		lock:   `SELECT FROM note WHERE id = 3 FOR UPDATE`,
@@ -130,7 +130,7 @@ func publishTasks(db *pg.DB) ([]engine.Task, error) {
 }
 
 func scheduleTasks(db *pg.DB) (tasks []engine.Task, err error) {
-	group := schedule.NewGroup(db, "test", policy)
+	group := schedule.NewGroup(engine.Env{DB: db, Guests: db, Poller: "test", Retry: policy}, "")
 	for id := 1; id <= 5; id++ {
 		task, err := group.Add(fmt.Sprint(id), schedule.Config{Cron: "@every 1h", SQL: fmt.Sprintf("UPDATE task SET runs = runs + 1 WHERE id = %d", id)})
 		if err != nil {

@@ -1,152 +1,76 @@
 package engine
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/presstime/presstime/pkg/pg"
 )
 
 const (
 	minBackoff = 100 * time.Millisecond
 	maxBackoff = 2 * time.Second
 
-	// stuckAfter is how far a pass may outlive its timeout before the process counts as wedged.
-	stuckAfter = 30 * time.Second
-
 	// hintRest keeps hints that lead to nothing from taking over a fifth of a task's time.
 	hintRest = 4
+
+	// recheck is how often a task that is held back looks at its preconditions, which costs no query.
+	recheck = 250 * time.Millisecond
+
+	// coverPasses is enough to do the jobs that a task saw coming, then any others, and to look ahead. A task
+	// that went on for as long as it found work would go on competing with a leader that has come back.
+	coverPasses = 3
+
+	// coverGap is the longest gap between two covers of one term. After it, the leader is likely to have been at work.
+	coverGap = 2 * time.Second
 )
 
-// Observer hears of every pass. It is called from several goroutines.
-type Observer func(kind string, result Result, took time.Duration, err error)
+// loop makes the passes of one task.
+type loop struct {
+	runner *Runner
+	task   Task
+	info   Info
+	health *health
 
-// Loop runs each of its tasks in a goroutine of its own, so that none delays another.
-type Loop struct {
-	db      *pg.DB
-	log     *slog.Logger
-	observe Observer
-	runners atomic.Pointer[[]*runner]
+	registered atomic.Bool
+	wake       Signal
+	hintedAt   atomic.Pointer[time.Time] // the latest hint that no pass has been told of
+	passBegan  atomic.Pointer[time.Time] // nil between passes
 
-	mu      sync.Mutex // held while runners start and stop
-	reports map[string]*report
-	start   func(*runner) // nil unless Run is under way
+	turn      *semaphore.Weighted // held by its goroutine in the runner, or by a cover; it guards the next two
+	term      int
+	coveredAt time.Time
+
+	inRunner context.Context // until it is removed
+	remove   func()
+
+	cancel, wait func() // for its goroutine, while the runner runs
 }
 
-// NewLoop returns a loop over tasks.
-func NewLoop(db *pg.DB, log *slog.Logger, observe Observer, tasks ...Task) *Loop {
-	l := &Loop{db: db, log: log, observe: observe, reports: map[string]*report{}}
-	runners := make([]*runner, len(tasks))
-	for i, task := range tasks {
-		runners[i] = l.newRunner(task)
-	}
-	l.runners.Store(&runners)
-	return l
-}
-
-func (l *Loop) newRunner(task Task) *runner {
-	info := task.Info()
-	if l.reports[info.Kind] == nil {
-		l.reports[info.Kind] = &report{db: l.db, log: l.log.With("kind", info.Kind), kind: info.Kind}
-	}
-	r := &runner{task: task, info: info, observe: l.observe, wake: make(chan struct{}, 1), turn: semaphore.NewWeighted(1), report: l.reports[info.Kind]}
-	r.inLoop, r.remove = context.WithCancel(context.Background())
-	return r
-}
-
-// Run works until ctx ends, and returns when every pass has. It can then be called again.
-func (l *Loop) Run(ctx context.Context) {
-	l.mu.Lock()
-	l.start = func(r *runner) {
-		own, cancel := context.WithCancelCause(ctx)
-		var running sync.WaitGroup
-		running.Go(func() { l.repeat(own, r) })
-		// Run can see the end of ctx before own does, and a task needs its cause.
-		r.cancel, r.wait = func() { cancel(context.Cause(ctx)) }, running.Wait
-	}
-	for _, r := range *l.runners.Load() {
-		l.start(r)
-	}
-	l.mu.Unlock()
-
-	<-ctx.Done()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.stop(*l.runners.Load())
-	l.start = nil
-}
-
-// Replace gives the loop other tasks, which have to be comparable. Those that it has already go on
-// undisturbed. Those that it no longer has are cancelled, and have ended before the new ones start.
-func (l *Loop) Replace(tasks ...Task) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var runners, added []*runner
-	removed := slices.Clone(*l.runners.Load())
-	for _, task := range tasks {
-		if i := slices.IndexFunc(removed, func(r *runner) bool { return r.task == task }); i >= 0 {
-			runners = append(runners, removed[i])
-			removed = slices.Delete(removed, i, i+1)
-		} else {
-			added = append(added, l.newRunner(task))
-		}
-	}
-	l.runners.Store(new(append(runners, added...)))
-	for _, r := range removed {
-		r.remove()
-	}
-	if l.start != nil {
-		l.stop(removed)
-	}
-	for _, r := range removed {
-		_ = r.turn.Acquire(context.Background(), 1) // a cover may have it
-	}
-	for _, r := range added {
-		if l.start != nil {
-			l.start(r)
-		}
-	}
-}
-
-func (*Loop) stop(runners []*runner) {
-	for _, r := range runners {
-		r.cancel()
-	}
-	for _, r := range runners {
-		r.wait()
-	}
-	for _, r := range runners {
-		r.report.forget(r)
-	}
-}
-
-func (l *Loop) repeat(ctx context.Context, r *runner) {
-	if r.turn.Acquire(ctx, 1) != nil { // a cover goes on to its end
+// repeat makes passes until ctx ends.
+func (l *loop) repeat(ctx context.Context) {
+	if l.turn.Acquire(ctx, 1) != nil { // a cover goes on to its end
 		return
 	}
-	defer r.turn.Release(1)
-	defer r.report.wait()
+	defer l.turn.Release(1)
+	l.term, l.coveredAt = l.term+1, time.Time{}
 	backoff := minBackoff
 	for ctx.Err() == nil {
-		passCtx, hintedAt, start := ctx, r.hintedAt.Swap(nil), time.Now()
-		if hintedAt != nil {
-			passCtx = MarkHint(ctx, *hintedAt)
+		pass, start := Pass{Mode: Run}, time.Now()
+		if at := l.hintedAt.Swap(nil); at != nil {
+			pass.HintedAt = *at
 		}
-		result, err := r.pass(passCtx)
-		wait, wake := result.Wait, r.wake
-		if result.Done+result.Failed > 0 {
-			l.wakeFollowers(r.info.Kind)
-		} else if hintedAt != nil {
+		result, err := l.pass(ctx, pass)
+		wait, wake := result.Wait, l.wake
+		if result.progressed() {
+			l.runner.wakeFollowers(l.info.Kind)
+		} else if pass.Hinted() {
 			rest := min(hintRest*time.Since(start), wait)
-			pg.Sleep(ctx, rest)
+			Sleep(ctx, rest)
 			wait -= rest
 		}
 		if err != nil {
@@ -165,72 +89,103 @@ func (l *Loop) repeat(ctx context.Context, r *runner) {
 	}
 }
 
-// Wake has the tasks of some kinds look for work at once, if Run is under way.
-func (l *Loop) Wake(chosen func(kind string) bool) {
-	now := time.Now()
-	for _, r := range *l.runners.Load() {
-		if chosen(r.info.Kind) {
-			r.hintedAt.Store(&now)
-			r.rouse()
+// drain returns the counts of all its passes, and the outage of the last.
+func (l *loop) drain(ctx context.Context) (total Result, err error) {
+	for {
+		result, err := l.pass(ctx, Pass{Mode: Once})
+		total = Result{Done: total.Done + result.Done, Failed: total.Failed + result.Failed, Outage: result.Outage}
+		if err != nil {
+			return total, fmt.Errorf("%s: %w", l.info.Kind, err)
+		}
+		if result.Wait > 0 {
+			return total, nil
 		}
 	}
 }
 
-func (l *Loop) wakeFollowers(source string) {
-	for _, r := range *l.runners.Load() {
-		if r.info.FollowsEvents && r.info.Kind != source {
-			r.rouse()
-		}
+// cover makes a few passes, and says how many jobs they did.
+func (l *loop) cover(ctx context.Context) (done int, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.inRunner, cancel)()
+	if time.Since(l.coveredAt) > coverGap {
+		l.term++
 	}
+	defer func() { l.coveredAt = time.Now() }()
+	pass := Pass{Mode: Cover, HintedAt: time.Now()}
+	for n := 0; n < coverPasses && l.inRunner.Err() == nil; n++ {
+		result, err := l.pass(ctx, pass)
+		if done += result.Done; ctx.Err() != nil {
+			break
+		} else if err != nil || result.Wait > 0 {
+			return done, cmp.Or(err, result.Outage)
+		}
+		pass.HintedAt = time.Time{}
+	}
+	return done, nil
 }
 
-// Drain runs every task until it has nothing more due, and then those that follow events, to deliver
-// what the others caused, and what they cause among themselves. A task whose pass fails stops no other.
-func (l *Loop) Drain(ctx context.Context) error {
-	ctx = MarkDrain(ctx)
-	var sources, followers []*runner
-	for _, r := range *l.runners.Load() {
-		if r.info.FollowsEvents {
-			followers = append(followers, r)
-		} else {
-			sources = append(sources, r)
+// pass makes one pass, if the kind's preconditions allow it, and tells how it went.
+func (l *loop) pass(ctx context.Context, pass Pass) (result Result, err error) {
+	note := func(fault error) {
+		if pass.Mode != Cover && ctx.Err() == nil { // the dashboard's errors are the leader's
+			l.health.notePass(ctx, l, fault)
 		}
 	}
-	_, _, err := drainAll(ctx, sources)
-	for worked := true; worked; {
-		var followersErr error
-		followers, worked, followersErr = drainAll(ctx, followers)
-		err = errors.Join(err, followersErr)
+	if stops, unmet := l.runner.preconditions(l.info.Kind); stops {
+		if pass.Mode != Cover {
+			l.health.notePreconditions(ctx, unmet)
+		}
+		note(nil)
+		return Result{Wait: recheck}, nil
 	}
+
+	start := time.Now()
+	pass.Term, pass.well = l.term, func() { note(nil) }
+	l.passBegan.Store(&start)
+	if err = l.register(ctx); err == nil {
+		result, err = l.task.Pass(ctx, pass)
+	}
+	l.passBegan.Store(nil)
+	if result.Skipped {
+		return result, err
+	}
+
+	for i, seconds := range result.Lateness {
+		result.Lateness[i] = max(seconds, 0) // the database's clock may have gone back since the job fell due
+	}
+	l.logWork(result)
+	if ctx.Err() != nil { // being stopped is no fault
+		l.runner.observe(l.info.Kind, result, time.Since(start), nil)
+		return result, ctx.Err()
+	}
+	l.runner.observe(l.info.Kind, result, time.Since(start), err)
+	note(cmp.Or(err, result.Outage))
+	return result, err
+}
+
+func (l *loop) register(ctx context.Context) error {
+	task, configured := l.task.(Configured)
+	if !configured || l.registered.Load() {
+		return nil
+	}
+	err := task.Register(ctx)
+	l.registered.Store(err == nil)
 	return err
 }
 
-// drainAll returns the runners that met no error or outage, and whether any did or failed a job.
-func drainAll(ctx context.Context, runners []*runner) (healthy []*runner, worked bool, err error) {
-	results, errs := make([]Result, len(runners)), make([]error, len(runners))
-	var wg sync.WaitGroup
-	for i, r := range runners {
-		wg.Go(func() { results[i], errs[i] = r.drain(ctx) })
+func (l *loop) logWork(result Result) {
+	log := l.health.log.to
+	if len(result.Lateness) > 0 {
+		late := time.Duration(slices.Max(result.Lateness) * float64(time.Second))
+		log.Info("done", "jobs", result.Done, "lateness", late.Round(100*time.Microsecond).String())
+	} else if result.Done > 0 {
+		log.Info("done", "jobs", result.Done)
 	}
-	wg.Wait()
-	for i, result := range results {
-		if worked = worked || result.Done+result.Failed > 0; errs[i] == nil && result.Outage == nil {
-			healthy = append(healthy, runners[i])
-		}
+	if result.Expired > 0 {
+		log.Warn("skipped, as older than expire_after", "jobs", result.Expired)
 	}
-	return healthy, worked, errors.Join(errs...)
-}
-
-// Stuck returns an error if a pass has long outlived its timeout. An outage never causes that.
-func (l *Loop) Stuck() error {
-	for _, r := range *l.runners.Load() {
-		pass := r.underWay.Load()
-		if pass == nil {
-			continue
-		}
-		if deadline, _ := (*pass).Deadline(); time.Since(deadline) > stuckAfter {
-			return fmt.Errorf("a pass of %s is %s past its timeout", r.info.Kind, time.Since(deadline).Round(time.Second))
-		}
+	if result.Failed > 0 {
+		log.Warn("attempts failed; the view presstime.jobs has the causes", "jobs", result.Failed)
 	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -13,10 +14,10 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file keeps one definition of each kind in force: the leader's.
+// The registry keeps one definition of each kind in force: the leader's.
 //
 // presstime.kind has the hash of that definition, and each claim compares it with its own. So safety needs no word
-// between processes, and this package only decides who may write the hash:
+// between processes, and the registry only decides who may write the hash:
 //
 //   - The leader puts its file in force. So does a command such as `poller once`, while no replica is live.
 //   - A definition that a leader has replaced comes back only through a process that has read its file since.
@@ -49,23 +50,27 @@ type Identity struct {
 type Registry struct {
 	Identity
 	db     *pg.DB
+	log    *slog.Logger
+	tasks  []Task
 	file   []Definition
 	readAt time.Time
 
-	known  replacements      // those from before the file was read; nil until the database has been
-	lostTo map[string]string // by kind: the election that has had it since, with another definition
+	known  replacements // those from before the file was read; nil until the database has been
+	stale  bool
+	held   map[Kind]string // the reasons that have been logged
+	lostTo map[Kind]string // by kind: the election that has had it since, with another definition
 }
 
 // NewRegistry returns the registry of a process that read its file at a time. It connects to nothing.
-func NewRegistry(db *pg.DB, cfg Identity, file []Definition, readAt time.Time) *Registry {
-	// Sinks come first, so that they miss no event of the others.
-	file = slices.Concat(only(file, true), only(file, false))
-	return &Registry{Identity: cfg, db: db, file: file, readAt: readAt, lostTo: map[string]string{}}
+func NewRegistry(db *pg.DB, log *slog.Logger, who Identity, tasks []Task, readAt time.Time) *Registry {
+	return &Registry{Identity: who, db: db, log: log, tasks: tasks, file: definitionsOf(tasks), readAt: readAt, lostTo: map[Kind]string{}}
 }
 
-func only(file []Definition, sinks bool) []Definition {
-	return slices.DeleteFunc(slices.Clone(file), func(d Definition) bool { return (family(d.Kind) == "deliver") != sinks })
-}
+// Stale reports whether a leader had replaced a part of the file, as of the latest Reconcile.
+func (r *Registry) Stale() bool { return r.stale }
+
+// Definitions are those of the file.
+func (r *Registry) Definitions() []Definition { return r.file }
 
 // Preview returns what Reconcile would do or, with asLeader, what a leader with this file would. It changes nothing.
 func (r *Registry) Preview(ctx context.Context, asLeader bool) (RegistryPlan, error) {
@@ -78,27 +83,27 @@ func (r *Registry) Preview(ctx context.Context, asLeader bool) (RegistryPlan, er
 
 // Reconciled is how the kinds of the file stand after Reconcile.
 type Reconciled struct {
-	Held      map[string]string // by kind, why this process is not to work on it
-	Undecided bool              // the election has no leader yet, so that says little
-	Stale     bool
+	Held      map[Kind]string // by kind, why this process is not to work on it
+	Undecided bool            // the election has no leader yet, so that says little
 	Made      []Step
 	Again     bool  // there is more to do
 	Trouble   error // with the steps that failed, whose kinds are held
 }
 
 // Changed reports whether another definition of a kind was in force before.
-func (o Reconciled) Changed(kind string) bool {
+func (o Reconciled) Changed(kind Kind) bool {
 	return slices.ContainsFunc(o.Made, func(step Step) bool { return step.Kind == kind && !step.Was.has(step.Definition) })
 }
 
 // Reconcile makes the changes that this process may make, to the kinds named or else to all.
-func (r *Registry) Reconcile(ctx context.Context, kinds ...string) (Reconciled, error) {
+func (r *Registry) Reconcile(ctx context.Context, kinds ...Kind) (Reconciled, error) {
 	s, err := r.read(ctx)
 	if err != nil {
 		return Reconciled{}, err
 	}
 	plan := r.decide(s, false)
-	out := Reconciled{Held: map[string]string{}, Stale: plan.Stale, Undecided: s.Leader == "" && !r.OneShot}
+	r.stale = plan.Stale
+	out := Reconciled{Held: map[Kind]string{}, Undecided: s.Leader == "" && !r.OneShot}
 	for _, step := range plan.Steps {
 		switch {
 		case len(kinds) > 0 && !slices.Contains(kinds, step.Kind):
@@ -124,7 +129,26 @@ func (r *Registry) Reconcile(ctx context.Context, kinds ...string) (Reconciled, 
 		}
 		out.Again = out.Again || !made || step.Action == Rename
 	}
+	r.report(out)
 	return out, nil
+}
+
+// report logs each change that was made, and each new reason to leave a kind alone.
+func (r *Registry) report(out Reconciled) {
+	for _, step := range out.Made {
+		if step.Action == Rename || step.Action == Remove || step.Was.Kind != "" && step.Was.Digest != step.Digest {
+			r.log.Info("the file "+step.Describe(), "kind", step.Kind)
+		}
+	}
+	if out.Undecided {
+		return
+	}
+	for kind, reason := range out.Held {
+		if r.held[kind] != reason {
+			r.log.Warn("not working on it, as "+reason, "kind", kind)
+		}
+	}
+	r.held = out.Held
 }
 
 // change is what the scripts are written over.
@@ -140,7 +164,7 @@ type change struct {
 func (c change) Overwrites() bool { return c.Action != Offer }
 
 // NextName is blank unless this is a rename.
-func (c change) NextName() string {
+func (c change) NextName() Kind {
 	if c.Action != Rename {
 		return ""
 	}
@@ -149,7 +173,7 @@ func (c change) NextName() string {
 
 // RenameCall is the body of a DO.
 func (c change) RenameCall() string {
-	return fmt.Sprintf("BEGIN PERFORM presstime.rename_kind(%s, %s); END", pq.QuoteLiteral(c.Was.Kind), pq.QuoteLiteral(c.Kind))
+	return fmt.Sprintf("BEGIN PERFORM presstime.rename_kind(%s, %s); END", pq.QuoteLiteral(string(c.Was.Kind)), pq.QuoteLiteral(string(c.Kind)))
 }
 
 // apply makes a step. own is what is stored under the step's own name.

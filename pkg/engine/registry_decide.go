@@ -15,6 +15,27 @@ type Step struct {
 	Reason string     // why it is held, as a clause
 }
 
+// Describe says what a file does to a kind, as a predicate. It is blank if that is nothing.
+func (step Step) Describe() string {
+	changes := ""
+	switch {
+	case step.Was.Kind == "" || step.Was.Digest == step.Digest:
+	case step.Was.Digest == "":
+		changes = "defines it, where an earlier version stored no definition"
+	default:
+		changes = "changes " + strings.Join(step.Was.Settings.Differences(step.Settings), ", ")
+	}
+	switch {
+	case step.Action == Remove:
+		return "removes it"
+	case step.Action == Rename:
+		return strings.TrimSuffix("renames it from "+string(step.Was.Kind)+", and "+changes, ", and ")
+	case step.Was.Kind == "" || step.Was.Removed:
+		return "adds it"
+	}
+	return changes
+}
+
 // Action is what a process does about a kind.
 type Action int
 
@@ -41,7 +62,7 @@ type decision struct {
 	*Registry
 	registryState
 
-	inFile  map[string]bool
+	inFile  map[Kind]bool
 	leaving []StoredKind // the rules, schedules and sinks that the file lacks, and that no rename has taken yet
 	stale   bool
 	decides bool
@@ -49,14 +70,14 @@ type decision struct {
 
 // decide makes a plan. With asLeader, it is the one that this process would make as leader.
 func (r *Registry) decide(s registryState, asLeader bool) RegistryPlan {
-	d := decision{Registry: r, registryState: s, inFile: map[string]bool{}}
+	d := decision{Registry: r, registryState: s, inFile: map[Kind]bool{}}
 	for _, def := range r.file {
 		d.inFile[def.Kind] = true
 		d.stale = d.stale || !s.Kinds[def.Kind].has(def) && d.isStale(def.Kind, def.Digest)
 	}
 	for _, kind := range slices.Sorted(maps.Keys(s.Kinds)) {
 		switch stored := s.Kinds[kind]; {
-		case d.inFile[kind] || family(kind) == "":
+		case d.inFile[kind] || kind.Name() == "":
 		case stored.Election == r.Election && !stored.Removed && d.isStale(kind, absent):
 			d.stale = true
 		default:
@@ -83,7 +104,7 @@ func (s StoredKind) has(def Definition) bool {
 }
 
 // isStale reports whether a definition has been replaced since the file was read. Either test alone would miss that if the clock has jumped.
-func (d *decision) isStale(kind, digest string) bool {
+func (d *decision) isStale(kind Kind, digest string) bool {
 	now, known := d.Replaced.of(kind, digest), d.known.of(kind, digest)
 	return now.At != 0 && now.At != known.At && (now.At > known.At || now.within(d.fileAge))
 }
@@ -102,14 +123,14 @@ func (d *decision) isOthers(s StoredKind) bool {
 }
 
 // matchRenames gives kinds of the file the stored ones that they were.
-func (d *decision) matchRenames() map[string]StoredKind {
+func (d *decision) matchRenames() map[Kind]StoredKind {
 	declared := func(def Definition, s StoredKind) bool {
 		own := d.Kinds[def.Kind]
 		// It counts once, so that the old name can be used again.
 		return s.Kind == def.FormerKind() && (own.Kind == "" || own.FormerName != s.Kind && !d.isOthers(s))
 	}
 	justLeft := func(def Definition, s StoredKind) bool {
-		return d.Kinds[def.Kind].Kind == "" && s.Election == d.Election && !s.LongGone && family(s.Kind) == family(def.Kind)
+		return d.Kinds[def.Kind].Kind == "" && s.Election == d.Election && !s.LongGone && s.Kind.Family() == def.Kind.Family()
 	}
 	rolledBack := func(def Definition, s StoredKind) bool {
 		return justLeft(def, s) && s.FormerName == def.Kind && d.Replaced.of(def.Kind, def.Digest).At != 0
@@ -117,7 +138,7 @@ func (d *decision) matchRenames() map[string]StoredKind {
 	same := func(def Definition, s StoredKind) bool {
 		return justLeft(def, s) && s.Digest == def.Digest && s.Recipient == def.Recipient
 	}
-	formers := map[string]StoredKind{}
+	formers := map[Kind]StoredKind{}
 	for _, matches := range []func(Definition, StoredKind) bool{declared, rolledBack, same} {
 		for _, def := range d.file {
 			if i := slices.IndexFunc(d.leaving, func(s StoredKind) bool { return matches(def, s) }); i >= 0 && formers[def.Kind].Kind == "" {
@@ -142,7 +163,7 @@ func (d *decision) step(def Definition, former StoredKind) Step {
 	successor := slices.IndexFunc(d.leaving, func(s StoredKind) bool { return own.Kind == "" && s.FormerName == def.Kind && d.isOthers(s) })
 	switch {
 	case successor >= 0:
-		step.Action, step.Reason = Hold, "the replicas with --election-name "+d.leaving[successor].Election+" have renamed it to "+d.leaving[successor].Kind
+		step.Action, step.Reason = Hold, "the replicas with --election-name "+d.leaving[successor].Election+" have renamed it to "+string(d.leaving[successor].Kind)
 	case inForce && d.OneShot && (!renamed || !d.decides):
 		step.Action = Work
 	case d.isOthers(step.Was) && (d.isLive(step.Was.Election) || !inForce && d.lostTo[def.Kind] == step.Was.Election):
@@ -158,8 +179,8 @@ func (d *decision) step(def Definition, former StoredKind) Step {
 	case d.decides:
 		step.Action = Put
 	case renamed:
-		step.Action, step.Reason = Hold, "it is "+former.Kind+" under another name, and only the leader renames"
-	case own.Kind == "" && family(def.Kind) == "deliver":
+		step.Action, step.Reason = Hold, "it is "+string(former.Kind)+" under another name, and only the leader renames"
+	case own.Kind == "" && def.Kind.Family() == Deliver:
 		step.Action = Offer
 	case own.Kind == "" || own.Removed || own.Digest == "":
 		step.Action, step.Reason = Hold, "the leader has not put it in force"

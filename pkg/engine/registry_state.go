@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/lib/pq"
-
-	"github.com/presstime/presstime/pkg/pg"
 )
 
 // absent is the digest of a kind in a file that does not have it.
@@ -23,7 +21,7 @@ var stateSQL string
 
 // registryState is what the database has.
 type registryState struct {
-	Kinds    map[string]StoredKind
+	Kinds    map[Kind]StoredKind
 	Replaced replacements
 	fileAge  time.Duration // when this was read
 	Others   []string      // the election of each other live replica
@@ -32,11 +30,12 @@ type registryState struct {
 
 // StoredKind is a row of presstime.kind. Blank is none.
 type StoredKind struct {
-	Kind, Digest            string
+	Kind                    Kind
+	Digest                  string
 	Settings                Settings
 	Recipient               string
 	Election, FirstElection string
-	FormerName              string
+	FormerName              Kind
 	HistoryLeft             bool // under its former name
 	Removed, LongGone       bool // from the leader's file; and over an hour ago
 }
@@ -47,7 +46,7 @@ type replacements map[string]replacement
 // replacement is in seconds, by the database's clock. It is zero if there has been none.
 type replacement struct{ At, Age float64 }
 
-func (r replacements) of(kind, digest string) replacement { return r[kind+" "+digest] }
+func (r replacements) of(kind Kind, digest string) replacement { return r[string(kind)+" "+digest] }
 
 func (r replacement) within(span time.Duration) bool { return r.Age >= 0 && r.Age < span.Seconds() }
 
@@ -58,11 +57,9 @@ func (r *Registry) read(ctx context.Context) (s registryState, err error) {
 	for _, d := range r.file {
 		digests = append(digests, d.Digest)
 	}
-	bounded, cancel := pg.After(ctx, readTimeout)
-	defer cancel()
 	var text []byte
 	s.fileAge = time.Since(r.readAt)
-	if err = r.db.GetContext(bounded, &text, stateSQL, r.Process, r.Election, digests); err == nil {
+	if err = r.db.Within(readTimeout).GetContext(ctx, &text, stateSQL, r.Process, r.Election, digests); err == nil {
 		err = json.Unmarshal(text, &s)
 	}
 	if err != nil {

@@ -3,12 +3,11 @@ package engine
 import (
 	"slices"
 	"testing"
-	"time"
 )
 
 func TestAStaleProcessChangesNothing(t *testing.T) {
 	file := []Definition{{Kind: "deliver:new", Digest: "1"}, {Kind: "deadline:changed", Digest: "2"}, {Kind: "deadline:same", Digest: "1"}}
-	stored := func(kind string) StoredKind { return StoredKind{Kind: kind, Digest: "1", Election: "e"} }
+	stored := func(kind Kind) StoredKind { return StoredKind{Kind: kind, Digest: "1", Election: "e"} }
 	for _, c := range []struct {
 		leader string
 		stale  bool
@@ -18,15 +17,15 @@ func TestAStaleProcessChangesNothing(t *testing.T) {
 		{"me", true, []Action{Hold, Hold, Work}},
 		{"other", true, []Action{Hold, Hold, Work}},
 	} {
-		s := registryState{Leader: c.leader, Kinds: map[string]StoredKind{}}
-		for _, kind := range []string{"deliver:added", "deadline:changed", "deadline:same"} {
+		s := registryState{Leader: c.leader, Kinds: map[Kind]StoredKind{}}
+		for _, kind := range []Kind{"deliver:added", "deadline:changed", "deadline:same"} {
 			s.Kinds[kind] = stored(kind)
 		}
 		if c.stale {
 			s.Replaced = replacements{"deliver:added " + absent: {At: 1}}
 		}
 		var got []Action
-		for _, step := range NewRegistry(nil, Identity{Process: "me", Election: "e"}, file, time.Now()).decide(s, false).Steps {
+		for _, step := range (&Registry{Identity: Identity{Process: "me", Election: "e"}, file: file}).decide(s, false).Steps {
 			got = append(got, step.Action)
 		}
 		if !slices.Equal(got, c.want) {

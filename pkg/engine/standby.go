@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file has a standby do the jobs that the leader misses.
+// A standby does the jobs that the leader misses.
 //
 // One statement shows what is due and what is next, of every kind but deliveries. A standby sends it twice a second, and
 // a moment after each job's time. If a job is still waiting, and nobody is at work on its kind or has just done a job that was
@@ -48,11 +47,11 @@ type StandbyConfig struct {
 	HearsHints func(context.Context) bool
 
 	OnStandby   func() bool
-	Has         func(kind string) bool // as it is in force
-	Connections func(Family) int       // for the kinds of a family
+	Has         func(kind Kind) bool // as it is in force
+	Connections func(Family) int     // for the kinds of a family
 
 	// Cover does what is due of a kind, and says how many jobs that was. Calls can overlap.
-	Cover func(ctx context.Context, kind string) (done int, err error)
+	Cover func(ctx context.Context, kind Kind) (done int, err error)
 }
 
 // Standby looks out for missed jobs. It is the collector of its own metric.
@@ -63,7 +62,7 @@ type Standby struct {
 	judge judge
 
 	mu       sync.Mutex
-	failures map[string]*coverFailure // by kind
+	failures map[Kind]*coverFailure // by kind
 }
 
 type coverFailure struct {
@@ -73,30 +72,30 @@ type coverFailure struct {
 }
 
 // NewStandby returns a standby whose metric starts at zero for these kinds, so that a first cover shows as an increase.
-func NewStandby(cfg StandbyConfig, kinds []string) *Standby {
+func NewStandby(cfg StandbyConfig, kinds []Kind) *Standby {
 	covered := prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "presstime_jobs_covered_total", Help: "Jobs that this replica did on standby, as the leader had missed them.",
 	}, []string{"kind"})
 	for _, kind := range kinds {
-		if family := FamilyOf(kind); family != Deliver && family != Prune {
-			covered.WithLabelValues(kind)
+		if family := kind.Family(); family != Deliver && family != Prune {
+			covered.WithLabelValues(string(kind))
 		}
 	}
-	return &Standby{CounterVec: covered, cfg: cfg, failures: map[string]*coverFailure{}}
+	return &Standby{CounterVec: covered, cfg: cfg, failures: map[Kind]*coverFailure{}}
 }
 
 // Run looks out whenever the replica is on standby. It returns when ctx has ended, and every cover with it.
 func (s *Standby) Run(ctx context.Context) {
 	var covering sync.WaitGroup
 	defer covering.Wait()
-	s.judge.polls = map[string]time.Duration{"publish": s.cfg.PollInterval}
+	s.judge.polls = map[Kind]time.Duration{Publish: s.cfg.PollInterval}
 	if !s.cfg.HearsHints(ctx) {
-		s.judge.polls["takedown"], s.judge.polls["release"] = time.Second, time.Second
+		s.judge.polls[Takedown], s.judge.polls[Release] = time.Second, time.Second
 	}
-	looking := FailureLog{To: s.cfg.Log, With: "looking out for jobs that the leader misses"}
+	looking := NewFailureLog(s.cfg.Log, "looking out for jobs that the leader misses")
 	var lastLook time.Time // by the database's clock
 	var lastTook time.Duration
-	for wait := foreseenGrace; pg.Sleep(ctx, wait); {
+	for wait := foreseenGrace; Sleep(ctx, wait); {
 		if !s.cfg.OnStandby() {
 			wait = foreseenGrace
 			continue
@@ -115,7 +114,7 @@ func (s *Standby) Run(ctx context.Context) {
 			covering.Go(func() { s.cover(ctx, kind) })
 		}
 		if len(v.unseen) > 0 { // the leader may be resting from slow scans
-			covering.Go(func() { Hint(strings.Join(v.unseen, ",")).Send(ctx, s.cfg.DB) })
+			covering.Go(func() { HintFor(v.unseen...).Send(ctx, s.cfg.DB) })
 		}
 		// One slow look may have been a new connection or a busy moment.
 		took := time.Since(start)
@@ -134,9 +133,7 @@ func (s *Standby) look(ctx context.Context, last time.Time) (queues []queueLook,
 	if !last.IsZero() {
 		since = &last
 	}
-	ctx, cancel := pg.After(ctx, lookTimeout)
-	defer cancel()
-	if err := s.cfg.DB.SelectContext(ctx, &queues, query, since); err != nil {
+	if err := s.cfg.DB.Within(lookTimeout).SelectContext(ctx, &queues, query, since); err != nil {
 		return nil, fmt.Errorf("look for due jobs: %w", err)
 	}
 	for i, q := range queues {
@@ -147,11 +144,11 @@ func (s *Standby) look(ctx context.Context, last time.Time) (queues []queueLook,
 	return queues, nil
 }
 
-func (s *Standby) cover(ctx context.Context, kind string) {
+func (s *Standby) cover(ctx context.Context, kind Kind) {
 	s.mu.Lock()
 	f := s.failures[kind]
 	if f == nil {
-		f = &coverFailure{FailureLog: FailureLog{To: s.cfg.Log.With("kind", kind), With: "covering for the leader"}}
+		f = &coverFailure{FailureLog: NewFailureLog(s.cfg.Log.With("kind", kind), "covering for the leader")}
 		s.failures[kind] = f
 	}
 	resting := time.Since(f.at) < afterError
@@ -160,9 +157,9 @@ func (s *Standby) cover(ctx context.Context, kind string) {
 		return
 	}
 
-	done, err := s.cfg.Cover(Singly(ctx), kind) // so that a backlog is soon left to a leader that has come back
+	done, err := s.cfg.Cover(ctx, kind)
 	if done > 0 {
-		s.WithLabelValues(kind).Add(float64(done))
+		s.WithLabelValues(string(kind)).Add(float64(done))
 		s.cfg.Log.Info("covered for the leader", "kind", kind, "jobs", done)
 	}
 	s.mu.Lock()

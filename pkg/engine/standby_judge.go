@@ -25,7 +25,7 @@ const (
 // queueLook is a kind as one look saw it. All times in this file are the database's.
 type queueLook struct {
 	Now     time.Time  `db:"now"`
-	Kind    string     `db:"kind"`
+	Kind    Kind       `db:"kind"`
 	Due     bool       `db:"due"`
 	Busy    bool       `db:"busy"`     // somebody has a batch or a run under way
 	FellDue *time.Time `db:"fell_due"` // the first of the due jobs whose time came after the look before
@@ -71,14 +71,14 @@ func (w watched) passedOver(q queueLook) bool {
 
 // judge decides, from one look to the next, which kinds the leader has missed.
 type judge struct {
-	polls map[string]time.Duration // the intervals of the kinds whose new jobs may come with no hint
-	last  map[string]watched
+	polls map[Kind]time.Duration // the intervals of the kinds whose new jobs may come with no hint
+	last  map[Kind]watched
 }
 
 // verdict is what to do after a look.
 type verdict struct {
-	missed []string  // the kinds to cover
-	unseen []string  // those with jobs that the leader may not know of
+	missed []Kind    // the kinds to cover
+	unseen []Kind    // those with jobs that the leader may not know of
 	lookAt time.Time // by when to look again
 }
 
@@ -87,17 +87,17 @@ func (j *judge) decide(queues []queueLook, connections func(Family) int) verdict
 	now, busy := queues[0].Now, map[Family]int{}
 	for _, q := range queues {
 		if q.Busy {
-			busy[FamilyOf(q.Kind)]++
+			busy[q.Kind.Family()]++
 		}
 	}
 	v := verdict{lookAt: now.Add(time.Hour)}
 	lookBy := func(at time.Time) { v.lookAt = sooner(v.lookAt, at) }
-	current := map[string]watched{}
+	current := map[Kind]watched{}
 	for _, q := range queues {
 		last := j.last[q.Kind]
 		w := last.watch(q)
 		// A leader with all its connections in use is not at fault, and a standby's would only add to the load.
-		w.occupied = q.Busy || busy[FamilyOf(q.Kind)] >= max(connections(FamilyOf(q.Kind)), 1)
+		w.occupied = q.Busy || busy[q.Kind.Family()] >= max(connections(q.Kind.Family()), 1)
 		if q.Due && (!w.occupied || !last.occupied || last.passedOver(q)) { // one look may have met no more than a probe
 			w.coverAt = j.coverAt(q)
 		}
@@ -127,7 +127,7 @@ func (j *judge) decide(queues []queueLook, connections func(Family) int) verdict
 // coverAt is when the leader will have had its chance at what is due.
 func (j *judge) coverAt(q queueLook) time.Time {
 	// A job's time says nothing of when it was made, unless this standby or the leader's own records foresaw it.
-	last, family := j.last[q.Kind], FamilyOf(q.Kind)
+	last, family := j.last[q.Kind], q.Kind.Family()
 	at := q.Now.Add(max(newJobGrace, j.polls[q.Kind]+pollGrace))
 	switch {
 	case q.FellDue == nil:

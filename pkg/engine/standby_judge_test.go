@@ -31,7 +31,7 @@ func simulate(jobs []job, leaderDies time.Time) (covered []time.Duration, looks 
 			jobs[i].doneAt = done
 		}
 	}
-	standby := judge{polls: map[string]time.Duration{"publish": 250 * time.Millisecond}}
+	standby := judge{polls: map[Kind]time.Duration{"publish": 250 * time.Millisecond}}
 	for now, last := epoch, epoch; now.Before(ms(60_000)); looks++ {
 		q := queueLook{Now: now, Kind: "publish"}
 		var waiting []*job
@@ -219,7 +219,7 @@ func TestAProbeThatDoesNoJobHardlyDelaysACover(t *testing.T) {
 
 func TestTheLeaderIsToldOnceOfJobsThatNobodySawComing(t *testing.T) {
 	var standby judge
-	for i, want := range [][]string{{"publish"}, nil} {
+	for i, want := range [][]Kind{{"publish"}, nil} {
 		v := standby.decide([]queueLook{
 			{Now: ms(100 * i), Kind: "publish", Due: true},
 			{Now: ms(100 * i), Kind: "takedown", Due: true, Busy: true},

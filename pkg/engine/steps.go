@@ -21,31 +21,31 @@ type Steps struct {
 	Probe func(context.Context) (Found, error)
 
 	// Work is called if something is due. It may set Wait, to hold the next pass back.
-	Work func(context.Context) (Outcome, error)
+	Work func(context.Context, Pass) (Outcome, error)
 
-	// Retry is called with Found.Retries, at the same time as the other steps.
-	Retry func(ctx context.Context, keys []string) (Outcome, error)
+	// Retries does Found.Retries, at the same time as the other steps.
+	Retries *Driver
 
 	// Idle is how long to sleep when nothing could be done, unless a job falls due sooner.
 	Idle func() time.Duration
 }
 
 // Pass probes, does what is due, and says how long to sleep.
-func (s Steps) Pass(ctx context.Context) (Result, error) {
+func (s Steps) Pass(ctx context.Context, pass Pass) (Result, error) {
 	found, err := s.Probe(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	if len(found.Retries) > 0 {
-		return s.retryBeside(ctx, found)
+		return s.retryBeside(ctx, pass, found)
 	}
-	return s.work(ctx, found)
+	return s.work(ctx, pass, found)
 }
 
-func (s Steps) work(ctx context.Context, found Found) (Result, error) {
+func (s Steps) work(ctx context.Context, pass Pass, found Found) (Result, error) {
 	probed := time.Now()
 	if found.Due {
-		if outcome, err := s.Work(ctx); err != nil || outcome.progressed() || outcome.More || outcome.Wait > 0 {
+		if outcome, err := s.Work(ctx, pass); err != nil || outcome.progressed() || outcome.More || outcome.Wait > 0 {
 			return outcome.Result, err
 		}
 		// What is due is locked by someone else. Sleeping keeps the loop from spinning.
@@ -58,21 +58,21 @@ func (s Steps) work(ctx context.Context, found Found) (Result, error) {
 }
 
 // retryBeside goes on with other rows for as long as the retries take, so that a slow one delays none.
-func (s Steps) retryBeside(ctx context.Context, found Found) (Result, error) {
+func (s Steps) retryBeside(ctx context.Context, pass Pass, found Found) (Result, error) {
 	var retried Outcome
 	var retryErr error
 	finished := make(chan struct{})
 	go func(keys []string) {
 		defer close(finished)
-		retried, retryErr = s.Retry(ctx, keys)
+		retried, retryErr = s.Retries.Do(ctx, Retry, keys)
 	}(found.Retries)
 
-	total, err := s.work(ctx, found)
+	total, err := s.work(ctx, pass, found)
 	wake := time.Now().Add(total.Wait)
 	for err == nil && sleptUntil(wake, finished) {
 		var result Result
 		if found, err = s.Probe(ctx); err == nil {
-			result, err = s.work(ctx, found)
+			result, err = s.work(ctx, pass, found)
 		}
 		total.Add(result)
 		total.Wait, wake = result.Wait, time.Now().Add(result.Wait)

@@ -83,7 +83,7 @@ func (r *newsroom) publish() {
 	config := publish.Config{Poller: "poller-0", PollInterval: time.Hour, BatchSize: 5, Workers: 1, Retry: engine.RetryPolicy{MaxAttempts: 1, Backoff: time.Hour}}
 	task := publish.New(r.db, config).Sweep()
 	for {
-		result, err := task.Pass(r.t.Context())
+		result, err := task.Pass(r.t.Context(), engine.Pass{})
 		if err != nil {
 			r.t.Error(err)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -62,9 +63,10 @@ func periods(bounds []time.Time) (list []period) {
 
 // RuleRow is a row that a deadline rule will act on. Its key and its title may be blank.
 type RuleRow struct {
-	At               time.Time
-	Kind, Key, Title string
-	More             int // rows of the rule that follow in the period, and are not listed
+	At         time.Time
+	Kind       engine.Kind
+	Key, Title string
+	More       int // rows of the rule that follow in the period, and are not listed
 }
 
 var ruleRowsQuery = load[RuleRow, agendaParams]("rule_rows")
@@ -76,7 +78,7 @@ func (b *Board) RuleRows(ctx context.Context, most int, bounds ...time.Time) ([]
 
 // Horizon is the last row that is known of a rule that has more.
 type Horizon struct {
-	Kind string
+	Kind engine.Kind
 	At   time.Time
 }
 
@@ -97,8 +99,9 @@ func literal(t time.Time) string {
 
 // Schedule is a row of presstime.schedule.
 type Schedule struct {
-	Kind, Name, Spec, Timezone string
-	NextSlot                   time.Time `db:"next_slot"`
+	Kind                 engine.Kind
+	Name, Spec, Timezone string
+	NextSlot             time.Time `db:"next_slot"`
 }
 
 // Schedules returns all that a poller has registered, by name.

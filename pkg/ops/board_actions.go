@@ -16,8 +16,8 @@ import (
 
 // Retry has the failed and retrying jobs with these keys, or with no keys all of the kind, tried
 // again at once. It returns how many there were.
-func (b *Board) Retry(ctx context.Context, actor, kind string, keys ...string) (int64, error) {
-	if err := checkName("kind", kind); err != nil {
+func (b *Board) Retry(ctx context.Context, actor string, kind engine.Kind, keys ...string) (int64, error) {
+	if err := checkName("kind", string(kind)); err != nil {
 		return 0, err
 	}
 	for _, key := range keys {
@@ -42,7 +42,7 @@ func (b *Board) Retry(ctx context.Context, actor, kind string, keys ...string) (
 }
 
 // newsInTrouble returns the news that a retry would be about.
-func (b *Board) newsInTrouble(ctx context.Context, kind string, keys []string) (about pq.Int64Array, err error) {
+func (b *Board) newsInTrouble(ctx context.Context, kind engine.Kind, keys []string) (about pq.Int64Array, err error) {
 	if !b.Layout.HasArticles() {
 		return about, nil
 	}
@@ -60,8 +60,8 @@ func (b *Board) newsInTrouble(ctx context.Context, kind string, keys []string) (
 }
 
 // SetPaused pauses or resumes a kind, and returns whether it is paused now: the guard of a rule may hold it too.
-func (b *Board) SetPaused(ctx context.Context, actor, kind string, pause bool) (paused bool, err error) {
-	if err := checkName("kind", kind); err != nil {
+func (b *Board) SetPaused(ctx context.Context, actor string, kind engine.Kind, pause bool) (paused bool, err error) {
+	if err := checkName("kind", string(kind)); err != nil {
 		return false, err
 	}
 	action, guard := "pause", ""
@@ -82,20 +82,18 @@ func (b *Board) Trigger(ctx context.Context, actor, name string) (string, error)
 	if err := checkName("name", name); err != nil {
 		return "", err
 	}
-	run, err := schedule.Trigger(ctx, b.db, name)
+	run, err := schedule.Trigger(ctx, b.db, engine.Schedule.Parse(name))
 	if err != nil {
 		return "", err
 	}
-	return run.Key, b.record(ctx, Action{Actor: actor, Action: "trigger", Kind: ScheduleKind(name)}, nil)
+	return run.Key, b.record(ctx, Action{Actor: actor, Action: "trigger", Kind: engine.Schedule.Parse(name)}, nil)
 }
-
-// ScheduleKind takes a schedule's name or its kind.
-func ScheduleKind(name string) string { return "schedule:" + strings.TrimPrefix(name, "schedule:") }
 
 // Action is something that an operator did.
 type Action struct {
-	At                          time.Time
-	Actor, Action, Kind, Detail string
+	At                    time.Time
+	Kind                  engine.Kind
+	Actor, Action, Detail string
 }
 
 // record writes one row for operators, and one for the timeline of each news that the action was about. It also wakes the leader.

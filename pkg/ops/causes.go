@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+
+	"github.com/presstime/presstime/pkg/engine"
 )
 
 // Cause is one error, and the jobs of one kind that it holds back.
 type Cause struct {
-	Kind, ID, Error string
-	Total           int64
-	Examples        []Job
+	Kind      engine.Kind
+	ID, Error string
+	Total     int64
+	Examples  []Job
 }
 
 // Unlisted is how many of its jobs are not among the examples.
@@ -40,8 +43,8 @@ func (b *Board) Causes(ctx context.Context) ([]Cause, error) {
 }
 
 // RetryCause is Retry for the jobs that one cause holds back.
-func (b *Board) RetryCause(ctx context.Context, actor, kind, causeID string) (int64, error) {
-	if err := cmp.Or(checkName("kind", kind), checkName("cause", causeID)); err != nil {
+func (b *Board) RetryCause(ctx context.Context, actor string, kind engine.Kind, causeID string) (int64, error) {
+	if err := cmp.Or(checkName("kind", string(kind)), checkName("cause", causeID)); err != nil {
 		return 0, err
 	}
 	var keys []string

@@ -20,7 +20,7 @@ var deliveriesSQL string
 type facts struct {
 	engine.Location `db:"-"`
 	db              *pg.DB
-	kind            string
+	kind            engine.Kind
 
 	Now        time.Time `db:"now"`
 	Registered bool      `db:"registered"`
@@ -57,7 +57,7 @@ const factsSQL = `
 	LEFT JOIN (SELECT * FROM presstime.history WHERE kind = $1 AND key = $2 ORDER BY done_at DESC LIMIT 1) h ON true`
 
 // Explain says in a sentence where a job stands.
-func Explain(ctx context.Context, db *pg.DB, kind, key string, locate engine.Locator) (string, error) {
+func Explain(ctx context.Context, db *pg.DB, kind engine.Kind, key string, locate engine.Locator) (string, error) {
 	row, err := locate(ctx, key)
 	if err != nil {
 		return "", err
@@ -141,8 +141,7 @@ func (f facts) obstacle() string {
 }
 
 func (f facts) noPoller() string {
-	family, _, _ := strings.Cut(f.kind, ":")
-	noun, named := map[string]string{"deadline": "rule", "schedule": "schedule", "deliver": "sink"}[family]
+	noun, named := map[engine.Family]string{engine.Deadline: "rule", engine.Schedule: "schedule", engine.Deliver: "sink"}[f.kind.Family()]
 	switch {
 	case !named:
 		return "no poller is at work"
@@ -172,7 +171,7 @@ func (f facts) past(ctx context.Context) (string, error) {
 		return "", nil
 	case "skipped":
 		why := "it was too late by then"
-		if f.kind == "takedown" {
+		if f.kind == engine.Takedown {
 			why = "its news had no article"
 		}
 		return fmt.Sprintf("was skipped at %s, as %s", engine.FormatTime(f.db, *f.DoneAt), why), nil
@@ -180,7 +179,7 @@ func (f facts) past(ctx context.Context) (string, error) {
 		return "was interrupted on " + f.DoneBy, nil
 	}
 	text := fmt.Sprintf("was done at %s by %s", engine.FormatTime(f.db, *f.DoneAt), f.DoneBy)
-	if strings.HasPrefix(f.kind, "deliver:") {
+	if f.kind.Family() == engine.Deliver {
 		return text, nil
 	}
 	var deliveries []struct{ Sink, State, Cause string }

@@ -14,7 +14,7 @@ import (
 var eventID = regexp.MustCompile(`^evt_(\d+)`)
 
 // NewsLocator locates the news of a publish or a takedown.
-func NewsLocator(db *pg.DB, kind string) engine.Locator {
+func NewsLocator(db *pg.DB, kind engine.Kind) engine.Locator {
 	return func(ctx context.Context, key string) (engine.Location, error) {
 		id, err := strconv.ParseInt(key, 10, 64)
 		if err != nil {
@@ -30,7 +30,7 @@ func NewsLocator(db *pg.DB, kind string) engine.Locator {
 			SELECT coalesce(status::text, 'NULL') AS status, NOT EXISTS (SELECT FROM wm_news WHERE id = $1::bigint FOR UPDATE SKIP LOCKED) AS locked,
 			       (SELECT release_id FROM presstime.release_member WHERE news_id = $1::bigint AND open AND take_down = $2) AS release,
 			       EXISTS (SELECT FROM presstime.missed WHERE news_id = $1::bigint) AS missed
-			FROM wm_news WHERE id = $1::bigint`, id, kind == "takedown"); err != nil {
+			FROM wm_news WHERE id = $1::bigint`, id, kind == engine.Takedown); err != nil {
 			return engine.Location{}, fmt.Errorf("look at the news: %w", err)
 		}
 		row := engine.Location{Key: strconv.FormatInt(id, 10), Reason: "there is no such row in wm_news"}
@@ -39,7 +39,7 @@ func NewsLocator(db *pg.DB, kind string) engine.Locator {
 			switch n := news[0]; {
 			case n.Release != nil:
 				row.HeldBy = fmt.Sprintf("waits for the release %d, which `poller explain release %[1]d` tells of", *n.Release)
-			case kind == "takedown":
+			case kind == engine.Takedown:
 				row.Reason = "no takedown is scheduled for its news"
 			case n.Missed:
 				row.Reason = "its time came while it was in review; " + row.Reason
@@ -68,7 +68,7 @@ func ReleaseLocator(db *pg.DB) engine.Locator {
 }
 
 // DeliveryLocator takes an event's id as the views have it, or as its receivers do.
-func DeliveryLocator(db *pg.DB, kind string) engine.Locator {
+func DeliveryLocator(db *pg.DB, kind engine.Kind) engine.Locator {
 	return func(ctx context.Context, key string) (engine.Location, error) {
 		if part := eventID.FindStringSubmatch(key); part != nil {
 			key = part[1]
@@ -87,7 +87,7 @@ func DeliveryLocator(db *pg.DB, kind string) engine.Locator {
 }
 
 // LastSeenLocator locates the row of a rule that this process does not have, among those that a poller last saw coming.
-func LastSeenLocator(db *pg.DB, kind string) engine.Locator {
+func LastSeenLocator(db *pg.DB, kind engine.Kind) engine.Locator {
 	return func(ctx context.Context, key string) (engine.Location, error) {
 		var dueAt *time.Time
 		err := db.GetContext(ctx, &dueAt, `

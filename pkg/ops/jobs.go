@@ -5,20 +5,21 @@ import (
 	"context"
 	"math"
 	"strconv"
-	"strings"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 )
 
 // jobCursor is a job's position in the list, which is in order of family, id, kind and key.
 type jobCursor struct {
-	Kind string `json:"kind"`
-	Key  string `json:"key"`
+	Kind engine.Kind `json:"kind"`
+	Key  string      `json:"key"`
 }
 
 // family is the kinds that one part of the view jobs has.
 type family struct {
-	name, view string
+	name       engine.Family
+	view       string
 	query      query[Job, jobsParams]
 	hasIDs     bool // its keys are ids; otherwise the view's id is 0
 	ofArticles bool
@@ -31,19 +32,14 @@ var (
 	jobsQuery = load[Job, jobsParams]("jobs")
 
 	families = []family{
-		{name: "deadline", view: "presstime.deadline_jobs", query: jobsQuery},
-		{name: "deliver", view: "presstime.delivery_jobs", query: jobsQuery, hasIDs: true},
-		{name: "publish", query: load[Job, jobsParams]("publish_jobs"), hasIDs: true, ofArticles: true},
-		{name: "release", view: releaseJobs, query: jobsQuery, hasIDs: true, ofArticles: true},
-		{name: "schedule", view: "presstime.schedule_jobs", query: jobsQuery},
-		{name: "takedown", view: "presstime.takedown_jobs", query: jobsQuery, hasIDs: true, ofArticles: true},
+		{name: engine.Deadline, view: "presstime.deadline_jobs", query: jobsQuery},
+		{name: engine.Deliver, view: "presstime.delivery_jobs", query: jobsQuery, hasIDs: true},
+		{name: engine.Publish, query: load[Job, jobsParams]("publish_jobs"), hasIDs: true, ofArticles: true},
+		{name: engine.Release, view: releaseJobs, query: jobsQuery, hasIDs: true, ofArticles: true},
+		{name: engine.Schedule, view: "presstime.schedule_jobs", query: jobsQuery},
+		{name: engine.Takedown, view: "presstime.takedown_jobs", query: jobsQuery, hasIDs: true, ofArticles: true},
 	}
 )
-
-func familyOf(kind string) string {
-	name, _, _ := strings.Cut(kind, ":")
-	return name
-}
 
 // id is the view's id for a key, as text.
 func (f family) id(key string) string {
@@ -71,12 +67,12 @@ func (b *Board) Jobs(ctx context.Context, match Match, state string, request new
 	after := *cmp.Or(from.After, &jobCursor{})
 	rows := []Job{}
 	for _, f := range families {
-		if len(rows) == from.Fetch || f.name < familyOf(after.Kind) ||
-			match.Kind != "" && f.name != familyOf(match.Kind) || f.ofArticles && !b.Layout.HasArticles() {
+		if len(rows) == from.Fetch || f.name < after.Kind.Family() ||
+			match.Kind != "" && f.name != match.Kind.Family() || f.ofArticles && !b.Layout.HasArticles() {
 			continue
 		}
 		params := jobsParams{Match: match, View: f.view, State: state, KeyID: f.id(match.Key), Limit: from.Fetch - len(rows)}
-		if params.AfterID = strconv.FormatInt(math.MinInt64, 10); f.name == familyOf(after.Kind) {
+		if params.AfterID = strconv.FormatInt(math.MinInt64, 10); f.name == after.Kind.Family() {
 			params.After, params.AfterID = after, f.id(after.Key)
 		}
 		found, err := f.query.run(ctx, b, params)

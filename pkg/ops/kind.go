@@ -7,12 +7,16 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 	"github.com/presstime/presstime/pkg/schema"
 )
 
 // Ref names a job.
-type Ref struct{ Kind, Key string }
+type Ref struct {
+	Kind engine.Kind
+	Key  string
+}
 
 // Subject is what a job is about, as far as that is known.
 type Subject struct {
@@ -35,7 +39,7 @@ var subjectsQuery = load[Subject, subjectsParams]("subjects")
 func (b *Board) Subjects(ctx context.Context, refs []Ref) (map[Ref]Subject, error) {
 	params := subjectsParams{Layout: b.Layout}
 	for _, ref := range refs {
-		params.Kinds, params.Keys = append(params.Kinds, ref.Kind), append(params.Keys, ref.Key)
+		params.Kinds, params.Keys = append(params.Kinds, string(ref.Kind)), append(params.Keys, ref.Key)
 	}
 	rows, err := subjectsQuery.run(ctx, b, params)
 	subjects := map[Ref]Subject{}
@@ -49,13 +53,14 @@ func (b *Board) Subjects(ctx context.Context, refs []Ref) (map[Ref]Subject, erro
 type troubledParams struct {
 	news.Position[string]
 
-	Kind, Cause string
+	Kind  engine.Kind
+	Cause string
 }
 
 var troubledQuery = load[Job, troubledParams]("troubled")
 
 // Troubled returns a page of a kind's jobs in trouble: all, or those with the id of a Cause.
-func (b *Board) Troubled(ctx context.Context, kind, cause string, request news.PageRequest) (page news.Page[Job], err error) {
+func (b *Board) Troubled(ctx context.Context, kind engine.Kind, cause string, request news.PageRequest) (page news.Page[Job], err error) {
 	from, err := news.StartPage[string](request)
 	if err = cmp.Or(err, checkName("cause", cause)); err != nil {
 		return page, err
@@ -74,7 +79,7 @@ type Sink struct {
 }
 
 // Sink reads that of a kind.
-func (b *Board) Sink(ctx context.Context, kind string) (sink Sink, err error) {
+func (b *Board) Sink(ctx context.Context, kind engine.Kind) (sink Sink, err error) {
 	if err := b.db.GetContext(ctx, &sink, `
 		SELECT ARRAY(SELECT translate(pattern, E'%\\', '*') FROM unnest(events) pattern) AS events, keeps_copies
 		FROM presstime.kind WHERE kind = $1`, kind); err != nil {

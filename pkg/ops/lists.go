@@ -5,47 +5,50 @@ import (
 	"context"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 )
 
 // Job is a row of presstime.jobs.
 type Job struct {
-	Kind          string     `db:"kind" json:"kind"`
-	Key           string     `db:"key" json:"key"`
-	State         string     `db:"state" json:"state" doc:"scheduled, due, retrying or failed; for a schedule also running or interrupted; where finished deliveries are listed too, done or skipped."`
-	DueAt         *time.Time `db:"due_at" json:"dueAt"`
-	Attempts      int        `db:"attempts" json:"attempts"`
-	NextAttemptAt *time.Time `db:"next_attempt_at" json:"nextAttemptAt"`
-	LastError     *string    `db:"last_error" json:"lastError"`
+	Kind          engine.Kind `db:"kind" json:"kind"`
+	Key           string      `db:"key" json:"key"`
+	State         string      `db:"state" json:"state" doc:"scheduled, due, retrying or failed; for a schedule also running or interrupted; where finished deliveries are listed too, done or skipped."`
+	DueAt         *time.Time  `db:"due_at" json:"dueAt"`
+	Attempts      int         `db:"attempts" json:"attempts"`
+	NextAttemptAt *time.Time  `db:"next_attempt_at" json:"nextAttemptAt"`
+	LastError     *string     `db:"last_error" json:"lastError"`
 }
 
 // Done is a row of presstime.history.
 type Done struct {
-	Kind            string     `db:"kind" json:"kind"`
-	Key             string     `db:"key" json:"key"`
-	DueAt           time.Time  `db:"due_at" json:"dueAt"`
-	DoneAt          time.Time  `db:"done_at" json:"doneAt"`
-	LatenessSeconds float64    `db:"lateness_seconds" json:"latenessSeconds"`
-	Poller          string     `db:"poller" json:"poller"`
-	Outcome         string     `db:"outcome" json:"outcome"`
-	StartedAt       *time.Time `db:"started_at" json:"startedAt"`
-	Attempts        *int       `db:"attempts" json:"attempts"`
-	Rows            *int64     `db:"rows" json:"rows" doc:"The rows that a schedule or a rule changed, if that is known."`
+	Kind            engine.Kind `db:"kind" json:"kind"`
+	Key             string      `db:"key" json:"key"`
+	DueAt           time.Time   `db:"due_at" json:"dueAt"`
+	DoneAt          time.Time   `db:"done_at" json:"doneAt"`
+	LatenessSeconds float64     `db:"lateness_seconds" json:"latenessSeconds"`
+	Poller          string      `db:"poller" json:"poller"`
+	Outcome         string      `db:"outcome" json:"outcome"`
+	StartedAt       *time.Time  `db:"started_at" json:"startedAt"`
+	Attempts        *int        `db:"attempts" json:"attempts"`
+	Rows            *int64      `db:"rows" json:"rows" doc:"The rows that a schedule or a rule changed, if that is known."`
 }
 
 // Match narrows jobs or history. An empty field lets all through.
 type Match struct {
-	Kind string `query:"kind" doc:"A kind of job as /v1/status lists it, such as schedule:NAME."`
-	Key  string `query:"key" doc:"Which job of the kind: the id of its row or event, or its slot."`
+	Kind engine.Kind `query:"kind" doc:"A kind of job as /v1/status lists it, such as schedule:NAME."`
+	Key  string      `query:"key" doc:"Which job of the kind: the id of its row or event, or its slot."`
 }
 
-func (m Match) check() error { return cmp.Or(checkName("kind", m.Kind), checkName("key", m.Key)) }
+func (m Match) check() error {
+	return cmp.Or(checkName("kind", string(m.Kind)), checkName("key", m.Key))
+}
 
 // historyCursor is a row's position in history.
 type historyCursor struct {
-	At   time.Time `json:"at"`
-	Kind string    `json:"kind"`
-	Key  string    `json:"key"`
+	At   time.Time   `json:"at"`
+	Kind engine.Kind `json:"kind"`
+	Key  string      `json:"key"`
 }
 
 // Literal is the time for SQL.

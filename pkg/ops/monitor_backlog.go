@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 )
 
@@ -46,8 +47,8 @@ type reading struct {
 }
 
 type removalWait struct {
-	Kind    string  `db:"kind"`
-	Seconds float64 `db:"seconds"`
+	Kind    engine.Kind `db:"kind"`
+	Seconds float64     `db:"seconds"`
 }
 
 const removalWaitsSQL = `
@@ -71,21 +72,21 @@ func (b *backlog) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	for _, k := range status.Kinds {
-		gauge(backlogJobs, float64(k.Scheduled), k.Kind, "scheduled")
-		gauge(backlogJobs, float64(k.Due), k.Kind, "due")
-		gauge(backlogJobs, float64(k.Running), k.Kind, "running")
-		gauge(backlogJobs, float64(k.Retrying), k.Kind, "retrying")
-		gauge(backlogJobs, float64(k.Failed), k.Kind, "failed")
-		gauge(oldestOverdue, k.OldestOverdueSeconds, k.Kind)
-		gauge(paused, oneIf(k.Paused), k.Kind)
-		gauge(unattended, oneIf(k.Unattended && status.AtWork()), k.Kind)
-		gauge(differs, oneIf(k.DiffersOn != nil), k.Kind)
-		if k.Kind == "publish" {
+		gauge(backlogJobs, float64(k.Scheduled), string(k.Kind), "scheduled")
+		gauge(backlogJobs, float64(k.Due), string(k.Kind), "due")
+		gauge(backlogJobs, float64(k.Running), string(k.Kind), "running")
+		gauge(backlogJobs, float64(k.Retrying), string(k.Kind), "retrying")
+		gauge(backlogJobs, float64(k.Failed), string(k.Kind), "failed")
+		gauge(oldestOverdue, k.OldestOverdueSeconds, string(k.Kind))
+		gauge(paused, oneIf(k.Paused), string(k.Kind))
+		gauge(unattended, oneIf(k.Unattended && status.AtWork()), string(k.Kind))
+		gauge(differs, oneIf(k.DiffersOn != nil), string(k.Kind))
+		if k.Kind == engine.Publish {
 			gauge(missedNews, float64(k.Missed))
 		}
 	}
 	for _, wait := range status.removals {
-		gauge(stillPublic, wait.Seconds, wait.Kind)
+		gauge(stillPublic, wait.Seconds, string(wait.Kind))
 	}
 	gauge(clockFaults, float64(status.clockFaults))
 	live := map[string]float64{}

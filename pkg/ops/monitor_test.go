@@ -42,7 +42,7 @@ func TestHealthFailsOnlyWhileStuckAndReadinessWaitsForTheStart(t *testing.T) {
 func TestPassesAreCounted(t *testing.T) {
 	db, _ := pgtest.New(t)
 	m := ops.NewMonitor(db, "dev")
-	observe := m.WatchPasses(nil)
+	observe := m.WatchPasses().Observe
 	observe("deliver:site", engine.Result{Done: 2, Failed: 1, Lateness: []float64{0.02, 4}}, 2*time.Second, nil)
 	observe("deliver:site", engine.Result{Outage: errors.New("down")}, time.Second, nil)
 	observe("deliver:site", engine.Result{Done: 1}, time.Second, errors.New("cut short"))

@@ -19,9 +19,14 @@ func (m *Monitor) WatchRole(current func() string) {
 	}
 }
 
-// WatchPasses adds the series of this replica's work, and returns the observer that feeds them.
-// Those of tasks start at zero, so that a first failure shows as an increase.
-func (m *Monitor) WatchPasses(tasks []engine.Task) engine.Observer {
+// Passes is the series of a replica's work.
+type Passes struct {
+	done, failed, faults *prometheus.CounterVec
+	lateness, duration   *prometheus.HistogramVec
+}
+
+// WatchPasses adds those series.
+func (m *Monitor) WatchPasses() Passes {
 	counter := func(name, help string) *prometheus.CounterVec {
 		series := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"kind"})
 		m.Register(series)
@@ -32,30 +37,37 @@ func (m *Monitor) WatchPasses(tasks []engine.Task) engine.Observer {
 		m.Register(series)
 		return series
 	}
-	done := counter("presstime_jobs_done_total", "Jobs that this replica committed.")
-	failed := counter("presstime_jobs_failed_total", "Attempts at a job that failed on this replica.")
-	faults := counter("presstime_pass_errors_total", "Passes that could not be made, or found their destination down.")
-	lateness := histogram("presstime_lateness_seconds", "From when a job fell due until it was done.",
-		.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15, 60, 300, 3600)
-	duration := histogram("presstime_pass_duration_seconds", "How long passes took, idle ones too.",
-		.001, .0025, .005, .01, .025, .1, .25, 1, 2.5, 10, 60)
-
-	for _, task := range tasks {
-		kind := task.Info().Kind
-		for _, series := range []*prometheus.CounterVec{done, failed, faults} {
-			series.WithLabelValues(kind)
-		}
-		lateness.WithLabelValues(kind)
-		duration.WithLabelValues(kind)
+	return Passes{
+		done:   counter("presstime_jobs_done_total", "Jobs that this replica committed."),
+		failed: counter("presstime_jobs_failed_total", "Attempts at a job that failed on this replica."),
+		faults: counter("presstime_pass_errors_total", "Passes that could not be made, or found their destination down."),
+		lateness: histogram("presstime_lateness_seconds", "From when a job fell due until it was done.",
+			.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 15, 60, 300, 3600),
+		duration: histogram("presstime_pass_duration_seconds", "How long passes took, idle ones too.",
+			.001, .0025, .005, .01, .025, .1, .25, 1, 2.5, 10, 60),
 	}
-	return func(kind string, result engine.Result, took time.Duration, err error) {
-		done.WithLabelValues(kind).Add(float64(result.Done))
-		failed.WithLabelValues(kind).Add(float64(result.Failed))
-		faults.WithLabelValues(kind).Add(oneIf(err != nil || result.Outage != nil))
-		duration.WithLabelValues(kind).Observe(took.Seconds())
-		late := lateness.WithLabelValues(kind)
-		for _, seconds := range result.Lateness {
-			late.Observe(seconds)
+}
+
+// Expect starts the series of kinds at zero, so that a first failure shows as an increase.
+func (p Passes) Expect(kinds []engine.Kind) {
+	for _, kind := range kinds {
+		for _, series := range []*prometheus.CounterVec{p.done, p.failed, p.faults} {
+			series.WithLabelValues(string(kind))
 		}
+		p.lateness.WithLabelValues(string(kind))
+		p.duration.WithLabelValues(string(kind))
+	}
+}
+
+// Observe is an engine.Observer.
+func (p Passes) Observe(kind engine.Kind, result engine.Result, took time.Duration, err error) {
+	label := string(kind)
+	p.done.WithLabelValues(label).Add(float64(result.Done))
+	p.failed.WithLabelValues(label).Add(float64(result.Failed))
+	p.faults.WithLabelValues(label).Add(oneIf(err != nil || result.Outage != nil))
+	p.duration.WithLabelValues(label).Observe(took.Seconds())
+	late := p.lateness.WithLabelValues(label)
+	for _, seconds := range result.Lateness {
+		late.Observe(seconds)
 	}
 }

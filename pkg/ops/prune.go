@@ -55,22 +55,17 @@ type Pruner struct {
 	revisions time.Duration
 }
 
-// NewPruner returns the task that deletes what is older than retention.
-func NewPruner(db *pg.DB, log *slog.Logger, retention time.Duration) *Pruner {
-	return &Pruner{db: db, log: log, retention: retention}
-}
-
-// WithRevisions has the task also delete revisions that were replaced longer ago than this. A retention of 0 keeps all.
-func (t *Pruner) WithRevisions(retention time.Duration) *Pruner {
-	t.revisions = retention
-	return t
+// NewPruner returns the task that deletes what is older than retention, and the revisions that were replaced longer
+// ago than revisions. Either keeps all if it is 0.
+func NewPruner(db *pg.DB, log *slog.Logger, retention, revisions time.Duration) *Pruner {
+	return &Pruner{db: db, log: log, retention: retention, revisions: revisions}
 }
 
 // Info implements poll.Task.
-func (*Pruner) Info() engine.Info { return engine.Info{Kind: "prune"} }
+func (*Pruner) Info() engine.Info { return engine.Info{Kind: engine.Prune} }
 
 // Pass takes a batch from each table in turn, and from every table at least one.
-func (t *Pruner) Pass(ctx context.Context) (engine.Result, error) {
+func (t *Pruner) Pass(ctx context.Context, _ engine.Pass) (engine.Result, error) {
 	total := 0
 	defer func() {
 		if total > 0 {
@@ -112,7 +107,7 @@ func (t *Pruner) batches(articles bool) (list []pruneParams) {
 		if table == "release" { // each takes its members along
 			size = 10
 		}
-		if t.retention > 0 || t.revisions == 0 {
+		if t.retention > 0 {
 			list = append(list, pruneParams{table, t.retention, size})
 		}
 	}

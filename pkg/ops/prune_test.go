@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/pgtest"
 )
@@ -14,9 +15,9 @@ const month = 30 * 24 * time.Hour
 // prune makes passes until one finds that nothing is left.
 func prune(t *testing.T, db *pg.DB, retention time.Duration) {
 	t.Helper()
-	task := NewPruner(db, slog.New(slog.DiscardHandler), retention)
+	task := NewPruner(db, slog.New(slog.DiscardHandler), retention, 0)
 	pgtest.Eventually(t, "a long wait", func() bool {
-		result, err := task.Pass(t.Context())
+		result, err := task.Pass(t.Context(), engine.Pass{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -106,7 +107,7 @@ func TestRevisionsHaveARetentionOfTheirOwn(t *testing.T) {
 	pgtest.Want(t, db, "2 1 1", left)
 
 	pgtest.Exec(t, db, `INSERT INTO presstime.audit (at, actor, action) VALUES ('2020-01-01', 'a', 'edit')`)
-	if _, err := NewPruner(db, slog.New(slog.DiscardHandler), 0).WithRevisions(2 * month).Pass(t.Context()); err != nil {
+	if _, err := NewPruner(db, slog.New(slog.DiscardHandler), 0, 2*month).Pass(t.Context(), engine.Pass{}); err != nil {
 		t.Fatal(err)
 	}
 	pgtest.Want(t, db, "1 1 1", left)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -74,9 +75,9 @@ func (b *Board) Standings(ctx context.Context, pulse Pulse, list ...news.News) (
 	}
 	for _, p := range pending {
 		switch s := byID[p.NewsID]; {
-		case p.Kind == "publish":
+		case p.Kind == engine.Publish:
 			s.Publish = &p.Work
-		case p.Kind == "takedown":
+		case p.Kind == engine.Takedown:
 			s.Takedown = &p.Work
 		case p.Removal:
 			s.Public = append(s.Public, p.Work)
@@ -132,15 +133,15 @@ func (s Standing) workflow(pulse Pulse) State {
 	case s.Publish.State == "scheduled":
 		return Scheduled
 	// News that is approved after its time, or has none, is late only once the queue has stood still.
-	case pulse.Holds("publish") || pulse.Now.Sub(pulse.Drained) > lateAfter && (s.PublishTime == nil || pulse.IsLate(*s.Publish)):
+	case pulse.Holds(engine.Publish) || pulse.Now.Sub(pulse.Drained) > lateAfter && (s.PublishTime == nil || pulse.IsLate(*s.Publish)):
 		return Overdue
 	}
 	return GoingOut
 }
 
 // Holds reports whether no job of a kind is being done.
-func (p Pulse) Holds(kind string) bool {
-	return slices.Contains(p.Unattended, kind) || slices.Contains(p.Paused, kind) || slices.Contains(p.Failing, kind)
+func (p Pulse) Holds(kind engine.Kind) bool {
+	return slices.Contains(p.Unattended, string(kind)) || slices.Contains(p.Paused, string(kind)) || slices.Contains(p.Failing, string(kind))
 }
 
 // IsLate reports whether a pending job should have been done by now, or will not be.

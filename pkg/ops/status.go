@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 )
 
@@ -18,19 +19,19 @@ type Status struct {
 
 // KindStatus is a row of presstime.dashboard.
 type KindStatus struct {
-	Kind                 string   `db:"kind" json:"kind"`
-	Paused               bool     `db:"paused" json:"paused"`
-	Scheduled            int64    `db:"scheduled" json:"scheduled"`
-	Due                  int64    `db:"due" json:"due"`
-	Retrying             int64    `db:"retrying" json:"retrying"`
-	Failed               int64    `db:"failed" json:"failed"`
-	OldestOverdueSeconds float64  `db:"oldest_overdue_seconds" json:"oldestOverdueSeconds"`
-	DoneLastHour         int64    `db:"done_last_hour" json:"doneLastHour"`
-	P99LatenessSeconds   *float64 `db:"p99_lateness_seconds" json:"p99LatenessSeconds"`
-	LastError            *string  `db:"last_error" json:"lastError"`
-	Running              int64    `db:"running" json:"running"`
-	Unattended           bool     `db:"unattended" json:"unattended"` // no poller at work has it
-	Missed               int64    `db:"missed" json:"missed"`         // news whose time came while it was in review
+	Kind                 engine.Kind `db:"kind" json:"kind"`
+	Paused               bool        `db:"paused" json:"paused"`
+	Scheduled            int64       `db:"scheduled" json:"scheduled"`
+	Due                  int64       `db:"due" json:"due"`
+	Retrying             int64       `db:"retrying" json:"retrying"`
+	Failed               int64       `db:"failed" json:"failed"`
+	OldestOverdueSeconds float64     `db:"oldest_overdue_seconds" json:"oldestOverdueSeconds"`
+	DoneLastHour         int64       `db:"done_last_hour" json:"doneLastHour"`
+	P99LatenessSeconds   *float64    `db:"p99_lateness_seconds" json:"p99LatenessSeconds"`
+	LastError            *string     `db:"last_error" json:"lastError"`
+	Running              int64       `db:"running" json:"running"`
+	Unattended           bool        `db:"unattended" json:"unattended"` // no poller at work has it
+	Missed               int64       `db:"missed" json:"missed"`         // news whose time came while it was in review
 
 	Health     string  `db:"health" json:"health"`         // paused, no poller, behind, errors, missed, differs or ok
 	Conditions string  `db:"conditions" json:"conditions"` // all that is wrong, worst first, with commas between

@@ -9,7 +9,7 @@ import (
 )
 
 // ListArticles returns the jobs of publish, takedown or release that fall due within a span from now.
-func ListArticles(ctx context.Context, db *pg.DB, kind string, within time.Duration) (list []engine.Upcoming, err error) {
+func ListArticles(ctx context.Context, db *pg.DB, kind engine.Kind, within time.Duration) (list []engine.Upcoming, err error) {
 	err = db.SelectContext(ctx, &list, `
 		SELECT key, presstime.finite(due_at) AS due_at,
 		       coalesce(CASE WHEN $1 = 'release' THEN (SELECT name FROM presstime.release WHERE id = key::bigint)

@@ -24,11 +24,15 @@ const urlForm = "postgres://USER:PASSWORD@HOST:5432/DATABASE"
 type DB struct {
 	*sqlx.DB
 
-	// Zone is the zone of times written without one. Verify sets it.
+	// Zone is the zone of times written without one. Adopt sets it.
 	Zone *time.Location
 
-	searchPath string // set by Verify
-	pool       *pool  // nil in a DB that did not come from Open
+	searchPath string // set by Adopt
+	pool       *pool
+
+	// These are set in the views that Within, Low and Reserve make of a pool.
+	limit         time.Duration
+	low, reserved bool
 }
 
 // Open checks the URL and returns a pool that connects when it is first used.
@@ -79,4 +83,12 @@ func parseURL(raw string) (pq.Config, error) {
 		return pq.Config{}, fmt.Errorf("has a bad setting: %w", err)
 	}
 	return cfg, nil
+}
+
+// Adopt gives a pool, and those made from it, the zone and the search path of its installation. Call it before db is shared.
+func (db *DB) Adopt(zone *time.Location, searchPath string) {
+	db.Zone, db.searchPath = zone, searchPath
+	for _, child := range db.children() {
+		child.Adopt(zone, searchPath)
+	}
 }

@@ -3,6 +3,7 @@ package pg
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"strings"
 	"text/template"
 	"time"
@@ -26,10 +27,18 @@ type Script[P any] struct{ text *template.Template }
 // NewScript parses a template that is part of the program, and panics if it is broken.
 func NewScript[P any](text string) Script[P] {
 	return Script[P]{template.Must(template.New("script").Funcs(template.FuncMap{
-		"quote":    pq.QuoteLiteral,
+		"quote":    quote,
 		"quoteAll": quoteAll,
 		"interval": func(d time.Duration) string { return fmt.Sprintf("interval '%d microseconds'", d.Microseconds()) },
 	}).Parse(text))}
+}
+
+// quote takes any type of string.
+func quote(text reflect.Value) (string, error) {
+	if text = reflect.Indirect(text); text.Kind() != reflect.String {
+		return "", fmt.Errorf("quote was given a %s", text.Kind())
+	}
+	return pq.QuoteLiteral(text.String()), nil
 }
 
 func quoteAll(texts []string) (string, error) {
@@ -47,14 +56,25 @@ func (s Script[P]) Render(params P) (string, error) {
 // Select runs a script of which exactly one statement returns rows, and scans them. The rows
 // count only if there is no error: a commit can still fail after they were sent.
 func Select[R, P any](ctx context.Context, db *DB, limits Limits, script Script[P], params P) ([]R, error) {
+	return selectBetween[R](ctx, db, limits, "", script, params, "")
+}
+
+// SelectAsGuest is Select for a script that has configured SQL in it. Nothing which that SQL does to its session
+// outlives the script: sql/objects/core/sessions.sql sees to that.
+func SelectAsGuest[R, P any](ctx context.Context, db *DB, limits Limits, script Script[P], params P) ([]R, error) {
+	return selectBetween[R](ctx, db, limits, saveSession, script, params, restoreSession)
+}
+
+func selectBetween[R, P any](ctx context.Context, db *DB, limits Limits, before string, script Script[P], params P, after string) ([]R, error) {
 	sql, err := script.Render(params)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := StatementTimeout(ctx, limits.Statement)
-	defer cancel()
+	if limits.Statement > 0 { // the server ends it by then, unless the connection has gone silent
+		db = db.Within(limits.Statement + 2*time.Second)
+	}
 	var rows []R
-	if err := db.SelectContext(ctx, &rows, db.Prelude(limits)+sql); err != nil {
+	if err := db.SelectContext(ctx, &rows, before+db.Prelude(limits)+sql+after); err != nil {
 		return nil, err
 	}
 	return rows, nil
@@ -73,3 +93,9 @@ func (db *DB) Prelude(limits Limits) string {
 	}
 	return prelude
 }
+
+// These return no rows, as a script has only one statement that does.
+const (
+	saveSession    = `DO 'BEGIN PERFORM presstime.save_session(); END'; `
+	restoreSession = "\n; DO 'BEGIN PERFORM presstime.restore_session(); END'"
+)

@@ -36,9 +36,6 @@ func (db *DB) LogTo(log *slog.Logger) { db.pool.server.log.Store(log) }
 // WaitingCommits is how many of this role's commits have waited long for a synchronous standby. It asks
 // nothing of the database, and is 0 unless a statement of this process is waiting too.
 func (db *DB) WaitingCommits() int {
-	if db.pool == nil {
-		return 0
-	}
 	return db.pool.server.watchdog.latest().stalled
 }
 
@@ -151,8 +148,12 @@ func (c connector) admitWriter(ctx context.Context) error {
 			}
 		case r.stalled > 0:
 			return errNotBegun
-		case !Sleep(ctx, askAgain):
-			return ctx.Err()
+		default:
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(askAgain):
+			}
 		}
 	}
 }

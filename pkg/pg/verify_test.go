@@ -3,6 +3,8 @@ package pg_test
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/presstime/presstime/pkg/engine"
@@ -16,10 +18,14 @@ func TestAWrongSchemaOrZoneIsRefusedAndNotWaitedFor(t *testing.T) {
 	await := func(db *pg.DB, zone string) error {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		return engine.Await(ctx, func(err error) {
-			t.Errorf("waited for: %v", err)
-			cancel()
-		}, func(ctx context.Context) error { return schema.Verify(ctx, db, zone) })
+		tries := 0
+		return engine.AwaitDatabase(ctx, slog.New(slog.DiscardHandler), func(ctx context.Context) error {
+			if tries++; tries > 1 {
+				t.Error("it waited")
+				cancel()
+			}
+			return schema.Verify(ctx, db, zone)
+		})
 	}
 	wantError(t, await(pgtest.Open(t, pgtest.EmptyURL(t)), ""), "no Presstime schema", "poller migrate")
 	wantError(t, await(pgtest.Open(t, pgtest.Server(t).URL("nowhere")), ""), "nowhere", "create it")
@@ -48,8 +54,9 @@ func TestAwaitOutlastsAnOutage(t *testing.T) {
 	t.Parallel()
 	db, proxy := throughProxy(t)
 	proxy.Cut()
-	waits, tries := 0, 0
-	must(t, engine.Await(t.Context(), func(error) { waits++ }, func(ctx context.Context) error {
+	var log strings.Builder
+	tries := 0
+	must(t, engine.AwaitDatabase(t.Context(), slog.New(slog.NewTextHandler(&log, nil)), func(ctx context.Context) error {
 		if tries++; tries == 3 {
 			proxy.Restore()
 		} else if tries < 3 { // as errors of the network do, each names another port
@@ -57,7 +64,7 @@ func TestAwaitOutlastsAnOutage(t *testing.T) {
 		}
 		return db.PingContext(ctx)
 	}))
-	if waits != 1 {
+	if waits := strings.Count(log.String(), "waiting for the database"); waits != 1 {
 		t.Errorf("told of %d outages, want 1", waits)
 	}
 }

@@ -1,7 +1,6 @@
 package pgtest
 
 import (
-	"context"
 	"errors"
 	"testing"
 
@@ -9,14 +8,8 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// Configured is the task of a rule, schedule or sink.
-type Configured interface {
-	Definition() engine.Definition
-	Register(ctx context.Context) error
-}
-
 // Register puts a task's definition in force, whatever was before. It renames nothing.
-func Register(t testing.TB, db *pg.DB, task Configured) {
+func Register(t testing.TB, db *pg.DB, task engine.Configured) {
 	t.Helper()
 	d := task.Definition()
 	_, err := db.ExecContext(t.Context(), `

@@ -36,7 +36,7 @@ func TestARowWithNoAuthorOrChannelBacksOffAndIsParked(t *testing.T) {
 	// An edit releases one, and retry the other.
 	f.exec(`UPDATE wm_news SET channel_id = 3 WHERE id = 2; INSERT INTO ap_author (wm_user_id) VALUES (8)`)
 	f.sweep(1, 0)
-	if released, err := ops.Retry(t.Context(), f.db, kind); released != 1 || err != nil {
+	if released, err := ops.Retry(t.Context(), f.db, engine.Publish); released != 1 || err != nil {
 		t.Fatalf("retry released %d (%v), want 1", released, err)
 	}
 	f.sweep(1, 0)
@@ -182,11 +182,11 @@ func TestASlowRowIsFoundWhileScheduledArticlesGoOut(t *testing.T) {
 	publisher := New(f.db, f.cfg)
 	sweep, punctual := publisher.Sweep(), publisher.Punctual()
 	for id := 100; id < 110; id++ {
-		if _, err := sweep.Pass(t.Context()); err != nil {
+		if _, err := sweep.Pass(t.Context(), engine.Pass{}); err != nil {
 			t.Fatal(err)
 		}
 		f.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, publish_time) VALUES ($1, 7, 3, 4, now())`, id)
-		if _, err := punctual.Pass(t.Context()); err != nil {
+		if _, err := punctual.Pass(t.Context(), engine.Pass{}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -57,7 +57,7 @@ func (f *fixture) try() (engine.Result, error) {
 	var total engine.Result
 	for _, task := range []engine.Task{publisher.Retries(), publisher.Sweep()} {
 		for passes, rested := 0, false; !rested; passes++ {
-			result, err := task.Pass(f.t.Context())
+			result, err := task.Pass(f.t.Context(), engine.Pass{})
 			total.Add(result)
 			if err != nil {
 				return total, err

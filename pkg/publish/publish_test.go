@@ -42,7 +42,7 @@ func TestOnlyApprovedRowsWhoseTimeHasComeGoOut(t *testing.T) {
 	f.want("0", `SELECT count(*) FROM ap_article WHERE publish_time IS NULL`)
 	f.want("5 scheduled, 6 scheduled", `SELECT string_agg(key || ' ' || state, ', ' ORDER BY key) FROM presstime.jobs`)
 	f.want("2 0 4", `SELECT concat_ws(' ', scheduled, due, done_last_hour) FROM presstime.dashboard WHERE kind = 'publish'`)
-	if _, err := New(f.db, f.cfg).Punctual().Pass(t.Context()); err != nil {
+	if _, err := New(f.db, f.cfg).Punctual().Pass(t.Context(), engine.Pass{}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -142,17 +142,17 @@ func TestThePunctualTaskSleepsUntilTheNextArticle(t *testing.T) {
 	f.approve(1, 1) // too old for it
 	f.exec(`INSERT INTO wm_news (id, user_id, channel_id, status, publish_time) VALUES (2, 7, 3, 4, now() + interval '10 minutes')`)
 	task := New(f.db, f.cfg).Punctual()
-	result, err := task.Pass(t.Context())
+	result, err := task.Pass(t.Context(), engine.Pass{})
 	if err != nil || result.Done != 0 || result.Wait > 10*time.Minute || result.Wait < 9*time.Minute {
 		t.Fatalf("got %+v, %v; want a wait of ten minutes", result, err)
 	}
 	// Woken too soon, it publishes nothing.
-	if result, err := task.Pass(t.Context()); err != nil || result.Done != 0 {
+	if result, err := task.Pass(t.Context(), engine.Pass{}); err != nil || result.Done != 0 {
 		t.Fatalf("got %+v, %v", result, err)
 	}
 	pgtest.Eventually(t, "the article goes out", func() bool {
 		f.exec(`UPDATE wm_news SET publish_time = now() WHERE id = 2`)
-		result, err := task.Pass(t.Context())
+		result, err := task.Pass(t.Context(), engine.Pass{})
 		return err == nil && result.Done == 1
 	})
 	f.want("2", published)
@@ -165,7 +165,7 @@ func TestNoEmptyBatchFiresTheApplicationsTriggersBeforeAnArticle(t *testing.T) {
 	        CREATE TRIGGER counted AFTER INSERT ON ap_article EXECUTE FUNCTION count_firing()`)
 	task := New(f.db, f.cfg).Punctual()
 	pass := func() engine.Result {
-		result, err := task.Pass(t.Context())
+		result, err := task.Pass(t.Context(), engine.Pass{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -200,7 +200,7 @@ func TestALateApprovalIsNotReportedAsHoursLate(t *testing.T) {
 func TestAPauseHoldsUntilResume(t *testing.T) {
 	f := newFixture(t)
 	f.approve(1, 1)
-	if err := ops.Pause(t.Context(), f.db, kind); err != nil {
+	if err := ops.Pause(t.Context(), f.db, engine.Publish); err != nil {
 		t.Fatal(err)
 	}
 	f.sweep(0, 0)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
-	"github.com/presstime/presstime/pkg/pg"
 )
 
 //go:embed punctual.sql
@@ -29,16 +28,14 @@ type punctual struct {
 	rehearses bool          // an empty batch before it would be quick, and run no trigger of the application's
 }
 
-func (*punctual) Info() engine.Info { return info }
-
-func (p *punctual) Pass(ctx context.Context) (engine.Result, error) {
-	if _, hinted := engine.HintAt(ctx); hinted {
+func (p *punctual) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
+	if pass.Hinted() {
 		p.awaited = "" // it was not woken for that article
 	} else if !p.warm {
 		p.warm = true
 		p.warmUp(ctx)
 	}
-	return engine.Steps{Probe: p.probe, Work: p.work, Idle: p.period}.Pass(ctx)
+	return engine.Steps{Probe: p.probe, Work: p.work, Idle: p.period}.Pass(ctx, pass)
 }
 
 func (p *punctual) probe(ctx context.Context) (engine.Found, error) {
@@ -54,10 +51,8 @@ func (p *punctual) probe(ctx context.Context) (engine.Found, error) {
 		RetryDue        bool    `db:"retry_due"`
 		MayHaveTriggers bool    `db:"may_have_triggers"`
 	}
-	ctx, cancel := pg.After(ctx, engine.ProbeTimeout)
-	defer cancel()
 	asked := time.Now()
-	if err := p.db.GetContext(ctx, &found, punctualSQL); err != nil {
+	if err := p.db.Within(engine.ProbeTimeout).GetContext(ctx, &found, punctualSQL); err != nil {
 		return engine.Found{}, fmt.Errorf("look for due articles: %w", err)
 	}
 	if found.RetryDue {
@@ -72,18 +67,18 @@ func (p *punctual) probe(ctx context.Context) (engine.Found, error) {
 	return engine.Found{Due: found.DueTime != "", NextIn: &found.NextIn}, nil
 }
 
-func (p *punctual) work(ctx context.Context) (engine.Outcome, error) {
-	return p.driver.Drain(ctx, p.from, p.cfg.Workers, passLength)
+func (p *punctual) work(ctx context.Context, pass engine.Pass) (engine.Outcome, error) {
+	return p.driver.Drain(ctx, pass.Mode, p.from, p.cfg.Workers, passLength)
 }
 
 // getReady returns at the awaited article's time. Until then an empty batch makes any plan that ANALYZE has dropped,
 // and brings the server's code into its processor's caches, which takes a quarter off the real one.
 func (p *punctual) getReady(ctx context.Context) {
 	if p.rehearses && time.Until(p.dueAt) > lead/2 {
-		_, _ = p.queue().Try(ctx, engine.Selection{From: p.from, Timeout: batchTimeout}) // the real batch reports any fault
+		_, _ = p.queue().Try(ctx, p.db, engine.Selection{From: p.from, Timeout: batchTimeout}) // the real batch reports any fault
 	}
 	if time.Until(p.dueAt) <= lead { // or it was woken for something else, and will probe again
-		pg.SleepExactly(p.dueAt)
+		engine.SleepExactly(p.dueAt)
 	}
 }
 
@@ -93,7 +88,7 @@ func (p *punctual) warmUp(ctx context.Context) {
 	const connections = 4
 	var wg sync.WaitGroup
 	for range connections {
-		wg.Go(func() { _, _ = p.queue().Try(ctx, engine.Selection{Timeout: batchTimeout}) }) // a real batch reports any fault
+		wg.Go(func() { _, _ = p.queue().Try(ctx, p.db, engine.Selection{Timeout: batchTimeout}) }) // a real batch reports any fault
 	}
 	wg.Wait()
 }

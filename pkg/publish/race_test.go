@@ -11,7 +11,7 @@ import (
 func (f *fixture) raceWith(sql string) {
 	f.t.Helper()
 	pgtest.Race(f.t, f.db, sql, func() error {
-		_, err := New(f.db, f.cfg).queue().Try(f.t.Context(), engine.Selection{Limit: 10})
+		_, err := New(f.db, f.cfg).queue().Try(f.t.Context(), f.db, engine.Selection{Limit: 10})
 		return err
 	})
 }

@@ -19,7 +19,6 @@ import (
 // A batch is one release, and one call of presstime.run_release (sql/objects/articles/release.sql).
 
 const (
-	releaseKind     = "release"
 	releaseInterval = time.Second
 	releasePass     = time.Second
 	releaseRetries  = 200
@@ -52,18 +51,18 @@ type Releases struct {
 
 // NewReleases returns the task.
 func NewReleases(db *pg.DB, cfg ReleaseConfig) *Releases {
-	q := releaseQueue{engine.Failures{DB: db, Kind: releaseKind, Policy: cfg.Retry}, cfg}
-	return &Releases{db: db, fresh: engine.NewDriver(q, 1, releaseTimeout), retries: engine.NewDriver(q, 1, releaseTimeout)}
+	q := releaseQueue{engine.Failures{DB: db, Kind: engine.Release, Policy: cfg.Retry}, cfg}
+	return &Releases{db: db, fresh: engine.NewDriver(db, q, 1, releaseTimeout), retries: engine.NewDriver(db, q, 1, releaseTimeout)}
 }
 
-// Info implements poll.Task.
-func (*Releases) Info() engine.Info {
-	return engine.Info{Kind: releaseKind, Timeout: 4 * releaseTimeout}
+// Info implements engine.Task.
+func (t *Releases) Info() engine.Info {
+	return engine.Info{Kind: engine.Release, Longest: 4 * releaseTimeout, Pool: t.db}
 }
 
 // Pass does what is due, or says when the next release is.
-func (t *Releases) Pass(ctx context.Context) (engine.Result, error) {
-	result, err := engine.Steps{Probe: t.probe, Work: t.work, Retry: t.retries.Retry, Idle: func() time.Duration { return releaseInterval }}.Pass(ctx)
+func (t *Releases) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
+	result, err := engine.Steps{Probe: t.probe, Work: t.work, Retries: t.retries, Idle: func() time.Duration { return releaseInterval }}.Pass(ctx, pass)
 	if !t.notices {
 		return result, err
 	}
@@ -88,17 +87,15 @@ func (t *Releases) probe(ctx context.Context) (engine.Found, error) {
 		Appeared bool           `db:"appeared"`
 		NextIn   float64        `db:"next_in"`
 	}
-	ctx, cancel := pg.After(ctx, engine.ProbeTimeout)
-	defer cancel()
-	err := t.db.GetContext(ctx, &found, releaseSQL, releaseRetries)
+	err := t.db.Within(engine.ProbeTimeout).GetContext(ctx, &found, releaseSQL, releaseRetries)
 	if t.notices = found.Missed || found.Appeared; err != nil {
 		return engine.Found{}, fmt.Errorf("look for due releases: %w", err)
 	}
 	return engine.Found{Due: found.Due, Retries: found.Retries, NextIn: &found.NextIn}, nil
 }
 
-func (t *Releases) work(ctx context.Context) (engine.Outcome, error) {
-	return t.fresh.Drain(ctx, engine.Cursor{}, 1, releasePass)
+func (t *Releases) work(ctx context.Context, pass engine.Pass) (engine.Outcome, error) {
+	return t.fresh.Drain(ctx, pass.Mode, engine.Cursor{}, 1, releasePass)
 }
 
 // Preview says how many releases are due.
@@ -113,4 +110,82 @@ func (t *Releases) Preview(ctx context.Context) (string, error) {
 		return fmt.Sprintf("%d would go out, and %d would be blocked.", due.Ready, due.Blocked), nil
 	}
 	return fmt.Sprintf("%d would go out.", due.Ready), nil
+}
+
+const onlyID = `({{quoteAll .Keys}}::bigint[])[1]`
+
+var (
+	// With no release to do, an empty batch of articles locks the same tables.
+	releaseScript = pg.NewScript[releaseParams](`
+		{{if .Limit -}}
+		SELECT coalesce(release_id::text, '') AS key, failed, lateness
+		FROM presstime.run_release({{quote .Poller}}, ` + onlyID + `, nullif({{interval .MaxAge}}, '0'))
+		WHERE {{.AtWork "release"}}
+		{{- else -}}
+		SELECT '' AS key, failed, lateness FROM presstime.publish({{quote .Poller}}, 0)
+		{{- end}}`)
+
+	listReleasesScript = pg.NewScript[releaseParams](`
+		SELECT id::text AS key, presstime.release_version(id)::text AS row_version, greatest(due_at, set_at) AS due_at
+		FROM presstime.claim_release(` + onlyID + `)`)
+
+	refusedScript = pg.NewScript[string](`SELECT member FROM presstime.refused_member({{quote .}}) member WHERE member IS NOT NULL`)
+
+	lockedScript = pg.NewScript[string](`
+		SELECT m.news_id FROM presstime.release_member m
+		WHERE m.release_id = {{quote .}} AND EXISTS (SELECT FROM wm_news n WHERE n.id = m.news_id)
+		  AND NOT EXISTS (SELECT FROM wm_news n WHERE n.id = m.news_id FOR NO KEY UPDATE SKIP LOCKED)
+		LIMIT 1`)
+)
+
+type releaseParams struct {
+	engine.Selection
+	ReleaseConfig
+}
+
+// releaseQueue is the due releases, as the batch driver sees them. Its cursor is the release that came last,
+// which only tells a drain to go on past one that is blocked.
+type releaseQueue struct {
+	engine.Failures
+	cfg ReleaseConfig
+}
+
+func (q releaseQueue) Try(ctx context.Context, db *pg.DB, s engine.Selection) (engine.Outcome, error) {
+	rows, err := pg.Select[struct {
+		Key      string          `db:"key"`
+		Failed   int             `db:"failed"`
+		Lateness pq.Float64Array `db:"lateness"`
+	}](ctx, db, s.Limits(), releaseScript, releaseParams{s, q.cfg})
+	if err != nil {
+		return engine.Outcome{}, fmt.Errorf("do a release: %w", err)
+	}
+	if rows[0].Key == "" {
+		return engine.Outcome{}, nil
+	}
+	return engine.Committed(1, rows[0].Failed, rows[0].Lateness, engine.Cursor{Key: rows[0].Key}), nil
+}
+
+func (q releaseQueue) List(ctx context.Context, db *pg.DB, s engine.Selection) ([]engine.Row, engine.Cursor, error) {
+	rows, err := pg.Select[engine.Row](ctx, db, s.Limits(), listReleasesScript, releaseParams{Selection: s})
+	if err != nil || len(rows) == 0 {
+		return nil, s.From, err
+	}
+	return rows, engine.Cursor{Key: rows[0].Key}, nil
+}
+
+// Record names the member that is to blame, if one can be found.
+func (q releaseQueue) Record(ctx context.Context, row engine.Row, failure engine.Failure) (bool, error) {
+	search := lockedScript
+	if failure.Charged() {
+		search = refusedScript
+	}
+	if members, err := pg.Select[int64](ctx, q.DB, engine.Selection{Timeout: releaseTimeout / 4}.Limits(), search, row.Key); err == nil && len(members) > 0 {
+		failure.Cause = fmt.Sprintf("news %d: %s", members[0], failure.Cause)
+	}
+	// The search holds no lock, so the release may have been moved or cancelled meanwhile.
+	var due bool
+	if err := q.DB.GetContext(ctx, &due, `SELECT EXISTS (SELECT FROM presstime.due_releases WHERE id = $1)`, row.Key); err != nil || !due {
+		return false, err
+	}
+	return q.Failures.Record(ctx, row, failure)
 }

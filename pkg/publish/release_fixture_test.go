@@ -57,7 +57,7 @@ func (f *releaseFixture) work() {
 	f.exec(`UPDATE presstime.failure SET next_attempt_at = now() WHERE next_attempt_at IS NOT NULL; SELECT presstime.publish('test')`)
 	task := NewReleases(f.db, f.cfg)
 	for range 100 {
-		result, err := task.Pass(f.t.Context())
+		result, err := task.Pass(f.t.Context(), engine.Pass{})
 		if err != nil {
 			f.t.Fatal(err)
 		}

@@ -36,9 +36,7 @@ type retries struct {
 	round  round // zero between rounds
 }
 
-func (*retries) Info() engine.Info { return info }
-
-func (r *retries) Pass(ctx context.Context) (engine.Result, error) {
+func (r *retries) Pass(ctx context.Context, _ engine.Pass) (engine.Result, error) {
 	rest := r.cfg.PollInterval / 5 // looking at the flag is free
 	if r.round.Began == "" && !r.retryDue.Load() {
 		return engine.Result{Wait: rest, Skipped: true}, nil
@@ -53,7 +51,7 @@ func (r *retries) Pass(ctx context.Context) (engine.Result, error) {
 		r.retryDue.Store(false)
 		return engine.Result{Wait: rest}, nil
 	}
-	outcome, err := r.driver.Retry(ctx, found[0].Keys)
+	outcome, err := r.driver.Do(ctx, engine.Retry, found[0].Keys)
 	if err == nil {
 		r.round = found[0]
 	}

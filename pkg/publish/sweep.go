@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
-	"github.com/presstime/presstime/pkg/pg"
 )
 
 const (
@@ -29,10 +28,8 @@ type sweep struct {
 	rest            time.Duration
 }
 
-func (*sweep) Info() engine.Info { return info }
-
-func (s *sweep) Pass(ctx context.Context) (engine.Result, error) {
-	return engine.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
+func (s *sweep) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
+	return engine.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx, pass)
 }
 
 func (s *sweep) probe(ctx context.Context) (engine.Found, error) {
@@ -43,10 +40,8 @@ func (s *sweep) probe(ctx context.Context) (engine.Found, error) {
 		Now      time.Time  `db:"now"`
 		RetryDue bool       `db:"retry_due"`
 	}
-	ctx, cancel := pg.After(ctx, engine.ProbeTimeout)
-	defer cancel()
 	start := time.Now()
-	if err := s.db.GetContext(ctx, &found, sweepSQL); err != nil {
+	if err := s.db.Within(engine.ProbeTimeout).GetContext(ctx, &found, sweepSQL); err != nil {
 		return engine.Found{}, fmt.Errorf("look for due articles: %w", err)
 	}
 	s.noteProbe(start, time.Now())
@@ -68,8 +63,8 @@ func (s *sweep) noteProbe(start, end time.Time) {
 }
 
 // work goes on for longer after a slow probe, as the next pass has to make another.
-func (s *sweep) work(ctx context.Context) (engine.Outcome, error) {
-	return s.driver.Drain(ctx, s.from, s.cfg.Workers, max(passLength, min(s.rest, 5*passLength)))
+func (s *sweep) work(ctx context.Context, pass engine.Pass) (engine.Outcome, error) {
+	return s.driver.Drain(ctx, pass.Mode, s.from, s.cfg.Workers, max(passLength, min(s.rest, 5*passLength)))
 }
 
 // idle also rests from a drain that found only rows that someone else has locked.

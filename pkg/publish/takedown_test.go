@@ -35,7 +35,7 @@ func newsroom(t *testing.T) *pg.DB {
 // pass makes one pass, and returns its wait.
 func pass(t *testing.T, db *pg.DB, done, failed int) time.Duration {
 	t.Helper()
-	result, err := NewTakedowns(db, "test", engine.RetryPolicy{MaxAttempts: 1, Backoff: time.Hour}).Pass(t.Context())
+	result, err := NewTakedowns(db, "test", engine.RetryPolicy{MaxAttempts: 1, Backoff: time.Hour}).Pass(t.Context(), engine.Pass{})
 	if err != nil || result.Done != done || result.Failed != failed {
 		t.Fatalf("the pass did %d and failed %d, want %d and %d: %v", result.Done, result.Failed, done, failed, err)
 	}
@@ -140,7 +140,7 @@ func TestATakedownThatWouldHaveNoEffectIsNeitherDoneNorDropped(t *testing.T) {
 				GRANT ALL ON ALL TABLES IN SCHEMA public, presstime TO ROLE_NAME;
 				SELECT presstime.schedule_takedown(id, now()) FROM wm_news WHERE id <= 2;`+c.spoil, "ROLE_NAME", role))
 			poller := pgtest.Open(t, pgtest.Server(t).URL(pgtest.Get[string](t, db, "SELECT current_database()"))+"&role="+role)
-			_, err := NewTakedowns(poller, "test", engine.RetryPolicy{MaxAttempts: 1, Backoff: time.Hour}).Pass(t.Context())
+			_, err := NewTakedowns(poller, "test", engine.RetryPolicy{MaxAttempts: 1, Backoff: time.Hour}).Pass(t.Context(), engine.Pass{})
 			if err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}

@@ -19,7 +19,7 @@ func (s *Schedule) registeredState(ctx context.Context) (state, error) {
 	if err != nil || s.isStored(r.state) {
 		return r.state, err
 	}
-	if err := s.db.GetContext(ctx, &r.Now, `SELECT now()`); err != nil {
+	if err := s.DB.GetContext(ctx, &r.Now, `SELECT now()`); err != nil {
 		return r.state, fmt.Errorf("read the database's clock: %w", err)
 	}
 	r.NextSlot = s.own().Next(r.Now)
@@ -73,7 +73,7 @@ func (s *Schedule) checkSQL(ctx context.Context) (notes []string, err error) {
 	for i, statement := range s.statements {
 		var more []string
 		if i < len(planned) {
-			more, err = schema.PlanStatements(ctx, s.guests, s.own().Zone, string(statement))
+			more, err = schema.PlanStatements(ctx, s.Guests, s.own().Zone, string(statement))
 		} else {
 			more, err = s.checkTransaction(ctx, statement)
 		}
@@ -86,7 +86,7 @@ func (s *Schedule) checkSQL(ctx context.Context) (notes []string, err error) {
 
 // checkSession plans on a connection like a run's, whose role may be another. It locks under a name that keeps no run waiting.
 func (s *Schedule) checkSession(ctx context.Context, planned []pg.Statement) error {
-	return s.withSession(ctx, func(own *session) error {
+	return s.withSession(ctx, s.Guests, func(ctx context.Context, own *session) error {
 		if _, err := s.lock(ctx, own, "check "+s.kind, "check"); err != nil {
 			return err
 		}

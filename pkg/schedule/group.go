@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
-	"github.com/presstime/presstime/pkg/pg"
 )
 
 // pollInterval is how long a trigger, a retry or a resume can go unseen.
@@ -20,38 +19,28 @@ var stateSQL string
 // Group is the schedules of one poller. They share each reading of the database, so that any number
 // of idle schedules cost one statement a second.
 type Group struct {
-	db     *pg.DB
-	guests *pg.DB // for runs that have SQL
-	poller string
-	retry  engine.RetryPolicy
-
-	directURL string // for runs outside a transaction; blank is that of guests
+	engine.Env
+	directURL string // for runs outside a transaction; blank is that of Guests
 
 	mu             sync.Mutex
-	states         map[string]state
+	states         map[engine.Kind]state
 	asked, replied time.Time
 }
 
-// NewGroup returns a group with no schedule yet.
-func NewGroup(db *pg.DB, poller string, retry engine.RetryPolicy) *Group {
-	return &Group{db: db, guests: db, poller: poller, retry: retry}
+// NewGroup returns a group with no schedule yet. directURL, unless it is blank, leads past any pooler.
+func NewGroup(env engine.Env, directURL string) *Group {
+	return &Group{Env: env, directURL: directURL}
 }
-
-// RunOn gives the schedules' own SQL a pool apart from Presstime's statements. Call it before the first pass.
-func (g *Group) RunOn(pool *pg.DB) { g.guests = pool }
-
-// RunDirectlyOn gives runs outside a transaction a URL that leads past any pooler. Call it before the first pass.
-func (g *Group) RunDirectlyOn(url string) { g.directURL = url }
 
 // state is a stored schedule at the database's time Now.
 type state struct {
-	Kind     string    `db:"kind"`
-	Spec     string    `db:"spec"`
-	Timezone string    `db:"timezone"`
-	NextSlot time.Time `db:"next_slot"`
-	Paused   bool      `db:"paused"`
-	Running  bool      `db:"running"` // known only while something is due
-	Now      time.Time `db:"now"`
+	Kind     engine.Kind `db:"kind"`
+	Spec     string      `db:"spec"`
+	Timezone string      `db:"timezone"`
+	NextSlot time.Time   `db:"next_slot"`
+	Paused   bool        `db:"paused"`
+	Running  bool        `db:"running"` // known only while something is due
+	Now      time.Time   `db:"now"`
 
 	// The first of its triggers and retries, if there is one.
 	QueuedKey     *string    `db:"queued_key"`
@@ -80,17 +69,15 @@ type reading struct {
 }
 
 // read asks the database, unless that was last done within the poll interval and not before staleAt.
-func (g *Group) read(ctx context.Context, kind string, staleAt time.Time) (reading, error) {
+func (g *Group) read(ctx context.Context, kind engine.Kind, staleAt time.Time) (reading, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if now := time.Now(); now.Sub(g.asked) >= pollInterval || (g.asked.Before(staleAt) && !now.Before(staleAt)) {
-		ctx, cancel := pg.After(ctx, engine.ProbeTimeout)
-		defer cancel()
 		var states []state
-		if err := g.db.SelectContext(ctx, &states, stateSQL); err != nil {
+		if err := g.DB.Within(engine.ProbeTimeout).SelectContext(ctx, &states, stateSQL); err != nil {
 			return reading{}, fmt.Errorf("read the schedules: %w", err)
 		}
-		g.asked, g.replied, g.states = now, time.Now(), make(map[string]state, len(states))
+		g.asked, g.replied, g.states = now, time.Now(), make(map[engine.Kind]state, len(states))
 		for _, s := range states {
 			g.states[s.Kind] = s
 		}

@@ -6,18 +6,17 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
-	"github.com/presstime/presstime/pkg/pg"
 )
 
 // maxSkipped is how many skipped slots one statement records.
 const maxSkipped = 5000
 
-// Pass implements poll.Task. It makes at most one run.
-func (s *Schedule) Pass(ctx context.Context) (engine.Result, error) {
-	if at, hinted := engine.HintAt(ctx); hinted && at.After(s.seen.asked) {
-		s.staleAt = at
+// Pass implements engine.Task. It makes at most one run.
+func (s *Schedule) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
+	if pass.HintedAt.After(s.seen.asked) {
+		s.staleAt = pass.HintedAt
 	}
-	return engine.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx)
+	return engine.Steps{Probe: s.probe, Work: s.work, Idle: s.idle}.Pass(ctx, pass)
 }
 
 func (s *Schedule) probe(ctx context.Context) (found engine.Found, err error) {
@@ -44,9 +43,9 @@ func (s *Schedule) probe(ctx context.Context) (found engine.Found, err error) {
 }
 
 // work does not leave an old error on the dashboard for as long as a run takes, unless only a run can show that it is over.
-func (s *Schedule) work(ctx context.Context) (engine.Outcome, error) {
+func (s *Schedule) work(ctx context.Context, pass engine.Pass) (engine.Outcome, error) {
 	if !s.workFailed {
-		engine.Well(ctx)
+		pass.Well()
 	}
 	outcome, err := s.doNext(ctx)
 	s.workFailed = err != nil && ctx.Err() == nil
@@ -60,10 +59,7 @@ func (s *Schedule) doNext(ctx context.Context) (engine.Outcome, error) {
 		return s.record(ctx, endScript, p)
 	}
 	if _, queued := s.seen.nextRun(); queued {
-		if s.seen.QueuedIsRetry {
-			ctx = pg.LowPriority(ctx)
-		}
-		return s.run(ctx, run{Key: *s.seen.QueuedKey})
+		return s.run(ctx, run{Key: *s.seen.QueuedKey, isRetry: s.seen.QueuedIsRetry})
 	}
 	return s.catchUp(ctx, s.seen.state)
 }

@@ -29,16 +29,17 @@ var (
 type run struct {
 	Key              string
 	Seen, Slot, Next time.Time // the stored next slot, the one to run, and the one after that
+	isRetry          bool
 }
 
 type runParams struct {
 	run
-	Kind, Digest string
-	Poller       string
-	Statements   []pg.Statement
-	Skipped      []string
-	Cause        string
-	Retry        engine.RetryPolicy
+	Kind           engine.Kind
+	Digest, Poller string
+	Statements     []pg.Statement
+	Skipped        []string
+	Cause          string
+	Retry          engine.RetryPolicy
 
 	// Of a run outside a transaction.
 	StartedAt   time.Time
@@ -47,7 +48,7 @@ type runParams struct {
 }
 
 func (s *Schedule) params(r run) runParams {
-	return runParams{run: r, Kind: s.kind, Digest: s.Definition().Digest, Poller: s.poller, Statements: s.statements, Retry: s.retry}
+	return runParams{run: r, Kind: s.kind, Digest: s.Definition().Digest, Poller: s.Poller, Statements: s.statements, Retry: s.Retry}
 }
 
 // slotKey is presstime.slot_key.
@@ -77,15 +78,24 @@ var busy = engine.Outcome{Result: engine.Result{Wait: pollInterval}}
 
 // run makes a run. It is a batch of one, so any error but an outage is its own, and costs it an attempt.
 func (s *Schedule) run(ctx context.Context, r run) (engine.Outcome, error) {
-	p := s.params(r)
+	p, pool := s.params(r), s.Guests
+	if r.isRetry {
+		pool = pool.Low()
+	}
 	if len(s.statements) == 0 {
 		return s.record(ctx, runScript, p)
 	} else if s.standalone {
-		return s.runStandalone(ctx, p)
+		return s.runStandalone(ctx, pool, p)
 	}
-	timed, elapsed := pg.Stopwatch(ctx)
-	result, err := s.outcomeOf(pg.SelectAsGuest[outcome](timed, s.guests, pg.Limits{Statement: s.timeout, Zone: s.own().Zone}, runScript, p))
-	class, took := pg.Classify(err), elapsed()
+	var result engine.Outcome
+	var took time.Duration
+	err := pool.Reserve(ctx, func(db *pg.DB) (err error) {
+		start := time.Now()
+		result, err = s.outcomeOf(pg.SelectAsGuest[outcome](ctx, db, pg.Limits{Statement: s.timeout, Zone: s.own().Zone}, runScript, p))
+		took = time.Since(start)
+		return err
+	})
+	class := pg.Classify(err)
 	switch cut := cutShort(ctx, took); {
 	case err != nil && cut != "":
 		p.Cause = cut
@@ -105,7 +115,7 @@ func (s *Schedule) tooSlow() string {
 
 // cutShort is the cause of a run that --for has ended, or blank. One that had only just begun is simply left to the next poller.
 func cutShort(ctx context.Context, took time.Duration) string {
-	lifetime, ended := errors.AsType[pg.LifetimeError](context.Cause(ctx))
+	lifetime, ended := errors.AsType[engine.LifetimeError](context.Cause(ctx))
 	if !ended || took < min(lifetime.For/4, 10*time.Second) {
 		return ""
 	}
@@ -119,7 +129,7 @@ func (s *Schedule) ownLimits() pg.Limits {
 
 // record sends a script that has none of the schedule's SQL in it.
 func (s *Schedule) record(ctx context.Context, script pg.Script[runParams], p runParams) (engine.Outcome, error) {
-	return s.outcomeOf(pg.Select[outcome](ctx, s.db, s.ownLimits(), script, p))
+	return s.outcomeOf(pg.Select[outcome](ctx, s.DB, s.ownLimits(), script, p))
 }
 
 // recordLast is record for the end of a run, which a poller that is stopping still takes a moment for.

@@ -50,7 +50,7 @@ type Config struct {
 // Schedule is the task of one schedule.
 type Schedule struct {
 	*Group
-	kind       string
+	kind       engine.Kind
 	configured setting.Calendar // its zone is nil if it is the installation's
 	missed     string
 	grace      time.Duration // how late a slot may run under missedSkip
@@ -67,7 +67,7 @@ type Schedule struct {
 
 // Add checks a schedule as far as that needs no database, and returns its task.
 func (g *Group) Add(name string, cfg Config) (*Schedule, error) {
-	s := &Schedule{Group: g, kind: "schedule:" + name}
+	s := &Schedule{Group: g, kind: engine.Schedule.Kind(name)}
 	s.missed = cmp.Or(strings.ToLower(strings.TrimSpace(cfg.Missed)), missedOnce)
 	var spec, zone, grace, timeout, sql error
 	dialect, err := setting.ParseDialect(cfg.Dialect)
@@ -99,15 +99,18 @@ func (g *Group) Add(name string, cfg Config) (*Schedule, error) {
 	return s, nil
 }
 
-// Info implements poll.Task.
+// Info implements engine.Task.
 func (s *Schedule) Info() engine.Info {
-	return engine.Info{Kind: s.kind, Timeout: s.timeout + 30*time.Second}
+	return engine.Info{Kind: s.kind, Longest: s.longest() + time.Minute, Pool: s.Guests}
 }
+
+// longest is the time limit of a run, with its record.
+func (s *Schedule) longest() time.Duration { return s.timeout + 30*time.Second }
 
 // own is the calendar that this poller's configuration gives.
 func (s *Schedule) own() setting.Calendar {
 	c := s.configured
-	c.Zone = cmp.Or(c.Zone, s.db.Zone)
+	c.Zone = cmp.Or(c.Zone, s.DB.Zone)
 	return c
 }
 
@@ -118,11 +121,11 @@ func (s *Schedule) Definition() engine.Definition { return s.definition() }
 // It does not wait for a run that is under way: the next pass tries again.
 func (s *Schedule) Register(ctx context.Context) error {
 	var now time.Time
-	err := s.db.GetContext(ctx, &now, `SELECT now()`)
+	err := s.DB.GetContext(ctx, &now, `SELECT now()`)
 	if err == nil {
 		c := s.own()
 		previous, next := c.Start(now)
-		_, err = s.db.ExecContext(ctx, registerSQL, s.kind, c.Spec, c.Zone.String(), previous, next, s.Definition().Digest)
+		_, err = s.DB.ExecContext(ctx, registerSQL, s.kind, c.Spec, c.Zone.String(), previous, next, s.Definition().Digest)
 	}
 	if err != nil {
 		return fmt.Errorf("register %s: %w", s.kind, err)

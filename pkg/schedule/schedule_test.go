@@ -52,7 +52,7 @@ func (f *fixture) want(want, sql string) {
 
 func (f *fixture) start() *Schedule {
 	f.t.Helper()
-	s, err := NewGroup(f.db, "test", engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour}).Add("report", f.cfg)
+	s, err := NewGroup(engine.Env{DB: f.db, Guests: f.db, Poller: "test", Retry: engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour}}, "").Add("report", f.cfg)
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -68,7 +68,7 @@ func (f *fixture) down(span string) {
 
 func (f *fixture) rest(s *Schedule) engine.Result {
 	for range 200 {
-		result, err := s.Pass(f.t.Context())
+		result, err := s.Pass(f.t.Context(), engine.Pass{})
 		if err != nil {
 			f.t.Error(err)
 		}

@@ -54,11 +54,11 @@ func (s *session) notice(n *pq.Error) {
 	}
 }
 
-func (s *Schedule) withSession(ctx context.Context, use func(*session) error) error {
+func (s *Schedule) withSession(ctx context.Context, pool *pg.DB, use func(context.Context, *session) error) error {
 	var own session
-	err := s.guests.WithSession(ctx, s.directURL, own.notice, func(conn *sql.Conn) error {
+	err := pool.Within(s.longest()).WithSession(ctx, s.directURL, own.notice, func(ctx context.Context, conn *sql.Conn) error {
 		own.Conn = conn
-		return use(&own)
+		return use(ctx, &own)
 	})
 	switch {
 	case errors.Is(err, pg.ErrPooled) && s.directURL != "":
@@ -71,29 +71,29 @@ func (s *Schedule) withSession(ctx context.Context, use func(*session) error) er
 
 // lock takes the locks of a run, and is false if another run has them. The views have to see them, so they are
 // also looked for through the poller's own URL.
-func (s *Schedule) lock(ctx context.Context, own *session, kind, key string) (locked bool, err error) {
+func (s *Schedule) lock(ctx context.Context, own *session, kind engine.Kind, key string) (locked bool, err error) {
 	var locks pq.Int64Array
-	if err := s.db.GetContext(ctx, &locks, `SELECT ARRAY[presstime.run_lock($1), presstime.run_lock($1, $2)]`, kind, key); err != nil {
+	if err := s.DB.GetContext(ctx, &locks, `SELECT ARRAY[presstime.run_lock($1), presstime.run_lock($1, $2)]`, kind, key); err != nil {
 		return false, err
 	}
 	err = own.QueryRowContext(ctx, `SELECT CASE WHEN pg_try_advisory_lock($1) THEN pg_try_advisory_lock($2) ELSE false END`, locks[0], locks[1]).Scan(&locked)
 	if err != nil || !locked {
 		return false, err
 	}
-	if err = s.db.GetContext(ctx, &locked, `SELECT presstime.held_locks() @> $1`, locks); err == nil && !locked {
+	if err = s.DB.GetContext(ctx, &locked, `SELECT presstime.held_locks() @> $1`, locks); err == nil && !locked {
 		err = errors.New("--direct-database-url leads to another database than --database-url")
 	}
 	return locked, err
 }
 
 // runStandalone holds the run's locks until its end has been recorded.
-func (s *Schedule) runStandalone(ctx context.Context, p runParams) (engine.Outcome, error) {
+func (s *Schedule) runStandalone(ctx context.Context, pool *pg.DB, p runParams) (engine.Outcome, error) {
 	result := busy
-	err := s.withSession(ctx, func(own *session) error {
+	err := s.withSession(ctx, pool, func(ctx context.Context, own *session) error {
 		if locked, err := s.lock(ctx, own, s.kind, cmp.Or(p.Key, slotKey(p.Slot))); !locked {
 			return err
 		}
-		runs, err := pg.Select[begun](ctx, s.db, s.ownLimits(), beginScript, p)
+		runs, err := pg.Select[begun](ctx, s.DB, s.ownLimits(), beginScript, p)
 		if s.staleAt = time.Now(); len(runs) == 0 {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pgtest"
 )
 
@@ -111,7 +112,7 @@ func TestARunWhoseConnectionIsLostIsInterruptedAndMadeAgain(t *testing.T) {
 	f.down("1:10")
 	release, s := f.holdGate(), f.start()
 	var running sync.WaitGroup
-	running.Go(func() { _, _ = s.Pass(t.Context()) })
+	running.Go(func() { _, _ = s.Pass(t.Context(), engine.Pass{}) })
 	f.awaitGate()
 	f.exec(`SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
 	running.Wait()
@@ -129,7 +130,7 @@ func TestAPollerThatStopsRecordsTheInterruption(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	s := f.start()
 	var running sync.WaitGroup
-	running.Go(func() { _, _ = s.Pass(ctx) })
+	running.Go(func() { _, _ = s.Pass(ctx, engine.Pass{}) })
 	f.awaitGate()
 	stop()
 	running.Wait()
@@ -153,7 +154,7 @@ func TestARunOutsideATransactionFailsWithItsCause(t *testing.T) {
 			f.cfg.Transaction, f.cfg.Timeout, f.cfg.SQL = new(false), "1s", sql
 			f.down("1:10")
 			s := f.start()
-			s.RunDirectlyOn(direct.String())
+			s.directURL = direct.String()
 			f.rest(s)
 			f.want("retrying 1", troubles)
 			f.want("", records)
@@ -169,9 +170,9 @@ func TestADirectURLOfAnotherDatabaseRunsNothing(t *testing.T) {
 	f.cfg.Transaction = new(false)
 	f.down("1:10")
 	s := f.start()
-	s.RunDirectlyOn(pgtest.EmptyURL(t))
+	s.directURL = pgtest.EmptyURL(t)
 	_, checkErr := s.Check(t.Context())
-	_, passErr := s.Pass(t.Context())
+	_, passErr := s.Pass(t.Context(), engine.Pass{})
 	for _, err := range []error{checkErr, passErr} {
 		if err == nil || !strings.Contains(err.Error(), "another database") {
 			t.Errorf("got %v", err)

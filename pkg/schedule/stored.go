@@ -19,15 +19,14 @@ type Stored struct {
 	calendar setting.Calendar
 }
 
-// ReadStored reads the named schedule.
-func ReadStored(ctx context.Context, db *pg.DB, name string) (Stored, error) {
-	kind := "schedule:" + name
-	r, err := NewGroup(db, "", engine.RetryPolicy{}).read(ctx, kind, time.Time{})
+// ReadStored reads a schedule.
+func ReadStored(ctx context.Context, db *pg.DB, kind engine.Kind) (Stored, error) {
+	r, err := NewGroup(engine.Env{DB: db}, "").read(ctx, kind, time.Time{})
 	if err != nil {
 		return Stored{}, err
 	}
 	if !r.stored {
-		return Stored{}, engine.UnknownKindError(fmt.Sprintf("there is no schedule %q; `poller status` lists those that there are", name))
+		return Stored{}, engine.UnknownKindError(fmt.Sprintf("there is no schedule %q; `poller status` lists those that there are", kind.Name()))
 	}
 	c, err := setting.StoredCalendar(r.Spec, r.Timezone)
 	return Stored{db, r.state, c}, err

@@ -38,7 +38,7 @@ func (s *Schedule) checkTransaction(ctx context.Context, statement pg.Statement)
 	if statement.Verb() == "DO" {
 		source = string(statement)
 	} else if name := called.FindStringSubmatch(string(statement)); name != nil {
-		err = s.db.GetContext(ctx, &source, `
+		err = s.DB.GetContext(ctx, &source, `
 			SELECT coalesce(string_agg(prosrc, ' '), '') FROM pg_proc p, parse_ident($1) name
 			WHERE prokind = 'p' AND proname = name[cardinality(name)]
 			  AND CASE cardinality(name) WHEN 1 THEN pg_function_is_visible(p.oid)

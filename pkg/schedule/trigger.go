@@ -13,8 +13,9 @@ import (
 
 // Triggered is a run that an operator has asked for.
 type Triggered struct {
-	db        *pg.DB
-	kind, Key string
+	db   *pg.DB
+	kind engine.Kind
+	Key  string
 }
 
 // Progress is how far a triggered run has come.
@@ -26,10 +27,10 @@ type Progress struct {
 	AtWork bool   `db:"at_work"` // some poller is
 }
 
-// Trigger queues a run of the named schedule.
-func Trigger(ctx context.Context, db *pg.DB, name string) (Triggered, error) {
-	key, err := pg.GetOnce[string](ctx, db.DB, `SELECT presstime.trigger($1)`, name)
-	t := Triggered{db: db, kind: "schedule:" + name, Key: key}
+// Trigger queues a run of a schedule.
+func Trigger(ctx context.Context, db *pg.DB, kind engine.Kind) (Triggered, error) {
+	key, err := pg.GetOnce[string](ctx, db.DB, `SELECT presstime.trigger($1)`, kind.Name())
+	t := Triggered{db: db, kind: kind, Key: key}
 	if unknown := pq.As(err, "P0002"); unknown != nil {
 		return t, engine.UnknownKindError(unknown.Message)
 	}
@@ -63,8 +64,6 @@ func (t Triggered) Progress(ctx context.Context) (p Progress, err error) {
 
 // Attempt makes a triggered run here, unless another run of the schedule is under way.
 func (s *Schedule) Attempt(ctx context.Context, t Triggered) error {
-	ctx, cancel := context.WithTimeout(ctx, s.Info().Timeout)
-	defer cancel()
 	_, err := s.run(ctx, run{Key: t.Key})
 	return err
 }

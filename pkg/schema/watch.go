@@ -2,6 +2,7 @@ package schema
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -29,8 +30,7 @@ type Watch struct {
 	db      *sqlx.DB
 	log     *slog.Logger
 	started Settings
-	parts   atomic.Pointer[map[string][]engine.Family] // by kind
-	alarms  map[string]*alarm                          // by kind
+	parts   atomic.Pointer[map[engine.Kind][]engine.Family] // by kind
 
 	latest  atomic.Pointer[findings]
 	working atomic.Bool
@@ -41,20 +41,20 @@ type Watch struct {
 }
 
 // NewWatch returns a watch that knows of no fault yet. articleSinks are those of the kinds that are sent articles.
-func NewWatch(db *sqlx.DB, log *slog.Logger, started Settings, kinds, articleSinks []string) *Watch {
-	w := &Watch{db: db, log: log, started: started, alarms: map[string]*alarm{}}
+func NewWatch(db *sqlx.DB, log *slog.Logger, started Settings, kinds, articleSinks []engine.Kind) *Watch {
+	w := &Watch{db: db, log: log, started: started}
 	w.Follow(kinds, articleSinks)
 	w.latest.Store(&findings{})
 	return w
 }
 
 // Follow gives the watch other kinds.
-func (w *Watch) Follow(kinds, articleSinks []string) {
-	parts := map[string][]engine.Family{}
+func (w *Watch) Follow(kinds, articleSinks []engine.Kind) {
+	parts := map[engine.Kind][]engine.Family{}
 	for _, kind := range kinds {
-		if parts[kind] = []engine.Family{engine.FamilyOf(kind)}; slices.Contains(articleSinks, kind) {
+		if parts[kind] = []engine.Family{kind.Family()}; slices.Contains(articleSinks, kind) {
 			parts[kind] = append(parts[kind], engine.ArticleSink)
-		} else if engine.Family(kind) == engine.Release {
+		} else if kind == engine.Release {
 			parts[kind] = append(parts[kind], engine.Publish) // a release that cannot take down is blocked, and stops no other
 		}
 	}
@@ -96,15 +96,29 @@ func (w *Watch) filter(keep func(Fault) bool) Faults {
 }
 
 // Of returns all faults that concern a kind.
-func (w *Watch) Of(kind string) Faults {
+func (w *Watch) Of(kind engine.Kind) Faults {
 	return w.filter(func(f Fault) bool { return f.concerns((*w.parts.Load())[kind]) })
 }
+
+// Preconditions are those of a kind, for the runner.
+func (w *Watch) Preconditions(kind engine.Kind) (stops bool, unmet error) {
+	faults := w.Of(kind)
+	if faults.Stop() {
+		return true, fmt.Errorf("stopped, as %w", slices.DeleteFunc(faults, func(f Fault) bool { return !f.Stops }))
+	} else if len(faults) > 0 {
+		return false, faults
+	}
+	return false, nil
+}
+
+// Freshen reads the faults again if the last reading is old. It is for a standby that is about to cover.
+func (w *Watch) Freshen(ctx context.Context) { w.poll(ctx, w.interval()) }
 
 // Shared returns the faults that concern every kind.
 func (w *Watch) Shared() Faults { return w.filter(func(f Fault) bool { return f.Parts == nil }) }
 
 // Own is Of without Shared.
-func (w *Watch) Own(kind string) Faults {
+func (w *Watch) Own(kind engine.Kind) Faults {
 	return w.filter(func(f Fault) bool { return f.Parts != nil && f.concerns((*w.parts.Load())[kind]) })
 }
 
@@ -181,6 +195,6 @@ func (w *Watch) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	for kind := range *w.parts.Load() {
-		out <- prometheus.MustNewConstMetric(unmet, prometheus.GaugeValue, float64(len(w.Of(kind))), kind)
+		out <- prometheus.MustNewConstMetric(unmet, prometheus.GaugeValue, float64(len(w.Of(kind))), string(kind))
 	}
 }

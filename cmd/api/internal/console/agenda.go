@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 	"github.com/presstime/presstime/pkg/ops"
 )
@@ -57,7 +58,7 @@ func (c *console) agenda(v *visit, selection ops.Selection, bounds ...time.Time)
 			fallthrough
 		case s.State == ops.TakedownOverdue:
 			l.Badge = v.Judge(s).Badge
-		case v.Holds("takedown"):
+		case v.Holds(engine.Takedown):
 			l.Badge = verdict{Tone: "warn", Words: "Comes down: held up"}
 		}
 		lines = append(lines, l)
@@ -79,7 +80,8 @@ func (v *visit) releaseBadge(e ops.Event) verdict {
 
 // BadgeOf is that of any line.
 func (v *visit) BadgeOf(l line) verdict {
-	var kind, words string
+	var kind engine.Kind
+	var words string
 	switch {
 	case l.Schedule != nil:
 		kind, words = l.Schedule.Kind, "Schedule"

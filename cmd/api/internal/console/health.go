@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/ops"
 )
 
@@ -47,7 +48,7 @@ var conditions = []condition{
 		}},
 	{"failing", "bad", "Failing", func(kinds []ops.KindStatus) string {
 		if len(kinds) == 1 {
-			return kinds[0].Kind + " is failing"
+			return string(kinds[0].Kind) + " is failing"
 		}
 		return fmt.Sprintf("%d kinds of work are failing", len(kinds))
 	}, func(ops.KindStatus) string {
@@ -91,7 +92,7 @@ func (c condition) holds(k ops.KindStatus) bool {
 type kindRow struct {
 	ops.KindStatus
 
-	Name    string
+	Name    engine.Kind
 	Badges  []verdict // one for each condition
 	Verdict verdict   // all of them
 	DueText string

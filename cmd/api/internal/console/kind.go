@@ -30,10 +30,10 @@ type kindPage struct {
 	History  news.Page[ops.Done]
 }
 
-func kindPath(kind string) string { return "/kinds/" + url.PathEscape(kind) }
+func kindPath(kind engine.Kind) string { return "/kinds/" + url.PathEscape(string(kind)) }
 
 func (c *console) kind(v *visit) error {
-	ctx, name := v.r.Context(), v.r.PathValue("kind")
+	ctx, name := v.r.Context(), engine.Kind(v.r.PathValue("kind"))
 	status, err := c.board.Status(ctx)
 	if err != nil {
 		return err
@@ -64,23 +64,23 @@ func (c *console) kind(v *visit) error {
 	if page.named, err = c.name(v, page.Troubled.Items, done...); err != nil {
 		return err
 	}
-	show(v, "kind", name+": "+page.Verdict.Words, page)
+	show(v, "kind", string(name)+": "+page.Verdict.Words, page)
 	return nil
 }
 
 func (c *console) readComing(v *visit, page *kindPage) (err error) {
 	ctx, end := v.r.Context(), v.Now.AddDate(100, 0, 0)
-	switch family, _, _ := strings.Cut(page.Name, ":"); family {
-	case "deliver":
+	switch page.Name.Family() {
+	case engine.Deliver:
 		page.Sink = new(ops.Sink)
 		*page.Sink, err = c.board.Sink(ctx, page.Name)
-	case "deadline":
+	case engine.Deadline:
 		var rows []ops.RuleRow
 		rows, err = c.board.RuleRows(ctx, mostComing, v.Now, end)
 		for _, row := range slices.DeleteFunc(rows, func(row ops.RuleRow) bool { return row.Kind != page.Name }) {
 			page.Coming = append(page.Coming, ruleLine(row))
 		}
-	case "schedule":
+	case engine.Schedule:
 		schedules, err := c.board.Schedules(ctx)
 		i := slices.IndexFunc(schedules, func(s ops.Schedule) bool { return s.Kind == page.Name })
 		if err != nil || i < 0 {
@@ -94,7 +94,7 @@ func (c *console) readComing(v *visit, page *kindPage) (err error) {
 		page.Schedule = s
 		return err
 	default:
-		page.Coming, err = c.agenda(v, ops.Selection{Most: mostComing, Only: family}, v.Now, end)
+		page.Coming, err = c.agenda(v, ops.Selection{Most: mostComing, Only: string(page.Name)}, v.Now, end)
 	}
 	return err
 }
@@ -165,7 +165,7 @@ func (c *console) name(v *visit, troubled []ops.Job, others ...ops.Ref) (n named
 	var lacking []news.ID
 	for _, job := range troubled {
 		others = append(others, ops.Ref{Kind: job.Kind, Key: job.Key})
-		if id, err := news.ParseID("key", job.Key); err == nil && job.Kind == "publish" && lackedDirectory(job.LastError) {
+		if id, err := news.ParseID("key", job.Key); err == nil && job.Kind == engine.Publish && lackedDirectory(job.LastError) {
 			lacking = append(lacking, id)
 		}
 	}
@@ -188,13 +188,13 @@ type jobName struct {
 }
 
 // NameOf names a job of the page.
-func (n named) NameOf(kind, key string) jobName {
+func (n named) NameOf(kind engine.Kind, key string) jobName {
 	s := n.subjects[ops.Ref{Kind: kind, Key: key}]
 	var name jobName
-	switch family, rest, _ := strings.Cut(kind, ":"); family {
-	case "deadline":
-		name.Words = "Row " + key + " of " + rest
-	case "schedule":
+	switch kind.Family() {
+	case engine.Deadline:
+		name.Words = "Row " + key + " of " + kind.Name()
+	case engine.Schedule:
 		slot, byHand := strings.CutPrefix(key, "trigger:")
 		if at, err := time.Parse(time.RFC3339, slot); err == nil {
 			slot = n.v.When(at)
@@ -202,9 +202,9 @@ func (n named) NameOf(kind, key string) jobName {
 		if name.Words = "The run of " + slot; byHand {
 			name.Words = "The run asked for " + slot
 		}
-	case "deliver":
+	case engine.Deliver:
 		name.Words = strings.TrimSuffix("Event "+key+", "+s.Event, ", ")
-	case "release":
+	case engine.Release:
 		name.Words, name.Path = cmp.Or(s.Title, "Release "+key), "/releases/"+key
 	default:
 		name.Words = "News " + key + ", which has been deleted"
@@ -213,7 +213,7 @@ func (n named) NameOf(kind, key string) jobName {
 		if s.Event != "" {
 			name.Note = name.Words
 		}
-		name.Words, name.Path, name.Mended = headline(s.Title), "/news/"+s.NewsID.String(), kind == "publish" && n.mended[*s.NewsID]
+		name.Words, name.Path, name.Mended = headline(s.Title), "/news/"+s.NewsID.String(), kind == engine.Publish && n.mended[*s.NewsID]
 	}
 	return name
 }

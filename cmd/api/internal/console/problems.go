@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 	"github.com/presstime/presstime/pkg/ops"
 )
@@ -13,7 +14,7 @@ type problemsPage struct {
 	named
 
 	Health  health
-	Causes  map[string][]ops.Cause // by kind
+	Causes  map[engine.Kind][]ops.Cause // by kind
 	Missed  missedList
 	Actions []ops.Action
 }
@@ -24,7 +25,7 @@ func (c *console) problems(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := problemsPage{Health: judgeAll(status), Causes: map[string][]ops.Cause{}}
+	page := problemsPage{Health: judgeAll(status), Causes: map[engine.Kind][]ops.Cause{}}
 	if slices.ContainsFunc(page.Health.Unwell, func(k kindRow) bool { return k.Failed+k.Retrying > 0 }) {
 		causes, err := c.board.Causes(ctx)
 		if err != nil {
@@ -61,17 +62,17 @@ func (c *console) missed(v *visit) (missedList, error) {
 }
 
 func (c *console) operate(v *visit) (err error) {
-	ctx, actor, kind, action := v.r.Context(), v.User.Name, v.Typed("kind"), v.r.PathValue("action")
+	ctx, actor, kind, action := v.r.Context(), v.User.Name, engine.Kind(v.Typed("kind")), v.r.PathValue("action")
 	retried := int64(-1)
 	switch {
 	case action == "pause" || action == "resume":
 		_, err = c.board.SetPaused(ctx, actor, kind, action == "pause")
 	case action == "trigger":
-		key, err := c.board.Trigger(ctx, actor, kind)
+		key, err := c.board.Trigger(ctx, actor, string(kind))
 		if err != nil {
 			return err
 		}
-		return v.goTo(address(kindPath(ops.ScheduleKind(kind)), url.Values{}, "run", key), "")
+		return v.goTo(address(kindPath(engine.Schedule.Parse(string(kind))), url.Values{}, "run", key), "")
 	case action == "retry" && v.Typed("cause") != "":
 		retried, err = c.board.RetryCause(ctx, actor, kind, v.Typed("cause"))
 	case action == "retry":
@@ -93,7 +94,7 @@ func (c *console) operate(v *visit) (err error) {
 }
 
 // heldBy is the end of the name of a notice: what keeps the jobs of a kind from being done now, if anything.
-func (c *console) heldBy(v *visit, kind string) (string, error) {
+func (c *console) heldBy(v *visit, kind engine.Kind) (string, error) {
 	status, err := c.board.Status(v.r.Context())
 	for _, k := range status.Kinds {
 		switch {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -118,15 +119,15 @@ func (v *visit) releaseObstacle(members, takedowns int64) string {
 	switch {
 	case !v.AtWork:
 		return "no poller is at work"
-	case v.IsPaused("release"):
+	case v.IsPaused(engine.Release):
 		return "releases are paused"
-	case v.Holds("release"):
+	case v.Holds(engine.Release):
 		return "the poller cannot do releases, as Problems shows"
-	case members > takedowns && v.IsPaused("publish"):
+	case members > takedowns && v.IsPaused(engine.Publish):
 		return "publishing is paused"
-	case takedowns > 0 && v.IsPaused("takedown"):
+	case takedowns > 0 && v.IsPaused(engine.Takedown):
 		return "taking down is paused"
-	case takedowns > 0 && v.Holds("takedown"):
+	case takedowns > 0 && v.Holds(engine.Takedown):
 		return "the poller cannot take articles down, as Problems shows"
 	}
 	return ""

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 	"github.com/presstime/presstime/pkg/ops"
 )
@@ -58,7 +59,7 @@ func (v *visit) Judge(s ops.Standing) answer {
 	return a
 }
 
-func sinkName(kind string) string { return "The sink " + strings.TrimPrefix(kind, "deliver:") }
+func sinkName(kind engine.Kind) string { return "The sink " + kind.Name() }
 
 func (v *visit) describe(s ops.Standing, state ops.State) (a answer) {
 	say := func(tone, badge, words, why string) {
@@ -142,7 +143,7 @@ func (v *visit) describeApproved(s ops.Standing, state ops.State) (a answer) {
 		say("wait", "Going out now", "Going out now", "It is approved, and its time has come.")
 	default:
 		say("wait", "Goes out", "Scheduled", fmt.Sprintf("It goes out %s (%s).", v.When(*s.Publish.DueAt), v.Relative(*s.Publish.DueAt)))
-		if v.Holds("publish") {
+		if v.Holds(engine.Publish) {
 			a.Tone, a.Badge = "warn", verdict{Tone: "warn", Words: "Goes out: held up"}
 			a.Waits = append(a.Waits, v.waitFor(*s.Publish, "At present it would not"))
 		}
@@ -192,13 +193,13 @@ func (v *visit) waitFor(w ops.Work, what string) wait {
 	switch {
 	case !v.AtWork:
 		next = "Nothing is done while no poller is at work; that takes whoever runs Presstime."
-	case slices.Contains(v.Unattended, w.Kind):
+	case slices.Contains(v.Unattended, string(w.Kind)):
 		next = "No poller at work has " + activity(w.Kind) + " in its configuration; that takes whoever runs Presstime."
 	case v.IsPaused(w.Kind):
 		next = fmt.Sprintf("It waits while %s is paused, which %s can end.", activity(w.Kind), operator)
 	case isTooOld(w.LastError):
 		next = "It waits for another time, for Publish now, or for " + operator + " to retry it."
-	case w.State == "failed" && w.Kind == "publish":
+	case w.State == "failed" && w.Kind == engine.Publish:
 		next = "It waits for an edit, or for an editor to try it again."
 	case w.State == "failed":
 		next = "It was given up, and waits for " + operator + " to retry it."
@@ -206,7 +207,7 @@ func (v *visit) waitFor(w ops.Work, what string) wait {
 		next = "It is tried again " + v.Relative(*w.NextAttemptAt) + "."
 	case w.State == "retrying":
 		next = "It is being tried again."
-	case slices.Contains(v.Failing, w.Kind):
+	case slices.Contains(v.Failing, string(w.Kind)):
 		next = sentence(activity(w.Kind) + " is failing, and goes on by itself when that is mended")
 	case v.IsLate(w):
 		next = "It has been waiting since " + v.When(*w.DueAt) + "."
@@ -214,11 +215,11 @@ func (v *visit) waitFor(w ops.Work, what string) wait {
 	return wait{w, what + ".", next}
 }
 
-func activity(kind string) string {
+func activity(kind engine.Kind) string {
 	switch kind {
-	case "publish":
+	case engine.Publish:
 		return "publishing"
-	case "takedown":
+	case engine.Takedown:
 		return "taking down"
 	}
 	return "the sink"

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 )
 
@@ -36,7 +37,7 @@ func (c *console) takeStep(v *visit) error {
 		v.Error = "Too late: it has already been taken down, and stays down until you press Put back up."
 		v.status = http.StatusConflict
 	case err == nil && step == "again":
-		held, _ := c.heldBy(v, "publish") // the step is taken, whatever holds it
+		held, _ := c.heldBy(v, engine.Publish) // the step is taken, whatever holds it
 		return v.finish("retry" + held)
 	case err == nil && after.ETag == before.ETag && slices.Contains([]string{"times", "reschedule", "takedown", "stay"}, step):
 		return v.finish("same")

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/setting"
 )
 
@@ -96,12 +97,11 @@ func sentence(text string) string {
 func headline(title string) string { return cmp.Or(strings.TrimSpace(title), "(no title)") }
 
 // kindName is what a kind of job does, for those who do not know the kinds.
-func kindName(kind string) string {
-	family, _, _ := strings.Cut(kind, ":")
-	return map[string]string{
-		"publish": "Articles going out", "takedown": "Articles coming down", "release": "Releases", "deadline": "Deadline rule",
-		"schedule": "Recurring schedule", "deliver": "Deliveries to a sink",
-	}[family]
+func kindName(kind engine.Kind) string {
+	return map[engine.Family]string{
+		engine.Publish: "Articles going out", engine.Takedown: "Articles coming down", engine.Release: "Releases", engine.Deadline: "Deadline rule",
+		engine.Schedule: "Recurring schedule", engine.Deliver: "Deliveries to a sink",
+	}[kind.Family()]
 }
 
 // deed is an action on the timeline, as the start of "… by NAME".

@@ -3,7 +3,6 @@ package rest
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
 	"github.com/presstime/presstime/pkg/news"
@@ -143,7 +142,7 @@ func (s *server) detail(ctx context.Context, id news.ID) (detail newsDetail, err
 	}
 	detail.Standing, detail.StillPublicAt = standings[0], []string{}
 	for _, removal := range detail.Public {
-		detail.StillPublicAt = append(detail.StillPublicAt, strings.TrimPrefix(removal.Kind, "deliver:"))
+		detail.StillPublicAt = append(detail.StillPublicAt, removal.Kind.Name())
 	}
 	if detail.Jobs, err = s.board.WorkOf(ctx, id); err != nil {
 		return detail, err

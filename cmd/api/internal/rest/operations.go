@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/presstime/presstime/cmd/api/internal/access"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 	"github.com/presstime/presstime/pkg/ops"
 )
@@ -27,7 +28,7 @@ type jobsRequest struct {
 }
 
 type kindRequest[B any] struct {
-	Kind string `path:"kind" doc:"A kind of job as /v1/status lists it, such as schedule:NAME."`
+	Kind engine.Kind `path:"kind" doc:"A kind of job as /v1/status lists it, such as schedule:NAME."`
 	Body *B
 }
 
@@ -40,8 +41,8 @@ type retried struct {
 }
 
 type pauseState struct {
-	Kind   string `json:"kind"`
-	Paused bool   `json:"paused"`
+	Kind   engine.Kind `json:"kind"`
+	Paused bool        `json:"paused"`
 }
 
 type triggerRequest struct {

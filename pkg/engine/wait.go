@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/presstime/presstime/pkg/pg"
+)
+
+// Sleep waits, and returns false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// SleepExactly is for the last few milliseconds before a time. Go's timers fire up to one late, and the system's do not.
+func SleepExactly(until time.Time) {
+	for left := time.Until(until); left > 0; left = time.Until(until) {
+		_, _ = unix.Select(0, nil, nil, nil, new(unix.NsecToTimeval(left.Nanoseconds()))) // a signal only ends it early
+	}
+}
+
+// Signal wakes a goroutine. Raising it never blocks, and is not lost.
+type Signal chan struct{}
+
+// NewSignal returns one that has not been raised.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Raise has the next receive succeed.
+func (s Signal) Raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// LifetimeError is the cause of a context that ended because its poller was to run only for so long.
+type LifetimeError struct{ For time.Duration }
+
+func (e LifetimeError) Error() string { return fmt.Sprintf("--for %s has passed", e.For) }
+
+// AwaitDatabase is for a program that outlasts outages. It calls try each second until that succeeds,
+// fails in a way that needs an operator, or ctx ends.
+func AwaitDatabase(ctx context.Context, log *slog.Logger, try func(context.Context) error) error {
+	var last error
+	var failures FailureLog
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 15*time.Second)
+		err := try(attempt)
+		cancel()
+		switch {
+		case err == nil || pg.NeedsOperator(err):
+			return err
+		case ctx.Err() != nil:
+			return cmp.Or(last, err)
+		case last == nil || pg.Code(err) != pg.Code(last): // a new answer from the server is logged at once
+			failures = FailureLog{to: log, level: slog.LevelWarn, failing: "waiting for the database"}
+		}
+		failures.Note(err)
+		if last = err; !Sleep(ctx, time.Second) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package worker
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/presstime/presstime/pkg/deadline"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/schedule"
+	"github.com/presstime/presstime/pkg/setting"
+)
+
+// config is the configuration file. A setting.Error from either part gets its line and column.
+// Numbers and durations are declared as strings, so that the code that reads them can say what it expects.
+type config struct {
+	Sinks sinkConfig `yaml:",inline"`
+	Rules ruleConfig `yaml:",inline"`
+
+	file   string
+	text   string
+	readAt time.Time
+	root   *yaml.Node // nil if the file is empty
+}
+
+func (c config) sinkTasks(env environment) ([]engine.Task, error) {
+	tasks, err := c.Sinks.sinkTasks(env)
+	return tasks, c.locate(err)
+}
+
+func (c config) ruleTasks(env environment) ([]engine.Task, error) {
+	tasks, err := c.Rules.ruleTasks(env)
+	return tasks, c.locate(err)
+}
+
+func (c config) tasks(env environment) ([]engine.Task, error) {
+	rules, err := c.ruleTasks(env)
+	if err != nil {
+		return nil, err
+	}
+	sinks, err := c.sinkTasks(env)
+	return append(rules, sinks...), err
+}
+
+func loadConfig(file string) (config, error) {
+	c := config{file: file, readAt: time.Now()}
+	if c.file == "" {
+		return c, nil
+	}
+	var err error
+	if c.text, err = readConfig(c.file); err != nil {
+		return c, fmt.Errorf("read the configuration: %w", err)
+	}
+	if c.root, err = parseConfig(c.text); err == nil && c.root != nil {
+		err = c.decode()
+	}
+	return c, c.locate(err)
+}
+
+func (c *config) decode() error {
+	all := appendEntries(nil, c.root, nil)
+	empty := refuseEmpty(all)
+	joinColumns(all)
+	if err := cmp.Or(decodeStrictly(c.root, c), empty); err != nil { // a misspelt key is called unknown, even if it is empty
+		return err
+	}
+	return cmp.Or(
+		checkRenames("sinks", c.Sinks.Sinks, func(s sinkSettings) string { return s.arrival.RenamedFrom }),
+		checkRenames("deadlines", c.Rules.Deadlines, func(r deadline.Config) string { return r.RenamedFrom }),
+		checkRenames("schedules", c.Rules.Schedules, func(s schedule.Config) string { return s.RenamedFrom }))
+}
+
+// checkRenames refuses a renamed_from that leaves it open whose state is whose.
+func checkRenames[C any](section string, entries map[string]C, renamedFrom func(C) string) error {
+	taken := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		former := strings.TrimSpace(renamedFrom(entries[name]))
+		if former == "" {
+			continue
+		}
+		err := setting.JobName(former)
+		if _, inFile := entries[former]; inFile {
+			err = fmt.Errorf("%s is still in the file", former)
+		} else if taken[former] != "" {
+			err = fmt.Errorf("%s is renamed from %s too", taken[former], former)
+		}
+		if taken[former] = name; err != nil {
+			return setting.Under(err, section, name, "renamed_from")
+		}
+	}
+	return nil
+}
+
+// decodeStrictly refuses unknown keys. It leaves repeated ones to parseConfig, as the library compares every pair.
+func decodeStrictly[T any](node *yaml.Node, into *T) error {
+	return node.Load(into, yaml.WithKnownFields(), yaml.WithUniqueKeys(false))
+}

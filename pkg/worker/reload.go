@@ -1,0 +1,142 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/presstime/presstime/pkg/engine"
+)
+
+// leadPatience is how long a new leader holds back all its work for a change that is slow to make, such as a rename.
+const leadPatience = 2 * time.Second
+
+func newReloadGauge() prometheus.Gauge {
+	return prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "presstime_config_reload_failed", Help: "1 if the last SIGHUP found the file broken, so that the poller goes on with the one before.",
+	})
+}
+
+// prepareToLead has the file put in force before the work begins, so that its sinks miss no event.
+func (r *replica) prepareToLead(ctx context.Context) {
+	done := make(chan struct{})
+	select {
+	case r.leading <- done:
+	default: // the request of an earlier term has yet to be served
+	}
+	select {
+	case <-done:
+	case <-ctx.Done():
+	case <-time.After(leadPatience):
+	}
+}
+
+// followChanges follows each change and each hang-up, until ctx ends.
+func (r *replica) followChanges(ctx context.Context) {
+	failures := engine.NewFailureLog(r.log, "putting the configuration in force")
+	for again := (<-chan time.Time)(nil); ; {
+		then := func() {}
+		select {
+		case <-ctx.Done():
+			return
+		case <-again:
+		case <-r.changed:
+		case done := <-r.leading:
+			then = func() { close(done) }
+		case <-r.Reloads:
+			report, err := r.reload()
+			if err != nil {
+				r.reloadFailed.Set(1)
+				r.log.Error("the configuration was not reloaded, and the old one stays in force", "error", err)
+				continue
+			}
+			then = report
+		}
+		more, err := r.update(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		failures.Note(err)
+		then()
+		if again = nil; err != nil {
+			again = time.After(time.Second)
+		} else if more {
+			again = time.After(100 * time.Millisecond)
+		}
+	}
+}
+
+func (r *replica) update(ctx context.Context) (more bool, err error) {
+	out, err := r.follow(ctx, r.runner, r.registry, r.elector)
+	if err != nil {
+		return false, err
+	}
+	if !out.Undecided {
+		r.monitor.Ready() // it knows whose file is in force
+	}
+	return out.Again, out.Trouble
+}
+
+// reload reads the file, and stops the tasks of the kinds that have changed. The others go on with what they are doing.
+// If it fails, nothing has changed. The function that it returns is for when the new tasks have been started.
+func (r *replica) reload() (report func(), err error) {
+	if r.options.ConfigFile == "" {
+		return nil, errors.New("this poller was started with no --config")
+	}
+	cfg, err := loadConfig(r.options.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	configured, err := cfg.tasks(r.env)
+	if err != nil {
+		return nil, err
+	}
+	demand := r.demand.with(cfg)
+	shares, err := demand.divide()
+	if err != nil {
+		return nil, err
+	}
+
+	old := r.config
+	changed := func(task engine.Task) bool { return !cfg.sameAs(old, task.Info().Kind) }
+	unchanged := func(task engine.Task) bool { return !changed(task) }
+	removed, added := slices.DeleteFunc(slices.Clone(r.tasks), unchanged), slices.DeleteFunc(configured, unchanged)
+	r.tasks = append(slices.DeleteFunc(slices.Clone(r.tasks), changed), added...)
+	r.runner.Remove(removed...)
+	closeTasks(removed)
+
+	if demand != r.demand {
+		r.pools.resize(shares)
+	}
+	r.config, r.demand = cfg, demand
+	r.registry = r.newRegistry(r.registry.Identity)
+	r.watch.Follow(r.kinds(), cfg.Sinks.articleSinks())
+	return func() {
+		r.reloadFailed.Set(0)
+		r.log.Info("configuration reloaded", "file", r.options.ConfigFile, "stopped", engine.JoinKinds(kindsOf(removed), " "), "started", engine.JoinKinds(kindsOf(added), " "))
+		r.logWarnings(added, r.For)
+	}, nil
+}
+
+// sameAs reports whether a kind is the same in both. Pages and search never are: they depend on a template, and on each other.
+func (c config) sameAs(old config, kind engine.Kind) bool {
+	switch name := kind.Name(); kind.Family() {
+	case engine.Deadline:
+		return reflect.DeepEqual(c.Rules.Deadlines[name], old.Rules.Deadlines[name])
+	case engine.Schedule:
+		return reflect.DeepEqual(c.Rules.Schedules[name], old.Rules.Schedules[name])
+	case engine.Deliver:
+		sink, was := c.Sinks.Sinks[name], old.Sinks.Sinks[name]
+		sink.offset = was.offset
+		site, _ := c.Sinks.site() // both files have been accepted
+		oldSite, _ := old.Sinks.site()
+		hasLinks := sink.mail != nil || sink.webhook != nil && sink.webhook.Format != ""
+		return sink.pages == nil && sink.search == nil && reflect.DeepEqual(sink, was) &&
+			reflect.DeepEqual(site, oldSite) && (!hasLinks || c.Sinks.ConsoleURL == old.Sinks.ConsoleURL)
+	}
+	return true
+}

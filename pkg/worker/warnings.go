@@ -1,0 +1,95 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/schedule"
+	"github.com/presstime/presstime/pkg/schema"
+)
+
+// logWarnings says what in the settings of tasks may not do what was meant. lifetime is --for.
+func (w *Worker) logWarnings(tasks []engine.Task, lifetime time.Duration) {
+	for _, task := range tasks {
+		kind := task.Info().Kind
+		warnings := append(w.config.unheard(kind), w.config.Sinks.warnings(kind, lifetime)...)
+		if s, ok := task.(*schedule.Schedule); ok {
+			warnings = s.Warnings(lifetime)
+		}
+		for _, warning := range warnings {
+			w.log.Warn(warning, "kind", kind)
+		}
+	}
+}
+
+// unheard warns of a rule whose reminders would wait.
+func (c config) unheard(kind engine.Kind) []string {
+	name, isRule := kind.Name(), kind.Family() == engine.Deadline
+	if rule := c.Rules.Deadlines[name]; !isRule || !rule.Notify || strings.TrimSpace(rule.Then) != "" {
+		return nil
+	}
+	takes := func(pattern string) bool { return delivery.Matches(pattern, "deadline."+name) }
+	for _, s := range c.Sinks.Sinks {
+		if slices.ContainsFunc(s.events(), takes) {
+			return nil
+		}
+	}
+	return []string{"It has no then, and no sink in this file takes deadline." + name + ", so its reminders wait until one does."}
+}
+
+// warnings are those of a webhook, chat or mail sink.
+func (c sinkConfig) warnings(kind engine.Kind, lifetime time.Duration) []string {
+	name, isSink := kind.Name(), kind.Family() == engine.Deliver
+	if !isSink || c.Sinks[name].events() == nil {
+		return nil
+	}
+	sink, _ := c.open(name, nil) // it has been opened before, and connects to nothing
+	s, ok := sink.(delivery.PolicySink)
+	if !ok {
+		return nil
+	}
+	policy := s.Policy()
+	if lifetime > 0 && policy.Timeout > max(lifetime, time.Minute) { // no default is longer than that
+		return append(policy.Warnings, "Its timeout is longer than --for, so a slow request is cut short, and made again by the next poller.")
+	}
+	return policy.Warnings
+}
+
+// checkPatterns looks at the events of a sink. A rule or schedule may be another poller's, so those in the database count too.
+func (w *Worker) checkPatterns(ctx context.Context, kind engine.Kind) (notes []string, err error) {
+	name, isSink := kind.Name(), kind.Family() == engine.Deliver
+	patterns := w.config.Sinks.Sinks[name].events()
+	if !isSink || patterns == nil {
+		return nil, nil
+	}
+	var kinds []engine.Kind
+	if err := w.db.SelectContext(ctx, &kinds, `SELECT kind FROM presstime.kind`); err != nil {
+		return nil, fmt.Errorf("read the kinds: %w", err)
+	}
+	types := []string{"job.failed"}
+	if w.demand.articles {
+		types = append(types, delivery.ArticleEvents...)
+	}
+	for _, kind := range append(kinds, w.kinds()...) {
+		if family := kind.Family(); family == engine.Deadline || family == engine.Schedule {
+			types = append(types, string(family)+"."+kind.Name())
+		}
+	}
+	slices.Sort(types)
+	types = slices.Compact(types)
+	for _, pattern := range patterns {
+		switch {
+		case slices.ContainsFunc(types, func(eventType string) bool { return delivery.Matches(pattern, eventType) }):
+		case delivery.InOwnFamily(pattern):
+			notes = append(notes, fmt.Sprintf("%s%s in its events matches nothing; there are: %s.", schema.Warning, pattern, strings.Join(types, ", ")))
+		default:
+			notes = append(notes, pattern+" is none of Presstime's own events, so it comes only from presstime.emit.")
+		}
+	}
+	return notes, nil
+}
