@@ -176,7 +176,7 @@ func TestATriggerRunsOnceMovesNothingAndWaitsOutAPause(t *testing.T) {
 	f.once()
 	f.want("0..0", windows)
 	f.want("00:00:00 01:00:00", `SELECT (previous_slot - at) || ' ' || (next_slot - at) FROM presstime.schedule, began`)
-	if _, err := Trigger(t.Context(), f.db, "other"); err == nil || !strings.Contains(err.Error(), "there are: report") {
+	if _, err := Trigger(t.Context(), f.db, "schedule:other"); err == nil || !strings.Contains(err.Error(), "there are: report") {
 		t.Errorf("an unknown schedule gives %v", err)
 	}
 }

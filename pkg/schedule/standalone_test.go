@@ -226,7 +226,7 @@ func TestPastSlotsHaveTheirOwnWindowsAndAreNotLate(t *testing.T) {
 	f := newFixture(t, "once")
 	f.down("0:10")
 	began := pgtest.Get[time.Time](t, f.db, `SELECT at FROM began`)
-	stored, err := ReadStored(t.Context(), f.db, "report")
+	stored, err := ReadStored(t.Context(), f.db, "schedule:report")
 	if err != nil {
 		t.Fatal(err)
 	}
