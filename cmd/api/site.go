@@ -62,18 +62,18 @@ func (s *site) open(ctx context.Context, db *pg.DB, tokens access.Tokens, log *s
 	for _, cause := range hidden {
 		log.Warn("rows that this role cannot see will be reported as not existing", "cause", cause)
 	}
-	desk, room, board := news.NewDesk(db), news.NewRoom(db, tokens.Editors()), ops.NewBoard(db, installation.Layout)
+	desk, board := news.NewDesk(db, tokens.Editors()...), ops.NewBoard(db, installation.Layout)
 	if installation.HasArticles() {
 		// This api shows no such link either way, so it can serve without.
-		if ended, err := room.EndOrphanedLinks(ctx); err != nil {
+		if ended, err := desk.EndOrphanedLinks(ctx); err != nil {
 			log.Warn("cannot delete the preview links whose makers have lost their access", "error", err)
 		} else if ended > 0 {
 			log.Info("ended the preview links whose makers have lost their access", "links", ended)
 		}
 	}
 	failures := access.NewFailures(log)
-	s.api.Store(new(rest.New(desk, room, board, s.gate, tokens, failures, log)))
-	s.console.Store(new(console.New(desk, room, board, s.gate, tokens, failures, log)))
+	s.api.Store(new(rest.New(desk, board, s.gate, tokens, failures, log)))
+	s.console.Store(new(console.New(desk, board, s.gate, tokens, failures, log)))
 	return nil
 }
 

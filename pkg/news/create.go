@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/jmoiron/sqlx"
+
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 // Create stores a draft. With a key, a repeat of the request by the same actor stores nothing
@@ -101,4 +103,10 @@ func (d *Desk) insert(ctx context.Context, tx *sqlx.Tx, actor string, id ID, f F
 		return err
 	}
 	return record(ctx, tx, actor, "create", &id, "")
+}
+
+// CreatedWith returns the news that an actor's idempotency key has made, or 0.
+func (d *Desk) CreatedWith(ctx context.Context, actor, key string) (id ID, err error) {
+	err = d.db.GetContext(ctx, &id, `SELECT coalesce(min(news_id), 0) FROM presstime.idempotency WHERE actor = $1 AND key = $2`, actor, pg.Text(key))
+	return id, err
 }

@@ -66,3 +66,8 @@ func explain(err error) error {
 	}
 	return err
 }
+
+// NotFoundError says that there is no such release, revision or link.
+type NotFoundError string
+
+func (e NotFoundError) Error() string { return string(e) }

@@ -67,8 +67,8 @@ func makerMark(maker Editor, linkSecret string) string {
 }
 
 // maker finds who made a link, among those who could still make it.
-func (r *Room) maker(l storedLink) (Editor, bool) {
-	for _, editor := range r.editors {
+func (d *Desk) maker(l storedLink) (Editor, bool) {
+	for _, editor := range d.editors {
 		if l.Maker == nil && l.CreatedBy == editor.Name || l.Maker != nil && *l.Maker == makerMark(editor, l.Secret) {
 			return editor, true
 		}
@@ -78,8 +78,8 @@ func (r *Room) maker(l storedLink) (Editor, bool) {
 
 // EndOrphanedLinks deletes the links whose makers have lost their access, so that giving it back revives none.
 // It returns how many those were. A link that has only its maker's name is tied to that name's secret.
-func (r *Room) EndOrphanedLinks(ctx context.Context) (ended int, err error) {
-	err = pg.InEdit(ctx, r.db.DB, r.db.Prelude(roomLimits), func(tx *sqlx.Tx) error {
+func (d *Desk) EndOrphanedLinks(ctx context.Context) (ended int, err error) {
+	err = pg.InEdit(ctx, d.db.DB, d.db.Prelude(limits), func(tx *sqlx.Tx) error {
 		if _, err := tx.ExecContext(ctx, endRejectedSQL); err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func (r *Room) EndOrphanedLinks(ctx context.Context) (ended int, err error) {
 		var orphaned, unmarked pq.Int64Array
 		var marks pq.StringArray
 		for _, l := range stored {
-			if maker, ok := r.maker(l); !ok {
+			if maker, ok := d.maker(l); !ok {
 				orphaned = append(orphaned, int64(l.ID))
 			} else if l.Maker == nil {
 				unmarked, marks = append(unmarked, int64(l.ID)), append(marks, makerMark(maker, l.Secret))
@@ -112,13 +112,13 @@ func (r *Room) EndOrphanedLinks(ctx context.Context) (ended int, err error) {
 }
 
 // liveLinks returns the links that have not ended, and meet a condition on $1.
-func (r *Room) liveLinks(ctx context.Context, condition string, id int64) ([]storedLink, error) {
+func (d *Desk) liveLinks(ctx context.Context, condition string, id int64) ([]storedLink, error) {
 	var stored []storedLink
-	if err := r.db.SelectContext(ctx, &stored, linksSQL+` AND `+condition+` ORDER BY l.id DESC`, id); err != nil {
+	if err := d.db.SelectContext(ctx, &stored, linksSQL+` AND `+condition+` ORDER BY l.id DESC`, id); err != nil {
 		return nil, fmt.Errorf("read the preview links: %w", err)
 	}
 	return slices.DeleteFunc(stored, func(l storedLink) bool {
-		_, ok := r.maker(l)
+		_, ok := d.maker(l)
 		return !ok
 	}), nil
 }
@@ -137,13 +137,13 @@ func (l storedLink) signed() Link {
 }
 
 // Share makes a link that lasts for so long, or until its maker's access ends.
-func (r *Room) Share(ctx context.Context, maker Editor, id ID, life time.Duration) (Link, error) {
+func (d *Desk) Share(ctx context.Context, maker Editor, id ID, life time.Duration) (Link, error) {
 	if life < time.Second || life > longestLinkLife {
 		return Link{}, &InvalidError{Field: "expiresIn", Problem: "must be from a second to 90 days"}
 	}
 	var link storedLink
 	secret := rand.Text()
-	err := r.transact(ctx, func(tx *sqlx.Tx) error {
+	err := d.commit(ctx, func(tx *sqlx.Tx) error {
 		var found []struct{ Hidden, Published bool }
 		switch err := tx.SelectContext(ctx, &found, `
 			SELECT `+withdrawn+` IS TRUE AS hidden, n.status IS NOT DISTINCT FROM 9 AS published FROM wm_news n WHERE n.id = $1::bigint FOR SHARE`, id); {
@@ -168,8 +168,8 @@ func (r *Room) Share(ctx context.Context, maker Editor, id ID, life time.Duratio
 }
 
 // Links returns those of a news that have not ended, newest first.
-func (r *Room) Links(ctx context.Context, id ID) ([]Link, error) {
-	stored, err := r.liveLinks(ctx, `l.news_id = $1`, int64(id))
+func (d *Desk) Links(ctx context.Context, id ID) ([]Link, error) {
+	stored, err := d.liveLinks(ctx, `l.news_id = $1`, int64(id))
 	if err != nil {
 		return nil, err
 	}
@@ -177,12 +177,12 @@ func (r *Room) Links(ctx context.Context, id ID) ([]Link, error) {
 	for i, l := range stored {
 		links[i] = l.signed()
 	}
-	return links, r.requireNews(ctx, id)
+	return links, d.requireNews(ctx, id)
 }
 
 // Revoke ends a link.
-func (r *Room) Revoke(ctx context.Context, actor string, id, link ID) error {
-	return r.transact(ctx, func(tx *sqlx.Tx) error {
+func (d *Desk) Revoke(ctx context.Context, actor string, id, link ID) error {
+	return d.commit(ctx, func(tx *sqlx.Tx) error {
 		var revoked []ID
 		if err := tx.SelectContext(ctx, &revoked, `DELETE FROM presstime.preview_link WHERE id = $1 AND news_id = $2 RETURNING id`, link, id); err != nil {
 			return err
@@ -195,17 +195,17 @@ func (r *Room) Revoke(ctx context.Context, actor string, id, link ID) error {
 }
 
 // Shared is Preview, for the last part of a link's path.
-func (r *Room) Shared(ctx context.Context, token string) ([]byte, error) {
+func (d *Desk) Shared(ctx context.Context, token string) ([]byte, error) {
 	number, _, _ := strings.Cut(token, ".")
 	id, _ := strconv.ParseInt(number, 10, 64) // no link has the id 0
-	stored, err := r.liveLinks(ctx, `l.id = $1 AND `+withdrawn+` IS NOT TRUE`, id)
+	stored, err := d.liveLinks(ctx, `l.id = $1 AND `+withdrawn+` IS NOT TRUE`, id)
 	if err != nil {
 		return nil, err
 	}
 	if len(stored) == 0 || !hmac.Equal([]byte(token), []byte(stored[0].token())) {
 		return nil, errNoLink
 	}
-	return r.Preview(ctx, stored[0].NewsID)
+	return d.Preview(ctx, stored[0].NewsID)
 }
 
 // Editor is someone who may share a preview.

@@ -1,4 +1,4 @@
-// Package news is the editorial workflow, from draft to takedown, and the readers' view of its result.
+// Package news is the editorial workflow, from draft to takedown, with releases, revisions and previews, and the readers' view of its result.
 //
 // Each change is one transaction that locks the wm_news row, checks its status, writes it and
 // records who did it. The publisher takes the same lock, so a change that races it either comes
@@ -10,6 +10,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,15 +24,16 @@ import (
 // Desk reads and changes the news of one installation.
 type Desk struct {
 	db      *pg.DB
+	editors []Editor
 	ifMatch string
 }
 
-// NewDesk returns a desk on a database that has been verified.
-func NewDesk(db *pg.DB) *Desk { return &Desk{db: db} }
+// NewDesk returns a desk on a database that has been verified. Only the preview links of these editors work.
+func NewDesk(db *pg.DB, editors ...Editor) *Desk { return &Desk{db: db, editors: editors} }
 
-// IfMatch returns a desk that changes a news only if it has one of the ETags in an If-Match header, and
+// IfMatch returns a desk that changes a news or release only if it has one of the ETags in an If-Match header, and
 // otherwise returns ErrChanged. A blank header or * matches any.
-func (d *Desk) IfMatch(header string) *Desk { return &Desk{d.db, header} }
+func (d *Desk) IfMatch(header string) *Desk { return &Desk{d.db, d.editors, header} }
 
 // ID is the id of a row in a business table. It is a string in JSON, whose numbers cannot hold 19 digits.
 type ID int64
@@ -69,14 +71,20 @@ func optionalID(field, text string) (id *ID, err error) {
 	return id, err
 }
 
-var limits = pg.Limits{Lock: 8 * time.Second, Statement: 15 * time.Second}
+var limits = pg.Limits{Lock: 8 * time.Second, Statement: 20 * time.Second}
 
+// transact is commit for a change of news, whose refusals it puts into an editor's words.
 func (d *Desk) transact(ctx context.Context, change func(*sqlx.Tx) error) error {
+	return explain(d.commit(ctx, change))
+}
+
+// commit makes a change, and has the leader look for what that made due.
+func (d *Desk) commit(ctx context.Context, change func(*sqlx.Tx) error) error {
 	err := pg.InEdit(ctx, d.db.DB, d.db.Prelude(limits), change)
 	if err == nil {
 		engine.ArticlesHint.Send(ctx, d.db)
 	}
-	return explain(err)
+	return err
 }
 
 //go:embed *.sql
@@ -101,4 +109,16 @@ const pageBytes = 512 << 10
 // pageScript loads a query that ends by defining "page", and selects as much of that as fits.
 func pageScript[P any](name, order string) pg.Script[P] {
 	return script[P](name, fittingQuery(`{{template "page"}}`, order, "octet_length(concat(title, labels, images))", pageBytes))
+}
+
+// etagMatches reports whether a header allows a change to what has one of these tags. A blank header or * allows any.
+func etagMatches(ifMatch string, tags ...string) bool {
+	for tag := range strings.SplitSeq(ifMatch, ",") {
+		// A proxy that compresses marks the tag as weak, and a shell eats its quotes.
+		if slices.Contains(tags, `"`+strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)+`"`) {
+			return true
+		}
+	}
+	ifMatch = strings.TrimSpace(ifMatch)
+	return ifMatch == "" || ifMatch == "*"
 }

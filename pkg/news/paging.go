@@ -7,7 +7,7 @@ import (
 	"errors"
 )
 
-// This file pages through a list by the sort key of the last row seen, so that the last page
+// A list is paged by the sort key of the last row seen, so that the last page
 // costs what the first does, and rows added meanwhile repeat or hide no other.
 
 // ErrCursor is the refusal of a cursor that no page handed out.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 )
 
-// This file ends a page of a list early when its rows are large, so that the rest never leaves the database.
+// A page of a list ends early when its rows are large, so that the rest never leaves the database.
 
 // Fit is the columns that Query adds. Embed it in a row.
 type Fit struct {

@@ -31,20 +31,20 @@ var (
 )
 
 // Preview renders a news through the template of the site's pages sink, or the built-in one.
-func (r *Room) Preview(ctx context.Context, id ID) ([]byte, error) {
+func (d *Desk) Preview(ctx context.Context, id ID) ([]byte, error) {
 	var rows []article.Article
-	if err := r.db.SelectContext(ctx, &rows, previewSQL, id); err != nil {
+	if err := d.db.SelectContext(ctx, &rows, previewSQL, id); err != nil {
 		return nil, fmt.Errorf("read the news to preview: %w", err)
 	}
 	if len(rows) == 0 {
 		return nil, ErrNotFound
 	}
 	a := rows[0]
-	a.PublishTime, a.FirstPublishTime = a.PublishTime.In(r.db.Zone), a.FirstPublishTime.In(r.db.Zone)
+	a.PublishTime, a.FirstPublishTime = a.PublishTime.In(d.db.Zone), a.FirstPublishTime.In(d.db.Zone)
 	if a.UpdatedTime != nil {
-		a.UpdatedTime = new(a.UpdatedTime.In(r.db.Zone))
+		a.UpdatedTime = new(a.UpdatedTime.In(d.db.Zone))
 	}
-	design, err := r.Design(ctx)
+	design, err := d.Design(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -58,9 +58,9 @@ func (r *Room) Preview(ctx context.Context, id ID) ([]byte, error) {
 }
 
 // Design is that of the site's pages, as a poller has stored it. With no pages sink it is the built-in one.
-func (r *Room) Design(ctx context.Context) (design article.Design, err error) {
+func (d *Desk) Design(ctx context.Context) (design article.Design, err error) {
 	var stored []byte
-	if err := r.db.GetContext(ctx, &stored, `SELECT coalesce((SELECT design FROM presstime.kind WHERE design IS NOT NULL ORDER BY kind LIMIT 1), '{}')`); err != nil {
+	if err := d.db.GetContext(ctx, &stored, `SELECT coalesce((SELECT design FROM presstime.kind WHERE design IS NOT NULL ORDER BY kind LIMIT 1), '{}')`); err != nil {
 		return design, fmt.Errorf("read the design of the pages: %w", err)
 	}
 	err = json.Unmarshal(stored, &design)

@@ -144,6 +144,7 @@ func only(rows []row, err error) (News, error) {
 }
 
 // Filter narrows a list of news. Its zero value lets all through.
+// Only Status has an index, as each further one on wm_news would slow every publish. So a rare value of another reads the table.
 type Filter struct {
 	Statuses  []int  `query:"status" enum:"0,1,2,3,4,8,9" doc:"One status, or several with commas between."`
 	ChannelID string `query:"channelId"`
@@ -228,4 +229,16 @@ func (d *Desk) bound(field, text string) (string, error) {
 		t, err = ParseTime(field, text, d.db.Zone)
 	}
 	return t.UTC().Format(time.RFC3339Nano), err
+}
+
+// requireNews tells a news that has nothing to list from one that is not there.
+func (d *Desk) requireNews(ctx context.Context, id ID) error {
+	var exists bool
+	if err := d.db.GetContext(ctx, &exists, `SELECT EXISTS (SELECT FROM wm_news WHERE id = $1::bigint)`, id); err != nil {
+		return fmt.Errorf("look for the news: %w", err)
+	}
+	if !exists {
+		return ErrNotFound
+	}
+	return nil
 }

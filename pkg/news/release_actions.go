@@ -24,14 +24,14 @@ type checked struct {
 	publish, takeDown pq.Int64Array
 }
 
-func (r *Room) check(p Plan) (c checked, err error) {
+func (d *Desk) check(p Plan) (c checked, err error) {
 	if c.name = p.Name; p.Name != nil {
 		if err = CheckText("name", *p.Name, 200); err != nil {
 			return c, err
 		}
 	}
 	if c.at = p.At; p.At != nil && !strings.EqualFold(strings.TrimSpace(*p.At), "now") { // PostgreSQL reads that by its own clock
-		at, err := ParseTime("at", *p.At, r.db.Zone)
+		at, err := ParseTime("at", *p.At, d.db.Zone)
 		if err != nil {
 			return c, err
 		}
@@ -61,16 +61,16 @@ func parseIDs(field string, typed []string) (ids pq.Int64Array, err error) {
 }
 
 // CreateRelease returns the id of the new release.
-func (r *Room) CreateRelease(ctx context.Context, actor string, p Plan) (id ID, err error) {
-	err = r.change(ctx, actor, "create-release", &id, p, func(tx *sqlx.Tx, c checked) error {
+func (d *Desk) CreateRelease(ctx context.Context, actor string, p Plan) (id ID, err error) {
+	err = d.changeRelease(ctx, actor, "create-release", &id, p, func(tx *sqlx.Tx, c checked) error {
 		return tx.GetContext(ctx, &id, `SELECT presstime.create_release($1, $2, $3, $4)`, c.name, c.at, c.publish, c.takeDown)
 	})
 	return id, err
 }
 
 // ChangeRelease replaces what the plan has.
-func (r *Room) ChangeRelease(ctx context.Context, actor string, id ID, p Plan) error {
-	return r.change(ctx, actor, "change-release", &id, p, func(tx *sqlx.Tx, c checked) error {
+func (d *Desk) ChangeRelease(ctx context.Context, actor string, id ID, p Plan) error {
+	return d.changeRelease(ctx, actor, "change-release", &id, p, func(tx *sqlx.Tx, c checked) error {
 		_, err := tx.ExecContext(ctx, `SELECT presstime.change_release($1, $2, $3, $4)`, id, c.publish, c.takeDown, c.name)
 		if err == nil && c.at != nil {
 			_, err = tx.ExecContext(ctx, `SELECT presstime.move_release($1, $2)`, id, c.at)
@@ -80,41 +80,41 @@ func (r *Room) ChangeRelease(ctx context.Context, actor string, id ID, p Plan) e
 }
 
 // AddToRelease adds to the lists of a release.
-func (r *Room) AddToRelease(ctx context.Context, actor string, id ID, publish, takeDown []string) error {
-	return r.change(ctx, actor, "change-release", &id, Plan{Publish: publish, TakeDown: takeDown}, func(tx *sqlx.Tx, c checked) error {
+func (d *Desk) AddToRelease(ctx context.Context, actor string, id ID, publish, takeDown []string) error {
+	return d.changeRelease(ctx, actor, "change-release", &id, Plan{Publish: publish, TakeDown: takeDown}, func(tx *sqlx.Tx, c checked) error {
 		_, err := tx.ExecContext(ctx, `SELECT presstime.add_to_release($1, $2, $3)`, id, c.publish, c.takeDown)
 		return err
 	})
 }
 
 // RemoveFromRelease takes news out of a release.
-func (r *Room) RemoveFromRelease(ctx context.Context, actor string, id ID, typed []string) error {
+func (d *Desk) RemoveFromRelease(ctx context.Context, actor string, id ID, typed []string) error {
 	ids, err := parseIDs("news", typed)
 	if err != nil {
 		return err
 	}
-	return r.change(ctx, actor, "change-release", &id, Plan{}, func(tx *sqlx.Tx, _ checked) error {
+	return d.changeRelease(ctx, actor, "change-release", &id, Plan{}, func(tx *sqlx.Tx, _ checked) error {
 		_, err := tx.ExecContext(ctx, `SELECT presstime.remove_from_release($1, $2)`, id, ids)
 		return err
 	})
 }
 
 // CancelRelease sends the approved members back for review.
-func (r *Room) CancelRelease(ctx context.Context, actor string, id ID) error {
-	return r.change(ctx, actor, "cancel-release", &id, Plan{}, func(tx *sqlx.Tx, _ checked) error {
+func (d *Desk) CancelRelease(ctx context.Context, actor string, id ID) error {
+	return d.changeRelease(ctx, actor, "cancel-release", &id, Plan{}, func(tx *sqlx.Tx, _ checked) error {
 		_, err := tx.ExecContext(ctx, `SELECT presstime.cancel_release($1)`, id)
 		return err
 	})
 }
 
-// change has apply call the SQL functions, and records that for operators and for each news that joined or left.
-func (r *Room) change(ctx context.Context, actor, action string, id *ID, p Plan, apply func(*sqlx.Tx, checked) error) error {
-	c, err := r.check(p)
+// changeRelease has apply call the SQL functions, and records that for operators and for each news that joined or left.
+func (d *Desk) changeRelease(ctx context.Context, actor, action string, id *ID, p Plan, apply func(*sqlx.Tx, checked) error) error {
+	c, err := d.check(p)
 	if err != nil {
 		return err
 	}
-	return explainRelease(r.transact(ctx, func(tx *sqlx.Tx) error {
-		if err := r.compare(ctx, tx, *id); err != nil {
+	return explainRelease(d.commit(ctx, func(tx *sqlx.Tx) error {
+		if err := d.compare(ctx, tx, *id); err != nil {
 			return err
 		}
 		var before pq.Int64Array
@@ -137,8 +137,8 @@ func (r *Room) change(ctx context.Context, actor, action string, id *ID, p Plan,
 }
 
 // compare locks the release, by a change that changes nothing, and holds it against If-Match.
-func (r *Room) compare(ctx context.Context, tx *sqlx.Tx, id ID) error {
-	if r.ifMatch == "" {
+func (d *Desk) compare(ctx context.Context, tx *sqlx.Tx, id ID) error {
+	if d.ifMatch == "" {
 		return nil
 	}
 	var current Release
@@ -150,7 +150,7 @@ func (r *Room) compare(ctx context.Context, tx *sqlx.Tx, id ID) error {
 		err = tx.SelectContext(ctx, &current.Members, `
 			SELECT news_id AS id, CASE WHEN take_down THEN 'takeDown' ELSE 'publish' END AS action FROM presstime.release_member WHERE release_id = $1`, id)
 	}
-	if err == nil && !etagMatches(r.ifMatch, current.tag(), current.TimeTag()) {
+	if err == nil && !etagMatches(d.ifMatch, current.tag(), current.TimeTag()) {
 		return ErrChanged
 	}
 	return err

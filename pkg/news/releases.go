@@ -77,12 +77,12 @@ var (
 )
 
 // Releases returns a page of releases, the latest made first.
-func (r *Room) Releases(ctx context.Context, filter ReleaseFilter, request PageRequest) (page Page[Release], err error) {
+func (d *Desk) Releases(ctx context.Context, filter ReleaseFilter, request PageRequest) (page Page[Release], err error) {
 	from, err := StartPage[ID](request)
 	if err != nil {
 		return page, err
 	}
-	rows, err := pg.Select[Release](ctx, r.db, roomLimits, releasesScript, releasesParams{Position: from, ReleaseFilter: filter})
+	rows, err := pg.Select[Release](ctx, d.db, limits, releasesScript, releasesParams{Position: from, ReleaseFilter: filter})
 	if err != nil {
 		return page, fmt.Errorf("list the releases: %w", err)
 	}
@@ -90,21 +90,21 @@ func (r *Room) Releases(ctx context.Context, filter ReleaseFilter, request PageR
 }
 
 // NextReleases returns the names and times of the first open releases.
-func (r *Room) NextReleases(ctx context.Context, most int) (list []Release, err error) {
-	err = r.db.SelectContext(ctx, &list, `SELECT id, name, due_at AS at FROM presstime.release WHERE state = 'open' ORDER BY due_at, id LIMIT $1`, most)
+func (d *Desk) NextReleases(ctx context.Context, most int) (list []Release, err error) {
+	err = d.db.SelectContext(ctx, &list, `SELECT id, name, due_at AS at FROM presstime.release WHERE state = 'open' ORDER BY due_at, id LIMIT $1`, most)
 	return list, err
 }
 
 // Release returns one, with its members.
-func (r *Room) Release(ctx context.Context, id ID) (Release, error) {
-	rows, err := pg.Select[Release](ctx, r.db, roomLimits, releasesScript, releasesParams{Position: Position[ID]{Fetch: 1}, ID: &id})
+func (d *Desk) Release(ctx context.Context, id ID) (Release, error) {
+	rows, err := pg.Select[Release](ctx, d.db, limits, releasesScript, releasesParams{Position: Position[ID]{Fetch: 1}, ID: &id})
 	if err != nil {
 		return Release{}, fmt.Errorf("read the release: %w", err)
 	}
 	if len(rows) == 0 {
 		return Release{}, NotFoundError("there is no release " + id.String())
 	}
-	if rows[0].Members, err = pg.Select[Member](ctx, r.db, roomLimits, membersScript, id); err != nil {
+	if rows[0].Members, err = pg.Select[Member](ctx, d.db, limits, membersScript, id); err != nil {
 		return Release{}, fmt.Errorf("read the members of the release: %w", err)
 	}
 	rows[0].ETag = rows[0].tag()

@@ -31,16 +31,16 @@ const (
 )
 
 // Revisions returns a page of the earlier versions of a news's article, newest first. A page of large ones is short.
-func (r *Room) Revisions(ctx context.Context, id ID, request PageRequest) (Page[Revision], error) {
-	return r.revisions(ctx, id, request, true)
+func (d *Desk) Revisions(ctx context.Context, id ID, request PageRequest) (Page[Revision], error) {
+	return d.revisions(ctx, id, request, true)
 }
 
 // RevisionTitles is Revisions without their content.
-func (r *Room) RevisionTitles(ctx context.Context, id ID, request PageRequest) (Page[Revision], error) {
-	return r.revisions(ctx, id, request, false)
+func (d *Desk) RevisionTitles(ctx context.Context, id ID, request PageRequest) (Page[Revision], error) {
+	return d.revisions(ctx, id, request, false)
 }
 
-func (r *Room) revisions(ctx context.Context, id ID, request PageRequest, withContent bool) (page Page[Revision], err error) {
+func (d *Desk) revisions(ctx context.Context, id ID, request PageRequest, withContent bool) (page Page[Revision], err error) {
 	from, err := StartPage[int](request)
 	if err != nil {
 		return page, err
@@ -52,11 +52,11 @@ func (r *Room) revisions(ctx context.Context, id ID, request PageRequest, withCo
 	var rows []row
 	listed := `SELECT number, replaced_at, CASE WHEN $4 THEN content END AS content, ` + wording + revisionsOfNews +
 		` AND (number < $2::bigint) IS NOT FALSE ORDER BY number DESC LIMIT $3`
-	if err := r.db.SelectContext(ctx, &rows, fittingQuery(listed, "number DESC", textBytes, revisionsPageBytes), id, from.After, from.Fetch, withContent); err != nil {
+	if err := d.db.SelectContext(ctx, &rows, fittingQuery(listed, "number DESC", textBytes, revisionsPageBytes), id, from.After, from.Fetch, withContent); err != nil {
 		return page, fmt.Errorf("list the revisions: %w", err)
 	}
 	if len(rows) == 0 {
-		if err := r.requireNews(ctx, id); err != nil {
+		if err := d.requireNews(ctx, id); err != nil {
 			return page, err
 		}
 	}
@@ -64,9 +64,9 @@ func (r *Room) revisions(ctx context.Context, id ID, request PageRequest, withCo
 }
 
 // Revision returns one.
-func (r *Room) Revision(ctx context.Context, id ID, number int) (Revision, error) {
+func (d *Desk) Revision(ctx context.Context, id ID, number int) (Revision, error) {
 	var rows []Revision
-	if err := r.db.SelectContext(ctx, &rows, `SELECT number, replaced_at, content, `+wording+revisionsOfNews+` AND number = $2::bigint`, id, number); err != nil {
+	if err := d.db.SelectContext(ctx, &rows, `SELECT number, replaced_at, content, `+wording+revisionsOfNews+` AND number = $2::bigint`, id, number); err != nil {
 		return Revision{}, fmt.Errorf("read the revision: %w", err)
 	}
 	if len(rows) == 0 {
@@ -76,9 +76,9 @@ func (r *Room) Revision(ctx context.Context, id ID, number int) (Revision, error
 }
 
 // Published returns the version that was published last, with no number. It is false if the news has no article.
-func (r *Room) Published(ctx context.Context, id ID) (Revision, bool, error) {
+func (d *Desk) Published(ctx context.Context, id ID) (Revision, bool, error) {
 	var rows []Revision
-	if err := r.db.SelectContext(ctx, &rows, `
+	if err := d.db.SelectContext(ctx, &rows, `
 		SELECT (SELECT content FROM ap_article_content WHERE article_id = a.id) AS content, `+wording+`
 		FROM ap_article a WHERE a.id = `+articleOfNews, id); err != nil || len(rows) == 0 {
 		return Revision{}, false, err
@@ -87,8 +87,8 @@ func (r *Room) Published(ctx context.Context, id ID) (Revision, bool, error) {
 }
 
 // HasForeignBlocks reports whether the body of a news has blocks that news.Blocks leaves out, such as a video.
-func (r *Room) HasForeignBlocks(ctx context.Context, n News) (bool, error) {
+func (d *Desk) HasForeignBlocks(ctx context.Context, n News) (bool, error) {
 	var content string
-	err := r.db.GetContext(ctx, &content, `SELECT coalesce((SELECT content::text FROM wm_news WHERE id = $1::bigint), '')`, n.ID)
+	err := d.db.GetContext(ctx, &content, `SELECT coalesce((SELECT content::text FROM wm_news WHERE id = $1::bigint), '')`, n.ID)
 	return article.CountBlocks(content) > len(n.Content), err
 }

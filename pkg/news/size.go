@@ -40,12 +40,12 @@ type sizeParams struct {
 var sizeScript = pg.NewScript[sizeParams](`SELECT (0 {{range .Texts}} + coalesce(({{.}}), 0){{end}})::bigint FROM (SELECT '{{.ID}}'::bigint AS id) given`)
 
 // Size is the bytes of the texts together, for an id as it was written. What does not exist has none.
-func (r *Room) Size(ctx context.Context, id string, texts ...Text) (int64, error) {
+func (d *Desk) Size(ctx context.Context, id string, texts ...Text) (int64, error) {
 	params := sizeParams{Texts: texts}
 	if len(texts) == 0 || params.ID.UnmarshalText([]byte(id)) != nil {
 		return 0, nil
 	}
-	sizes, err := pg.Select[int64](ctx, r.db, roomLimits, sizeScript, params)
+	sizes, err := pg.Select[int64](ctx, d.db, limits, sizeScript, params)
 	if err != nil {
 		return 0, fmt.Errorf("read the size of what was asked for: %w", err)
 	}

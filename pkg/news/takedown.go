@@ -12,8 +12,8 @@ import (
 
 // Down withdraws the article from readers, whatever the status of its news. The reason, if any, is for the timeline.
 func (d *Desk) Down(ctx context.Context, actor string, id ID, reason string) (News, error) {
-	reason = strings.TrimSpace(reason)
-	if err := CheckText("reason", reason, 1000); err != nil {
+	reason, err := cleanReason(reason)
+	if err != nil {
 		return News{}, err
 	}
 	return d.change(ctx, actor, id, Down, func(tx *sqlx.Tx, n News) (outcome, error) {
@@ -25,9 +25,18 @@ func (d *Desk) Down(ctx context.Context, actor string, id ID, reason string) (Ne
 	})
 }
 
+func cleanReason(reason string) (string, error) {
+	reason = strings.TrimSpace(reason)
+	return reason, CheckText("reason", reason, 1000)
+}
+
 // Up shows a published article to readers again.
 func (d *Desk) Up(ctx context.Context, actor string, id ID) (News, error) {
-	return d.change(ctx, actor, id, Up, func(tx *sqlx.Tx, n News) (outcome, error) { return putUp(ctx, tx, n) })
+	return d.up(ctx, actor, id, Up)
+}
+
+func (d *Desk) up(ctx context.Context, actor string, id ID, step Step) (News, error) {
+	return d.change(ctx, actor, id, step, func(tx *sqlx.Tx, n News) (outcome, error) { return putUp(ctx, tx, n) })
 }
 
 func putUp(ctx context.Context, tx *sqlx.Tx, n News) (outcome, error) {
@@ -52,13 +61,12 @@ func putUp(ctx context.Context, tx *sqlx.Tx, n News) (outcome, error) {
 
 // Reinstate is Up at any status. Readers get the version that was published last, if there is one, and the next is not held down.
 func (d *Desk) Reinstate(ctx context.Context, actor string, id ID) (News, error) {
-	return d.change(ctx, actor, id, reinstate, func(tx *sqlx.Tx, n News) (outcome, error) { return putUp(ctx, tx, n) })
+	return d.up(ctx, actor, id, reinstate)
 }
 
 // SwitchArticle takes an article down or puts it back up, with any news that it has. It reports whether readers can see it then.
 func (d *Desk) SwitchArticle(ctx context.Context, actor string, id ID, step Step, reason string) (live bool, err error) {
-	reason = strings.TrimSpace(reason)
-	if err := CheckText("reason", reason, 1000); err != nil {
+	if reason, err = cleanReason(reason); err != nil {
 		return false, err
 	}
 	err = d.transact(ctx, func(tx *sqlx.Tx) error {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jmoiron/sqlx"
+	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/pkg/pg"
 )
@@ -31,5 +32,12 @@ func (d *Desk) Timeline(ctx context.Context, id ID) ([]Entry, error) {
 
 func record(ctx context.Context, tx *sqlx.Tx, actor, action string, id *ID, detail string) error {
 	_, err := tx.ExecContext(ctx, `INSERT INTO presstime.audit (actor, action, news_id, detail) VALUES ($1, $2, $3, $4)`, actor, action, id, detail)
+	return err
+}
+
+// recordFor adds an entry to the timeline of each news.
+func recordFor(ctx context.Context, tx *sqlx.Tx, actor, action, detail string, about ...int64) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO presstime.audit (actor, action, detail, news_id) SELECT $1, $2, $3, unnest($4::bigint[])`,
+		actor, action, detail, pq.Int64Array(about))
 	return err
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file says why a job has or has not happened, and lists those that are to come.
-
 //go:embed explain_deliveries.sql
 var deliveriesSQL string
 

@@ -15,7 +15,7 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file serves /healthz, /readyz and /metrics, for the poller and the api alike.
+// A Monitor serves /healthz, /readyz and /metrics, for the poller and the api alike.
 //
 // /healthz fails only for what a restart cures, so never because the database or etcd is down.
 // /readyz says that the program can use its database, whatever its role in the election.

@@ -14,7 +14,7 @@ import (
 	"github.com/presstime/presstime/pkg/schema"
 )
 
-// This file deletes what Presstime remembers of finished work, once that is older than the
+// The Pruner deletes what Presstime remembers of finished work, once that is older than the
 // retention. It never deletes anything pending, nor a row of a business table.
 
 const (

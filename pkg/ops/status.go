@@ -1,8 +1,10 @@
-// Package ops is the state that all kinds of job share: the views, the operator's actions, and
-// how a row that fails is retried.
+// Package ops is what operators see and do: the views and the actions on jobs, explaining one job, probes and metrics, and the clean-up.
 package ops
 
 import (
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
 	"context"
 	"fmt"
 	"time"
@@ -77,4 +79,27 @@ func (s Status) AtWork() bool {
 		}
 	}
 	return false
+}
+
+// mostCounted is where the views stop counting, and estimate.
+const mostCounted = 100_000
+
+// FormatCount is a count of jobs.
+func FormatCount(n int64) string {
+	digits := message.NewPrinter(language.English).Sprint(n)
+	if n > mostCounted {
+		return "about " + digits
+	}
+	return digits
+}
+
+// FormatDue is the jobs of a kind that are due.
+func FormatDue(k KindStatus) string {
+	switch {
+	case !k.DueAtLeast || k.Due > mostCounted:
+		return FormatCount(k.Due)
+	case k.Due == 0:
+		return "not known"
+	}
+	return "at least " + FormatCount(k.Due)
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/lib/pq"
 )
 
-// This file sorts the errors of the database: by what is to blame, and by whether they need an operator.
-
 // ErrSetup marks an error that waiting does not cure: an operator has to act.
 var ErrSetup = errors.New("cannot use this database")
 

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 )
 
-// This file cuts the SQL of a configuration file into statements, so that each can be planned
+// The SQL of a configuration file is cut into statements, so that each can be planned
 // or built upon. It knows only quotes, comments and brackets; PostgreSQL judges the rest.
 
 var (

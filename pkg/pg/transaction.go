@@ -9,7 +9,7 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// This file is for changes that must not be made twice. After a lost reply database/sql sends
+// A transaction is for changes that must not be made twice. After a lost reply database/sql sends
 // a lone statement again, but never one that is in a transaction.
 
 // ErrOutcomeUnknown marks a commit that got no answer.

@@ -13,7 +13,7 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file publishes and takes down the news of a release in one commit, and notices news that
+// Releases publishes and takes down the news of a release in one commit, and notices news that
 // misses its time in review, and postdated articles whose date has come. All share one poll.
 //
 // A batch is one release, and one call of presstime.run_release (sql/objects/articles/release.sql).

@@ -12,7 +12,7 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file takes articles down at their set time. It sets wm_news.enable to 0, and the
+// Takedowns takes articles down at their set time. It sets wm_news.enable to 0, and the
 // trigger on that column does the rest, as it does for any other client. An article whose news is gone goes down without it.
 //
 // A batch is one call of presstime.run_takedowns (sql/objects/articles/takedown_batch.sql).

@@ -25,7 +25,7 @@ func ParseDialect(text string) (Dialect, error) {
 	return "", Errorf("dialect", "must be vixie (crontab and pg_cron), spring or quartz, not %q", text)
 }
 
-// suffix follows a spec where it is stored. A poller that knows no dialects then refuses the spec, and runs it on no wrong day.
+// suffix follows a spec where it is stored.
 func (d Dialect) suffix() string {
 	if d == "" {
 		return ""

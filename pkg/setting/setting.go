@@ -1,5 +1,5 @@
-// Package setting lets an error say which key of the configuration file it is about, so that the
-// command that read the file can name the line.
+// Package setting reads the values of the configuration file: durations, zones, and cron specs with their calendars.
+// Its errors say which key they are about, so that the command that read the file can name the line.
 package setting
 
 import (

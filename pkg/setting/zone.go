@@ -7,8 +7,6 @@ import (
 	_ "time/tzdata" // The image has no zone files.
 )
 
-// This file is the one check of a time zone's name, whether of the installation, a rule or a schedule.
-
 // cities are the zones that the IANA database links these four names to.
 var cities = map[string]string{"CET": "Europe/Brussels", "MET": "Europe/Brussels", "EET": "Europe/Athens", "WET": "Europe/Lisbon"}
 

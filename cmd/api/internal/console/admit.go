@@ -106,5 +106,5 @@ func (c *console) storedSize(v *visit, form []byte) (int64, error) {
 	default:
 		texts = []news.Text{news.DraftText}
 	}
-	return c.room.Size(v.r.Context(), id, texts...)
+	return c.desk.Size(v.r.Context(), id, texts...)
 }

@@ -65,7 +65,7 @@ func (c *console) article(v *visit) error {
 		return err
 	}
 	page.Deliveries = slices.DeleteFunc(work, func(w ops.Work) bool { return w.Event == "" })
-	if page.Site, err = c.room.Design(ctx); err != nil {
+	if page.Site, err = c.desk.Design(ctx); err != nil {
 		return err
 	}
 	page.Ahead, page.Seen = v.isAhead(page.News), v.snapshot(page.News)
@@ -82,7 +82,7 @@ func (c *console) article(v *visit) error {
 func (c *console) readExtras(v *visit, page *articlePage) (err error) {
 	ctx := v.r.Context()
 	if page.ArticleID != nil && page.Status != news.Published {
-		published, exists, err := c.room.Published(ctx, page.ID)
+		published, exists, err := c.desk.Published(ctx, page.ID)
 		if err != nil {
 			return err
 		} else if exists {
@@ -94,10 +94,10 @@ func (c *console) readExtras(v *visit, page *articlePage) (err error) {
 	if !v.CanEdit() {
 		return nil
 	}
-	if page.Links, err = c.room.Links(ctx, page.ID); err != nil {
+	if page.Links, err = c.desk.Links(ctx, page.ID); err != nil {
 		return err
 	}
-	page.Releases, err = c.room.NextReleases(ctx, 100)
+	page.Releases, err = c.desk.NextReleases(ctx, 100)
 	return err
 }
 

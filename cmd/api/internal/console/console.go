@@ -20,7 +20,6 @@ const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src
 
 type console struct {
 	desk     *news.Desk
-	room     *news.Room
 	board    *ops.Board // nil until the database has been reached
 	gate     *limit.Gate
 	tokens   access.Tokens
@@ -29,8 +28,8 @@ type console struct {
 }
 
 // New returns the handler of the console's pages.
-func New(desk *news.Desk, room *news.Room, board *ops.Board, gate *limit.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
-	c := &console{desk, room, board, gate, tokens, failures, log}
+func New(desk *news.Desk, board *ops.Board, gate *limit.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
+	c := &console{desk, board, gate, tokens, failures, log}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /static/{file}", serveStatic)
 	mux.HandleFunc("GET /signin", c.signInPage)

@@ -71,7 +71,7 @@ func (c *console) editor(v *visit) (err error) {
 		if page.News, err = c.news(v); err != nil {
 			return err
 		}
-		if page.LosesBlocks, err = c.room.HasForeignBlocks(ctx, page.News); err != nil {
+		if page.LosesBlocks, err = c.desk.HasForeignBlocks(ctx, page.News); err != nil {
 			return err
 		}
 		page.Seen, page.Version = v.snapshot(page.News), page.ETag
@@ -111,10 +111,10 @@ func (c *console) editor(v *visit) (err error) {
 // offerSavedDraft lets the editor choose between the draft that the form has already made and another.
 func (c *console) offerSavedDraft(v *visit, page *editorPage, refusal error) error {
 	ctx, key := v.r.Context(), v.Typed("key")
-	id, err := c.room.CreatedWith(ctx, v.User.Name, key)
+	id, err := c.desk.CreatedWith(ctx, v.User.Name, key)
 	if id == 0 && err == nil {
 		key = v.Typed("savedKey")
-		id, err = c.room.CreatedWith(ctx, v.User.Name, key)
+		id, err = c.desk.CreatedWith(ctx, v.User.Name, key)
 	}
 	if id == 0 || err != nil {
 		return err

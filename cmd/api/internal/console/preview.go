@@ -11,14 +11,14 @@ func (c *console) preview(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.sendPreview(c.room.Preview(v.r.Context(), id))
+	return v.sendPreview(c.desk.Preview(v.r.Context(), id))
 }
 
 // sharedPreview needs no sign-in.
 func (c *console) sharedPreview(w http.ResponseWriter, r *http.Request) {
 	v := c.visit(w, r)
 	w.Header().Set("X-Robots-Tag", "noindex, nofollow")
-	if err := v.sendPreview(c.room.Shared(r.Context(), r.PathValue("token"))); err != nil {
+	if err := v.sendPreview(c.desk.Shared(r.Context(), r.PathValue("token"))); err != nil {
 		c.fail(v, err)
 	}
 }

@@ -10,23 +10,23 @@ import (
 
 func (c *console) changeRelease(v *visit) (err error) {
 	id, _ := v.id()
-	ctx, actor, step, room := v.r.Context(), v.User.Name, v.Typed("step"), c.room.IfMatch(v.Typed("version"))
+	ctx, actor, step, desk := v.r.Context(), v.User.Name, v.Typed("step"), c.desk.IfMatch(v.Typed("version"))
 	switch step {
 	case "move":
 		var at news.Optional[*string]
 		if at, err = v.changedTime("time", v.typedTime("time"), v.Typed("shown"), "use Release now"); err == nil {
-			err = room.ChangeRelease(ctx, actor, id, news.Plan{At: at.Value})
+			err = desk.ChangeRelease(ctx, actor, id, news.Plan{At: at.Value})
 		}
 	case "release":
-		err = room.ChangeRelease(ctx, actor, id, news.Plan{At: new("now")})
+		err = desk.ChangeRelease(ctx, actor, id, news.Plan{At: new("now")})
 	case "rename":
-		err = room.ChangeRelease(ctx, actor, id, news.Plan{Name: new(v.Typed("name"))})
+		err = desk.ChangeRelease(ctx, actor, id, news.Plan{Name: new(v.Typed("name"))})
 	case "join":
-		err = room.AddToRelease(ctx, actor, id, v.typedIDs("publish"), v.typedIDs("takeDown"))
+		err = desk.AddToRelease(ctx, actor, id, v.typedIDs("publish"), v.typedIDs("takeDown"))
 	case "leave":
-		err = room.RemoveFromRelease(ctx, actor, id, v.typedIDs("news"))
+		err = desk.RemoveFromRelease(ctx, actor, id, v.typedIDs("news"))
 	case "cancel":
-		err = c.room.CancelRelease(ctx, actor, id) // which no change should hold up
+		err = c.desk.CancelRelease(ctx, actor, id) // which no change should hold up
 	default:
 		err = &news.InvalidError{Field: "step", Problem: "is unknown"}
 	}
@@ -34,7 +34,7 @@ func (c *console) changeRelease(v *visit) (err error) {
 	case err == nil:
 		return v.finish(step)
 	case c.isRefusal(v, err) && v.status != http.StatusNotFound:
-		current, err := c.room.Release(ctx, id)
+		current, err := c.desk.Release(ctx, id)
 		if err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ func (v *visit) Ticked(id news.ID) bool { return slices.Contains(v.r.PostForm["t
 func (c *console) releases(v *visit) (err error) {
 	ctx := v.r.Context()
 	var page releasesPage
-	if page.Page, err = c.room.Releases(ctx, news.ReleaseFilter{}, news.PageRequest{Limit: 30, Cursor: v.Typed("cursor")}); err != nil {
+	if page.Page, err = c.desk.Releases(ctx, news.ReleaseFilter{}, news.PageRequest{Limit: 30, Cursor: v.Typed("cursor")}); err != nil {
 		return err
 	}
 	if v.CanEdit() {
@@ -64,7 +64,7 @@ func (c *console) createRelease(v *visit) error {
 	var id news.ID
 	err := v.requireFuture("time", *plan.At, "create it and then release it now")
 	if err == nil {
-		id, err = c.room.CreateRelease(v.r.Context(), v.User.Name, plan)
+		id, err = c.desk.CreateRelease(v.r.Context(), v.User.Name, plan)
 	}
 	switch {
 	case err == nil:
@@ -77,7 +77,7 @@ func (c *console) createRelease(v *visit) error {
 
 func (c *console) release(v *visit) error {
 	id, _ := v.id() // no release has the id 0
-	r, err := c.room.Release(v.r.Context(), id)
+	r, err := c.desk.Release(v.r.Context(), id)
 	if err != nil {
 		return err
 	}

@@ -45,14 +45,14 @@ func (c *console) showRevisions(v *visit, stale bool) (err error) {
 	if page.Status != news.Published {
 		page.Versions = append(page.Versions, version{Key: pendingVersion, Label: "Not yet published", Title: page.Title, Note: sentence(page.StatusName)})
 	}
-	published, exists, err := c.room.Published(ctx, page.ID)
+	published, exists, err := c.desk.Published(ctx, page.ID)
 	if err != nil {
 		return err
 	}
 	if exists {
 		page.Versions = append(page.Versions, version{Key: publishedVersion, Label: "Published last", Title: published.Title})
 	}
-	revisions, err := c.room.RevisionTitles(ctx, page.ID, news.PageRequest{Limit: 50, Cursor: v.Typed("cursor")})
+	revisions, err := c.desk.RevisionTitles(ctx, page.ID, news.PageRequest{Limit: 50, Cursor: v.Typed("cursor")})
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (c *console) showRevisions(v *visit, stale bool) (err error) {
 				return wording(published), nil
 			}
 			number, _ := strconv.Atoi(key) // no revision has the number 0
-			r, err := c.room.Revision(ctx, page.ID, number)
+			r, err := c.desk.Revision(ctx, page.ID, number)
 			return wording(r), err
 		}
 		from, fromErr := read(page.From)

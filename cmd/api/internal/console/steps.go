@@ -133,7 +133,7 @@ func (c *console) step(v *visit, n news.News) (err error) {
 		_, err = desk.TryAgain(ctx, actor, id)
 	case "unshare":
 		link, _ := news.ParseID("link", v.Typed("link")) // no link has the id 0
-		err = c.room.Revoke(ctx, actor, id, link)
+		err = c.desk.Revoke(ctx, actor, id, link)
 	case "share", "join":
 		var fields news.Fields // with none, the edit only compares the version
 		if fields.TakedownTime, err = v.typedTakedown(n); err == nil {
@@ -224,7 +224,7 @@ func (c *console) shareOrJoin(v *visit, id news.ID) error {
 	ctx, actor, ids := v.r.Context(), v.User.Name, []string{id.String()}
 	if v.Typed("step") == "share" {
 		life, _ := time.ParseDuration(v.Typed("life")) // 0 is refused
-		_, err := c.room.Share(ctx, v.User.AsEditor(), id, life)
+		_, err := c.desk.Share(ctx, v.User.AsEditor(), id, life)
 		return err
 	}
 	chosen, shownTime, _ := strings.Cut(v.Typed("release"), " ")
@@ -233,9 +233,9 @@ func (c *console) shareOrJoin(v *visit, id news.ID) error {
 	case err != nil:
 		return err
 	case v.Typed("list") == "takeDown":
-		return c.room.IfMatch(shownTime).AddToRelease(ctx, actor, release, nil, ids)
+		return c.desk.IfMatch(shownTime).AddToRelease(ctx, actor, release, nil, ids)
 	}
-	return c.room.IfMatch(shownTime).AddToRelease(ctx, actor, release, ids, nil)
+	return c.desk.IfMatch(shownTime).AddToRelease(ctx, actor, release, ids, nil)
 }
 
 // requireFuture keeps a slip in a date from acting at once.

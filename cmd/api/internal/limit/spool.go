@@ -6,8 +6,6 @@ import (
 	"io"
 )
 
-// This file holds an answer until it is sent.
-
 const plainBytes = 4 << 20
 
 // Buffer compresses what is written past its first 4 MiB. Escaping can make an answer ten times the size of its

@@ -38,7 +38,7 @@ func (s *server) admit(route route, path string) func(huma.Context, func(huma.Co
 			if err != nil {
 				return 0, err
 			}
-			stored, err := s.room.Size(ctx.Context(), ctx.Param("id"), texts...)
+			stored, err := s.desk.Size(ctx.Context(), ctx.Param("id"), texts...)
 			return int64(least+len(body)+values*valueBytes) + stored, err
 		}
 		terms := limit.Terms{Anonymous: route.role == access.Anyone, MaxBody: maxBody, Weigh: weigh}

@@ -14,8 +14,6 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// This file decides what the API and the console tell a client of an error.
-
 // noTakedownTrigger is the SQLSTATE of presstime.require_takedown_trigger.
 const noTakedownTrigger = "55PT0"
 

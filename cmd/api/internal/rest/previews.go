@@ -29,7 +29,7 @@ type revokeRequest struct {
 func (s *server) addPreviews() {
 	register(s, route{"GET /v1/news/{id}/preview", "preview-news", access.Viewer, "The news as readers will see it, in HTML", 0},
 		func(ctx context.Context, in *ByID) (*huma.StreamResponse, error) {
-			html, err := s.room.Preview(ctx, in.id)
+			html, err := s.desk.Preview(ctx, in.id)
 			return &huma.StreamResponse{Body: func(out huma.Context) {
 				for name, value := range news.PreviewHeaders {
 					out.SetHeader(name, value)
@@ -43,18 +43,18 @@ func (s *server) addPreviews() {
 			if in.Body != nil && in.Body.ExpiresIn != nil {
 				life = time.Duration(*in.Body.ExpiresIn) * time.Second
 			}
-			return s.room.Share(ctx, caller(ctx).AsEditor(), in.id, life)
+			return s.desk.Share(ctx, caller(ctx).AsEditor(), in.id, life)
 		})
 	handle(s, route{"GET /v1/news/{id}/preview-links", "list-preview-links", access.Editor, "The preview links that have not ended", 0},
 		func(ctx context.Context, in *ByID) (news.Page[news.Link], error) {
-			links, err := s.room.Links(ctx, in.id)
+			links, err := s.desk.Links(ctx, in.id)
 			return news.Page[news.Link]{Items: links}, err
 		})
 	register(s, route{"DELETE /v1/news/{id}/preview-links/{linkId}", "revoke-preview-link", access.Editor, "Revoke a preview link", http.StatusNoContent},
 		func(ctx context.Context, in *revokeRequest) (*struct{}, error) {
 			link, err := news.ParseID("linkId", in.Link)
 			if err == nil {
-				err = s.room.Revoke(ctx, actor(ctx), in.id, link)
+				err = s.desk.Revoke(ctx, actor(ctx), in.id, link)
 			}
 			return &struct{}{}, err
 		})

@@ -47,9 +47,9 @@ type createdRelease struct {
 }
 
 // addReleaseStep adds a route that changes a release, and answers with it.
-func addReleaseStep[B any](s *server, pattern, name, summary string, change func(context.Context, *news.Room, news.ID, B) error) {
+func addReleaseStep[B any](s *server, pattern, name, summary string, change func(context.Context, *news.Desk, news.ID, B) error) {
 	register(s, route{pattern, name, access.Editor, summary, 0}, func(ctx context.Context, in *releaseRequest[B]) (*tagged[news.Release], error) {
-		if err := change(ctx, s.room.IfMatch(in.IfMatch), in.id, in.Body); err != nil {
+		if err := change(ctx, s.desk.IfMatch(in.IfMatch), in.id, in.Body); err != nil {
 			return nil, err
 		}
 		return s.release(ctx, &in.ByID)
@@ -57,7 +57,7 @@ func addReleaseStep[B any](s *server, pattern, name, summary string, change func
 }
 
 func (s *server) release(ctx context.Context, in *ByID) (*tagged[news.Release], error) {
-	release, err := s.room.Release(ctx, in.id)
+	release, err := s.desk.Release(ctx, in.id)
 	return &tagged[news.Release]{release.ETag, release}, err
 }
 
@@ -65,33 +65,33 @@ func (s *server) addReleases() {
 	register(s, route{"POST /v1/releases", "create-release", access.Editor, "Have up to 10,000 news go out or come down in one commit", http.StatusCreated},
 		func(ctx context.Context, in *struct{ Body newRelease }) (*createdRelease, error) {
 			b := in.Body
-			id, err := s.room.CreateRelease(ctx, actor(ctx), news.Plan{Name: &b.Name, At: &b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
+			id, err := s.desk.CreateRelease(ctx, actor(ctx), news.Plan{Name: &b.Name, At: &b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
 			if err != nil {
 				return nil, err
 			}
-			release, err := s.room.Release(ctx, id)
+			release, err := s.desk.Release(ctx, id)
 			return &createdRelease{"/v1/releases/" + id.String(), release.ETag, release}, err
 		})
 	handle(s, route{"GET /v1/releases", "list-releases", access.Viewer, "List releases, highest id first", 0},
 		func(ctx context.Context, in *releasesRequest) (news.Page[news.Release], error) {
-			return s.room.Releases(ctx, in.ReleaseFilter, in.PageRequest)
+			return s.desk.Releases(ctx, in.ReleaseFilter, in.PageRequest)
 		})
 	register(s, route{"GET /v1/releases/{id}", "get-release", access.Viewer, "Get a release, with the members that would stop it", 0}, s.release)
 
 	addReleaseStep(s, "PATCH /v1/releases/{id}", "change-release", "Move or rename a release, or replace a list",
-		func(ctx context.Context, room *news.Room, id news.ID, b releaseChanges) error {
-			return room.ChangeRelease(ctx, actor(ctx), id, news.Plan{Name: b.Name, At: b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
+		func(ctx context.Context, desk *news.Desk, id news.ID, b releaseChanges) error {
+			return desk.ChangeRelease(ctx, actor(ctx), id, news.Plan{Name: b.Name, At: b.At, Publish: texts(b.Publish), TakeDown: texts(b.TakeDown)})
 		})
 	addReleaseStep(s, "POST /v1/releases/{id}/add", "add-to-release", "Add news to a release",
-		func(ctx context.Context, room *news.Room, id news.ID, b Lists) error {
-			return room.AddToRelease(ctx, actor(ctx), id, texts(b.Publish), texts(b.TakeDown))
+		func(ctx context.Context, desk *news.Desk, id news.ID, b Lists) error {
+			return desk.AddToRelease(ctx, actor(ctx), id, texts(b.Publish), texts(b.TakeDown))
 		})
 	addReleaseStep(s, "POST /v1/releases/{id}/remove", "remove-from-release", "Take news out; what was approved goes back for review",
-		func(ctx context.Context, room *news.Room, id news.ID, b leavers) error {
-			return room.RemoveFromRelease(ctx, actor(ctx), id, texts(b.News))
+		func(ctx context.Context, desk *news.Desk, id news.ID, b leavers) error {
+			return desk.RemoveFromRelease(ctx, actor(ctx), id, texts(b.News))
 		})
 	addReleaseStep(s, "POST /v1/releases/{id}/cancel", "cancel-release", "Cancel a release; what was approved goes back for review",
-		func(ctx context.Context, room *news.Room, id news.ID, _ *noFields) error {
-			return room.CancelRelease(ctx, actor(ctx), id)
+		func(ctx context.Context, desk *news.Desk, id news.ID, _ *noFields) error {
+			return desk.CancelRelease(ctx, actor(ctx), id)
 		})
 }

@@ -20,7 +20,6 @@ import (
 type server struct {
 	api      huma.API
 	desk     *news.Desk
-	room     *news.Room
 	board    *ops.Board
 	gate     *limit.Gate
 	tokens   access.Tokens
@@ -29,7 +28,7 @@ type server struct {
 }
 
 // New returns the handler of /v1/ and /openapi.json.
-func New(desk *news.Desk, room *news.Room, board *ops.Board, gate *limit.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
+func New(desk *news.Desk, board *ops.Board, gate *limit.Gate, tokens access.Tokens, failures *access.Failures, log *slog.Logger) http.Handler {
 	config := huma.DefaultConfig("Presstime", program.Version())
 	config.Info.Description = "Ids are strings. Errors are RFC 9457 problems. Each operation's security names the least role that may call it."
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
@@ -40,7 +39,7 @@ func New(desk *news.Desk, room *news.Room, board *ops.Board, gate *limit.Gate, t
 		"token": {Type: "http", Scheme: "bearer", Description: "The secret of an entry of --api-tokens."},
 	}
 	mux := http.NewServeMux()
-	s := &server{humago.New(mux, config), desk, room, board, gate, tokens, failures, log}
+	s := &server{humago.New(mux, config), desk, board, gate, tokens, failures, log}
 	if board.Layout.HasArticles() {
 		s.addNews()
 		s.addSteps()

@@ -23,7 +23,7 @@ type restoreRequest struct {
 func (s *server) addRevisions() {
 	handle(s, route{"GET /v1/news/{id}/revisions", "list-revisions", access.Viewer, "The versions that corrections have replaced, newest first", 0},
 		func(ctx context.Context, in *revisionsRequest) (news.Page[news.Revision], error) {
-			return s.room.Revisions(ctx, in.id, in.PageRequest)
+			return s.desk.Revisions(ctx, in.id, in.PageRequest)
 		})
 	register(s, route{"DELETE /v1/news/{id}/revisions", "erase-revisions", access.Operator, "Erase the earlier versions, for good", http.StatusNoContent},
 		func(ctx context.Context, in *ByID) (*struct{}, error) {
