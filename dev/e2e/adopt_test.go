@@ -11,7 +11,7 @@ import (
 // newLeadnews returns an installation on tables that came from MySQL. It is not migrated yet.
 func newLeadnews(t *testing.T) *installation {
 	t.Helper()
-	shape, err := os.ReadFile("../../pkg/pg/testdata/leadnews.sql")
+	shape, err := os.ReadFile("../../pkg/schema/testdata/leadnews.sql")
 	must(t, err)
 	in := newEmptyInstallation(t)
 	in.exec(string(shape))

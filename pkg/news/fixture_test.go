@@ -32,7 +32,7 @@ func newNewsroom(t *testing.T) *newsroom {
 func newAdoptedNewsroom(t *testing.T) *newsroom {
 	t.Parallel()
 	db := pgtest.Open(t, pgtest.EmptyURL(t))
-	pgtest.Exec(t, db, string(must(os.ReadFile("../pg/testdata/leadnews.sql"))(t)))
+	pgtest.Exec(t, db, string(must(os.ReadFile("../schema/testdata/leadnews.sql"))(t)))
 	if err := pgtest.Migrate(t.Context(), db, "Asia/Shanghai"); err != nil {
 		t.Fatal(err)
 	}

@@ -1,29 +1,13 @@
 package pg_test
 
 import (
-	_ "embed"
 	"strings"
 	"testing"
 
-	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/pgtest"
 )
 
-//go:embed testdata/leadnews.sql
-var leadnewsSQL string
-
-const shanghai = "Asia/Shanghai"
-
 func TestMain(m *testing.M) { pgtest.Main(m) }
-
-// leadnews returns a database that came from MySQL and has not been migrated, and its URL.
-func leadnews(t *testing.T) (*pg.DB, string) {
-	t.Helper()
-	url := pgtest.EmptyURL(t)
-	db := pgtest.Open(t, url)
-	pgtest.Exec(t, db, leadnewsSQL)
-	return db, url
-}
 
 func must(t *testing.T, err error) {
 	t.Helper()

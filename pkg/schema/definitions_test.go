@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/schema"
 	presstimesql "github.com/presstime/presstime/sql"
 )
@@ -249,7 +248,7 @@ func TestASoundSchemaIsSurveyedWithoutALock(t *testing.T) {
 	f.migrate(schema.Request{})
 	tx := f.db.MustBeginTx(t.Context(), nil)
 	tx.MustExec(`LOCK presstime.kind, presstime.failure, presstime.done, presstime.event`)
-	impatient := fixture{t, pgtest.Open(t, pgtest.Server(t).URL(f.get("SELECT current_database()"))+"&lock_timeout=1s")}
+	impatient := f.reopen("&lock_timeout=1s")
 	impatient.migrate(schema.Request{})
 	tx.MustExec(`LOCK wm_news, ap_article`) // which holds up no poller's start
 	if found := impatient.damage(); found != "" {

@@ -1,6 +1,7 @@
 package schema_test
 
 import (
+	_ "embed"
 	"log/slog"
 	"strings"
 	"testing"
@@ -11,6 +12,11 @@ import (
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
+
+//go:embed testdata/leadnews.sql
+var leadnewsSQL string
+
+var inShanghai = schema.Request{Zone: "Asia/Shanghai"}
 
 var quiet = slog.New(slog.DiscardHandler)
 
@@ -48,6 +54,18 @@ func newEmpty(t *testing.T) fixture {
 	return fixture{t, pgtest.Open(t, pgtest.EmptyURL(t))}
 }
 
+// newLeadnews has tables that came from MySQL, and has not been migrated.
+func newLeadnews(t *testing.T) fixture {
+	f := newEmpty(t)
+	f.exec(leadnewsSQL)
+	return f
+}
+
+// reopen has new connections, with these parameters added to the URL.
+func (f fixture) reopen(parameters string) fixture {
+	return fixture{f.t, pgtest.Open(f.t, pgtest.Server(f.t).URL(f.get("SELECT current_database()"))+parameters)}
+}
+
 func (f fixture) must(err error) {
 	f.t.Helper()
 	if err != nil {
@@ -77,13 +95,16 @@ func (f fixture) migrate(request schema.Request) schema.Outcome {
 	return outcome
 }
 
-func (f fixture) refuses(request schema.Request, words ...string) {
+// refuses returns the SQL that the refusal gives as its remedy.
+func (f fixture) refuses(request schema.Request, words ...string) (mend string) {
 	f.t.Helper()
 	_, err := schema.Migrate(f.t.Context(), f.db.DB, request, quiet)
 	if err == nil {
 		f.t.Fatalf("it migrated, and should have said %q", words)
 	}
 	f.says(err.Error(), words...)
+	_, mend, _ = strings.Cut(err.Error(), "\n")
+	return mend
 }
 
 func (f fixture) says(text string, words ...string) {

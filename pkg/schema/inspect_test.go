@@ -1,10 +1,9 @@
-package pg_test
+package schema_test
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/schema"
 )
 
@@ -97,76 +96,63 @@ func TestWhatCannotBeAdoptedIsNamedWithSQLThatMendsIt(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			db, url := leadnews(t)
-			pgtest.Exec(t, db, c.spoil)
-			err := pgtest.Migrate(t.Context(), db, shanghai)
-			wantError(t, err, c.names...)
-			pgtest.Want(t, db, true, untouched)
+			f := newLeadnews(t)
+			f.exec(c.spoil)
+			mend := f.refuses(inShanghai, c.names...)
+			f.want("true", untouched)
 
-			_, mend, _ := strings.Cut(err.Error(), "\n")
 			if causes := strings.Count(mend, "\n-- "); causes != len(c.names) {
 				t.Errorf("%d causes, want %d:%s", causes, len(c.names), mend)
 			}
-			pgtest.Exec(t, db, mend)
-			db = pgtest.Open(t, url)
-			must(t, pgtest.Migrate(t.Context(), db, shanghai))
-			pgtest.Want(t, db, true, c.mended)
+			f.exec(mend)
+			f = f.reopen("")
+			f.migrate(inShanghai)
+			f.want("true", c.mended)
 		})
 	}
 }
 
 func TestACodeThatBecameBooleanIsNotConvertedUnread(t *testing.T) {
-	t.Parallel()
-	db, _ := leadnews(t)
-	pgtest.Exec(t, db, "ALTER TABLE wm_news ALTER type TYPE boolean USING type <> 0; ALTER TABLE ap_article ALTER layout TYPE boolean USING true")
+	f := newLeadnews(t)
+	f.exec("ALTER TABLE wm_news ALTER type TYPE boolean USING type <> 0; ALTER TABLE ap_article ALTER layout TYPE boolean USING true")
 	for range 2 {
-		err := pgtest.Migrate(t.Context(), db, shanghai)
-		wantError(t, err, "wm_news.type is boolean, so it has lost values", "ap_article.layout is boolean, so it has lost values")
-		_, mend, _ := strings.Cut(err.Error(), "\n")
-		pgtest.Exec(t, db, mend)
+		mend := f.refuses(inShanghai, "wm_news.type is boolean, so it has lost values", "ap_article.layout is boolean, so it has lost values")
+		f.exec(mend)
 	}
 }
 
 func TestTimesWithNoZoneNeedOneNamed(t *testing.T) {
-	t.Parallel()
-	db, _ := leadnews(t)
-	wantError(t, pgtest.Migrate(t.Context(), db, ""), "wm_news.publish_time has no time zone", "--timezone")
-	pgtest.Want(t, db, true, untouched)
-	must(t, pgtest.Migrate(t.Context(), db, "UTC"))
-	plan, err := schema.NewPlan(t.Context(), db.DB, schema.Request{})
-	must(t, err)
-	if _, problems, err := plan.Inspect(t.Context(), db.DB); err != nil || len(problems) > 0 {
+	f := newLeadnews(t)
+	f.refuses(schema.Request{}, "wm_news.publish_time has no time zone", "--timezone")
+	f.want("true", untouched)
+	f.migrate(schema.Request{Zone: "UTC"})
+	plan, err := schema.NewPlan(t.Context(), f.db.DB, schema.Request{})
+	f.must(err)
+	if _, problems, err := plan.Inspect(t.Context(), f.db.DB); err != nil || len(problems) > 0 {
 		t.Errorf("with the zone stored, it finds %v, %v", problems, err)
 	}
 }
 
 func TestAViewIsNotAdopted(t *testing.T) {
-	t.Parallel()
-	db, _ := leadnews(t)
-	pgtest.Exec(t, db, "ALTER TABLE wm_news RENAME TO news; CREATE VIEW wm_news AS TABLE news")
-	wantError(t, pgtest.Migrate(t.Context(), db, shanghai), "public.wm_news is a view")
+	f := newLeadnews(t)
+	f.exec("ALTER TABLE wm_news RENAME TO news; CREATE VIEW wm_news AS TABLE news")
+	f.refuses(inShanghai, "public.wm_news is a view")
 }
 
 func TestAnOldServerIsRefused(t *testing.T) {
-	t.Parallel()
-	url := pgtest.EmptyURL(t)
-	db := pgtest.Open(t, url+"&search_path=public,pg_catalog")
-	pgtest.Exec(t, db, `CREATE FUNCTION public.current_setting(name text) RETURNS text
+	f := newEmpty(t).reopen("&search_path=public,pg_catalog")
+	f.exec(`CREATE FUNCTION public.current_setting(name text) RETURNS text
 	                    RETURN CASE name WHEN 'server_version_num' THEN '140011' ELSE pg_catalog.current_setting(name) END`)
-	wantError(t, pgtest.Migrate(t.Context(), db, ""), "PostgreSQL 14", "15 or later")
-	pgtest.Want(t, db, true, untouched)
+	f.refuses(schema.Request{}, "PostgreSQL 14", "15 or later")
+	f.want("true", untouched)
 }
 
 func TestARoleThatMayNotMigrateIsToldWhatItLacks(t *testing.T) {
-	t.Parallel()
-	admin, url := leadnews(t)
-	role := pgtest.UniqueName()
-	pgtest.Exec(t, admin, "DROP TABLE ap_channel; CREATE ROLE "+role)
-	db := pgtest.Open(t, url+"&role="+role)
-	err := pgtest.Migrate(t.Context(), db, shanghai)
-	wantError(t, err, "public.wm_news does not belong to "+role, "may not create ap_channel", "may not create the schema presstime")
-	_, mend, _ := strings.Cut(err.Error(), "\n")
-	pgtest.Exec(t, admin, mend)
-	must(t, pgtest.Migrate(t.Context(), db, shanghai))
+	admin := newLeadnews(t)
+	role := admin.newRole()
+	admin.exec("DROP TABLE ap_channel")
+	f := admin.reopen("&role=" + role)
+	mend := f.refuses(inShanghai, "public.wm_news does not belong to "+role, "may not create ap_channel", "may not create the schema presstime")
+	admin.exec(mend)
+	f.migrate(inShanghai)
 }
