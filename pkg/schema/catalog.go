@@ -20,7 +20,7 @@ type column struct {
 	NotNull       bool   `db:"not_null"`
 	Identity      bool   `db:"identity"`
 	HasDefault    bool   `db:"has_default"`
-	Default       string `db:"default_value"`  // read only by Inspect
+	Default       string `db:"default_value"`  // read only by an inspection
 	IsKey         bool   `db:"is_key"`         // a valid unique index covers exactly this column
 	DeferrableKey string `db:"deferrable_key"` // the name of a deferrable one
 	Sequence      string `db:"sequence"`
@@ -55,16 +55,16 @@ func (t *table) column(name string) column {
 	return column{}
 }
 
-// Catalog has, for each business table of any layout that exists, the one that the search path
+// catalog has, for each business table of any layout that exists, the one that the search path
 // finds or else one that it misses.
-type Catalog map[string]*table
+type catalog map[string]*table
 
-// ReadCatalog reads no row of a business table, and waits for no lock on one.
-func ReadCatalog(ctx context.Context, db *sqlx.DB) (Catalog, error) {
-	return readCatalog(ctx, db, false)
+// readCatalog reads no row of a business table, and waits for no lock on one.
+func readCatalog(ctx context.Context, db *sqlx.DB) (catalog, error) {
+	return queryCatalog(ctx, db, false)
 }
 
-func readCatalog(ctx context.Context, db *sqlx.DB, withDefaults bool) (Catalog, error) {
+func queryCatalog(ctx context.Context, db *sqlx.DB, withDefaults bool) (catalog, error) {
 	var rows []struct {
 		relation
 		column
@@ -72,7 +72,7 @@ func readCatalog(ctx context.Context, db *sqlx.DB, withDefaults bool) (Catalog, 
 	if err := db.SelectContext(ctx, &rows, catalogSQL, pq.StringArray(everyTable()), withDefaults); err != nil {
 		return nil, fmt.Errorf("look at the business tables: %w", err)
 	}
-	found := Catalog{}
+	found := catalog{}
 	for _, row := range rows {
 		if found[row.Table] == nil {
 			found[row.Table] = &table{relation: row.relation}
@@ -87,13 +87,13 @@ func readCatalog(ctx context.Context, db *sqlx.DB, withDefaults bool) (Catalog, 
 }
 
 // usable returns the table, if it is a plain one that the search path finds.
-func (c Catalog) usable(name string) (*table, bool) {
+func (c catalog) usable(name string) (*table, bool) {
 	t := c[name]
 	return t, t != nil && t.OnPath && t.Plain
 }
 
-// HasRows reports whether there is any news or article, a hidden one too.
-func (c Catalog) HasRows(ctx context.Context, db *sqlx.DB) (found bool, err error) {
+// hasRows reports whether there is any news or article, a hidden one too.
+func (c catalog) hasRows(ctx context.Context, db *sqlx.DB) (found bool, err error) {
 	for _, name := range []string{"wm_news", "ap_article"} {
 		if t := c[name]; t != nil && !found {
 			if err := db.GetContext(ctx, &found, fmt.Sprintf("SET LOCAL row_security = off; SELECT EXISTS (SELECT FROM %s)", t)); err != nil {

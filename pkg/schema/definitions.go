@@ -101,7 +101,7 @@ type definition struct {
 	name string // its type and its name, such as "view jobs"
 	sql  string
 
-	tables Catalog // those that a function has to find by a search path of its own
+	tables catalog // those that a function has to find by a search path of its own
 }
 
 func (d definition) is(objectType string) bool { return strings.HasPrefix(d.name, objectType+" ") }
@@ -114,7 +114,7 @@ func (d definition) digest() string {
 }
 
 // definitions returns what an installation has. Triggers come last, so that their locks on tables in use are brief.
-func definitions(settings Settings, tables Catalog) []definition {
+func definitions(settings Settings, tables catalog) []definition {
 	var all, triggers []definition
 	for _, s := range subjects {
 		if s.ofArticles() && !settings.HasArticles() {
@@ -127,7 +127,7 @@ func definitions(settings Settings, tables Catalog) []definition {
 		for name, sql := range splitDefinitions(rendered.String()) {
 			d := definition{subject: s, name: name, sql: sql}
 			if strings.Contains(sql, "search_path FROM CURRENT") {
-				d.tables = tables.NamedIn(rendered.String(), settings.Layout) // the functions that it calls have its path too
+				d.tables = tables.namedIn(rendered.String(), settings.Layout) // the functions that it calls have its path too
 			}
 			switch {
 			case d.is("trigger"):

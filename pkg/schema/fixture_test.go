@@ -119,16 +119,8 @@ func (f fixture) says(text string, words ...string) {
 // damage is the causes that a survey finds, a line each.
 func (f fixture) damage() string {
 	f.t.Helper()
-	installation, err := schema.Read(f.t.Context(), f.db)
+	causes, err := schema.DamageCauses(f.t.Context(), f.db.DB)
 	f.must(err)
-	tables, err := schema.ReadCatalog(f.t.Context(), f.db.DB)
-	f.must(err)
-	survey, err := schema.TakeSurvey(f.t.Context(), f.db.DB, installation, tables)
-	f.must(err)
-	var causes []string
-	for _, d := range survey.Damage {
-		causes = append(causes, d.Cause)
-	}
 	return strings.Join(causes, "\n")
 }
 

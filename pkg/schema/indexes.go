@@ -54,16 +54,16 @@ func (t *table) lacks(want shape) []index {
 	return lacking
 }
 
-// Ready reports whether the layout has all of its tables and indexes.
-func (c Catalog) Ready(layout Layout) bool {
+// ready reports whether the layout has all of its tables and indexes.
+func (c catalog) ready(layout Layout) bool {
 	return !slices.ContainsFunc(layout.shapes(), func(want shape) bool {
 		t, ok := c.usable(want.name)
 		return !ok || len(t.lacks(want)) > 0
 	})
 }
 
-// MissingIndexes names those that BuildIndexes would build.
-func (c Catalog) MissingIndexes(layout Layout) []string {
+// missingIndexes names those that buildIndexes would build.
+func (c catalog) missingIndexes(layout Layout) []string {
 	var names []string
 	for _, want := range layout.shapes() {
 		if t, ok := c.usable(want.name); ok {
@@ -75,9 +75,9 @@ func (c Catalog) MissingIndexes(layout Layout) []string {
 	return names
 }
 
-// BuildIndexes blocks no writer, and so cannot run in a transaction. The caller holds the migration
+// buildIndexes blocks no writer, and so cannot run in a transaction. The caller holds the migration
 // lease: an index that someone else is building looks just like one that was left invalid.
-func (c Catalog) BuildIndexes(ctx context.Context, db *sqlx.DB, layout Layout, log *slog.Logger) error {
+func (c catalog) buildIndexes(ctx context.Context, db *sqlx.DB, layout Layout, log *slog.Logger) error {
 	for _, want := range layout.shapes() {
 		t, ok := c.usable(want.name)
 		if !ok {
@@ -98,19 +98,19 @@ func build(ctx context.Context, db *sqlx.DB, t *table, i index, log *slog.Logger
 		kind = "UNIQUE INDEX"
 	}
 	log.Info("building an index; this blocks no writer, but waits for open transactions", "index", name)
-	if err := DropIndex(ctx, db, name); err != nil {
+	if err := dropIndex(ctx, db, name); err != nil {
 		return err
 	}
 	if _, err := db.ExecContext(ctx, fmt.Sprintf("CREATE %s CONCURRENTLY %s ON %s %s", kind, i.name(), t, i.definition)); err != nil {
 		// Even an invalid index slows writers, and a unique one can refuse them. If this fails too, the next run drops it.
-		_ = DropIndex(ctx, db, name)
+		_ = dropIndex(ctx, db, name)
 		return fmt.Errorf("build the index %s: %w", name, err)
 	}
 	return nil
 }
 
-// DropIndex blocks no writer. The name is qualified and quoted.
-func DropIndex(ctx context.Context, db *sqlx.DB, name string) error {
+// dropIndex blocks no writer. The name is qualified and quoted.
+func dropIndex(ctx context.Context, db *sqlx.DB, name string) error {
 	if _, err := db.ExecContext(ctx, "DROP INDEX CONCURRENTLY IF EXISTS "+name); err != nil {
 		return fmt.Errorf("drop the index %s: %w", name, err)
 	}
@@ -123,8 +123,8 @@ type AddedIndex struct {
 	InUse bool   `db:"in_use"` // a constraint or logical replication has come to rely on it
 }
 
-// AddedIndexes finds those of every layout, in every schema.
-func AddedIndexes(ctx context.Context, db *sqlx.DB) ([]AddedIndex, error) {
+// addedIndexes finds those of every layout, in every schema.
+func addedIndexes(ctx context.Context, db *sqlx.DB) ([]AddedIndex, error) {
 	var names pq.StringArray
 	for _, i := range indexes {
 		names = append(names, i.name())

@@ -11,9 +11,9 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// Adoption is the business tables of a database, held against a layout.
-type Adoption struct {
-	Tables  Catalog
+// adoption is the business tables of a database, held against a layout.
+type adoption struct {
+	Tables  catalog
 	Layout  Layout
 	Zone    string // of times with no zone, if one has been named
 	Adopted bool   // the installation has this layout already
@@ -21,14 +21,14 @@ type Adoption struct {
 
 // inspection gathers what stands in the way of an adoption. It changes nothing.
 type inspection struct {
-	Adoption
+	adoption
 
 	db       *sqlx.DB
-	server   serverFacts
+	session  session
 	problems []pg.Problem
 }
 
-type serverFacts struct {
+type session struct {
 	Database  string `db:"database"`
 	Role      string `db:"role"`
 	Path      string `db:"path"`
@@ -36,21 +36,21 @@ type serverFacts struct {
 	MayCreate bool   `db:"may_create"`
 }
 
-// Inspect says, in notes, what adopting would do with each table, and returns all that has to be
+// inspect says, in notes, what adopting would do with each table, and returns all that has to be
 // mended first. It reads whole tables where they have no unique key.
-func (a Adoption) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, problems []pg.Problem, err error) {
+func (a adoption) inspect(ctx context.Context, db *sqlx.DB) (notes []string, problems []pg.Problem, err error) {
 	if !a.Layout.HasArticles() {
 		return nil, nil, nil
 	}
-	in := &inspection{Adoption: a, db: db}
-	if err := db.GetContext(ctx, &in.server, `
+	in := &inspection{adoption: a, db: db}
+	if err := db.GetContext(ctx, &in.session, `
 		SELECT quote_ident(current_database()) AS database, quote_ident(current_user) AS role,
 		       current_setting('search_path') AS path,
 		       coalesce(quote_ident(home), '') AS home, coalesce(has_schema_privilege(home, 'CREATE'), false) AS may_create
 		FROM (SELECT (`+homeSQL+`) AS home) first`); err != nil {
 		return nil, nil, err
 	}
-	if in.Tables, err = readCatalog(ctx, db, true); err != nil {
+	if in.Tables, err = queryCatalog(ctx, db, true); err != nil {
 		return nil, nil, err
 	}
 	in.checkPlaces()
@@ -69,12 +69,12 @@ func (a Adoption) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, pro
 	if err := in.checkWidths(ctx); err != nil {
 		return nil, nil, err
 	}
-	return in.plan(), in.problems, nil
+	return in.notes(), in.problems, nil
 }
 
-// Misfits is the part of Inspect that needs only the catalog, and so can be asked again and again.
-func (a Adoption) Misfits() []pg.Problem {
-	in := &inspection{Adoption: a}
+// misfits is the part of inspect that needs only the catalog, and so can be asked again and again.
+func (a adoption) misfits() []pg.Problem {
+	in := &inspection{adoption: a}
 	for _, want := range a.Layout.shapes() {
 		if t, ok := a.Tables.usable(want.name); ok {
 			in.checkColumns(want, t)
@@ -107,26 +107,26 @@ func (in *inspection) checkPlaces() {
 		case !t.Plain:
 			in.report(t.String() + " is a view, or a partitioned or foreign table. Presstime needs a plain table in this database.")
 		case !t.Owned && !in.Adopted && (want.name == "wm_news" || want.inserted || len(t.lacks(want)) > 0):
-			in.report(fmt.Sprintf("%s does not belong to %s, who so cannot index it. Migrate as its owner, or:", t, in.server.Role),
-				fmt.Sprintf("ALTER TABLE %s OWNER TO %s;", t, in.server.Role))
+			in.report(fmt.Sprintf("%s does not belong to %s, who so cannot index it. Migrate as its owner, or:", t, in.session.Role),
+				fmt.Sprintf("ALTER TABLE %s OWNER TO %s;", t, in.session.Role))
 		}
 	}
 	if len(hidden) > 0 {
 		// An empty table created beside the real one would publish nothing, without a word.
-		path := strings.TrimPrefix(strings.TrimPrefix(in.server.Path, `""`)+", ", ", ") + strings.Join(schemas, ", ")
-		in.report(fmt.Sprintf("The search path of %s does not find %s. Rename what is not meant for Presstime; otherwise:", in.server.Role, strings.Join(hidden, ", ")),
-			fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", strings.Join(schemas, ", "), in.server.Role),
-			fmt.Sprintf("ALTER DATABASE %s SET search_path = %s;", in.server.Database, path))
+		path := strings.TrimPrefix(strings.TrimPrefix(in.session.Path, `""`)+", ", ", ") + strings.Join(schemas, ", ")
+		in.report(fmt.Sprintf("The search path of %s does not find %s. Rename what is not meant for Presstime; otherwise:", in.session.Role, strings.Join(hidden, ", ")),
+			fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s;", strings.Join(schemas, ", "), in.session.Role),
+			fmt.Sprintf("ALTER DATABASE %s SET search_path = %s;", in.session.Database, path))
 	}
 	switch {
-	case len(missing) == 0 || in.server.MayCreate:
-	case in.server.Home == "":
-		in.report(fmt.Sprintf("The search path (%s) has no schema to create %s in.", in.server.Path, strings.Join(missing, ", ")),
-			fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS public; GRANT USAGE, CREATE ON SCHEMA public TO %s;", in.server.Role),
-			fmt.Sprintf("ALTER DATABASE %s SET search_path = public;", in.server.Database))
+	case len(missing) == 0 || in.session.MayCreate:
+	case in.session.Home == "":
+		in.report(fmt.Sprintf("The search path (%s) has no schema to create %s in.", in.session.Path, strings.Join(missing, ", ")),
+			fmt.Sprintf("CREATE SCHEMA IF NOT EXISTS public; GRANT USAGE, CREATE ON SCHEMA public TO %s;", in.session.Role),
+			fmt.Sprintf("ALTER DATABASE %s SET search_path = public;", in.session.Database))
 	default:
-		in.report(fmt.Sprintf("%s may not create %s in the schema %s.", in.server.Role, strings.Join(missing, ", "), in.server.Home),
-			fmt.Sprintf("GRANT CREATE ON SCHEMA %s TO %s;", in.server.Home, in.server.Role))
+		in.report(fmt.Sprintf("%s may not create %s in the schema %s.", in.session.Role, strings.Join(missing, ", "), in.session.Home),
+			fmt.Sprintf("GRANT CREATE ON SCHEMA %s TO %s;", in.session.Home, in.session.Role))
 	}
 }
 
@@ -145,14 +145,14 @@ func (in *inspection) checkZone() {
 	}
 }
 
-func (in *inspection) plan() []string {
+func (in *inspection) notes() []string {
 	if in.Adopted {
 		return nil
 	}
 	var notes []string
 	for _, want := range in.Layout.shapes() {
 		if t, exists := in.Tables[want.name]; !exists {
-			notes = append(notes, fmt.Sprintf("%s.%s will be created", in.server.Home, want.name))
+			notes = append(notes, fmt.Sprintf("%s.%s will be created", in.session.Home, want.name))
 		} else {
 			note := t.String() + " will be adopted"
 			if lacking := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return t.column(key).IsKey }); len(lacking) > 0 {

@@ -13,7 +13,7 @@ func (in *inspection) checkColumns(want shape, t *table) {
 		if c := t.column(n.column); c.Type == "" {
 			in.reportMissing(t, n)
 		} else if !slices.Contains(n.accepted, c.Type) {
-			in.reportType(t, c, n.family)
+			in.reportType(t, c, n.typeFamily)
 		}
 	}
 	for _, c := range t.columns {
@@ -25,7 +25,7 @@ func (in *inspection) checkColumns(want shape, t *table) {
 	}
 }
 
-func (in *inspection) reportMissing(t *table, n neededIndex) {
+func (in *inspection) reportMissing(t *table, n neededColumn) {
 	for _, c := range t.columns {
 		if plainName(c.Name) == plainName(n.column) {
 			in.report(fmt.Sprintf("%s.%s is missing, as it is spelt %s.", t, n.column, c.Name),
@@ -52,7 +52,7 @@ func (in *inspection) reportMissing(t *table, n neededIndex) {
 // codes are the columns that hold more values than 0 and 1.
 var codes = []columnRef{{"wm_news", "type"}, {"wm_news", "status"}, {"ap_article", "layout"}, {"ap_article", "flag"}}
 
-func (in *inspection) reportType(t *table, c column, to family) {
+func (in *inspection) reportType(t *table, c column, to typeFamily) {
 	if c.Type == "boolean" && slices.Contains(codes, columnRef{t.Table, c.Name}) {
 		// No statement is offered: one that was run unread would make the loss permanent.
 		in.report(fmt.Sprintf("%s.%s is boolean, so it has lost values: each number but 0 became true, as pgloader makes of tinyint(1) by default. "+
@@ -79,7 +79,7 @@ func (in *inspection) reportType(t *table, c column, to family) {
 }
 
 // retype converts a column's default along with its values.
-func retype(t *table, c column, to family) string {
+func retype(t *table, c column, to typeFamily) string {
 	target := to.target
 	if target == "timestamp" && isInstant(c.Type) {
 		target = "timestamptz"

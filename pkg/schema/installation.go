@@ -1,7 +1,3 @@
-// Package schema installs, upgrades, repairs and removes what Presstime keeps in a database.
-//
-// Tables change by migrations, which are applied once and in order. Views, functions and triggers
-// are definitions: sql/objects has today's text of each, and Migrate puts back any that differs.
 package schema
 
 import (
@@ -10,9 +6,6 @@ import (
 
 	"github.com/jmoiron/sqlx"
 	"github.com/lib/pq"
-
-	"github.com/presstime/presstime/pkg/pg"
-	"github.com/presstime/presstime/pkg/setting"
 )
 
 // Settings are what an operator chooses with `poller migrate`.
@@ -74,24 +67,4 @@ func readAnyVersion(ctx context.Context, db *sqlx.DB) (in Installation, err erro
 		err = db.GetContext(ctx, &in.Zone, `SELECT presstime.timezone()`)
 	}
 	return in, err
-}
-
-// verifyVersion refuses a schema older than this program's, and a zone other than the stored one (empty accepts that).
-func verifyVersion(ctx context.Context, db *sqlx.DB, zoneName string) (Installation, error) {
-	in, err := readAnyVersion(ctx, db)
-	switch needed := latestVersion(); {
-	case pg.Code(err) == "42501":
-		return in, fmt.Errorf("%w: %w; give the role the grants in sql/grants.sql", pg.ErrSetup, err)
-	case err != nil:
-		return in, err
-	case in.Version == 0:
-		return in, fmt.Errorf("%w: it has no Presstime schema; run `poller migrate --articles`, or for only rules and schedules `poller migrate --no-articles`", pg.ErrSetup)
-	case in.Version < needed:
-		return in, fmt.Errorf("%w: its schema is at version %d and this program needs %d; run `poller migrate`", pg.ErrSetup, in.Version, needed)
-	case in.Finished < needed:
-		return in, fmt.Errorf("%w: its migration has not finished; run `poller migrate`", pg.ErrSetup)
-	case zoneName != "" && setting.UnambiguousZone(zoneName) != in.Zone:
-		return in, fmt.Errorf("%w: its time zone is %s, not %s; drop --timezone, or store the new zone with `poller migrate --timezone`", pg.ErrSetup, in.Zone, zoneName)
-	}
-	return in, nil
 }

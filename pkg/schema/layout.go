@@ -2,9 +2,6 @@ package schema
 
 import "slices"
 
-// This file knows the business tables: which ones each generation of the leadnews platform
-// has, whether a database's own can be adopted, and what Presstime adds to them.
-
 // The names of the layouts.
 const (
 	AP = "ap" // bylines are in ap_author, and an article needs its author and channel
@@ -47,16 +44,16 @@ func (l Layout) WrittenTables() []string {
 	return names
 }
 
-// Guess names the layout of a database that has not been given one.
-func (c Catalog) Guess() string {
+// guessLayout names the layout of a database that has not been given one.
+func (c catalog) guessLayout() string {
 	if c["wm_channel"] != nil && c["ap_channel"] == nil {
 		return WM
 	}
 	return AP
 }
 
-// Layout fits the layout of that name to the database. The stored channel table is kept while it exists.
-func (c Catalog) Layout(name string, stored Layout) Layout {
+// fitLayout fits the layout of that name to the database. The stored channel table is kept while it exists.
+func (c catalog) fitLayout(name string, stored Layout) Layout {
 	switch {
 	case name == "":
 		return Layout{}

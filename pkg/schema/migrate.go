@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/jmoiron/sqlx"
 
@@ -50,12 +48,12 @@ func Migrate(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger
 	if out.Stored.Newer() {
 		return out, out.leaveAlone(ctx, db)
 	}
-	if err := pg.Refuse(out.Tables.Shadowed(out.Stored.Tables)); err != nil {
+	if err := pg.Refuse(out.Tables.shadowed(out.Stored.Tables)); err != nil {
 		return out, err
 	}
 	// Every pod migrates as it starts. With nothing to do, that takes no lock, and no row can stop it.
-	if survey, ok := out.upToDate(ctx, db); ok {
-		err = survey.refreshRecord(ctx, db)
+	if found, ok := out.upToDate(ctx, db); ok {
+		err = found.refreshRecord(ctx, db)
 	} else {
 		err = out.upgrade(ctx, db, request, log)
 	}
@@ -68,24 +66,7 @@ func Migrate(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger
 	if err := out.hideDisabled(ctx, db); err != nil {
 		return out, err
 	}
-	return out, out.Tables.CatchUpSequences(ctx, db, out.Layout, log)
-}
-
-// hideDisabled lists the articles that only their news's enable hides, and has the sinks remove any copy of one.
-func (out *Outcome) hideDisabled(ctx context.Context, db *sqlx.DB) error {
-	if !out.Target.HasArticles() {
-		return nil
-	}
-	missed, err := MissedTakedowns(ctx, db)
-	if out.Warnings = append(out.Warnings, missed...); err != nil || len(missed) == 0 {
-		return err
-	}
-	_, err = db.ExecContext(ctx, `
-		SELECT presstime.queue_resyncs(presstime.still_up(ARRAY(
-		  SELECT n.article_id::bigint FROM wm_news n
-		  WHERE n.enable = 0 AND NOT EXISTS (SELECT FROM presstime.still_public p WHERE p.article_id = n.article_id)
-		    AND EXISTS (SELECT FROM presstime.kind k JOIN presstime.copy c USING (kind) WHERE c.article_id = n.article_id))), true)`)
-	return err
+	return out, out.Tables.catchUpSequences(ctx, db, out.Layout, log)
 }
 
 // leaveAlone is all that this program does with the schema of a later release.
@@ -93,21 +74,21 @@ func (out *Outcome) leaveAlone(ctx context.Context, db *sqlx.DB) error {
 	if out.Target != out.Stored.Settings {
 		return fmt.Errorf("%w: its schema is at version %d, newer than this program's; change its settings with the newer `poller migrate`", pg.ErrSetup, out.Stored.Version)
 	}
-	survey, err := TakeSurvey(ctx, db, out.Stored, out.Tables)
-	for _, d := range survey.Damage {
+	found, err := takeSurvey(ctx, db, out.Stored, out.Tables)
+	for _, d := range found.Damage {
 		out.Warnings = append(out.Warnings, d.Cause+"; only the newer `poller migrate` restores it.")
 	}
 	return err
 }
 
 // upToDate leaves it to upgrade to meet any error again, and to report it.
-func (p Plan) upToDate(ctx context.Context, db *sqlx.DB) (Survey, bool) {
-	if p.Stored.Finished != latestVersion() || p.Stored.Settings != p.Target || !p.Tables.Ready(p.Layout) ||
-		!slices.Equal(p.Stored.Tables, p.Tables.Qualified(p.Layout)) {
-		return Survey{}, false
+func (p Plan) upToDate(ctx context.Context, db *sqlx.DB) (survey, bool) {
+	if p.Stored.Finished != latestVersion() || p.Stored.Settings != p.Target || !p.Tables.ready(p.Layout) ||
+		!slices.Equal(p.Stored.Tables, p.Tables.qualified(p.Layout)) {
+		return survey{}, false
 	}
-	survey, err := TakeSurvey(ctx, db, p.Stored, p.Tables)
-	return survey, err == nil && len(survey.Damage) == 0 && !survey.OtherServer
+	found, err := takeSurvey(ctx, db, p.Stored, p.Tables)
+	return found, err == nil && len(found.Damage) == 0 && !found.OtherServer
 }
 
 func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, log *slog.Logger) error {
@@ -143,7 +124,7 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 		out.Warnings = append(out.Warnings, "`poller check` fails until this is mended:\n"+pg.MendScript(problems))
 	}
 	if len(out.takenBack) > 0 { // the definitions were recorded with those grants
-		if err := RememberGrants(ctx, db); err != nil {
+		if err := rememberGrants(ctx, db); err != nil {
 			return err
 		}
 	}
@@ -163,30 +144,6 @@ func (out *Outcome) upgrade(ctx context.Context, db *sqlx.DB, request Request, l
 	return err
 }
 
-// catchUpSinks queues the articles that have been hidden or shown with no trigger to see it.
-func (out *Outcome) catchUpSinks(ctx context.Context, db *sqlx.DB) error {
-	var queue []string
-	if slices.ContainsFunc(definitions(out.Target, nil), func(d definition) bool {
-		return d.followsArticles() && slices.Contains(out.Restored, describe(d.name))
-	}) {
-		queue = append(queue, `SELECT presstime.resync_hidden()`, `
-			WITH left_over AS (DELETE FROM presstime.change RETURNING *)
-			SELECT presstime.note_change(what, article_ids, was_shown, edited, dates, news_ids) FROM (TABLE left_over ORDER BY seq) in_order`)
-		out.Warnings = append(out.Warnings, "Pages and search may have missed changes meanwhile. They will remove what is hidden; `poller resync` has them write the rest.")
-	}
-	if out.Target.HasArticles() && out.Stored.HasArticles() && out.Target.Zone != out.Stored.Zone {
-		// A date with no zone has moved by the difference, which is at most 26 hours.
-		queue = append(queue, `SELECT presstime.queue_resyncs(ARRAY(
-			SELECT id::bigint FROM ap_article WHERE pg_typeof(publish_time) = 'timestamp'::regtype AND presstime.instant(publish_time) > now() - interval '26 hours'), true)`)
-	}
-	for _, statement := range queue {
-		if _, err := db.ExecContext(ctx, statement); err != nil {
-			return fmt.Errorf("queue articles for pages and search: %w", err)
-		}
-	}
-	return nil
-}
-
 // apply can be repeated from wherever it failed.
 func (out *Outcome) apply(ctx context.Context, db *sqlx.DB, plan *Plan, log *slog.Logger) error {
 	migrations, err := newMigrations(db)
@@ -197,7 +154,7 @@ func (out *Outcome) apply(ctx context.Context, db *sqlx.DB, plan *Plan, log *slo
 	if err != nil {
 		return err
 	}
-	if err := out.create(ctx, db, version == 0, func(tx *sqlx.Tx) ([]string, error) { return plan.begin(ctx, tx, version) }); err != nil {
+	if err := out.runStep(ctx, db, version == 0, func(tx *sqlx.Tx) ([]string, error) { return plan.begin(ctx, tx, version) }); err != nil {
 		return err
 	}
 	plan.Adopted = true
@@ -205,16 +162,16 @@ func (out *Outcome) apply(ctx context.Context, db *sqlx.DB, plan *Plan, log *slo
 		return err
 	}
 	// Each migration has committed by itself, and the indexes may take long.
-	if err := out.create(ctx, db, false, func(*sqlx.Tx) ([]string, error) { return nil, nil }); err != nil {
+	if err := out.runStep(ctx, db, false, func(*sqlx.Tx) ([]string, error) { return nil, nil }); err != nil {
 		return err
 	}
-	if plan.Tables, err = ReadCatalog(ctx, db); err != nil {
+	if plan.Tables, err = readCatalog(ctx, db); err != nil {
 		return err
 	}
-	if err := plan.Tables.BuildIndexes(ctx, db, plan.Layout, log); err != nil {
+	if err := plan.Tables.buildIndexes(ctx, db, plan.Layout, log); err != nil {
 		return err
 	}
-	if err := out.create(ctx, db, false, func(tx *sqlx.Tx) (_ []string, err error) {
+	if err := out.runStep(ctx, db, false, func(tx *sqlx.Tx) (_ []string, err error) {
 		if out.Restored, err = plan.define(ctx, tx); err != nil {
 			return nil, err
 		}
@@ -239,7 +196,7 @@ func (p Plan) begin(ctx context.Context, tx *sqlx.Tx, version int64) (created []
 		return nil, fmt.Errorf("create Presstime's tables: %w", err)
 	}
 	if !p.Adopted {
-		if created, err = p.Tables.CreateMissing(ctx, tx, p.Layout); err != nil {
+		if created, err = p.Tables.createMissing(ctx, tx, p.Layout); err != nil {
 			return nil, err
 		}
 	}
@@ -266,43 +223,6 @@ func (p Plan) finish(ctx context.Context, tx *sqlx.Tx) error {
 		return err
 	}
 	_, err := tx.ExecContext(ctx, `UPDATE presstime.installation SET (layout, channel_table, timezone, tables, finished_version) = ($1, $2, $3, $4, $5)`,
-		p.Target.Name, p.Target.ChannelTable, p.Target.Zone, p.Tables.Qualified(p.Layout), latestVersion())
+		p.Target.Name, p.Target.ChannelTable, p.Target.Zone, p.Tables.qualified(p.Layout), latestVersion())
 	return err
-}
-
-// transact gives up quickly on a lock, so that writers do not queue behind it.
-func transact(ctx context.Context, db *sqlx.DB, change func(*sqlx.Tx) error) error {
-	return pg.InTransaction(ctx, db, func(tx *sqlx.Tx) error {
-		if _, err := tx.ExecContext(ctx, `SET LOCAL lock_timeout = '500ms'; SET LOCAL idle_in_transaction_session_timeout = '5s'`); err != nil {
-			return err
-		}
-		return change(tx)
-	})
-}
-
-// retryLocked calls try again while a lock is in its way, for five minutes.
-func retryLocked(ctx context.Context, log *slog.Logger, try func() error) error {
-	for patience := time.Now().Add(5 * time.Minute); ; {
-		err := try()
-		if pg.Classify(err) != pg.Contention || time.Now().After(patience) {
-			return err
-		}
-		log.Info("a table is in use; trying again", "error", err)
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return err
-		}
-	}
-}
-
-func withLease(ctx context.Context, db *sqlx.DB, work func() error) error {
-	lease, err := newLease()
-	if err != nil {
-		return err
-	}
-	if err := lease.Lock(ctx, db.DB); err != nil {
-		return fmt.Errorf("wait for other migrations: %w", err)
-	}
-	return errors.Join(work(), lease.Unlock(ctx, db.DB))
 }

@@ -26,7 +26,7 @@ type Plan struct {
 	Target  Settings
 	Guessed bool // the layout comes from the tables that were found
 
-	Adoption
+	adoption
 
 	server server
 }
@@ -64,25 +64,25 @@ func NewPlan(ctx context.Context, db *sqlx.DB, request Request) (p Plan, err err
 	if err = p.Stored.refuseTooOld(); err != nil {
 		return p, err
 	}
-	if p.Tables, err = ReadCatalog(ctx, db); err != nil {
+	if p.Tables, err = readCatalog(ctx, db); err != nil {
 		return p, err
 	}
 	if p.Stored.Version > 0 && p.Stored.Finished == 0 { // version 11 stored no tables, but its trigger kept the path to them
-		var path SearchPath
+		var path searchPath
 		if err = db.GetContext(ctx, &path, `
 			SELECT coalesce((SELECT substring(proconfig[1] FROM '^search_path=(.*)') FROM pg_proc WHERE oid = to_regprocedure('presstime.follow_enable()')), '')`); err != nil {
 			return p, err
 		}
-		p.Stored.Tables = p.Tables.QualifiedOn(path, p.Stored.Layout)
+		p.Stored.Tables = p.Tables.qualifiedOn(path, p.Stored.Layout)
 	}
 
 	layout := cmp.Or(request.Layout, p.Stored.Name)
 	if request.NoArticles {
 		layout = ""
 	} else if layout == "" && (request.Articles || p.Stored.Version == 0) {
-		layout, p.Guessed = p.Tables.Guess(), true
+		layout, p.Guessed = p.Tables.guessLayout(), true
 	}
-	p.Layout = p.Tables.Layout(layout, p.Stored.Layout)
+	p.Layout = p.Tables.fitLayout(layout, p.Stored.Layout)
 	p.Target = Settings{p.Layout, cmp.Or(request.Zone, p.Stored.Zone, "UTC")}
 	p.Adopted = p.Stored.Version > 0 && p.Stored.Layout == p.Layout
 	// A stored UTC may be only the default, which says nothing of tables that are adopted later.
@@ -109,9 +109,9 @@ func (p Plan) ServerProblems() (problems []pg.Problem) {
 // Inspect says, in notes, what Migrate would do with the business tables, and returns all that has
 // to be mended first.
 func (p Plan) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, problems []pg.Problem, err error) {
-	problems = append(p.ServerProblems(), p.Tables.Shadowed(p.Stored.Tables)...)
+	problems = append(p.ServerProblems(), p.Tables.shadowed(p.Stored.Tables)...)
 	if p.Stored.HasArticles() && !p.Target.HasArticles() {
-		inUse, err := p.Tables.HasRows(ctx, db)
+		inUse, err := p.Tables.hasRows(ctx, db)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -120,7 +120,7 @@ func (p Plan) Inspect(ctx context.Context, db *sqlx.DB) (notes []string, problem
 				"Empty or drop those tables first."})
 		}
 	}
-	notes, unfit, err := p.Adoption.Inspect(ctx, db)
+	notes, unfit, err := p.inspect(ctx, db)
 	return notes, append(problems, unfit...), err
 }
 

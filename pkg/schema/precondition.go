@@ -11,12 +11,6 @@ import (
 	"github.com/presstime/presstime/pkg/engine"
 )
 
-// This file is the one list of what has to hold in the database for a poller's work to
-// come out right. `poller check` reports it, and `run` and `once` work under it.
-//
-// A fault stops a kind only if its work could go wrong unseen. Under any other the kind goes on,
-// and fails by itself if it must. Either way the fault shows, in the dashboard and the metrics.
-
 const migrateRemedy = "run `poller migrate`"
 
 var articleParts = []engine.Family{engine.Publish, engine.Takedown, engine.Release, engine.ArticleSink}
@@ -68,7 +62,7 @@ func (faults Faults) Stop() bool {
 	return slices.ContainsFunc(faults, func(f Fault) bool { return f.Stops })
 }
 
-// findings are the faults of a database, and what else its schema.Survey has to say.
+// findings are the faults of a database, and what else its survey has to say.
 type findings struct {
 	faults        Faults
 	grantsChanged bool
@@ -81,18 +75,18 @@ func readFaults(ctx context.Context, db *sqlx.DB, started Settings) (findings, e
 	if err != nil {
 		return findings{}, err
 	}
-	var tables Catalog
+	var tables catalog
 	if in.HasArticles() {
-		if tables, err = ReadCatalog(ctx, db); err != nil {
+		if tables, err = readCatalog(ctx, db); err != nil {
 			return findings{}, err
 		}
 	}
-	survey, err := TakeSurvey(ctx, db, in, tables)
+	survey, err := takeSurvey(ctx, db, in, tables)
 	if err != nil {
 		return findings{}, err
 	}
 	var faults Faults
-	for _, problem := range tables.Shadowed(in.Tables) {
+	for _, problem := range tables.shadowed(in.Tables) {
 		faults = append(faults, Fault{Cause: problem.Cause, Parts: articleParts, Stops: true})
 	}
 	for _, d := range survey.Damage {
@@ -102,7 +96,7 @@ func readFaults(ctx context.Context, db *sqlx.DB, started Settings) (findings, e
 	if slices.ContainsFunc(faults, func(f Fault) bool { return f.Stops && f.Parts == nil }) {
 		return findings{faults: faults}, nil // the functions that judge access may be among them
 	}
-	access, err := accessFaults(ctx, db)
+	access, err := rightsFaults(ctx, db)
 	return findings{append(faults, access...), survey.GrantsChanged, survey.OtherServer}, err
 }
 
@@ -120,17 +114,17 @@ func settingsFaults(now, started Settings) Faults {
 	return faults
 }
 
-func tableFaults(in Installation, tables Catalog) Faults {
+func tableFaults(in Installation, tables catalog) Faults {
 	if in.Newer() { // a later release may want other columns and indexes
 		return nil
 	}
 	var faults Faults
 	parts := []engine.Family{engine.Publish}
-	for _, problem := range (Adoption{Tables: tables, Layout: in.Layout, Adopted: true}).Misfits() {
+	for _, problem := range (adoption{Tables: tables, Layout: in.Layout, Adopted: true}).misfits() {
 		cause, _, _ := strings.Cut(strings.TrimSuffix(problem.Cause, "."), ". ")
 		faults = append(faults, Fault{Cause: cause, Remedy: "`poller check` says how to mend that", Parts: parts})
 	}
-	for _, index := range tables.MissingIndexes(in.Layout) {
+	for _, index := range tables.missingIndexes(in.Layout) {
 		// Without one of these an article could get a second row, which would hide it from a takedown.
 		key := strings.HasSuffix(index, ".ap_article_presstime_id_key") || strings.HasSuffix(index, "_article_id_key")
 		faults = append(faults, Fault{Cause: "the index " + index + " is missing", Remedy: migrateRemedy, Parts: parts, Stops: key, needsMigrate: true})

@@ -52,7 +52,7 @@ type rehearsedColumn struct {
 
 // Rehearse works out the writes and makes none, so the tables' own triggers and constraints have no
 // say in it. It needs no migration, only tables to which Inspect does not object.
-func (a Adoption) Rehearse(ctx context.Context, db *sqlx.DB) (Rehearsal, error) {
+func (a adoption) Rehearse(ctx context.Context, db *sqlx.DB) (Rehearsal, error) {
 	var r Rehearsal
 	if a.Tables["wm_news"] == nil || !a.Layout.HasArticles() {
 		return r, nil
@@ -60,7 +60,7 @@ func (a Adoption) Rehearse(ctx context.Context, db *sqlx.DB) (Rehearsal, error) 
 	params := struct {
 		Layout
 		Zone    string
-		Tables  Catalog
+		Tables  catalog
 		Columns []rehearsedColumn
 	}{Layout: a.Layout, Zone: cmp.Or(a.Zone, "UTC"), Tables: a.Tables}
 	for _, p := range copied {

@@ -23,8 +23,8 @@ const catchUpSQL = `
 	            ELSE (SELECT max(nextval(%[3]s)) FROM generate_series(used + 1, top, step)) END
 	FROM behind WHERE top IS NOT NULL`
 
-// CatchUpSequences changes no row. It leaves alone tables that the role does not own.
-func (c Catalog) CatchUpSequences(ctx context.Context, db *sqlx.DB, layout Layout, log *slog.Logger) error {
+// catchUpSequences changes no row. It leaves alone tables that the role does not own.
+func (c catalog) catchUpSequences(ctx context.Context, db *sqlx.DB, layout Layout, log *slog.Logger) error {
 	for _, want := range layout.shapes() {
 		t, ok := c.usable(want.name)
 		if !ok || want.readOnly || !t.Owned || t.column("id").Sequence == "" {

@@ -48,30 +48,30 @@ func (l Layout) shapes() []shape {
 	}
 }
 
-// neededIndex is one column of a shape.
-type neededIndex struct {
+// neededColumn is one column of a shape.
+type neededColumn struct {
 	column string
-	family
+	typeFamily
 }
 
-func (s shape) needs() []neededIndex {
-	var needs []neededIndex
-	add := func(columns string, f family) {
+func (s shape) needs() []neededColumn {
+	var needs []neededColumn
+	add := func(columns string, f typeFamily) {
 		for _, column := range strings.Fields(columns) {
-			needs = append(needs, neededIndex{column, f})
+			needs = append(needs, neededColumn{column, f})
 		}
 	}
-	add(s.ids, family{"bigint", wholeNumbers, toNumber})
-	add(s.numbers, family{"integer", wholeNumbers, toNumber})
-	add(s.texts, family{"text", []string{"text", "character varying", "character"}, toText})
-	add(s.times, family{"timestamp", []string{zonedTime, zonelessTime}, toTime})
+	add(s.ids, typeFamily{"bigint", wholeNumbers, toNumber})
+	add(s.numbers, typeFamily{"integer", wholeNumbers, toNumber})
+	add(s.texts, typeFamily{"text", []string{"text", "character varying", "character"}, toText})
+	add(s.times, typeFamily{"timestamp", []string{zonedTime, zonelessTime}, toTime})
 	return needs
 }
 
 // fills reports whether publishing gives the column a value when it inserts a row.
 func (s shape) fills(column string) bool {
 	name := plainName(column)
-	return name != plainName(s.unfilled) && slices.ContainsFunc(s.needs(), func(n neededIndex) bool { return plainName(n.column) == name })
+	return name != plainName(s.unfilled) && slices.ContainsFunc(s.needs(), func(n neededColumn) bool { return plainName(n.column) == name })
 }
 
 // plainName is the same for publish_time, Publish_Time and publishTime.
@@ -84,8 +84,8 @@ const (
 
 var wholeNumbers = []string{"smallint", "integer", "bigint"}
 
-// family is the types that serve for a column.
-type family struct {
+// typeFamily is the types that serve for a column.
+type typeFamily struct {
 	target   string // the one that a column of another type is changed to
 	accepted []string
 	convert  func(value, fromType string) string // to an expression that can be cast to target

@@ -15,8 +15,8 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-//go:embed state.sql
-var stateSQL string
+//go:embed survey.sql
+var surveySQL string
 
 const public = "public"
 
@@ -29,7 +29,7 @@ type state struct {
 	Owner    string         `db:"owner"`
 	Grantees pq.StringArray `db:"grantees"`
 
-	SearchPath SearchPath `db:"search_path"` // of a function
+	SearchPath searchPath `db:"search_path"` // of a function
 
 	Recorded         bool           `db:"recorded"`
 	RecordedSource   string         `db:"recorded_source"`
@@ -65,7 +65,7 @@ func withoutPublic(roles []string) []string {
 func readStates(ctx context.Context, db sqlx.QueryerContext) (map[string]state, error) {
 	names := pq.QuoteLiteral("{" + strings.Join(slices.Concat(everyDefinition(), version11Definitions), ",") + "}")
 	var rows []state
-	if err := sqlx.SelectContext(ctx, db, &rows, strings.Replace(stateSQL, "{{names}}", names, 1)); err != nil {
+	if err := sqlx.SelectContext(ctx, db, &rows, strings.Replace(surveySQL, "{{names}}", names, 1)); err != nil {
 		return nil, fmt.Errorf("read the views, functions and triggers: %w", err)
 	}
 	states := map[string]state{}
@@ -75,36 +75,36 @@ func readStates(ctx context.Context, db sqlx.QueryerContext) (map[string]state, 
 	return states, nil
 }
 
-// Damage is a definition that is not as migrate would leave it.
-type Damage struct {
+// damage is a definition that is not as migrate would leave it.
+type damage struct {
 	Cause string
 	Parts []engine.Family // that it serves; nil is all
 	Vital bool            // their work could go wrong unseen
 }
 
-// Survey is the definitions of an installation, held against this program's.
-type Survey struct {
-	Damage        []Damage
-	GrantsChanged bool // since RememberGrants, and all is sound, so they are worth noting
+// survey is the definitions of an installation, held against this program's.
+type survey struct {
+	Damage        []damage
+	GrantsChanged bool // since rememberGrants, and all is sound, so they are worth noting
 	OtherServer   bool // PostgreSQL has been upgraded since migrate, so a changed definition cannot be told
 
 	states map[string]state
 }
 
-// TakeSurvey changes nothing. A later release's definitions are held only against its own record of them.
-func TakeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables Catalog) (Survey, error) {
-	var survey Survey
+// takeSurvey changes nothing. A later release's definitions are held only against its own record of them.
+func takeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables catalog) (survey, error) {
+	var found survey
 	states, err := readStates(ctx, db)
 	if err != nil {
-		return survey, err
+		return found, err
 	}
-	survey.states = maps.Clone(states)
+	found.states = maps.Clone(states)
 	judge := func(d definition, s state) {
 		if cause, vital := d.judge(s, in.Newer()); cause != "" {
-			survey.Damage = append(survey.Damage, Damage{describe(d.name) + " " + cause, d.parts, vital})
+			found.Damage = append(found.Damage, damage{describe(d.name) + " " + cause, d.parts, vital})
 		}
-		survey.OtherServer = survey.OtherServer || s.OtherServer
-		survey.GrantsChanged = survey.GrantsChanged || s.Present && (s.Owner != s.RecordedOwner || !slices.Equal(s.notableGrantees(), s.RecordedGrantees))
+		found.OtherServer = found.OtherServer || s.OtherServer
+		found.GrantsChanged = found.GrantsChanged || s.Present && (s.Owner != s.RecordedOwner || !slices.Equal(s.notableGrantees(), s.RecordedGrantees))
 	}
 	for _, d := range definitions(in.Settings, tables) {
 		judge(d, states[d.name])
@@ -114,21 +114,21 @@ func TakeSurvey(ctx context.Context, db *sqlx.DB, in Installation, tables Catalo
 		if in.Newer() {
 			judge(definition{name: name}, states[name])
 		} else {
-			survey.Damage = append(survey.Damage, Damage{Cause: describe(name) + " is left over from other settings or an earlier version"})
+			found.Damage = append(found.Damage, damage{Cause: describe(name) + " is left over from other settings or an earlier version"})
 		}
 	}
-	survey.GrantsChanged = survey.GrantsChanged && len(survey.Damage) == 0
-	return survey, nil
+	found.GrantsChanged = found.GrantsChanged && len(found.Damage) == 0
+	return found, nil
 }
 
 // refreshRecord brings the record of a sound schema up to date, as far as the role is allowed to.
-func (survey Survey) refreshRecord(ctx context.Context, db *sqlx.DB) error {
-	if survey.GrantsChanged {
-		if err := RememberGrants(ctx, db); err != nil {
+func (found survey) refreshRecord(ctx context.Context, db *sqlx.DB) error {
+	if found.GrantsChanged {
+		if err := rememberGrants(ctx, db); err != nil {
 			return err
 		}
 	}
-	err := restamp(ctx, db, survey.states)
+	err := restamp(ctx, db, found.states)
 	if code := pg.Code(err); code == "42501" || code == "25006" {
 		return nil
 	}
@@ -167,8 +167,8 @@ func (d definition) judge(s state, newer bool) (cause string, vital bool) {
 		return "has been changed", d.vital
 	case !newer && s.RecordedSource != d.digest():
 		return "is not what this version installs", d.vital
-	case len(d.tables.MissedBy(s.SearchPath)) > 0:
-		return "has a search path that does not lead to " + strings.Join(d.tables.MissedBy(s.SearchPath), " or "), d.vital
+	case len(d.tables.missedBy(s.SearchPath)) > 0:
+		return "has a search path that does not lead to " + strings.Join(d.tables.missedBy(s.SearchPath), " or "), d.vital
 	case d.private() && s.opened():
 		return "may be called by every role", false
 	}
@@ -184,8 +184,8 @@ func describe(name string) string {
 	return "the " + objectType + " " + bare
 }
 
-// RememberGrants notes who may use each view and function, if the role is allowed to.
-func RememberGrants(ctx context.Context, db *sqlx.DB) error {
+// rememberGrants notes who may use each view and function, if the role is allowed to.
+func rememberGrants(ctx context.Context, db *sqlx.DB) error {
 	return callIfAllowed(ctx, db, "presstime.remember_grants()")
 }
 

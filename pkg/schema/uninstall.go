@@ -72,7 +72,7 @@ func PlanRemoval(ctx context.Context, db *sqlx.DB) (r Removal, err error) {
 			return r, fmt.Errorf("count the releases and revisions: %w", err)
 		}
 	}
-	r.Indexes, err = AddedIndexes(ctx, db)
+	r.Indexes, err = addedIndexes(ctx, db)
 	return r, err
 }
 
@@ -111,12 +111,12 @@ func Uninstall(ctx context.Context, db *sqlx.DB, log *slog.Logger) error {
 }
 
 func dropAddedIndexes(ctx context.Context, db *sqlx.DB) error {
-	indexes, err := AddedIndexes(ctx, db)
+	indexes, err := addedIndexes(ctx, db)
 	if err != nil {
 		return err
 	}
 	for _, index := range slices.DeleteFunc(indexes, func(i AddedIndex) bool { return i.InUse }) {
-		if err := DropIndex(ctx, db, index.Name); err != nil {
+		if err := dropIndex(ctx, db, index.Name); err != nil {
 			return err
 		}
 	}

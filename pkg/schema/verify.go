@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/jmoiron/sqlx"
+
 	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/setting"
 )
@@ -19,11 +21,30 @@ func Verify(ctx context.Context, db *pg.DB, zoneName string) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", pg.ErrSetup, err)
 	}
-	var searchPath string
-	err = db.GetContext(ctx, &searchPath, `SELECT CASE WHEN 'presstime' = ANY (current_schemas(false)) THEN presstime.business_path() ELSE '' END`)
+	var path string
+	err = db.GetContext(ctx, &path, `SELECT CASE WHEN 'presstime' = ANY (current_schemas(false)) THEN presstime.business_path() ELSE '' END`)
 	if pg.Code(err) == "42883" {
 		return fmt.Errorf("%w: %w; run `poller migrate`", pg.ErrSetup, err)
 	}
-	db.Adopt(stored, searchPath)
+	db.Adopt(stored, path)
 	return err
+}
+
+func verifyVersion(ctx context.Context, db *sqlx.DB, zoneName string) (Installation, error) {
+	in, err := readAnyVersion(ctx, db)
+	switch needed := latestVersion(); {
+	case pg.Code(err) == "42501":
+		return in, fmt.Errorf("%w: %w; give the role the grants in sql/grants.sql", pg.ErrSetup, err)
+	case err != nil:
+		return in, err
+	case in.Version == 0:
+		return in, fmt.Errorf("%w: it has no Presstime schema; run `poller migrate --articles`, or for only rules and schedules `poller migrate --no-articles`", pg.ErrSetup)
+	case in.Version < needed:
+		return in, fmt.Errorf("%w: its schema is at version %d and this program needs %d; run `poller migrate`", pg.ErrSetup, in.Version, needed)
+	case in.Finished < needed:
+		return in, fmt.Errorf("%w: its migration has not finished; run `poller migrate`", pg.ErrSetup)
+	case zoneName != "" && setting.UnambiguousZone(zoneName) != in.Zone:
+		return in, fmt.Errorf("%w: its time zone is %s, not %s; drop --timezone, or store the new zone with `poller migrate --timezone`", pg.ErrSetup, in.Zone, zoneName)
+	}
+	return in, nil
 }

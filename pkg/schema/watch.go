@@ -174,7 +174,7 @@ func (w *Watch) poll(ctx context.Context, maxAge time.Duration) {
 		kept := w.filter(func(f Fault) bool { return f.Remedy != remedy })
 		w.latest.Store(&findings{faults: append(kept, Fault{Cause: err.Error(), Remedy: remedy})})
 	} else if err == nil && w.latest.Load().grantsChanged {
-		err = RememberGrants(ctx, w.db)
+		err = rememberGrants(ctx, w.db)
 	}
 	if err == nil {
 		w.misses = 0

@@ -10,11 +10,11 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// SearchPath is one that a function keeps, as presstime.business_path writes it.
-type SearchPath string
+// searchPath is one that a function keeps, as presstime.business_path writes it.
+type searchPath string
 
 // find returns the table or the namesake that comes first on the path, with its schema, or "" if none is on it.
-func (p SearchPath) find(t *table) (name string) {
+func (p searchPath) find(t *table) (name string) {
 	before := ", " + string(p) + ", "
 	for _, r := range append([]relation{t.relation}, t.namesakes...) {
 		if i := strings.Index(before, ", "+r.Schema+", "); i >= 0 {
@@ -24,8 +24,8 @@ func (p SearchPath) find(t *table) (name string) {
 	return name
 }
 
-// Qualified names the layout's tables, each with its schema.
-func (c Catalog) Qualified(layout Layout) pq.StringArray {
+// qualified names the layout's tables, each with its schema.
+func (c catalog) qualified(layout Layout) pq.StringArray {
 	names := pq.StringArray{}
 	for _, want := range layout.shapes() {
 		if t := c[want.name]; t != nil {
@@ -35,8 +35,8 @@ func (c Catalog) Qualified(layout Layout) pq.StringArray {
 	return names
 }
 
-// QualifiedOn is Qualified for another search path than the session's.
-func (c Catalog) QualifiedOn(path SearchPath, layout Layout) (names pq.StringArray) {
+// qualifiedOn is qualified for another search path than the session's.
+func (c catalog) qualifiedOn(path searchPath, layout Layout) (names pq.StringArray) {
 	for _, want := range layout.shapes() {
 		if t := c[want.name]; t != nil && path.find(t) != "" {
 			names = append(names, path.find(t))
@@ -45,9 +45,9 @@ func (c Catalog) QualifiedOn(path SearchPath, layout Layout) (names pq.StringArr
 	return names
 }
 
-// NamedIn returns the part of the catalog that has the layout's tables which some SQL names.
-func (c Catalog) NamedIn(sql string, layout Layout) Catalog {
-	named := Catalog{}
+// namedIn returns the part of the catalog that has the layout's tables which some SQL names.
+func (c catalog) namedIn(sql string, layout Layout) catalog {
+	named := catalog{}
 	for _, want := range layout.shapes() {
 		if t, ok := c.usable(want.name); ok && strings.Contains(sql, want.name) {
 			named[want.name] = t
@@ -56,8 +56,8 @@ func (c Catalog) NamedIn(sql string, layout Layout) Catalog {
 	return named
 }
 
-// MissedBy returns the tables that a search path does not find, or finds a namesake of.
-func (c Catalog) MissedBy(path SearchPath) (names []string) {
+// missedBy returns the tables that a search path does not find, or finds a namesake of.
+func (c catalog) missedBy(path searchPath) (names []string) {
 	for _, t := range c {
 		if path.find(t) != t.String() {
 			names = append(names, t.String())
@@ -67,8 +67,8 @@ func (c Catalog) MissedBy(path SearchPath) (names []string) {
 	return names
 }
 
-// Shadowed finds the tables of an installation in whose place the search path finds another, such as a backup copy.
-func (c Catalog) Shadowed(installed []string) (problems []pg.Problem) {
+// shadowed finds the tables of an installation in whose place the search path finds another, such as a backup copy.
+func (c catalog) shadowed(installed []string) (problems []pg.Problem) {
 	for _, name := range installed {
 		for _, t := range c {
 			if t.OnPath && slices.ContainsFunc(t.namesakes, func(r relation) bool { return r.String() == name }) {

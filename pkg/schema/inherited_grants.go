@@ -13,7 +13,7 @@ import (
 	"github.com/lib/pq"
 )
 
-//go:embed inherited.sql
+//go:embed inherited_grants.sql
 var inheritedSQL string
 
 // inheritedGrant is what a role has of an object of migrate's making, by the database's default privileges.
@@ -47,9 +47,9 @@ func readInherited(ctx context.Context, db sqlx.QueryerContext, newTables []stri
 	return found, nil
 }
 
-// create runs a step that creates objects, and returns the business tables among them. Before that commits,
+// runStep runs a step that creates objects, and returns the business tables among them. Before that commits,
 // it takes back what anonymous roles have inherited. isFirst is for the first step of a new installation.
-func (out *Outcome) create(ctx context.Context, db *sqlx.DB, isFirst bool, step func(*sqlx.Tx) (newTables []string, err error)) error {
+func (out *Outcome) runStep(ctx context.Context, db *sqlx.DB, isFirst bool, step func(*sqlx.Tx) (newTables []string, err error)) error {
 	var taken []inheritedGrant
 	err := transact(ctx, db, func(tx *sqlx.Tx) error {
 		newTables, err := step(tx)

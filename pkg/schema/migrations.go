@@ -5,13 +5,10 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/jmoiron/sqlx"
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
 
-	"github.com/presstime/presstime/pkg/pg"
 	presstimesql "github.com/presstime/presstime/sql"
 )
 
@@ -55,16 +52,4 @@ var ownTables = sync.OnceValue(func() []string {
 
 func newMigrations(db *sqlx.DB) (*goose.Provider, error) {
 	return goose.NewProvider(goose.DialectPostgres, db.DB, must(fs.Sub(presstimesql.Migrations, "migrations")), goose.WithTableName("presstime.schema_version"))
-}
-
-// newLease returns a lease row, not an advisory lock: waiting in one of those deadlocks with another
-// run's CREATE INDEX CONCURRENTLY, and does not work through PgBouncer.
-func newLease() (lock.Locker, error) {
-	const poll, longestMigration = 250 * time.Millisecond, 6 * time.Hour
-	return lock.NewPostgresTableLocker(
-		lock.WithTableName("presstime.migration_lease"),
-		lock.WithTableLockTimeout(poll, uint64(longestMigration/poll)),
-		lock.WithTableUnlockTimeout(poll, 4), // it expires by itself
-		lock.WithTableRetryPolicy(func(err error) bool { return !pg.NeedsOperator(err) }),
-	)
 }

@@ -18,9 +18,9 @@ var tableDefinitions = template.Must(template.ParseFS(presstimesql.Schema, "tabl
 const homeSQL = `SELECT name FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, row_number)
                  WHERE name <> 'presstime' AND name !~ '^pg_' ORDER BY row_number LIMIT 1`
 
-// CreateMissing creates the tables of the layout that no schema has, and returns their names. It changes the
+// createMissing creates the tables of the layout that no schema has, and returns their names. It changes the
 // transaction's search path to find them. Their ids start at a billion: above imported auto-increment ids, and far below snowflake ids.
-func (c Catalog) CreateMissing(ctx context.Context, tx *sqlx.Tx, layout Layout) (created []string, err error) {
+func (c catalog) createMissing(ctx context.Context, tx *sqlx.Tx, layout Layout) (created []string, err error) {
 	if _, err := tx.ExecContext(ctx, `SELECT set_config('search_path', quote_ident(name), true) FROM (`+homeSQL+`) home`); err != nil {
 		return nil, err
 	}

@@ -15,20 +15,20 @@ import (
 
 // Both read the view presstime.rights, which is the one list of who needs what.
 var (
-	//go:embed access.sql
-	accessSQL string
-	//go:embed new_rights.sql
-	newRightsSQL string
+	//go:embed rights_faults.sql
+	rightsFaultsSQL string
+	//go:embed rights_upgrade.sql
+	rightsUpgradeSQL string
 )
 
-// accessFaults are what the server, the grants, the policies and the publications keep this role from.
-func accessFaults(ctx context.Context, db *sqlx.DB) (Faults, error) {
+// rightsFaults are what the server, the grants, the policies and the publications keep this role from.
+func rightsFaults(ctx context.Context, db *sqlx.DB) (Faults, error) {
 	var rows []struct {
 		Cause, Remedy, Object string
 		Stops                 bool
 		Parts                 pq.StringArray
 	}
-	if err := db.SelectContext(ctx, &rows, accessSQL); err != nil {
+	if err := db.SelectContext(ctx, &rows, rightsFaultsSQL); err != nil {
 		return nil, fmt.Errorf("read the role's rights: %w", err)
 	}
 	var faults Faults
@@ -48,7 +48,7 @@ func accessFaults(ctx context.Context, db *sqlx.DB) (Faults, error) {
 
 // grantNewRights keeps the programs working under the grants that they were given before an upgrade.
 func grantNewRights(ctx context.Context, tx *sqlx.Tx, from int64) error {
-	if err := execSelected(ctx, tx, newRightsSQL, from); err != nil {
+	if err := execSelected(ctx, tx, rightsUpgradeSQL, from); err != nil {
 		return fmt.Errorf("give the programs' roles their new rights: %w", err)
 	}
 	return nil
