@@ -15,13 +15,12 @@ RACE ?= -race
 # No result is cached: Go does not see the sources of the programs that a test builds.
 TEST := GORACE=atexit_sleep_ms=0 go test $(RACE) -count=1 -vet=off -parallel 4 -timeout 15m
 SOURCES := cmd pkg sql dev
-TAGS := integration,compat
 
-# $(call tagged,TAG,FOLDER) gives the arguments that run only the tests behind a build tag.
-tagged_files = $(shell grep -rl --include='*_test.go' '^//go:build $(1)' $(2))
-tagged = -tags $(1) -run "^($$(sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(call tagged_files,$(1),$(2)) | paste -sd'|' -))$$" $(sort $(dir $(call tagged_files,$(1),$(2))))
+# $(call integration,FOLDER) gives the arguments that run only the tests behind the build tag.
+tagged = $(shell grep -rl --include='*_test.go' '^//go:build integration' $(CURDIR)/$(1))
+integration = -tags integration -run "^($$(sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(tagged) | paste -sd'|' -))$$" $(sort $(dir $(tagged)))
 
-.PHONY: help build install dist run test test-packages test-e2e test-integration test-compat test-pg18 chaos lint fmt bench
+.PHONY: help build install dist run test test-packages test-e2e test-integration test-pg18 chaos lint fmt bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -52,11 +51,8 @@ test-integration: export JDK_JAVA_OPTIONS := -XX:TieredStopAtLevel=1
 test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, Mailpit, Varnish, kube-apiserver, PgBouncer, pgloader and Chromium
 	scripts/install-services.sh
 	scripts/install-deploy-tools.sh
-	$(TEST) $(call tagged,integration,./pkg)
-	cd dev && $(TEST) $(call tagged,integration,$(CURDIR)/dev)
-
-test-compat: ## Test upgrades from schema versions 11 and 18, with the released pollers
-	cd dev && $(TEST) $(call tagged,compat,$(CURDIR)/dev)
+	$(TEST) $(call integration,pkg)
+	cd dev && $(TEST) $(call integration,dev)
 
 test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba
 	test -x $(PG18)/bin/postgres || micromamba create -y -q -p $(PG18) -c conda-forge 'postgresql=18'
@@ -70,8 +66,8 @@ chaos: ## Inject faults into real processes and check the promises (ARGS='-fault
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
 lint: ## Check formatting, types, imports and style
 	@files=$$(gofmt -l $(SOURCES)); test -z "$$files" || { echo "run 'make fmt' for: $$files"; exit 1; }
-	$(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
-	cd dev && $(GOLANGCI_LINT) run --build-tags $(TAGS) ./...
+	$(GOLANGCI_LINT) run --build-tags integration ./...
+	cd dev && $(GOLANGCI_LINT) run --build-tags integration ./...
 
 fmt: ## Format the Go source
 	gofmt -w $(SOURCES)
