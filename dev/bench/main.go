@@ -40,6 +40,7 @@ var scenarios = map[string]func(*bench){
 	"search":    measureSearch,
 	"tables":    measureTables,
 	"triggers":  measureTriggers,
+	"waking":    measureWaking,
 	"webhook":   measureWebhook,
 }
 

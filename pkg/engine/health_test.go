@@ -92,7 +92,11 @@ func TestAnUnmetPreconditionShowsAndStopsOnlyTheWorkThatItHasTo(t *testing.T) {
 		db, _ := pgtest.New(t)
 		var met atomic.Bool
 		task := &scripted{info: engine.Info{Kind: "publish"}, script: idle}
-		runner := engine.NewRunner(db, slog.New(slog.DiscardHandler), ignore, func(engine.Kind) (bool, error) {
+		var observed atomic.Bool
+		observe := func(_ engine.Kind, _ engine.Result, _ time.Duration, err error) {
+			observed.CompareAndSwap(false, err != nil)
+		}
+		runner := engine.NewRunner(db, slog.New(slog.DiscardHandler), observe, func(engine.Kind) (bool, error) {
 			if met.Load() {
 				return false, nil
 			}
@@ -103,6 +107,9 @@ func TestAnUnmetPreconditionShowsAndStopsOnlyTheWorkThatItHasTo(t *testing.T) {
 			t.Errorf("stops is %v: %d passes, and %v", stops, task.passes.Load(), err)
 		}
 		pgtest.Want(t, db, "broken", shown)
+		if !observed.Load() {
+			t.Error("the metrics have no failed pass")
+		}
 
 		stop := run(t, runner)
 		met.Store(true)

@@ -162,6 +162,7 @@ func (r *Runner) checkPreconditions(ctx context.Context) (errs []error) {
 			_, unmet := r.preconditions(kind)
 			l.health.notePreconditions(ctx, unmet)
 			if checked[kind] = true; unmet != nil {
+				r.observe(kind, Result{}, 0, unmet) // as a pass that failed, which is what operators are alerted to
 				errs = append(errs, fmt.Errorf("%s: %w", kind, unmet))
 			}
 		}
