@@ -41,7 +41,7 @@ func (s *site) lateness(articles span) []float64 {
 	var late []float64
 	check(s.db.SelectContext(s.ctx, &late, `
 		SELECT 1000 * extract(epoch FROM pg_xact_commit_timestamp(a.xmin) - n.publish_time)
-		FROM wm_news n JOIN ap_article_config a USING (article_id) WHERE n.id BETWEEN $1 AND $2`, articles.first, articles.last))
+		FROM wm_news n JOIN ap_article_config a USING (article_id) WHERE n.id BETWEEN $1 AND $2 ORDER BY n.id`, articles.first, articles.last))
 	if len(late) != articles.last-articles.first+1 || percentile(late, 0) < 0 {
 		log.Fatalf("of the articles %v, %d came out, the earliest %v ms late", articles, len(late), percentile(late, 0))
 	}

@@ -44,7 +44,7 @@ func (r *Rule) noteKeyForm(ctx context.Context, p *plan) error {
 	if len(p.key) == 1 && p.key[0].Type == typeInstant {
 		form += " in " + r.zone()
 	}
-	if _, err := r.DB.ExecContext(ctx, rekeySQL, p.Kind(), form, r.Poller, p.Digest); err != nil {
+	if _, err := r.DB.Within(probeTimeout).ExecContext(ctx, rekeySQL, p.Kind(), form, r.Poller, p.Digest); err != nil {
 		return fmt.Errorf("note the rule's key: %w", err)
 	}
 	return nil
