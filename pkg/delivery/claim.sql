@@ -22,11 +22,9 @@
       {{- end}}
       AND (SELECT leased_until > now() OR lease = ANY ({{quoteAll .InFlight}}) FROM presstime.delivery
            WHERE event_id = sibling.id AND kind = d.kind AND lease <> {{quote .Lease}})
-    OFFSET 0)
+    OFFSET 0) -- or, as a join, it may read every event for each delivery
 {{- end}}
 -- Leases a batch. Removals come first, then new events, so that those that keep failing crowd out none.
-SET LOCAL enable_sort = off;
-
 WITH all_removals AS MATERIALIZED (
   SELECT event_id, last_error IS NOT NULL AS has_failed, next_attempt_at FROM presstime.delivery d WHERE d.removal AND {{template "ready" .}}
   ORDER BY d.last_error IS NOT NULL, d.next_attempt_at, d.event_id
@@ -66,10 +64,10 @@ earlier AS MATERIALIZED (
   FROM claimed,
   LATERAL (SELECT id FROM presstime.event
            WHERE article_id = (SELECT article_id FROM presstime.event WHERE id = claimed.event_id) AND id < claimed.event_id
-           OFFSET 0) sibling,
+           OFFSET 0) sibling, -- or, as a join, it may read every event for each one claimed
   LATERAL (SELECT event_id, next_attempt_at FROM presstime.delivery d
            WHERE event_id = sibling.id AND kind = {{quote .Kind}} AND {{template "free" .}}
-           OFFSET 0 FOR UPDATE SKIP LOCKED) waiting
+           FOR UPDATE SKIP LOCKED) waiting
   WHERE (claimed.removal OR {{not .States}}) AND waiting.next_attempt_at IS NOT NULL
 ),
 
@@ -90,9 +88,10 @@ leased AS (
 -- This reads the leases as they were. A poller that lost one may be frozen in the middle of a write.
 doubted AS (
   INSERT INTO presstime.doubt (kind, article_id)
-  SELECT DISTINCT d.kind, e.article_id
-  FROM presstime.delivery d JOIN presstime.event e ON e.id = d.event_id
-  WHERE d.event_id = ANY (ARRAY(TABLE leased)) AND d.kind = {{quote .Kind}} AND d.lease <> {{quote .Lease}} AND e.article_id IS NOT NULL
+  SELECT DISTINCT kind, article_id
+  FROM (SELECT kind, (SELECT article_id FROM presstime.event WHERE id = event_id) FROM presstime.delivery
+        WHERE event_id = ANY (ARRAY(TABLE leased)) AND kind = {{quote .Kind}} AND lease <> {{quote .Lease}}) taken_over
+  WHERE article_id IS NOT NULL
   ON CONFLICT (kind, article_id) DO UPDATE SET since = excluded.since, look_at = excluded.look_at
 )
 {{- end}}

@@ -5,6 +5,7 @@ WITH address AS (
   SELECT article_id, url FROM presstime.former_url
 ),
 
+-- Without OFFSET 0, each address would be cut and lowered once for each length.
 matching AS MATERIALIZED (
   SELECT DISTINCT id FROM (SELECT id, lower(split_part(split_part(btrim(url, E' \t\r\n'), '#', 1), '?', 1) COLLATE "C") AS url FROM address OFFSET 0) bare
   WHERE false {{- range .Lengths}} OR right(url, {{.}}) = ANY ({{quoteAll $.Endings}}){{end}}

@@ -35,7 +35,7 @@ rewrites AS (
       SELECT FROM presstime.event e
       WHERE e.article_id = due.article_id
         AND (SELECT next_attempt_at IS NOT NULL FROM presstime.delivery WHERE event_id = e.id AND kind = {{quote .Kind}})
-      OFFSET 0)
+      OFFSET 0) -- or, as a join, it may read every event for each article
   RETURNING id, at
 ),
 

@@ -72,7 +72,7 @@ doubted AS (
 unparked AS (
   UPDATE presstime.delivery SET next_attempt_at = now()
   WHERE kind = {{quote .Kind}} AND next_attempt_at IS NULL AND event_id = ANY (ARRAY(
-    SELECT e.id FROM tried t, LATERAL (SELECT id FROM presstime.event WHERE article_id = t.article_id OFFSET 0) e
+    SELECT e.id FROM tried t, LATERAL (SELECT id FROM presstime.event WHERE article_id = t.article_id OFFSET 0) e -- or, as a join, it may read every event
     WHERE t.outcome = 'done' AND NOT t.visible))
 )
 {{- end}}
@@ -84,15 +84,14 @@ stale AS (
   SELECT DISTINCT t.article_id, latest.visible
   FROM tried t,
   LATERAL (SELECT coalesce((SELECT version FROM presstime.article WHERE article_id = t.article_id), 1) AS version,
-                  (SELECT true FROM presstime.visible_articles WHERE id = t.article_id) IS TRUE AS visible OFFSET 0) latest
+                  (SELECT true FROM presstime.visible_articles WHERE id = t.article_id) IS TRUE AS visible) latest
   WHERE {{if .Copies}}(t.version <> latest.version OR t.visible <> latest.visible){{else}}t.up <> presstime.editors_have_up(t.article_id){{end}}
     AND t.event_id NOT IN (TABLE released UNION ALL SELECT event_id FROM failed WHERE outcome <> 'refused')
     AND NOT EXISTS (
       SELECT FROM presstime.event e
       WHERE e.article_id = t.article_id
         AND (SELECT lease IS NULL AND next_attempt_at IS NOT NULL FROM presstime.delivery
-             WHERE event_id = e.id AND kind = {{quote .Kind}})
-      OFFSET 0)
+             WHERE event_id = e.id AND kind = {{quote .Kind}}))
     AND EXISTS (SELECT FROM presstime.kind WHERE kind = {{quote .Kind}})
 ),
 
