@@ -38,6 +38,7 @@ type loop struct {
 
 	registered atomic.Bool
 	wake       Signal
+	hints      Signal                    // for the pass that is under way
 	hintedAt   atomic.Pointer[time.Time] // the latest hint that no pass has been told of
 	passBegan  atomic.Pointer[time.Time] // nil between passes
 
@@ -60,7 +61,11 @@ func (l *loop) repeat(ctx context.Context) {
 	l.term, l.coveredAt = l.term+1, time.Time{}
 	backoff := minBackoff
 	for ctx.Err() == nil {
-		pass, start := Pass{Mode: Run}, time.Now()
+		pass, start := Pass{Mode: Run, Hints: l.hints}, time.Now()
+		select {
+		case <-l.hints: // HintedAt tells of it
+		default:
+		}
 		if at := l.hintedAt.Swap(nil); at != nil {
 			pass.HintedAt = *at
 		}

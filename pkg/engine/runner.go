@@ -88,7 +88,7 @@ func (r *Runner) loopOf(task Task) *loop {
 	if r.health[info.Kind] == nil {
 		r.health[info.Kind] = newHealth(r.db, r.log, info.Kind)
 	}
-	l := &loop{runner: r, task: task, info: info, health: r.health[info.Kind], wake: NewSignal(), turn: semaphore.NewWeighted(1)}
+	l := &loop{runner: r, task: task, info: info, health: r.health[info.Kind], wake: NewSignal(), hints: NewSignal(), turn: semaphore.NewWeighted(1)}
 	l.inRunner, l.remove = context.WithCancel(context.Background())
 	return l
 }
@@ -182,6 +182,7 @@ func (r *Runner) Wake(chosen func(Kind) bool) {
 	for _, l := range *r.loops.Load() {
 		if chosen(l.info.Kind) {
 			l.hintedAt.Store(&now)
+			l.hints.Raise()
 			l.wake.Raise()
 		}
 	}

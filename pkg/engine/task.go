@@ -73,6 +73,9 @@ type Pass struct {
 	// HintedAt is the time of the latest hint since the pass before, or zero. What the task read before it may be out of date.
 	HintedAt time.Time
 
+	// Hints is raised by a hint that comes during the pass. The next pass is told of it too.
+	Hints Signal
+
 	// Term changes whenever another replica may have been at work since the pass before.
 	Term int
 
