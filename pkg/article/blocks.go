@@ -13,12 +13,15 @@ const (
 	groupBytes = 16 << 10
 )
 
+// pageBlock is a paragraph or an image, as a template gets it. Exactly one of its fields is set.
+type pageBlock struct{ Text, Image string }
+
 // blocks is the body as a template gets it, whole.
-func (d Design) blocks(content string) (blocks []PageBlock) {
+func (d Design) blocks(content string) (blocks []pageBlock) {
 	var group strings.Builder
 	endGroup := func() {
 		if group.Len() > 0 {
-			blocks = append(blocks, PageBlock{Text: strings.TrimSuffix(group.String(), "\n")})
+			blocks = append(blocks, pageBlock{Text: strings.TrimSuffix(group.String(), "\n")})
 			group.Reset()
 		}
 	}
@@ -27,10 +30,10 @@ func (d Design) blocks(content string) (blocks []PageBlock) {
 		case block.IsImage:
 			if address := d.imageURL(block.Value); address != "" {
 				endGroup()
-				blocks = append(blocks, PageBlock{Image: address})
+				blocks = append(blocks, pageBlock{Image: address})
 			}
 		case len(blocks) < separateBlocks:
-			blocks = append(blocks, PageBlock{Text: block.Value})
+			blocks = append(blocks, pageBlock{Text: block.Value})
 		default:
 			group.WriteString(block.Value)
 			if group.WriteByte('\n'); group.Len() >= groupBytes {

@@ -6,25 +6,25 @@ import (
 )
 
 func TestEveryFormOfContentIsRead(t *testing.T) {
-	for content, want := range map[string][]PageBlock{
+	for content, want := range map[string][]Block{
 		``:                           nil,
 		`[]`:                         nil,
 		`null`:                       nil,
-		"One\r\n\r\n　　二\n":           {{Text: "One"}, {Text: "二"}},
-		`[Update] The bridge opens`:  {{Text: "[Update] The bridge opens"}},
-		`[1]`:                        {{Text: "[1]"}},
-		`[{"value":"a"}] b`:          {{Text: `[{"value":"a"}] b`}},
-		`[{"value":"a"}][`:           {{Text: `[{"value":"a"}][`}},
-		`[{"value":"a"},]`:           {{Text: `[{"value":"a"},]`}},
-		`[{"value":"a"}`:             {{Text: `[{"value":"a"}`}},
-		`[{"value":"a"},{"type":1}]`: {{Text: `[{"value":"a"},{"type":1}]`}},
-		` [{"type":"image","value":"x"},{"value":-1.50},{}] `: {{Image: "x"}, {Text: "-1.50"}},
-		`2024`: {{Text: "2024"}},
-		`[{"type":"text","value":"a\nb","style":{"bold":true}},{"type":"image","value":" x.jpg "}]`:         {{Text: "a"}, {Text: "b"}, {Image: "x.jpg"}},
+		"One\r\n\r\n　　二\n":           {{Value: "One"}, {Value: "二"}},
+		`[Update] The bridge opens`:  {{Value: "[Update] The bridge opens"}},
+		`[1]`:                        {{Value: "[1]"}},
+		`[{"value":"a"}] b`:          {{Value: `[{"value":"a"}] b`}},
+		`[{"value":"a"}][`:           {{Value: `[{"value":"a"}][`}},
+		`[{"value":"a"},]`:           {{Value: `[{"value":"a"},]`}},
+		`[{"value":"a"}`:             {{Value: `[{"value":"a"}`}},
+		`[{"value":"a"},{"type":1}]`: {{Value: `[{"value":"a"},{"type":1}]`}},
+		` [{"type":"image","value":"x"},{"value":-1.50},{}] `: {{IsImage: true, Value: "x"}, {Value: "-1.50"}},
+		`2024`: {{Value: "2024"}},
+		`[{"type":"text","value":"a\nb","style":{"bold":true}},{"type":"image","value":" x.jpg "}]`:         {{Value: "a"}, {Value: "b"}, {IsImage: true, Value: "x.jpg"}},
 		`[{"type":"text","value":" "},{"type":"image","value":""},{"type":"text","value":null},{},null]`:    nil,
-		`[{"type":"text","value":2024},{"type":"video","value":"v.mp4"},{"type":"text","value":{"a":"b"}}]`: {{Text: "2024"}},
+		`[{"type":"text","value":2024},{"type":"video","value":"v.mp4"},{"type":"text","value":{"a":"b"}}]`: {{Value: "2024"}},
 	} {
-		if got := (Article{Content: content}).Blocks(); !slices.Equal(got, want) {
+		if got := slices.Collect(Paragraphs(content)); !slices.Equal(got, want) {
 			t.Errorf("%q gives %+v, want %+v", content, got, want)
 		}
 	}

@@ -1,4 +1,3 @@
-// Package article renders an article as HTML, for the pages sink and for previews.
 package article
 
 import (
@@ -38,7 +37,7 @@ type page struct {
 	Covers                     []string
 	Image                      string   // for link previews: the first cover, or else the first in the body
 	Lead                       []string // the covers that the body does not show
-	Blocks                     []PageBlock
+	Blocks                     []pageBlock
 }
 
 // Design is how the pages of a site look.
@@ -52,22 +51,22 @@ type Design struct {
 
 // Renderer makes the pages of one design.
 type Renderer struct {
-	cfg      Design
+	design   Design
 	template *template.Template
 }
 
 // NewRenderer checks the template.
-func NewRenderer(cfg Design) (*Renderer, error) {
+func NewRenderer(design Design) (*Renderer, error) {
 	text := builtIn
-	if cfg.Name != "" {
-		text = cfg.Template
+	if design.Name != "" {
+		text = design.Template
 	}
-	parsed, err := template.New(cmp.Or(cfg.Name, "article.html")).Funcs(template.FuncMap{"paragraphs": paragraphs}).Parse(text)
+	parsed, err := template.New(cmp.Or(design.Name, "article.html")).Funcs(template.FuncMap{"paragraphs": paragraphs}).Parse(text)
 	if err != nil {
 		return nil, err
 	}
 	// A wrong field, and HTML that cannot be escaped safely, show only when their branch is run.
-	r := &Renderer{cfg: cfg, template: parsed}
+	r := &Renderer{design: design, template: parsed}
 	for _, sample := range []Article{{
 		Title: "Title", AuthorName: "Author", ChannelName: "Channel", Labels: "label", Images: "a.jpg,b.jpg,c.jpg", UpdatedTime: &time.Time{},
 		Content: `[{"type": "text", "value": "Text"}, {"type": "image", "value": "d.jpg"}]`,
@@ -95,20 +94,20 @@ func (r *Renderer) Render(ctx context.Context, a Article) ([]byte, error) {
 func (r *Renderer) render(a Article) ([]byte, error) {
 	p := page{
 		ID: strconv.FormatInt(a.ID, 10), Title: a.Title, Author: a.AuthorName, Channel: a.ChannelName,
-		SiteName: r.cfg.SiteName, URL: a.URL(r.cfg.BaseURL), PublishTime: a.PublishTime, UpdatedTime: a.UpdatedTime, Version: a.Version,
+		SiteName: r.design.SiteName, URL: a.URL(r.design.BaseURL), PublishTime: a.PublishTime, UpdatedTime: a.UpdatedTime, Version: a.Version,
 	}
 	for label := range strings.FieldsFuncSeq(a.Labels, func(c rune) bool { return c == ',' || c == '，' }) {
 		if label = strings.TrimSpace(label); label != "" {
 			p.Labels = append(p.Labels, label)
 		}
 	}
-	p.Blocks = r.cfg.blocks(a.Content)
+	p.Blocks = r.design.blocks(a.Content)
 	inBody := map[string]bool{}
 	for _, block := range p.Blocks {
 		inBody[block.Image] = true
 	}
 	for written := range strings.SplitSeq(a.Images, ",") {
-		if cover := r.cfg.imageURL(written); cover != "" {
+		if cover := r.design.imageURL(written); cover != "" {
 			p.Covers = append(p.Covers, cover)
 			if !inBody[cover] {
 				p.Lead = append(p.Lead, cover)
@@ -117,7 +116,7 @@ func (r *Renderer) render(a Article) ([]byte, error) {
 	}
 	if len(p.Covers) > 0 {
 		p.Image = absolute(p.Covers[0], p.URL)
-	} else if i := slices.IndexFunc(p.Blocks, func(b PageBlock) bool { return b.Image != "" }); i >= 0 {
+	} else if i := slices.IndexFunc(p.Blocks, func(b pageBlock) bool { return b.Image != "" }); i >= 0 {
 		p.Image = absolute(p.Blocks[i].Image, p.URL)
 	}
 	p.Description = describe(p.Blocks)
@@ -184,7 +183,7 @@ func absolute(address, page string) string {
 }
 
 // describe returns the beginning of the text.
-func describe(blocks []PageBlock) string {
+func describe(blocks []pageBlock) string {
 	var text []rune
 	for _, block := range blocks {
 		if block.Text != "" && len(text) > 0 {

@@ -82,12 +82,12 @@ func TestEveryLineOfAVeryLongBodyIsAParagraph(t *testing.T) {
 	if !strings.Contains(string(html), want) {
 		t.Errorf("the page has %d of %d lines, or not in order", strings.Count(string(html), "<p>&lt;长"), lines)
 	}
-	if blocks := r.cfg.blocks(a.Content); len(blocks) > separateBlocks+100 || plainText(blocks) != plainText(a.Blocks()) {
+	if blocks := r.design.blocks(a.Content); len(blocks) > separateBlocks+100 || plainText(blocks) != strings.Repeat("<长>+\"&'\n", lines)+"End" {
 		t.Errorf("a template gets %d blocks, or not all of the text", len(blocks))
 	}
 }
 
-func plainText(blocks []PageBlock) string {
+func plainText(blocks []pageBlock) string {
 	var lines []string
 	for _, block := range blocks {
 		if block.Text != "" {

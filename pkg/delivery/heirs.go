@@ -4,7 +4,6 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -36,7 +35,7 @@ func endingsOf(paths []string) (e endings) {
 	}
 	for _, path := range paths {
 		for _, form := range []string{path, (&url.URL{Path: path}).EscapedPath()} {
-			e.Endings, e.Lengths = article.AddMissing(e.Endings, strings.Map(lower, form)), append(e.Lengths, utf8.RuneCountInString(form))
+			e.Endings, e.Lengths = Union(e.Endings, strings.Map(lower, form)), append(e.Lengths, utf8.RuneCountInString(form))
 		}
 	}
 	slices.Sort(e.Lengths)
@@ -45,81 +44,68 @@ func endingsOf(paths []string) (e endings) {
 }
 
 // sharedPaths returns the pages of a hidden article that another article may name too.
-func sharedPaths(a article.Article) []string {
-	if a.Visible {
+func (j *job) sharedPaths() []string {
+	if j.Visible {
 		return nil
 	}
-	return slices.DeleteFunc(article.AddMissing(slices.Clone(a.Copy.Paths), a.Copy.CededPaths...), NamesOneArticle)
+	return slices.DeleteFunc(Union(slices.Clone(j.Copy.Paths), j.Copy.CededPaths...), article.NamesOneArticle)
 }
 
-// findHeirs sets the Heirs of articles that have been located.
-func (o *Outbox) findHeirs(ctx context.Context, items []loaded) error {
-	k, ok := o.sink.(keeper)
-	if _, keepsPages := o.sink.(folderKeeper); !ok || !keepsPages {
-		return nil
+// findHeirs returns the Heirs of a batch that has been located.
+func (o *Outbox) findHeirs(ctx context.Context, folders Folders, all jobs) (map[string]article.Article, error) {
+	heirs := map[string]article.Article{}
+	if o.opts.Design == nil {
+		return heirs, nil
 	}
 	var paths []string
-	for _, item := range items {
-		paths = article.AddMissing(paths, sharedPaths(item.Article)...)
+	for _, j := range all {
+		paths = Union(paths, j.sharedPaths()...)
 	}
 	if len(paths) == 0 {
-		return nil
+		return heirs, nil
 	}
-	ids, err := pg.Select[int64](ctx, o.db, limits, heirsScript, endingsOf(paths))
+	candidates, err := pg.Select[int64](ctx, o.db, limits, heirsScript, endingsOf(paths))
 	if err != nil {
-		return fmt.Errorf("look for articles that share a page: %w", err)
+		return nil, fmt.Errorf("look for articles that share a page: %w", err)
 	}
-	heirs := map[string]article.Article{}
-	for some := range slices.Chunk(ids, o.traits.Batch) {
-		if err := o.locate(ctx, k, some, true, func(others []loaded) error {
+	for some := range slices.Chunk(candidates, o.opts.BatchSize) {
+		if err := o.readArticles(ctx, folders, selection{Articles: some, Bodies: true}, func(others jobs) error {
 			for _, other := range others {
-				for _, path := range other.Article.Copy.Paths {
-					if _, taken := heirs[path]; other.Article.Visible && !taken && slices.Contains(paths, path) {
+				for _, path := range other.Copy.Paths {
+					if _, taken := heirs[path]; other.Visible && !taken && slices.Contains(paths, path) {
 						heirs[path] = other.Article
 					}
 				}
 			}
 			return nil
 		}); err != nil {
-			return err
+			return nil, err
 		}
 		if len(heirs) == len(paths) {
 			break
 		}
 	}
-	for i, item := range items {
-		own := map[string]article.Article{}
-		for _, path := range sharedPaths(item.Article) {
-			if heir, ok := heirs[path]; ok {
-				own[path] = heir
-			}
-		}
-		items[i].Article.Heirs = own
+	return heirs, nil
+}
+
+// heirsOrFail gives an error only to the removals that may have heirs, so that it holds up no other delivery.
+func (o *Outbox) heirsOrFail(ctx context.Context, folders Folders, all jobs) map[string]article.Article {
+	heirs, err := o.findHeirs(ctx, folders, all)
+	if err != nil {
+		all.where(func(j *job) bool { return len(j.sharedPaths()) > 0 }).set(err)
 	}
-	return nil
+	return heirs
 }
 
 // confirmHeirs leaves a removal to be done again if its heirs have changed. Their own deliveries do not wait for
-// this batch, which may have undone one.
-func (o *Outbox) confirmHeirs(ctx context.Context, b *lease) error {
-	now := slices.Clone(b.items)
-	if err := o.findHeirs(ctx, now); err != nil {
-		return err
-	}
-	same := func(a, b article.Article) bool { return a.ID == b.ID && a.Version == b.Version }
-	for i, item := range b.items {
-		if b.outcomes[i] == nil && !maps.EqualFunc(item.Article.Heirs, now[i].Article.Heirs, same) {
-			b.outcomes[i] = ErrNotTried
-		}
-	}
-	return nil
-}
-
-// failShared gives an error to the removals that may have heirs, so that it holds up no other delivery.
-func (b *lease) failShared(err error) {
-	for i, item := range b.items {
-		if err != nil && b.outcomes[i] == nil && len(sharedPaths(item.Article)) > 0 {
-			b.outcomes[i] = err
+// this batch, which may have undone one. It has to search again, as any article may have taken the path meanwhile.
+func (o *Outbox) confirmHeirs(ctx context.Context, batch Batch, sent jobs) {
+	heirs := o.heirsOrFail(ctx, batch.Folders, sent)
+	for _, j := range sent.with(nil) {
+		for _, path := range j.sharedPaths() {
+			if before, now := batch.Heirs[path], heirs[path]; before.ID != now.ID || before.Version != now.Version {
+				j.outcome = ErrNotTried
+			}
 		}
 	}
 }

@@ -8,14 +8,15 @@ import (
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/sink/pages"
+	"github.com/presstime/presstime/pkg/sink/sinktest"
 )
 
 // sharedSite has the articles 1, "Adopted", and 2, "Other", at these addresses.
-func sharedSite(t *testing.T, path, first, second string) *site {
-	s := siteIn(newFixture(t), "site", "/n", new("/n"))
-	s.adopt(first)
-	s.unseen(`INSERT INTO ap_article (id, title, static_url) VALUES (2, 'Other', '` + second + `'); INSERT INTO ap_article_config (article_id) VALUES (2)`)
-	s.write(path)
+func sharedSite(t *testing.T, path, first, second string) *sinktest.Site {
+	s := sinktest.SiteIn(sinktest.New(t), "site", "/n", true)
+	s.Adopt(first)
+	s.Unseen(`INSERT INTO ap_article (id, title, static_url) VALUES (2, 'Other', '` + second + `'); INSERT INTO ap_article_config (article_id) VALUES (2)`)
+	s.Write(path)
 	return s
 }
 
@@ -33,18 +34,18 @@ func TestAFileThatTwoArticlesNameGoesWithTheLast(t *testing.T) {
 			t.Run(known+" "+c.second+" "+c.hide, func(t *testing.T) {
 				s := sharedSite(t, c.path, c.first, c.second)
 				if known == "resynced" {
-					must(t, s.o.Resync(t.Context(), func(engine.Result) {}))
-					s.write(c.path)
+					must(t, s.Out.Resync(t.Context(), func(engine.Result) {}))
+					s.Write(c.path)
 				}
-				s.exec(c.hide)
-				s.drain(s.o)
-				s.wantText(c.path, "<h1>Other</h1>")
-				s.want("", pending)
-				wantFindings(t, s.o, "")
-				s.exec(hideOther)
-				s.drain(s.o)
-				s.wantFiles("")
-				s.want("", pending)
+				s.Exec(c.hide)
+				s.Drain(s.Out)
+				s.WantText(c.path, "<h1>Other</h1>")
+				s.Want("", sinktest.Pending)
+				sinktest.WantFindings(t, s.Out, "")
+				s.Exec(hideOther)
+				s.Drain(s.Out)
+				s.WantFiles("")
+				s.Want("", sinktest.Pending)
 			})
 		}
 	}
@@ -54,15 +55,15 @@ func TestASharedFileGoesWhicheverWayBothAreHidden(t *testing.T) {
 	t.Parallel()
 	for _, steps := range [][]string{{`UPDATE ap_article_config SET is_down = 1`}, {hideOther, `DELETE FROM ap_article WHERE id = 1`}} {
 		s := sharedSite(t, "a.html", "/n/a.html", "/n/a.html")
-		sink, err := pages.New(pages.Config{Dir: s.dir, BaseURL: "/n"})
+		sink, err := pages.New(pages.Config{Dir: s.Dir, BaseURL: "/n"})
 		must(t, err)
-		o := s.outbox("site", sink, nil) // so the hidden one keeps its static_url
+		o := s.Outbox("site", sink) // so the hidden one keeps its static_url
 		for _, step := range steps {
-			s.exec(step)
-			s.drain(o)
+			s.Exec(step)
+			s.Drain(o)
 		}
-		s.wantFiles("")
-		s.want("", pending)
+		s.WantFiles("")
+		s.Want("", sinktest.Pending)
 	}
 }
 
@@ -70,9 +71,9 @@ func TestAFileOfTheSameNameElsewhereIsNotShared(t *testing.T) {
 	t.Parallel()
 	for _, second := range []string{"/n/b/a.html", "/n/A.html", "https://old.example.com/n/a.html"} {
 		s := sharedSite(t, "a.html", "/n/a.html", second)
-		s.enable(1, 0)
-		s.drain(s.o)
-		s.wantFiles("")
+		s.Enable(1, 0)
+		s.Drain(s.Out)
+		s.WantFiles("")
 	}
 }
 
@@ -81,17 +82,17 @@ func TestASharedFileFollowsAChangeOfTheOtherArticleDuringTheRemoval(t *testing.T
 	const showOther = `UPDATE ap_article_config SET is_down = 0 WHERE article_id = 2`
 	for _, c := range []struct{ before, during, want string }{{showOther, hideOther, ""}, {hideOther, showOther, "a.html"}} {
 		s := sharedSite(t, "a.html", "/n/a.html", "/n/a.html")
-		sink, err := pages.New(pages.Config{Dir: s.dir, BaseURL: "/n"})
+		sink, err := pages.New(pages.Config{Dir: s.Dir, BaseURL: "/n"})
 		must(t, err)
-		beside := s.outbox("site", sink, nil)
-		s.exec(c.before)
-		s.drain(beside)
-		s.enable(1, 0)
-		s.deliverAll(delivery.New(s.db, interrupted{sink.(pagesSink), map[string]func(){"send": func() {
-			s.exec(c.during)
-			s.drain(beside)
-		}}}, delivery.Config{Definition: named("site")}))
-		s.wantFiles(c.want)
+		beside := s.Outbox("site", sink)
+		s.Exec(c.before)
+		s.Drain(beside)
+		s.Enable(1, 0)
+		s.DeliverAll(delivery.New(s.DB, interrupted{sink, map[string]func(){"send": func() {
+			s.Exec(c.during)
+			s.Drain(beside)
+		}}}, delivery.Config{Definition: sinktest.Named("site")}))
+		s.WantFiles(c.want)
 	}
 }
 
@@ -99,9 +100,9 @@ func TestASharedFileGoesIfTheOtherArticleCannotBeRendered(t *testing.T) {
 	t.Parallel()
 	s, template := sharedSite(t, "a.html", "/n/a.html", "/n/a.html"), filepath.Join(t.TempDir(), "own.html")
 	must(t, os.WriteFile(template, []byte(`{{if eq .Title "Other"}}{{index .Covers 9}}{{end}}`), 0o600))
-	sink, err := pages.New(pages.Config{Dir: s.dir, BaseURL: "/n", Template: template})
+	sink, err := pages.New(pages.Config{Dir: s.Dir, BaseURL: "/n", Template: template})
 	must(t, err)
-	s.enable(1, 0)
-	s.deliverAll(s.outbox("site", sink, nil))
-	s.wantFiles("")
+	s.Enable(1, 0)
+	s.DeliverAll(s.Outbox("site", sink))
+	s.WantFiles("")
 }

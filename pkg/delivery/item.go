@@ -9,27 +9,28 @@ import (
 	"github.com/presstime/presstime/pkg/article"
 )
 
-// The types of article events.
-const (
-	Published = "article.published"
-	Up        = "article.up"
-	Updated   = "article.updated"
-	// Resync asks a sink to write an article's state again. It never reaches a sink of Events.
-	Resync = "article.resync"
-)
-
 // Item is one event on its way to one sink.
 type Item struct {
-	EventID   int64           `db:"event_id"`
-	Nonce     string          `db:"nonce"` // the random part of ID, if it has one
-	Type      string          `db:"type"`
-	At        time.Time       `db:"at"`
-	Data      string          `db:"data"` // JSON
-	ArticleID *int64          `db:"article_id"`
-	Article   article.Article `db:"article"`
+	EventID   int64     `db:"event_id"`
+	Nonce     string    `db:"nonce"` // the random part of ID, if it has one
+	Type      string    `db:"type"`
+	At        time.Time `db:"at"`
+	Data      string    `db:"data"` // JSON
+	ArticleID *int64    `db:"article_id"`
 
-	// News is the article that it is about, for chat and mail alone.
-	News *News `db:"-"`
+	// A sink of States or Copies is told of the article as it was when the batch was read.
+	Article article.Article `db:"article"`
+	Visible bool            `db:"visible"` // it is in the view presstime.visible_articles
+	Up      bool            `db:"up"`      // its editors have it up, whatever a lagging consumer has written to is_down
+
+	Copy *Copy `db:"-"` // where a sink of Copies has the article
+	News *News `db:"-"` // what it is about, for a sink that is ForPeople
+}
+
+// News is the article that an event is about.
+type News struct {
+	ID    int64 // 0 if it has no row in wm_news
+	Title string
 }
 
 // ID is the same in every attempt, so that a receiver can drop repeats. No other event has it, in any installation.

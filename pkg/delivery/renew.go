@@ -2,7 +2,6 @@ package delivery
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,10 +12,8 @@ import (
 )
 
 const (
-	// leaseTime is how long the deliveries of a poller that has died wait for another.
-	leaseTime  = 3 * time.Second
-	renewEvery = time.Second
-
+	// finishTimeout is for what a batch still has to do once the sink has answered.
+	finishTimeout = 5 * time.Second
 	// renewRest keeps the items of a batch from each asking in turn whether it has been lost.
 	renewRest = 100 * time.Millisecond
 )
@@ -28,21 +25,22 @@ var renewScript = pg.NewScript[renewParams](byKey + `
 	  UPDATE presstime.delivery SET leased_until = now() + {{interval .LeaseTime}}
 	  WHERE kind = {{quote .Kind}} AND event_id = ANY (ARRAY(
 	    SELECT event_id FROM presstime.delivery
-	    WHERE event_id = ANY ({{quoteAll .Open}}::bigint[]) AND kind = {{quote .Kind}} AND lease = {{quote .Lease}} FOR UPDATE SKIP LOCKED))
+	    WHERE event_id = ANY ({{.Open}}) AND kind = {{quote .Kind}} AND lease = {{quote .Lease}} FOR UPDATE SKIP LOCKED))
 	  RETURNING event_id
 	)
 	SELECT ARRAY(TABLE renewed)`)
 
 type renewParams struct {
-	Kind, Lease string
-	LeaseTime   time.Duration
-	Open        []string // the events that are not being settled yet
+	queue
+	Lease string
+	Open  ids // the events that are not being settled yet
 }
 
 // renewal keeps a lease for as long as some of its batch is in flight. Most batches are over before it is first renewed.
 type renewal struct {
-	db   *pg.DB
-	last time.Time // when the batch has to be over
+	db    *pg.DB
+	every time.Duration
+	last  time.Time // when the batch has to be over
 
 	until atomic.Pointer[time.Time] // until then, no other poller can have any of the batch
 
@@ -54,20 +52,20 @@ type renewal struct {
 	timer  *time.Timer
 }
 
-func (o *Outbox) startRenewal(b *lease) *renewal {
-	r := &renewal{db: o.db, last: b.began.Add(startWindow + o.policy.Timeout + settleTimeout)}
-	r.until.Store(new(b.began.Add(leaseTime)))
+func (o *Outbox) startRenewal(l *lease) {
+	r := &renewal{db: o.db, every: o.timing.renewEvery, last: l.began.Add(o.timing.start + o.opts.Timeout + finishTimeout)}
+	r.until.Store(new(l.began.Add(o.timing.lease)))
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.params = renewParams{b.Kind, b.Lease, leaseTime, slices.Clone(b.Leased)}
-	r.timer = time.AfterFunc(renewEvery, r.tick)
-	return r
+	r.params = renewParams{o.queue(), l.Name, l.events}
+	r.timer = time.AfterFunc(r.every, r.tick)
+	l.renewal = r
 }
 
 func (r *renewal) tick() {
 	start := time.Now()
 	if r.renew(); !r.over() {
-		r.timer.Reset(renewEvery - time.Since(start))
+		r.timer.Reset(r.every - time.Since(start))
 	}
 }
 
@@ -80,10 +78,10 @@ func (r *renewal) open() renewParams {
 func (r *renewal) over() bool { return len(r.open().Open) == 0 || time.Now().After(r.last) }
 
 // release stops renewing the lease on some events.
-func (r *renewal) release(events []string) {
+func (r *renewal) release(events ids) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.params.Open = without(r.params.Open, events); len(r.params.Open) == 0 {
+	if r.params.Open = r.params.Open.without(events); len(r.params.Open) == 0 {
 		r.timer.Stop()
 	}
 }
@@ -104,17 +102,8 @@ func (r *renewal) renew() {
 		return
 	}
 	asked := time.Now()
-	renewed, err := pg.Select[pq.StringArray](context.Background(), r.db, pg.Limits{Statement: renewEvery}, renewScript, r.open())
-	if r.triedAt = time.Now(); err == nil && len(without(r.open().Open, renewed[0])) == 0 {
-		r.until.Store(new(asked.Add(leaseTime)))
+	renewed, err := pg.Select[pq.Int64Array](context.Background(), r.db, pg.Limits{Statement: time.Second}, renewScript, r.open())
+	if r.triedAt = time.Now(); err == nil && len(r.open().Open.without(ids(renewed[0]))) == 0 {
+		r.until.Store(new(asked.Add(r.open().LeaseTime)))
 	}
-}
-
-// without returns a new list of the events that are not among others.
-func without(events, others []string) []string {
-	left := make(map[string]bool, len(others))
-	for _, event := range others {
-		left[event] = true
-	}
-	return slices.DeleteFunc(slices.Clone(events), func(event string) bool { return left[event] })
 }

@@ -20,19 +20,20 @@ var (
 )
 
 type resyncParams struct {
-	Batch *lease
-	IDs   []string
+	queue
+	Lease    string
+	Articles ids
 }
 
 // Resync writes every visible article to the sink and removes every other, beside any working
 // poller. It queues one batch at a time and sends it itself, so no live delivery waits behind it.
 // It reports each batch, and stops at an outage.
 func (o *Outbox) Resync(ctx context.Context, report func(engine.Result)) error {
-	if o.traits.Feed != Copies {
+	if o.opts.Feed != Copies {
 		return errNoCopies
 	}
 	o.resyncing = true
-	if err := o.eachBatchOfArticles(ctx, func(ids []int64) error { return o.resyncArticles(ctx, ids, report) }); err != nil {
+	if err := o.eachBatchOfArticles(ctx, func(articles ids) error { return o.resyncArticles(ctx, articles, report) }); err != nil {
 		return err
 	}
 	return o.finishQueue(ctx, report)
@@ -44,7 +45,7 @@ func (o *Outbox) finishQueue(ctx context.Context, report func(engine.Result)) er
 	for wait := time.Duration(0); wait == 0; {
 		result, err := o.Pass(ctx, engine.Pass{})
 		report(engine.Result{Failed: result.Failed})
-		if err := errors.Join(err, result.Outage); err != nil {
+		if err := errors.Join(err, result.Outage, ctx.Err()); err != nil {
 			return err
 		}
 		wait = result.Wait
@@ -67,21 +68,22 @@ func (o *Outbox) errHeld() error {
 }
 
 // resyncArticles also sends what its batch leaves over, such as the bodies beyond its size.
-func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(engine.Result)) error {
-	b := o.newLease()
-	leased, err := pg.Select[pq.StringArray](ctx, o.db, limits, resyncScript, resyncParams{b, idTexts(ids)})
+func (o *Outbox) resyncArticles(ctx context.Context, articles ids, report func(engine.Result)) error {
+	l := newLease()
+	leased, err := pg.Select[pq.Int64Array](ctx, o.db, limits, resyncScript, resyncParams{o.queue(), l.Name, articles})
 	if err != nil {
 		return fmt.Errorf("queue articles: %w", err)
 	}
-	if b.Leased = leased[0]; len(b.Leased) == 0 {
+	if l.events = ids(leased[0]); len(l.events) == 0 {
 		return o.errHeld()
 	}
-	b.renewal = o.startRenewal(b)
-	result, err := o.deliver(ctx, b)
-	for left := len(b.Leased); ; result, err = o.Pass(ctx, engine.Pass{}) {
+	o.startRenewal(l)
+	o.enqueue(ctx, l)
+	for left := len(l.events); ; {
+		result, err := o.Pass(ctx, engine.Pass{})
 		report(result)
 		left -= result.Done + result.Failed
-		if err := errors.Join(err, result.Outage); err != nil || left <= 0 || result.Wait > 0 {
+		if err := errors.Join(err, result.Outage, ctx.Err()); err != nil || left <= 0 || result.Wait > 0 {
 			return err
 		}
 	}
@@ -89,8 +91,8 @@ func (o *Outbox) resyncArticles(ctx context.Context, ids []int64, report func(en
 
 // Announce emits article.updated for every visible article, with a new version, which pages and search then write.
 func (o *Outbox) Announce(ctx context.Context, report func(engine.Result)) error {
-	if err := o.eachBatchOfArticles(ctx, func(ids []int64) error {
-		_, err := o.db.ExecContext(ctx, `SELECT presstime.note_change('resync', ARRAY(SELECT id::bigint FROM presstime.visible_articles WHERE id = ANY ($1::bigint[])))`, pq.Array(ids))
+	if err := o.eachBatchOfArticles(ctx, func(articles ids) error {
+		_, err := o.db.ExecContext(ctx, `SELECT presstime.note_change('resync', ARRAY(SELECT id::bigint FROM presstime.visible_articles WHERE id = ANY ($1::bigint[])))`, pq.Int64Array(articles))
 		return err
 	}); err != nil {
 		return fmt.Errorf("announce the articles: %w", err)

@@ -1,7 +1,7 @@
 -- Records what came of a batch. Rows that another poller has taken over are left to that one, so
 -- the statement is also safe to repeat.
 WITH tried AS MATERIALIZED (
-  SELECT * FROM json_to_recordset({{quote .Outcomes}})
+  SELECT * FROM json_to_recordset({{quote .Tried}})
     AS t (event_id bigint, article_id bigint, version bigint, visible boolean, up boolean, outcome text, error text, wait float8, as_after integer)
 ),
 
@@ -36,7 +36,7 @@ failed AS (
 
 released AS (
   UPDATE presstime.delivery d SET lease = NULL, leased_until = NULL
-  WHERE event_id = ANY (ARRAY(SELECT unnest({{quoteAll .Leased}}::bigint[])
+  WHERE event_id = ANY (ARRAY(SELECT unnest({{.Events}})
                               EXCEPT SELECT event_id FROM tried WHERE outcome <> 'interrupted'))
     AND kind = {{quote .Kind}} AND lease = {{quote .Lease}}
   RETURNING event_id

@@ -9,18 +9,38 @@ package delivery
 import (
 	"context"
 	"errors"
+	"time"
+
+	"github.com/presstime/presstime/pkg/article"
 )
 
-// Sink is a destination. Its calls never overlap, unless it asks for that.
+// DefaultTimeout is how long a destination has to answer.
+const DefaultTimeout = 15 * time.Second
+
+// Sink is a destination. Its calls overlap only if it has a Concurrency, or is fed Copies.
 type Sink interface {
-	Traits() Traits
+	Options() Options
 
 	// Send returns an outcome for each item, by the deadline of ctx: nil, a Refusal, ErrNotTried,
 	// or any other error for an outage. Errors are logged and stored, so they hold no secret.
-	Send(ctx context.Context, items []Item) []error
+	Send(ctx context.Context, batch Batch) []error
 
 	// Check tests the destination and changes nothing there. Notes are advice.
 	Check(ctx context.Context) (notes []string, err error)
+
+	// Close hangs up.
+	Close() error
+
+	// The rest is for a sink of Copies, and changes nothing at the destination. Other sinks embed NoCopies.
+
+	// Locate brings the Copy of each item up to date, before Send. It returns an outcome for each.
+	Locate(ctx context.Context, batch Batch) []error
+
+	// Compare returns how the destination differs from items that have been located.
+	Compare(ctx context.Context, batch Batch) ([]Finding, error)
+
+	// List calls found with each page or document of Presstime's own shape, until that fails.
+	List(ctx context.Context, folders Folders, found func(Entry) error) error
 }
 
 // Feed is what a sink is given.
@@ -35,32 +55,72 @@ const (
 	Copies
 )
 
-// Traits tell the outbox how to feed a sink.
-type Traits struct {
-	Feed  Feed
-	Batch int // items in one Send; earlier events of the same articles can double it
+// Options tell the outbox how to feed a sink.
+type Options struct {
+	Feed   Feed
+	Events []string // the types that a sink of Events takes; * stands for any text
 
-	// Events are the types that a sink of Events takes; * stands for any text.
-	Events []string
+	BatchSize   int           // items in one claim; earlier events of the same articles can double it
+	Concurrency int           // above 0, Send is given one item at a time, and so many calls run at once
+	Interval    time.Duration // the least time between two batches, for a sink that makes one message of each
+
+	Timeout     time.Duration // of one attempt; 0 is DefaultTimeout
+	MaxAttempts int           // after which a delivery is parked; 0 is no limit
+	ExpireAfter time.Duration // the age at which an event is skipped; 0 is no limit
+
+	ForPeople bool // it may be told the title of an article that readers cannot see
+	AfterPage bool // an article's event waits until its page has been written or removed
+
+	Design *article.Design // how its pages look; nil unless it keeps pages
+	Folder Folder          // where it keeps them, without a mark; empty for a bucket
+
+	Warnings []string // what in the settings may not do what was meant
 }
 
-// ErrNotTried is the outcome of an item that was left for the next batch.
-var ErrNotTried = errors.New("not tried")
+// Batch is what one call of a sink is given.
+type Batch struct {
+	Items []Item
+	Lease Lease // empty if the items are only read, or are a test
 
-// Refusal is the outcome of an item that the destination will never take. It parks the item.
-type Refusal struct{ error }
+	// These are for pages.
+	Folders Folders
+	Heirs   map[string]article.Article // by path, the visible articles that share a page with a hidden item
+}
 
-// Refuse marks err as a Refusal.
-func Refuse(err error) error { return Refusal{err} }
+// Lease is the claim under which a sink has a batch.
+type Lease struct {
+	Name     string
+	Replaces []string // leases that had some of the batch, and whose pollers may only be frozen
 
-// errExpired is the outcome of an event that is older than its sink's expire_after, or of an update that a takedown has superseded. It is recorded as skipped.
-var errExpired = errors.New("expired")
+	renewal *renewal
+}
 
-// All gives every one of n items the same outcome.
-func All(n int, outcome error) []error {
-	outcomes := make([]error, n)
+// Expired reports whether it is too late to begin a write, or the lease is lost. It reads the clock, because the timer
+// of a context has not yet fired in a process that has just been thawed.
+func (b Batch) Expired(ctx context.Context) bool {
+	deadline, bounded := ctx.Deadline()
+	return ctx.Err() != nil || (bounded && time.Now().After(deadline)) || (b.Lease.renewal != nil && !b.Lease.renewal.held())
+}
+
+// All gives every item the same outcome.
+func (b Batch) All(outcome error) []error {
+	outcomes := make([]error, len(b.Items))
 	for i := range outcomes {
 		outcomes[i] = outcome
 	}
 	return outcomes
 }
+
+var errNoCopies = errors.New("only a pages or search sink can be rebuilt")
+
+// NoCopies is embedded by a sink whose destination cannot be read back.
+type NoCopies struct{}
+
+// Locate has nothing to find.
+func (NoCopies) Locate(_ context.Context, batch Batch) []error { return batch.All(nil) }
+
+// Compare fails.
+func (NoCopies) Compare(context.Context, Batch) ([]Finding, error) { return nil, errNoCopies }
+
+// List fails.
+func (NoCopies) List(context.Context, Folders, func(Entry) error) error { return errNoCopies }

@@ -9,12 +9,10 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/pkg/article"
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 )
@@ -28,13 +26,6 @@ var (
 	staticURLScript = pg.NewScript[string](byKey + staticURLSQL)
 )
 
-// deferred is the outcome of a delivery that has to wait, at no cost in attempts and with no blame on the destination.
-type deferred struct {
-	error
-	wait    time.Duration
-	asAfter int // it backs off at least as one that has failed so many attempts before
-}
-
 var (
 	errLocked     = deferred{error: errors.New("static_url is waiting for a lock that another transaction holds")}
 	errNotReached = deferred{error: errors.New("static_url is waiting behind slow updates of other articles")}
@@ -42,40 +33,31 @@ var (
 
 // setStaticURLs has static_url name each page that was written, and none that was removed. A delivery
 // whose article cannot be updated is not finished.
-func (o *Outbox) setStaticURLs(ctx context.Context, b *lease) error {
-	if o.cfg.StaticBase == nil {
+func (o *Outbox) setStaticURLs(ctx context.Context, all jobs) error {
+	if !o.isSite() {
 		return nil
 	}
-	q := &staticURLs{Outbox: o, lease: b, itemsOf: map[string][]int{}}
-	for i, item := range b.items {
-		a := item.Article
-		stale := a.Visible && a.StaticURL != a.URL(*o.cfg.StaticBase) || !a.Visible && o.removed(a)
-		if key := strconv.FormatInt(a.ID, 10); b.outcomes[i] == nil && stale {
-			q.itemsOf[key], b.outcomes[i] = append(q.itemsOf[key], i), errNotReached
+	q := &staticURLs{base: o.cfg.Site.Base, jobs: map[string]*job{}}
+	for _, j := range all.with(nil) {
+		a := j.Article
+		removed := !j.Visible && a.StaticURL != "" && !slices.Contains(o.unreached(j), a.StaticURL)
+		if removed || j.Visible && a.StaticURL != a.URL(q.base) {
+			q.jobs[strconv.FormatInt(a.ID, 10)], j.outcome = j, errNotReached
 		}
 	}
-	_, err := engine.NewDriver(o.db, q, len(q.itemsOf), staticURLTimeout).Do(ctx, engine.Run, slices.Sorted(maps.Keys(q.itemsOf)))
+	_, err := engine.NewDriver(o.db, q, len(q.jobs), staticURLTimeout).Do(ctx, engine.Run, slices.Sorted(maps.Keys(q.jobs)))
 	if err == nil {
 		return nil
 	}
 	err = fmt.Errorf("set static_url: %w", err)
-	b.replace(errNotReached, err)
+	all.with(errNotReached).set(err)
 	return err
 }
 
-// removed reports whether the page that static_url names went with the removal of its article.
-func (o *Outbox) removed(a article.Article) bool {
-	if _, ok := o.sink.(keeper); !ok { // it may have been named under an earlier base_url
-		return strings.HasSuffix(a.StaticURL, a.URL(""))
-	}
-	return a.StaticURL != "" && !slices.Contains(o.unreached(a), a.StaticURL)
-}
-
-// staticURLs is the articles of a lease whose static_url has to change, as the batch driver sees them.
+// staticURLs is the articles of a batch whose static_url has to change, as the batch driver sees them.
 type staticURLs struct {
-	*Outbox
-	lease   *lease
-	itemsOf map[string][]int // by article id
+	base string
+	jobs map[string]*job // by article id
 }
 
 func (q *staticURLs) Try(ctx context.Context, db *pg.DB, s engine.Selection) (engine.Outcome, error) {
@@ -87,8 +69,8 @@ func (q *staticURLs) Try(ctx context.Context, db *pg.DB, s engine.Selection) (en
 	}
 	pages := make([]page, len(s.Keys))
 	for i, key := range s.Keys {
-		a := q.lease.items[q.itemsOf[key][0]].Article
-		pages[i] = page{a.ID, a.Version, a.Visible, a.URL(*q.cfg.StaticBase)}
+		j := q.jobs[key]
+		pages[i] = page{j.Article.ID, j.Article.Version, j.Visible, j.Article.URL(q.base)}
 	}
 	text, err := json.Marshal(pages)
 	if err != nil {
@@ -99,10 +81,10 @@ func (q *staticURLs) Try(ctx context.Context, db *pg.DB, s engine.Selection) (en
 		return engine.Outcome{}, err
 	}
 	for _, key := range s.Keys {
-		q.setOutcome(key, nil)
+		q.jobs[key].outcome = nil
 	}
 	for _, key := range locked[0] {
-		q.setOutcome(key, errLocked)
+		q.jobs[key].outcome = errLocked
 	}
 	return engine.Outcome{Claimed: len(s.Keys)}, nil
 }
@@ -119,15 +101,9 @@ func (*staticURLs) List(_ context.Context, _ *pg.DB, s engine.Selection) (rows [
 func (q *staticURLs) Record(_ context.Context, row engine.Row, failure engine.Failure) (bool, error) {
 	cause := errors.New("set static_url: " + failure.Cause)
 	if failure.Charged() {
-		q.setOutcome(row.Key, Refuse(cause))
+		q.jobs[row.Key].outcome = Refuse(cause)
 	} else {
-		q.setOutcome(row.Key, deferred{error: cause, wait: failure.Wait})
+		q.jobs[row.Key].outcome = deferred{error: cause, wait: failure.Wait}
 	}
 	return true, nil
-}
-
-func (q *staticURLs) setOutcome(key string, outcome error) {
-	for _, i := range q.itemsOf[key] {
-		q.lease.outcomes[i] = outcome
-	}
 }

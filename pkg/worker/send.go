@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -48,19 +47,12 @@ func (f CheckOptions) testMessage(c sinkConfig) (*testMessage, error) {
 	return &testMessage{name, sink, cmp.Or(f.Data, sampleData)}, err
 }
 
-func (m *testMessage) limit() time.Duration {
-	if s, ok := m.sink.(delivery.PolicySink); ok {
-		return checkTimeout + s.Policy().Timeout
-	}
-	return checkTimeout
-}
+func (m *testMessage) limit() time.Duration { return checkTimeout + m.sink.Options().Timeout }
 
 func (m *testMessage) send(ctx context.Context) ([]string, error) {
-	if closer, ok := m.sink.(io.Closer); ok {
-		defer func() { _ = closer.Close() }()
-	}
+	defer func() { _ = m.sink.Close() }()
 	item := delivery.Item{Nonce: strings.ToLower(rand.Text()[:12]), Type: delivery.TestEvent, At: time.Now(), Data: m.data}
-	err := m.sink.Send(ctx, []delivery.Item{item})[0]
+	err := m.sink.Send(ctx, delivery.Batch{Items: []delivery.Item{item}})[0]
 	if err != nil && strings.Contains(err.Error(), message.ErrMissing.Error()) {
 		return nil, fmt.Errorf("%w; give the test its fields with --data", err)
 	} else if err != nil {

@@ -57,7 +57,7 @@ func (c sinkConfig) define(name string, sink delivery.Sink, site *delivery.Site)
 	switch {
 	case s.pages != nil:
 		p := *s.pages
-		p.Template, p.StaticURL = pages.TemplateOf(sink), new(site != nil && site.Kind == kind)
+		p.Template, p.StaticURL = sink.Options().Design.Template, new(site != nil && site.Kind == kind)
 		if p.S3 != nil {
 			p.S3 = new(*p.S3)
 			p.S3.AccessKey, p.S3.SecretKey, p.S3.CAFile = "", "", ""

@@ -95,10 +95,8 @@ func (c sinkConfig) open(name string, site *delivery.Site) (delivery.Sink, error
 	switch s := c.Sinks[name]; {
 	case s.pages != nil:
 		return pages.New(*s.pages)
-	case s.search != nil && site != nil:
-		return search.New(*s.search, &site.Base)
 	case s.search != nil:
-		return search.New(*s.search, nil)
+		return search.New(*s.search, site)
 	case s.rabbitmq != nil:
 		return rabbitmq.New(*s.rabbitmq)
 	case s.webhook != nil && s.webhook.Format != "":
@@ -140,17 +138,13 @@ func (c sinkConfig) site() (*delivery.Site, error) {
 			chosen = site
 		}
 	}
-	return cmp.Or(chosen, first), nil
-}
-
-func (c sinkConfig) otherBases(site string) *[]string {
-	var bases []string
+	chosen = cmp.Or(chosen, first)
 	for name, s := range c.Sinks {
-		if s.pages != nil && name != site && s.pages.BaseURL != "" {
-			bases = append(bases, s.pages.BaseURL)
+		if chosen != nil && s.pages != nil && name != chosen.Kind.Name() && s.pages.BaseURL != "" {
+			chosen.OtherBases = append(chosen.OtherBases, s.pages.BaseURL)
 		}
 	}
-	return &bases
+	return chosen, nil
 }
 
 func (c sinkConfig) outbox(env environment, name string) (*delivery.Outbox, error) {
@@ -165,11 +159,7 @@ func (c sinkConfig) outbox(env environment, name string) (*delivery.Outbox, erro
 	if err != nil {
 		return nil, setting.Under(err, "sinks", name)
 	}
-	cfg := delivery.Config{Definition: c.define(name, sink, site), Poller: env.poller, Site: site}
-	if site != nil && site.Kind == engine.Deliver.Kind(name) {
-		cfg.StaticBase, cfg.OtherBases = &site.Base, c.otherBases(name)
-	}
-	return delivery.New(env.db, sink, cfg), nil
+	return delivery.New(env.db, sink, delivery.Config{Definition: c.define(name, sink, site), Poller: env.poller, Site: site}), nil
 }
 
 // articleSinks returns the kinds of the sinks that are sent articles, and not only events.
@@ -194,7 +184,7 @@ func (c sinkConfig) sinkTasks(env environment) ([]engine.Task, error) {
 		if err != nil {
 			return nil, err
 		}
-		tasks = append(tasks, outbox.Tasks()...)
+		tasks = append(tasks, outbox)
 	}
 	return tasks, nil
 }

@@ -44,6 +44,7 @@ type sink struct {
 	*webhook.Endpoint
 	service
 
+	opts   delivery.Options
 	url    url.URL
 	secret string
 	writer message.Writer
@@ -73,30 +74,31 @@ func New(cfg webhook.Config) (delivery.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.Endpoint, err = webhook.NewEndpoint(cfg, 0); err != nil {
+	if s.opts, err = cfg.Options(0, delivery.DefaultTimeout); err != nil {
 		return nil, err
 	}
-	s.url, s.Sending.Interval, s.Sending.ForPeople = *u, s.interval, true
+	if s.Endpoint, err = webhook.NewEndpoint(cfg, s.opts.Timeout); err != nil {
+		return nil, err
+	}
+	s.url, s.opts.BatchSize, s.opts.Interval, s.opts.ForPeople = *u, batchSize, s.interval, true
 	s.writer, err = message.NewWriter(cfg.ConsoleURL)
 	return s, err
 }
 
-func (s *sink) Traits() delivery.Traits {
-	return delivery.Traits{Feed: delivery.Events, Batch: batchSize, Events: s.Events}
-}
+func (s *sink) Options() delivery.Options { return s.opts }
 
 // Send follows a message that is refused with its counts alone, so that one title keeps nobody from hearing of the rest.
-func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
-	err := s.post(ctx, s.writer.Lines(items))
+func (s *sink) Send(ctx context.Context, batch delivery.Batch) []error {
+	err := s.post(ctx, s.writer.Lines(batch.Items))
 	if _, refused := errors.AsType[delivery.Refusal](err); refused {
 		select {
-		case <-time.After(s.interval):
-			err = s.post(ctx, message.Counts(items))
+		case <-time.After(s.opts.Interval):
+			err = s.post(ctx, message.Counts(batch.Items))
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
 	}
-	return delivery.All(len(items), err)
+	return batch.All(err)
 }
 
 // mention finds what could be read as one: an @ that is not inside a mail address.
@@ -151,10 +153,10 @@ func plainText(lines []message.Line) string {
 }
 
 // encode leaves < > and & as they are, which would otherwise take six bytes each of a small limit.
-func encode[M any](message M) ([]byte, error) {
+func encode[M any](value M) ([]byte, error) {
 	var body bytes.Buffer
 	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(message)
+	err := encoder.Encode(value)
 	return body.Bytes(), err
 }

@@ -37,12 +37,12 @@ type feishuElement struct {
 }
 
 func composeFeishu(lines []message.Line, _ *url.URL, secret string) ([]byte, error) {
-	message := feishuMessage{Type: "post"}
+	m := feishuMessage{Type: "post"}
 	if secret != "" {
-		message.Timestamp = strconv.FormatInt(time.Now().Unix(), 10)
-		message.Sign = signature(message.Timestamp+"\n"+secret, "")
+		m.Timestamp = strconv.FormatInt(time.Now().Unix(), 10)
+		m.Sign = signature(m.Timestamp+"\n"+secret, "")
 	}
-	post := &message.Content.Post.English
+	post := &m.Content.Post.English
 	for _, line := range lines {
 		paragraph := []feishuElement{{Tag: "text", Text: strings.ReplaceAll(line.Text, "<", "<"+wordJoiner) + " "}}
 		if line.Link != "" {
@@ -50,7 +50,7 @@ func composeFeishu(lines []message.Line, _ *url.URL, secret string) ([]byte, err
 		}
 		post.Paragraphs = append(post.Paragraphs, paragraph)
 	}
-	return encode(message)
+	return encode(m)
 }
 
 func feishuOutcome(response *http.Response, body []byte, hide func(string) string) error {

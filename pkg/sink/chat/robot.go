@@ -21,11 +21,11 @@ type robot struct {
 }
 
 // outcome takes a nil code for a body that has none.
-func (r robot) outcome(response *http.Response, code *int, message string) error {
+func (r robot) outcome(response *http.Response, code *int, text string) error {
 	if code == nil {
 		return cmp.Or(webhook.Outcome(response, ""), fmt.Errorf("the answer is not that of a %s robot", r.name))
 	}
-	err := fmt.Errorf("%s error %d: %s", r.name, *code, message)
+	err := fmt.Errorf("%s error %d: %s", r.name, *code, text)
 	switch {
 	case *code == 0:
 		return webhook.Outcome(response, "")

@@ -27,19 +27,19 @@ type Config struct {
 	Username string `yaml:"username"`
 	Password string `yaml:"password"`
 
-	From    string        `yaml:"from"`
-	To      delivery.List `yaml:"to"`
-	Subject string        `yaml:"subject"`
-	Body    string        `yaml:"body"`
+	From    string              `yaml:"from"`
+	To      delivery.StringList `yaml:"to"`
+	Subject string              `yaml:"subject"`
+	Body    string              `yaml:"body"`
 
 	delivery.Settings `yaml:",inline"`
 }
 
 type sink struct {
+	delivery.NoCopies
 	*server
 
-	events   []string
-	policy   delivery.Policy
+	opts     delivery.Options
 	composer *composer
 }
 
@@ -47,42 +47,36 @@ type sink struct {
 func New(name string, cfg Config) (delivery.Sink, error) {
 	s := &sink{}
 	var err error
-	if s.events, err = delivery.EventFilter(cfg.Events); err != nil {
+	if s.opts, err = cfg.Options(defaultConcurrency, defaultTimeout); err != nil {
 		return nil, err
 	}
-	if s.policy, err = cfg.Policy(defaultConcurrency, defaultTimeout); err != nil {
-		return nil, err
-	}
-	if s.server, err = newServer(cfg, s.policy); err != nil {
+	if s.server, err = newServer(cfg, s.opts.Concurrency); err != nil {
 		return nil, err
 	}
 	if s.composer, err = newComposer(name, cfg); err != nil {
 		return nil, err
 	}
-	if s.policy.ForPeople = true; cfg.Events == nil && strings.Contains(strings.Join(cfg.To, ""), "{{") {
-		s.policy.Warnings = []string{"Its to comes from the event, and it has no events: each event without that field will be parked."}
+	if s.opts.ForPeople = true; cfg.Events == nil && strings.Contains(strings.Join(cfg.To, ""), "{{") {
+		s.opts.Warnings = []string{"Its to comes from the event, and it has no events: each event without that field will be parked."}
 	}
 	return s, nil
 }
 
-func (s *sink) Traits() delivery.Traits {
-	return delivery.Traits{Feed: delivery.Events, Batch: max(100, s.policy.Concurrency), Events: s.events}
-}
+func (s *sink) Options() delivery.Options { return s.opts }
 
-func (s *sink) Policy() delivery.Policy { return s.policy }
-
-func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
-	return delivery.Each(ctx, items, s.policy.Concurrency, s.send)
+// Send is given one item, as the sink has a concurrency.
+func (s *sink) Send(ctx context.Context, batch delivery.Batch) []error {
+	return []error{s.send(ctx, batch.Items[0])}
 }
 
 func (s *sink) send(ctx context.Context, item delivery.Item) error {
-	message, err := s.composer.compose(item)
+	msg, err := s.composer.compose(item)
 	if err != nil {
 		return delivery.Refuse(err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.policy.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, s.opts.Timeout)
 	defer cancel()
-	return s.with(ctx, func(session *smtp.Client) error { return submit(session, message) })
+	return s.with(ctx, func(session *smtp.Client) error { return submit(session, msg) })
 }
 
 func (s *sink) Check(ctx context.Context) ([]string, error) {

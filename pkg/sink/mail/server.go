@@ -33,7 +33,7 @@ type connection struct {
 	used    time.Time
 }
 
-func newServer(cfg Config, policy delivery.Policy) (*server, error) {
+func newServer(cfg Config, concurrency int) (*server, error) {
 	u, err := delivery.ParseURL("url", cfg.URL, "smtp", "smtps")
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func newServer(cfg Config, policy delivery.Policy) (*server, error) {
 		return nil, err
 	}
 	trust.ServerName = u.Hostname()
-	s := &server{host: u.Hostname(), idle: make(chan *connection, policy.Concurrency)}
+	s := &server{host: u.Hostname(), idle: make(chan *connection, concurrency)}
 	port, startTLS, plain := "587", gomail.TLSMandatory, cfg.TLS != nil && !*cfg.TLS
 	switch {
 	case u.Scheme == "smtps" && plain:

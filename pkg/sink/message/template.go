@@ -1,3 +1,6 @@
+// Package message makes what a sink sends of an event: a setting's template filled in, or a sentence for people.
+//
+// A template is a Go text/template in which every action is escaped for the place where it stands, so that a value stays a value.
 package message
 
 import (

@@ -39,6 +39,8 @@ var lookups = map[string]minio.BucketLookupType{"": minio.BucketLookupAuto, "pat
 type bucket struct {
 	client       *minio.Client
 	name, prefix string
+
+	formerFolders []delivery.Folder // that its sink has written
 }
 
 func newBucket(cfg S3) (*bucket, error) {
@@ -77,7 +79,7 @@ func newBucket(cfg S3) (*bucket, error) {
 	return &bucket{client: client, name: cfg.Bucket, prefix: strings.Trim(cfg.Prefix, "/")}, nil
 }
 
-func (b *bucket) open(context.Context) (writer, error) { return b, nil }
+func (b *bucket) open(context.Context, delivery.Lease) (writer, error) { return b, nil }
 
 func (b *bucket) close() error { return nil }
 
@@ -109,7 +111,7 @@ func (b *bucket) server() string { return "s3://" + strings.ToLower(b.client.End
 func (b *bucket) exists(ctx context.Context, address string) (bool, error) {
 	object, ok := strings.CutPrefix(address, b.server())
 	if !ok {
-		return inFormerFolder(ctx, address)
+		return inFormerFolder(b.formerFolders, address)
 	}
 	name, key, _ := strings.Cut(object, "/")
 	// Not HEAD, whose answer has no body to tell the store's 404 from a proxy's.

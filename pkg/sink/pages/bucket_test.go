@@ -47,3 +47,22 @@ func TestAddressingSaysWhereTheBucketIsNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheStoresOwnWordSaysThatAPageIsNotThere(t *testing.T) {
+	const noKey, noBucket, proxy = `<Error><Code>NoSuchKey</Code></Error>`, `<Error><Code>NoSuchBucket</Code></Error>`, `<html>No such route</html>`
+	for _, c := range []struct {
+		bucket, body string
+		gone         bool
+	}{{"news", noKey, true}, {"news", noBucket, false}, {"news", proxy, false}, {"former", noKey, true}, {"former", noBucket, true}, {"former", proxy, false}} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusNotFound)
+			_, _ = io.WriteString(w, c.body)
+		}))
+		t.Cleanup(server.Close)
+		b, err := newBucket(S3{Endpoint: server.URL, Region: "auto", Bucket: "news", AccessKey: "a", SecretKey: "s"})
+		must(t, err)
+		if there, err := b.exists(t.Context(), b.server()+c.bucket+"/1.html"); there || (err == nil) != c.gone {
+			t.Errorf("%s in %s gives %t, %v", c.body, c.bucket, there, err)
+		}
+	}
+}

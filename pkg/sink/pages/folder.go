@@ -32,7 +32,7 @@ const (
 // Every change is a rename from or into the batch's own staging folder, whose name has the batch's
 // deadline and lease. A later batch first removes those that are past theirs, or that it has taken over from.
 // So a poller that was frozen can no longer change any page, and one that was killed leaves nothing behind for long.
-type folder delivery.Folder
+type folder delivery.Folders
 
 type stage struct {
 	*place
@@ -44,15 +44,8 @@ type stage struct {
 	touched map[string]bool // folders to sync
 }
 
-// marked is the folder with the mark that the outbox knows it by.
-func (f folder) marked(ctx context.Context) delivery.Folder {
-	known := delivery.FoldersOf(ctx).Present
-	f.Mark, f.Batches = known.Mark, known.Batches
-	return delivery.Folder(f)
-}
-
-func (f folder) open(ctx context.Context) (_ writer, err error) {
-	p, err := enter(f.marked(ctx))
+func (f folder) open(ctx context.Context, lease delivery.Lease) (_ writer, err error) {
+	p, err := enter(f.Present)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +58,6 @@ func (f folder) open(ctx context.Context) (_ writer, err error) {
 	if err != nil {
 		return nil, err
 	}
-	lease := delivery.LeaseOf(ctx)
 	for _, entry := range entries {
 		rest, staging := strings.CutPrefix(entry.Name(), stagePrefix)
 		end, rest, _ := strings.Cut(rest, "-")
@@ -146,10 +138,10 @@ func (s *stage) close() error {
 
 func (f folder) check(context.Context) ([]string, error) {
 	var notes []string
-	dir := f.Path
+	dir := f.Present.Path
 	info, err := os.Stat(dir)
 	for errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
-		notes, dir = []string{f.Path + " does not exist yet, and will be created."}, filepath.Dir(dir)
+		notes, dir = []string{f.Present.Path + " does not exist yet, and will be created."}, filepath.Dir(dir)
 		info, err = os.Stat(dir)
 	}
 	if err != nil {
@@ -164,16 +156,15 @@ func (f folder) check(context.Context) ([]string, error) {
 	return notes, nil
 }
 
-func (f folder) address() string { return fileScheme + strings.TrimSuffix(f.Path, "/") }
+func (f folder) address() string { return fileScheme + strings.TrimSuffix(f.Present.Path, "/") }
 
-func (f folder) exists(ctx context.Context, address string) (bool, error) {
+func (f folder) exists(_ context.Context, address string) (bool, error) {
 	path, within := strings.CutPrefix(address, f.address()+"/")
 	if !within {
-		return inFormerFolder(ctx, address)
+		return inFormerFolder(f.Former, address)
 	}
-	own := f.marked(ctx)
-	there, err := hasFile(own, path)
-	if _, missing := errors.AsType[delivery.WrongFolder](err); missing && own.Mark == "" {
+	there, err := hasFile(f.Present, path)
+	if _, missing := errors.AsType[delivery.WrongFolder](err); missing && f.Present.Mark == "" {
 		return false, nil
 	} else if errors.Is(err, fs.ErrPermission) {
 		return false, errCannotTell
@@ -182,13 +173,13 @@ func (f folder) exists(ctx context.Context, address string) (bool, error) {
 }
 
 // inFormerFolder takes a page for gone only if its folder is there without it. One that is missing may be a mount that comes back.
-func inFormerFolder(ctx context.Context, address string) (bool, error) {
+func inFormerFolder(folders []delivery.Folder, address string) (bool, error) {
 	name, ok := strings.CutPrefix(address, fileScheme)
 	if !ok {
 		return false, errCannotTell
 	}
 	former := delivery.Folder{Path: filepath.Dir(name)} // for one that was never marked, the page's own folder has to do
-	for _, f := range delivery.FoldersOf(ctx).Former {
+	for _, f := range folders {
 		if strings.HasPrefix(name, f.Path+"/") && (former.Mark == "" || len(f.Path) > len(former.Path)) {
 			former = f
 		}
@@ -213,11 +204,11 @@ func (f folder) read(ctx context.Context, path string) ([]byte, error) {
 	if there, err := f.exists(ctx, addressIn(f.address(), path)); !there && !errors.Is(err, errCannotTell) {
 		return nil, cmp.Or(err, fs.ErrNotExist)
 	}
-	return os.ReadFile(filepath.Join(f.Path, path))
+	return os.ReadFile(filepath.Join(f.Present.Path, path))
 }
 
 func (f folder) list(ctx context.Context, found func(string) error) error {
-	err := fs.WalkDir(os.DirFS(f.Path), "article", func(path string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(f.Present.Path), "article", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return nil
@@ -226,8 +217,8 @@ func (f folder) list(ctx context.Context, found func(string) error) error {
 		}
 		return found(path)
 	})
-	if own := f.marked(ctx); err == nil && own.Mark != "" {
-		return own.Check()
+	if err == nil && f.Present.Mark != "" {
+		return f.Present.Check()
 	}
 	return err
 }

@@ -21,45 +21,41 @@ func addressIn(store, path string) string { return store + "/" + path }
 
 // datedPath is where an article's date, so many days later, puts its page.
 func datedPath(a article.Article, days int) string {
-	a.Copy, a.FirstPublishTime = nil, a.FirstPublishTime.AddDate(0, 0, days)
+	a.Page, a.FirstPublishTime = "", a.FirstPublishTime.AddDate(0, 0, days)
 	return a.Path()
 }
 
 // pathsOf returns the pages to write or remove. A page that was written under schema version 11 is in no record,
 // so a removal also covers the path that the date gives.
-func pathsOf(a article.Article) []string {
-	paths := []string{a.Path()}
-	if a.Copy != nil {
-		paths = article.AddMissing(paths, a.Copy.Paths...)
+func pathsOf(item delivery.Item) []string {
+	paths := delivery.Union([]string{item.Article.Path()}, item.Copy.Paths...)
+	if item.Visible {
+		return paths
 	}
-	if !a.Visible {
-		paths = article.AddMissing(paths, datedPath(a, 0))
-	}
-	if !a.Visible && a.Copy != nil {
-		paths = article.AddMissing(paths, a.Copy.CededPaths...)
-	}
-	return paths
+	return delivery.Union(delivery.Union(paths, datedPath(item.Article, 0)), item.Copy.CededPaths...)
 }
 
 // Locate finds the pages that each article has, and gives a visible one that has none its path.
-func (s *sink) Locate(ctx context.Context, items []delivery.Item) []error {
-	return delivery.Each(ctx, items, inFlight, func(ctx context.Context, item delivery.Item) error {
-		a, record := item.Article, *item.Article.Copy
-		err := s.locate(ctx, a, &record, item.Type == delivery.Published && a.Version == 1)
+func (s *sink) Locate(ctx context.Context, batch delivery.Batch) []error {
+	site := s.in(batch.Folders)
+	return each(ctx, batch, func(item delivery.Item) error {
+		located := *item.Copy
+		err := site.locate(ctx, item, &located)
 		if err == nil { // half a record would be taken for evidence by the next attempt
-			*a.Copy = record
+			*item.Copy = located
 		}
 		return err
 	})
 }
 
 // locate need not look for the pages of an article that is new.
-func (s *sink) locate(ctx context.Context, a article.Article, c *article.Copy, isNew bool) error {
+func (s site) locate(ctx context.Context, item delivery.Item, c *delivery.Copy) error {
+	a, isNew := item.Article, item.Type == delivery.Published && item.Article.Version == 1
 	for _, address := range c.Ceded {
-		ceded, _ := delivery.PathOf(address, s.design.BaseURL, a.ID)
+		ceded, _ := article.PathOf(address, s.design.BaseURL, a.ID)
 		c.Paths = slices.DeleteFunc(slices.Clone(c.Paths), func(path string) bool { return path == ceded })
 		if ceded != "" {
-			c.CededPaths = article.AddMissing(c.CededPaths, ceded)
+			c.CededPaths = delivery.Union(c.CededPaths, ceded)
 		}
 	}
 	paths := c.Paths
@@ -69,7 +65,7 @@ func (s *sink) locate(ctx context.Context, a article.Article, c *article.Copy, i
 	if err != nil {
 		return err
 	}
-	c.Page = delivery.PagePath(c.URLs, s.design.BaseURL, a.ID)
+	c.Page = article.PagePath(c.URLs, s.design.BaseURL, a.ID)
 	switch {
 	case len(c.Paths) > 0 && !slices.Contains(adopted, c.Page):
 		c.Page = c.Paths[0]
@@ -78,21 +74,21 @@ func (s *sink) locate(ctx context.Context, a article.Article, c *article.Copy, i
 			return err
 		}
 	}
-	if c.Page != "" || a.Visible || len(adopted) > 0 {
+	if c.Page != "" || item.Visible || len(adopted) > 0 {
 		c.Page = cmp.Or(c.Page, datedPath(a, 0))
-		c.Paths = article.AddMissing(c.Paths, append([]string{c.Page}, adopted...)...)
+		c.Paths = delivery.Union(c.Paths, append([]string{c.Page}, adopted...)...)
 	}
-	if a.Visible {
+	if item.Visible {
 		return nil
 	}
 	return s.dropGone(ctx, c)
 }
 
 // adopt returns the paths of the article's addresses that are in this store, and notes the others as unreached.
-func (s *sink) adopt(ctx context.Context, id int64, c *article.Copy, isNew bool) (paths []string, err error) {
+func (s site) adopt(ctx context.Context, id int64, c *delivery.Copy, isNew bool) (paths []string, err error) {
 	for _, address := range c.URLs {
-		path, reached := delivery.PathOf(address, s.design.BaseURL, id)
-		_, own := delivery.OwnPage(path)
+		path, reached := article.PathOf(address, s.design.BaseURL, id)
+		_, own := article.OwnPage(path)
 		switch {
 		case reached || path == "":
 		case slices.Contains(c.Paths, path): // The page there may be our own, which says nothing new of the address.
@@ -108,14 +104,14 @@ func (s *sink) adopt(ctx context.Context, id int64, c *article.Copy, isNew bool)
 			paths = append(paths, path)
 			c.Unreached = slices.DeleteFunc(slices.Clone(c.Unreached), func(other string) bool { return other == address })
 		} else {
-			c.Unreached = article.AddMissing(c.Unreached, address)
+			c.Unreached = delivery.Union(c.Unreached, address)
 		}
 	}
 	return paths, nil
 }
 
 // findUnderOtherZone looks for a page of which there is no record, and which the zone of its day put under another date.
-func (s *sink) findUnderOtherZone(ctx context.Context, a article.Article) (string, error) {
+func (s site) findUnderOtherZone(ctx context.Context, a article.Article) (string, error) {
 	for _, days := range []int{0, -1, 1} {
 		if there, err := s.has(ctx, datedPath(a, days)); there || err != nil {
 			return datedPath(a, days), err
@@ -125,7 +121,7 @@ func (s *sink) findUnderOtherZone(ctx context.Context, a article.Article) (strin
 }
 
 // has is true only of a page that is known to be there.
-func (s *sink) has(ctx context.Context, path string) (bool, error) {
+func (s site) has(ctx context.Context, path string) (bool, error) {
 	there, err := s.store.exists(ctx, addressIn(s.store.address(), path))
 	if errors.Is(err, errCannotTell) {
 		return false, nil
@@ -134,13 +130,13 @@ func (s *sink) has(ctx context.Context, path string) (bool, error) {
 }
 
 // dropGone forgets the pages in former stores that are no longer there, or are in the present one.
-func (s *sink) dropGone(ctx context.Context, c *article.Copy) error {
+func (s site) dropGone(ctx context.Context, c *delivery.Copy) error {
 	var left []string
 	for _, address := range c.Unreached {
 		if slices.Contains(c.URLs, address) {
 			left = append(left, address)
 		} else if path, within := strings.CutPrefix(address, c.Store+"/"); within {
-			c.Paths = article.AddMissing(c.Paths, path)
+			c.Paths = delivery.Union(c.Paths, path)
 		} else if there, err := s.store.exists(ctx, address); there || errors.Is(err, errCannotTell) {
 			left = append(left, address)
 		} else if err != nil {
@@ -152,13 +148,13 @@ func (s *sink) dropGone(ctx context.Context, c *article.Copy) error {
 }
 
 // Compare reads each article's pages.
-func (s *sink) Compare(ctx context.Context, articles []article.Article) ([]delivery.Finding, error) {
-	findings := make([][]delivery.Finding, len(articles))
+func (s *sink) Compare(ctx context.Context, batch delivery.Batch) ([]delivery.Finding, error) {
+	findings := make([][]delivery.Finding, len(batch.Items))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(inFlight)
-	for i, a := range articles {
+	for i, item := range batch.Items {
 		group.Go(func() (err error) {
-			findings[i], err = s.compare(ctx, a)
+			findings[i], err = s.in(batch.Folders).compare(ctx, item, batch.Heirs)
 			return err
 		})
 	}
@@ -166,9 +162,10 @@ func (s *sink) Compare(ctx context.Context, articles []article.Article) ([]deliv
 	return slices.Concat(findings...), err
 }
 
-func (s *sink) compare(ctx context.Context, a article.Article) (findings []delivery.Finding, _ error) {
-	for _, path := range pathsOf(a) {
-		if _, shared := a.Heirs[path]; shared { // it is compared with the heir
+func (s site) compare(ctx context.Context, item delivery.Item, heirs map[string]article.Article) (findings []delivery.Finding, _ error) {
+	a := item.Article
+	for _, path := range pathsOf(item) {
+		if _, shared := heirs[path]; shared && !item.Visible { // it is compared with the heir
 			continue
 		}
 		page, err := s.store.read(ctx, path)
@@ -178,7 +175,7 @@ func (s *sink) compare(ctx context.Context, a article.Article) (findings []deliv
 		}
 		finding := delivery.Finding{ArticleID: a.ID, Address: addressIn(s.store.address(), path)}
 		switch {
-		case there && !a.Visible:
+		case there && !item.Visible:
 			finding.Fault = delivery.Extra
 		case there:
 			if want, err := s.renderer.Render(ctx, a); ctx.Err() != nil {
@@ -186,7 +183,7 @@ func (s *sink) compare(ctx context.Context, a article.Article) (findings []deliv
 			} else if err != nil || !bytes.Equal(page, want) {
 				finding.Fault = delivery.Stale
 			}
-		case a.Visible && path == a.Path():
+		case item.Visible && path == a.Path():
 			finding.Fault = delivery.Missing
 		}
 		if finding.Fault != "" {
@@ -197,12 +194,13 @@ func (s *sink) compare(ctx context.Context, a article.Article) (findings []deliv
 }
 
 // List finds the files that are named as Presstime names pages.
-func (s *sink) List(ctx context.Context, found func(delivery.Entry) error) error {
-	return s.store.list(ctx, func(path string) error {
-		id, own := delivery.OwnPage(path)
+func (s *sink) List(ctx context.Context, folders delivery.Folders, found func(delivery.Entry) error) error {
+	store := s.in(folders).store
+	return store.list(ctx, func(path string) error {
+		id, own := article.OwnPage(path)
 		if !own {
 			return nil
 		}
-		return found(delivery.Entry{ArticleID: id, Path: path, Address: addressIn(s.store.address(), path)})
+		return found(delivery.Entry{ArticleID: id, Path: path, Address: addressIn(store.address(), path)})
 	})
 }

@@ -3,7 +3,6 @@ package pages
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -13,8 +12,6 @@ import (
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/setting"
 )
-
-const inFlight = 16
 
 // Config is a sink of type pages.
 type Config struct {
@@ -32,7 +29,7 @@ type Config struct {
 // store is where pages are kept.
 type store interface {
 	// open begins a batch that must end by the deadline of ctx.
-	open(ctx context.Context) (writer, error)
+	open(ctx context.Context, lease delivery.Lease) (writer, error)
 	check(ctx context.Context) ([]string, error)
 
 	// address is the store's own, to which a slash and a path give that of a page.
@@ -56,7 +53,23 @@ type writer interface {
 type sink struct {
 	renderer *article.Renderer
 	design   article.Design
-	store    store
+	folder   delivery.Folder // empty if there is a bucket
+	bucket   *bucket
+}
+
+// site is a sink with its store as one batch knows it.
+type site struct {
+	*sink
+	store store
+}
+
+func (s *sink) in(folders delivery.Folders) site {
+	if s.bucket == nil {
+		return site{s, folder(folders)}
+	}
+	b := *s.bucket
+	b.formerFolders = folders.Former
+	return site{s, &b}
 }
 
 // New checks the settings and the template, and returns the sink.
@@ -85,53 +98,43 @@ func New(cfg Config) (delivery.Sink, error) {
 	if err != nil {
 		return nil, setting.Under(err, "dir")
 	}
-	s := &sink{renderer: r, design: design, store: folder{Dir: filepath.Clean(cfg.Dir), Path: dir}}
+	s := &sink{renderer: r, design: design}
 	switch {
 	case (cfg.Dir == "") == (cfg.S3 == nil):
 		return nil, setting.Errorf("dir", "a pages sink needs either dir or s3")
 	case cfg.S3 != nil:
-		if s.store, err = newBucket(*cfg.S3); err != nil {
+		if s.bucket, err = newBucket(*cfg.S3); err != nil {
 			return nil, setting.Under(err, "s3")
 		}
+	default:
+		s.folder = delivery.Folder{Dir: filepath.Clean(cfg.Dir), Path: dir}
 	}
 	return s, nil
 }
 
-// TemplateOf returns the text of the template that New read for a sink. It is blank for the built-in one.
-func TemplateOf(s delivery.Sink) string { return s.(*sink).design.Template }
-
-func (s *sink) Traits() delivery.Traits { return delivery.Traits{Feed: delivery.Copies, Batch: 250} }
-
-// Folder is empty for a bucket.
-func (s *sink) Folder() delivery.Folder {
-	f, _ := s.store.(folder)
-	return delivery.Folder(f)
+func (s *sink) Options() delivery.Options {
+	return delivery.Options{Feed: delivery.Copies, BatchSize: 250, Design: &s.design, Folder: s.folder}
 }
 
-// Design is what the outbox stores, for the api's previews.
-func (s *sink) Design() string {
-	text, _ := json.Marshal(s.design) // strings always can be
-	return string(text)
-}
-
-func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
-	w, err := s.store.open(ctx)
+func (s *sink) Send(ctx context.Context, batch delivery.Batch) []error {
+	site := s.in(batch.Folders)
+	w, err := site.store.open(ctx, batch.Lease)
 	if err != nil {
-		return delivery.All(len(items), err)
+		return batch.All(err)
 	}
-	outcomes := delivery.Each(ctx, items, inFlight, func(ctx context.Context, item delivery.Item) error {
-		if a := item.Article; a.Visible {
-			return s.write(ctx, w, a, pathsOf(a)...)
+	outcomes := each(ctx, batch, func(item delivery.Item) error {
+		if item.Visible {
+			return site.write(ctx, w, item.Article, pathsOf(item)...)
 		}
-		return s.remove(ctx, w, item.Article)
+		return site.remove(ctx, w, item, batch.Heirs)
 	})
 	if err := w.close(); err != nil {
-		return delivery.All(len(items), err)
+		return batch.All(err)
 	}
 	return outcomes
 }
 
-func (s *sink) write(ctx context.Context, w writer, a article.Article, paths ...string) error {
+func (s site) write(ctx context.Context, w writer, a article.Article, paths ...string) error {
 	html, err := s.renderer.Render(ctx, a)
 	if ctx.Err() != nil {
 		return delivery.ErrNotTried
@@ -154,10 +157,10 @@ func (s *sink) write(ctx context.Context, w writer, a article.Article, paths ...
 }
 
 // remove writes over a page that a visible article shares, as it may show the hidden one. If that is refused, the page goes.
-func (s *sink) remove(ctx context.Context, w writer, a article.Article) error {
-	for _, path := range pathsOf(a) {
+func (s site) remove(ctx context.Context, w writer, item delivery.Item, heirs map[string]article.Article) error {
+	for _, path := range pathsOf(item) {
 		var err error
-		heir, shared := a.Heirs[path]
+		heir, shared := heirs[path]
 		if shared {
 			err = s.write(ctx, w, heir, path)
 		}
@@ -168,10 +171,11 @@ func (s *sink) remove(ctx context.Context, w writer, a article.Article) error {
 			return err
 		}
 	}
-	if a.Copy == nil {
-		return nil
-	}
-	return s.dropGone(ctx, a.Copy) // a former store may be this one by another name
+	return s.dropGone(ctx, item.Copy) // a former store may be this one by another name
 }
 
-func (s *sink) Check(ctx context.Context) ([]string, error) { return s.store.check(ctx) }
+func (s *sink) Check(ctx context.Context) ([]string, error) {
+	return s.in(delivery.Folders{Present: s.folder}).store.check(ctx)
+}
+
+func (*sink) Close() error { return nil }

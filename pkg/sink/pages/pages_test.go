@@ -20,6 +20,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func folderAt(dir string) folder { return folder{Present: delivery.Folder{Path: dir}} }
+
 func TestABrokenTemplateIsRefusedWithItsLine(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "own.html")
 	for _, broken := range []string{"{{.Title", "{{.Headline}}", "{{if .Covers}}{{else}}{{.Cover}}{{end}}", "{{index .Covers 0}}"} {
@@ -37,9 +39,9 @@ func TestABatchThatWasTakenOverCanChangeNoPage(t *testing.T) { testFrozenBatch(t
 func testFrozenBatch(t *testing.T, left time.Duration, replaced ...string) {
 	dir := t.TempDir()
 	open := func(left time.Duration, lease delivery.Lease) writer {
-		ctx, cancel := context.WithTimeout(delivery.WithLease(t.Context(), lease), left)
+		ctx, cancel := context.WithTimeout(t.Context(), left)
 		defer cancel()
-		w, err := folder{Path: dir}.open(ctx)
+		w, err := folderAt(dir).open(ctx, lease)
 		must(t, err)
 		return w
 	}

@@ -28,6 +28,8 @@ type Config struct {
 }
 
 type sink struct {
+	delivery.NoCopies
+
 	url      string
 	trust    *tls.Config // nil leaves TLS to the URL's parameters
 	leadnews bool
@@ -86,11 +88,11 @@ func trustWith(caFile string, uri amqp.URI) (*tls.Config, error) {
 	return trust, nil
 }
 
-func (s *sink) Traits() delivery.Traits {
+func (s *sink) Options() delivery.Options {
 	if s.leadnews {
-		return delivery.Traits{Feed: delivery.States, Batch: batchSize}
+		return delivery.Options{Feed: delivery.States, BatchSize: batchSize}
 	}
-	return delivery.Traits{Feed: delivery.Events, Batch: batchSize, Events: s.events}
+	return delivery.Options{Feed: delivery.Events, BatchSize: batchSize, Events: s.events}
 }
 
 // message is one publishing and where it goes.
@@ -116,9 +118,9 @@ func leadnewsMessages(item delivery.Item) []message {
 	up := message{leadnewsExchange, "news.up", "text/plain", id}
 	down := message{leadnewsExchange, "news.down", "text/plain", id}
 	switch {
-	case !item.Article.Up:
+	case !item.Up:
 		return []message{down}
-	case !item.Article.Visible:
+	case !item.Visible:
 		return nil // hidden since by a direct write, which a news.up would undo
 	case item.Type == delivery.Published && item.Article.Version <= 2:
 		return []message{index} // it is up, so this version cannot have followed a news.down

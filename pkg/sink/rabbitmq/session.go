@@ -76,7 +76,7 @@ func (c *session) declare(exchange string) (err error) {
 	return c.channel.ExchangeDeclare(exchange, "topic", true, false, false, false, nil)
 }
 
-func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
+func (s *sink) Send(ctx context.Context, batch delivery.Batch) []error {
 	if s.session != nil && s.session.channel.IsClosed() {
 		_ = s.Close()
 	}
@@ -84,7 +84,7 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 	if fresh {
 		var err error
 		if s.session, err = s.dial(ctx); err != nil {
-			return delivery.All(len(items), err)
+			return batch.All(err)
 		}
 	}
 	socket := s.session.socket
@@ -96,24 +96,24 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 		err = s.session.prepare(s.exchange)
 	}
 	if err == nil {
-		outcomes, err = s.publish(ctx, items)
+		outcomes, err = s.publish(ctx, batch)
 	}
 	if err != nil {
 		_ = s.Close()
-		return delivery.All(len(items), err)
+		return batch.All(err)
 	}
 	return outcomes
 }
 
 // publish returns an error if the session is no longer fit to use.
-func (s *sink) publish(ctx context.Context, items []delivery.Item) ([]error, error) {
-	c := s.session
+func (s *sink) publish(ctx context.Context, batch delivery.Batch) ([]error, error) {
+	c, items := s.session, batch.Items
 	outcomes := make([]error, len(items))
 	confirms := make([][]*amqp.DeferredConfirmation, len(items))
 	byID := map[string]int{}
 	for i, item := range items {
-		if delivery.Expired(ctx) {
-			return nil, c.failure(ctx, context.DeadlineExceeded)
+		if batch.Expired(ctx) {
+			return nil, c.failure(ctx, batch, context.DeadlineExceeded)
 		}
 		messages, err := s.messages(item)
 		if err != nil {
@@ -127,7 +127,7 @@ func (s *sink) publish(ctx context.Context, items []delivery.Item) ([]error, err
 				ContentType: m.contentType, Body: m.body,
 			})
 			if err != nil {
-				return nil, c.failure(ctx, err)
+				return nil, c.failure(ctx, batch, err)
 			}
 			confirms[i] = append(confirms[i], confirm)
 		}
@@ -136,7 +136,7 @@ func (s *sink) publish(ctx context.Context, items []delivery.Item) ([]error, err
 		for _, confirm := range confirms[i] {
 			acked, err := confirm.WaitContext(ctx)
 			if err != nil || (!acked && c.channel.IsClosed()) {
-				return nil, c.failure(ctx, amqp.ErrClosed)
+				return nil, c.failure(ctx, batch, amqp.ErrClosed)
 			}
 			if !acked {
 				outcomes[i] = errors.New("the broker did not accept the message; a queue may be full")
@@ -159,8 +159,8 @@ func unroutable(returned amqp.Return) error {
 }
 
 // failure finds the best account of why publishing stopped.
-func (c *session) failure(ctx context.Context, err error) error {
-	if delivery.Expired(ctx) {
+func (c *session) failure(ctx context.Context, batch delivery.Batch, err error) error {
+	if batch.Expired(ctx) {
 		return errors.New("the broker did not confirm in time; it may be short of memory or disk")
 	}
 	select {

@@ -63,8 +63,8 @@ type result struct {
 func failed(n int, err error) []result { return slices.Repeat([]result{{err: err}}, n) }
 
 // bulk sends operations, in halves if they are too much for one request.
-func (s *sink) bulk(ctx context.Context, operations []operation) []result {
-	if delivery.Expired(ctx) {
+func (s *sink) bulk(ctx context.Context, batch delivery.Batch, operations []operation) []result {
+	if batch.Expired(ctx) {
 		return failed(len(operations), delivery.ErrNotTried)
 	}
 	path, size, lines := "_bulk", 0, make([][]byte, len(operations))
@@ -85,7 +85,7 @@ func (s *sink) bulk(ctx context.Context, operations []operation) []result {
 		}
 	}
 	half := len(operations) / 2
-	return append(s.bulk(ctx, operations[:half]), s.bulk(ctx, operations[half:])...)
+	return append(s.bulk(ctx, batch, operations[:half]), s.bulk(ctx, batch, operations[half:])...)
 }
 
 type bulkItem struct {

@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/presstime/presstime/pkg/article"
 	"github.com/presstime/presstime/pkg/delivery"
 )
 
@@ -87,24 +86,24 @@ func (s *sink) get(ctx context.Context, places []place, withSource bool) ([]fetc
 }
 
 // Compare reads each article's document from every index.
-func (s *sink) Compare(ctx context.Context, articles []article.Article) (findings []delivery.Finding, _ error) {
+func (s *sink) Compare(ctx context.Context, batch delivery.Batch) (findings []delivery.Finding, _ error) {
 	behind, err := s.indices(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var places []place
-	for _, a := range articles {
+	for _, item := range batch.Items {
 		for _, index := range behind.names() {
-			places = append(places, place{index, documentID(a), behind[index]})
+			places = append(places, place{index, documentID(item), behind[index]})
 		}
 	}
 	docs, err := s.get(ctx, places, true)
 	if err != nil {
 		return nil, err
 	}
-	for i, a := range articles {
+	for i, item := range batch.Items {
 		report := func(fault delivery.Fault, p place) {
-			findings = append(findings, delivery.Finding{Fault: fault, ArticleID: a.ID, Address: p.address()})
+			findings = append(findings, delivery.Finding{Fault: fault, ArticleID: item.Article.ID, Address: p.address()})
 		}
 		seen := 0
 		for n := i * len(behind); n < (i+1)*len(behind); n++ {
@@ -113,23 +112,23 @@ func (s *sink) Compare(ctx context.Context, articles []article.Article) (finding
 				continue
 			case doc.Found == nil:
 				return nil, fmt.Errorf("read %s: %s", places[n].address(), doc.Error)
-			case !a.Visible:
+			case !item.Visible:
 				report(delivery.Extra, places[n])
-			case seen > 0 || !s.matches(doc.Source, a):
+			case seen > 0 || !s.matches(doc.Source, item):
 				report(delivery.Stale, places[n])
 			}
 			seen++
 		}
-		if a.Visible && seen == 0 {
-			report(delivery.Missing, place{Index: s.cfg.Index, ID: documentID(a)})
+		if item.Visible && seen == 0 {
+			report(delivery.Missing, place{Index: s.cfg.Index, ID: documentID(item)})
 		}
 	}
-	return findings, s.dropGone(ctx, articles)
+	return findings, s.dropGone(ctx, batch.Items)
 }
 
-func (s *sink) matches(source []byte, a article.Article) bool {
+func (s *sink) matches(source []byte, item delivery.Item) bool {
 	var doc document
-	return json.Unmarshal(source, &doc) == nil && reflect.DeepEqual(&doc, s.document(a))
+	return json.Unmarshal(source, &doc) == nil && reflect.DeepEqual(&doc, s.document(item))
 }
 
 // hits is a page of a scroll.
@@ -151,7 +150,7 @@ type scroll struct {
 }
 
 // List scrolls through the documents.
-func (s *sink) List(ctx context.Context, found func(delivery.Entry) error) error {
+func (s *sink) List(ctx context.Context, _ delivery.Folders, found func(delivery.Entry) error) error {
 	got := post(ctx, s, s.cfg.Index+"/_search?scroll=5m&ignore_unavailable=true",
 		json.RawMessage(`{"size": 1000, "sort": ["_doc"], "_source": {"excludes": ["content"]}}`))
 	var page hits

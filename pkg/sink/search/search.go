@@ -34,15 +34,14 @@ type Config struct {
 }
 
 type sink struct {
-	cfg        Config
-	url        *url.URL
-	staticBase *string
-	client     *http.Client
+	cfg    Config
+	url    *url.URL
+	site   *delivery.Site
+	client *http.Client
 }
 
-// New checks the settings and returns the sink. staticBase is the address of the pages sink that
-// sets static_url, if there is one: a document can then name its page before that is written.
-func New(cfg Config, staticBase *string) (delivery.Sink, error) {
+// New checks the settings and returns the sink. With a site, a document can name its page before that is written.
+func New(cfg Config, site *delivery.Site) (delivery.Sink, error) {
 	u, err := delivery.ParseURL("url", cfg.URL, "http", "https")
 	if err != nil {
 		return nil, err
@@ -60,10 +59,12 @@ func New(cfg Config, staticBase *string) (delivery.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sink{cfg: cfg, url: u, staticBase: staticBase, client: client}, nil
+	return &sink{cfg: cfg, url: u, site: site, client: client}, nil
 }
 
-func (s *sink) Traits() delivery.Traits { return delivery.Traits{Feed: delivery.Copies, Batch: 1000} }
+func (s *sink) Options() delivery.Options {
+	return delivery.Options{Feed: delivery.Copies, BatchSize: 1000}
+}
 
 // cause is the engine's account of an error.
 type cause struct {
@@ -155,4 +156,9 @@ func (s *sink) Check(ctx context.Context) ([]string, error) {
 	default:
 		return nil, found.err
 	}
+}
+
+func (s *sink) Close() error {
+	s.client.CloseIdleConnections()
+	return nil
 }

@@ -24,9 +24,9 @@ func send(t *testing.T, cfg Config, contents ...string) []error {
 	}
 	var items []delivery.Item
 	for i, content := range contents {
-		items = append(items, delivery.Item{Article: article.Article{ID: int64(i), Version: 1, Visible: true, Content: content}})
+		items = append(items, delivery.Item{Article: article.Article{ID: int64(i), Version: 1, Content: content}, Visible: true, Copy: &delivery.Copy{}})
 	}
-	return sink.Send(t.Context(), items)
+	return sink.Send(t.Context(), delivery.Batch{Items: items})
 }
 
 // engine takes requests of up to 10 kB from the given account.
@@ -102,9 +102,10 @@ func TestAnAccountThatMayOnlyWriteDeletesWhereItWroteAndVouchesForNoMore(t *test
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := sink.Send(t.Context(), []delivery.Item{
-		{Article: article.Article{ID: 1, Version: 2, Copy: &article.Copy{Paths: []string{"news-1"}}}}, {Article: article.Article{ID: 2, Version: 2}},
-	})
+	got := sink.Send(t.Context(), delivery.Batch{Items: []delivery.Item{
+		{Article: article.Article{ID: 1, Version: 2}, Copy: &delivery.Copy{Paths: []string{"news-1"}}},
+		{Article: article.Article{ID: 2, Version: 2}, Copy: &delivery.Copy{}},
+	}})
 	if _, refused := errors.AsType[delivery.Refusal](got[1]); got[0] != nil || !refused || strings.Join(deleted, " ") != `{"delete":{"_index":"news-1","_id":"1"}}` {
 		t.Errorf("the outcomes are %v, after %v", got, deleted)
 	}

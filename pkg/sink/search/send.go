@@ -33,12 +33,13 @@ type document struct {
 }
 
 // document is nil for an article that readers may not see.
-func (s *sink) document(a article.Article) *document {
-	if !a.Visible {
+func (s *sink) document(item delivery.Item) *document {
+	if !item.Visible {
 		return nil
 	}
-	if s.staticBase != nil {
-		a.StaticURL = a.URL(*s.staticBase)
+	a := item.Article
+	if s.site != nil {
+		a.StaticURL = a.URL(s.site.Base)
 	}
 	return &document{
 		ID: a.ID, Title: a.Title, Content: plainText(a.Content), AuthorID: a.AuthorID, AuthorName: a.AuthorName,
@@ -58,54 +59,51 @@ func plainText(content string) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-func documentID(a article.Article) string { return strconv.FormatInt(a.ID, 10) }
+func documentID(item delivery.Item) string { return strconv.FormatInt(item.Article.ID, 10) }
 
 func (s *sink) cluster() string { return strings.ToLower(s.url.Host) + "/" }
 
 // Locate sets aside the documents in an index that the sink no longer has, and finds the page that a document is to name.
-func (s *sink) Locate(_ context.Context, items []delivery.Item) []error {
-	for _, item := range items {
-		a := item.Article
-		a.Copy.MoveTo(s.cluster()+s.cfg.Index, func(store, index string) string {
+func (s *sink) Locate(_ context.Context, batch delivery.Batch) []error {
+	for _, item := range batch.Items {
+		item.Copy.MoveTo(s.cluster()+s.cfg.Index, func(store, index string) string {
 			cluster, _ := path.Split(store)
-			return cluster + place{Index: index, ID: documentID(a)}.address()
+			return cluster + place{Index: index, ID: documentID(item)}.address()
 		})
-		if s.staticBase != nil {
-			a.Copy.Page = delivery.PagePath(a.Copy.URLs, *s.staticBase, a.ID)
+		if s.site != nil {
+			item.Copy.Page = article.PagePath(item.Copy.URLs, s.site.Base, item.Article.ID)
 		}
 	}
-	return delivery.All(len(items), nil)
+	return batch.All(nil)
 }
 
-func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
+func (s *sink) Send(ctx context.Context, batch delivery.Batch) []error {
 	if err := s.ensureIndex(ctx); err != nil {
-		return delivery.All(len(items), err)
+		return batch.All(err)
 	}
-	articles, operations := make([]article.Article, len(items)), make([]operation, len(items))
+	items, operations := batch.Items, make([]operation, len(batch.Items))
 	for i, item := range items {
 		a := item.Article
-		a.Copy = cmp.Or(a.Copy, &article.Copy{})
 		// An equal version passes, as is_down and dates change with no new one.
-		do := action{place{Index: s.cfg.Index, ID: documentID(a)}, max(a.Version, a.Copy.LeastVersion), "external_gte"}
+		do := action{place{Index: s.cfg.Index, ID: documentID(item)}, max(a.Version, item.Copy.LeastVersion), "external_gte"}
 		share, err := encoding.Take(ctx, int64(len(a.Content)))
 		if err != nil {
-			return delivery.All(len(items), delivery.ErrNotTried)
+			return batch.All(delivery.ErrNotTried)
 		}
-		operations[i], err = encode(do, s.document(a))
+		operations[i], err = encode(do, s.document(item))
 		if share.Release(); err != nil {
-			return delivery.All(len(items), err)
+			return batch.All(err)
 		}
-		articles[i] = a
 	}
-	written := s.bulk(ctx, operations)
+	written := s.bulk(ctx, batch, operations)
 	for i, r := range written {
-		if a := articles[i]; r.err == nil && a.Visible {
-			a.Copy.Paths = article.AddMissing(a.Copy.Paths, cmp.Or(r.index, s.cfg.Index))
+		if item := items[i]; r.err == nil && item.Visible {
+			item.Copy.Paths = delivery.Union(item.Copy.Paths, cmp.Or(r.index, s.cfg.Index))
 		}
 	}
-	err := s.clearOtherIndices(ctx, articles, written)
+	err := s.clearOtherIndices(ctx, batch, written)
 	if err == nil {
-		err = s.dropGone(ctx, articles)
+		err = s.dropGone(ctx, items)
 	}
 	outcomes := make([]error, len(items))
 	for i, r := range written {
@@ -116,7 +114,7 @@ func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
 
 // clearOtherIndices deletes each article from the indices behind an alias, but for the one that took its write.
 // It looks first, as an index that has been rolled over may be read-only.
-func (s *sink) clearOtherIndices(ctx context.Context, articles []article.Article, written []result) error {
+func (s *sink) clearOtherIndices(ctx context.Context, batch delivery.Batch, written []result) error {
 	behind := indices{s.cfg.Index: ""}
 	if slices.ContainsFunc(written, func(r result) bool { return r.err == nil && cmp.Or(r.index, s.cfg.Index) != s.cfg.Index }) {
 		var err error
@@ -127,20 +125,20 @@ func (s *sink) clearOtherIndices(ctx context.Context, articles []article.Article
 	var places []place
 	var owners []int
 	for i, r := range written {
-		a := articles[i]
+		item := batch.Items[i]
 		if r.err != nil {
 			continue
 		}
-		if behind == nil && r.absent && len(a.Copy.Paths) == 0 {
+		if behind == nil && r.absent && len(item.Copy.Paths) == 0 {
 			written[i].err = delivery.Refuse(fmt.Errorf("the article may be in another index behind %s: %w", s.cfg.Index, errMayNotLook))
 		}
 		names := behind.names()
-		if !a.Visible || behind == nil {
-			names = article.AddMissing(names, a.Copy.Paths...)
+		if !item.Visible || behind == nil {
+			names = delivery.Union(names, item.Copy.Paths...)
 		}
 		for _, index := range names {
 			if index != cmp.Or(r.index, s.cfg.Index) && index != s.cfg.Index {
-				places, owners = append(places, place{index, documentID(a), behind[index]}), append(owners, i)
+				places, owners = append(places, place{index, documentID(item), behind[index]}), append(owners, i)
 			}
 		}
 	}
@@ -152,7 +150,7 @@ func (s *sink) clearOtherIndices(ctx context.Context, articles []article.Article
 	var deleters []int
 	for n, doc := range found {
 		// A closed index shows its documents again when it is opened. That holds up a removal, but no other write.
-		if doc.absent() || doc.Error.closedIndex() && articles[owners[n]].Visible {
+		if doc.absent() || doc.Error.closedIndex() && batch.Items[owners[n]].Visible {
 			continue
 		}
 		op, err := encode(action{place: places[n]}, nil)
@@ -162,7 +160,7 @@ func (s *sink) clearOtherIndices(ctx context.Context, articles []article.Article
 		deletes, deleters = append(deletes, op), append(deleters, owners[n])
 	}
 	if len(deletes) > 0 {
-		for n, r := range s.bulk(ctx, deletes) {
+		for n, r := range s.bulk(ctx, batch, deletes) {
 			written[deleters[n]].err = cmp.Or(written[deleters[n]].err, r.err)
 		}
 	}
@@ -170,13 +168,13 @@ func (s *sink) clearOtherIndices(ctx context.Context, articles []article.Article
 }
 
 // dropGone forgets the documents of hidden articles in former indices that are no longer there.
-func (s *sink) dropGone(ctx context.Context, articles []article.Article) error {
+func (s *sink) dropGone(ctx context.Context, items []delivery.Item) error {
 	var places []place
-	for _, a := range articles {
-		for _, address := range a.Copy.Unreached {
+	for _, item := range items {
+		for _, address := range item.Copy.Unreached {
 			within, here := strings.CutPrefix(address, s.cluster())
-			if index, ok := strings.CutSuffix(within, place{ID: documentID(a)}.address()); ok && here && !a.Visible {
-				places = append(places, place{Index: index, ID: documentID(a)})
+			if index, ok := strings.CutSuffix(within, place{ID: documentID(item)}.address()); ok && here && !item.Visible {
+				places = append(places, place{Index: index, ID: documentID(item)})
 			}
 		}
 	}
@@ -185,8 +183,8 @@ func (s *sink) dropGone(ctx context.Context, articles []article.Article) error {
 	for n, doc := range found {
 		gone[s.cluster()+places[n].address()] = doc.absent()
 	}
-	for _, a := range articles {
-		a.Copy.Unreached = slices.DeleteFunc(a.Copy.Unreached, func(address string) bool { return gone[address] })
+	for _, item := range items {
+		item.Copy.Unreached = slices.DeleteFunc(item.Copy.Unreached, func(address string) bool { return gone[address] })
 	}
 	return err
 }

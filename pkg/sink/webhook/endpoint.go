@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -16,30 +17,23 @@ import (
 
 // Endpoint is what a webhook and a chat sink have in common.
 type Endpoint struct {
-	Events  []string
-	Sending delivery.Policy
+	delivery.NoCopies
 
 	client  *http.Client
 	headers http.Header
 }
 
-// NewEndpoint checks the settings that do not depend on the format. concurrency is the default for that key.
-func NewEndpoint(cfg Config, concurrency int) (*Endpoint, error) {
+// NewEndpoint checks the settings that do not depend on the format.
+func NewEndpoint(cfg Config, timeout time.Duration) (*Endpoint, error) {
 	e := &Endpoint{}
 	var err error
-	if e.Events, err = delivery.EventFilter(cfg.Events); err != nil {
-		return nil, err
-	}
-	if e.Sending, err = cfg.Policy(concurrency, delivery.DefaultTimeout); err != nil {
-		return nil, err
-	}
 	if e.headers, err = parseHeaders(cfg.Headers); err != nil {
 		return nil, err
 	}
 	if e.client, err = delivery.HTTPClient(cfg.CAFile); err != nil {
 		return nil, err
 	}
-	e.client.Timeout = e.Sending.Timeout
+	e.client.Timeout = timeout
 	return e, nil
 }
 
@@ -69,9 +63,6 @@ func parseHeaders(given map[string]string) (http.Header, error) {
 	}
 	return headers, nil
 }
-
-// Policy implements sending.Sink.
-func (e *Endpoint) Policy() delivery.Policy { return e.Sending }
 
 // Do adds the configured headers to a request, and sends it.
 func (e *Endpoint) Do(request *http.Request) (*http.Response, error) {

@@ -20,12 +20,12 @@ const defaultConcurrency = 8
 
 // Config is a sink of type webhook.
 type Config struct {
-	URL     string            `yaml:"url"`
-	Format  string            `yaml:"format"` // of a chat service; the package chat takes those
-	Method  string            `yaml:"method"`
-	Headers map[string]string `yaml:"headers"`
-	Body    string            `yaml:"body"`
-	Secret  delivery.List     `yaml:"secret"`
+	URL     string              `yaml:"url"`
+	Format  string              `yaml:"format"` // of a chat service; the package chat takes those
+	Method  string              `yaml:"method"`
+	Headers map[string]string   `yaml:"headers"`
+	Body    string              `yaml:"body"`
+	Secret  delivery.StringList `yaml:"secret"`
 
 	delivery.Settings `yaml:",inline"`
 }
@@ -33,6 +33,7 @@ type Config struct {
 type sink struct {
 	*Endpoint
 
+	opts    delivery.Options
 	url     message.URL
 	method  string
 	body    *message.JSON // nil is the event itself
@@ -63,32 +64,34 @@ func New(cfg Config) (delivery.Sink, error) {
 	if cfg.ConsoleURL != "" {
 		return nil, setting.Errorf("console_url", "is for a chat format, or for mail")
 	}
-	if s.Endpoint, err = NewEndpoint(cfg, defaultConcurrency); err != nil {
+	if s.opts, err = cfg.Options(defaultConcurrency, delivery.DefaultTimeout); err != nil {
 		return nil, err
 	}
-	s.Sending.AfterPage = s.url.UsesAddress
+	if s.Endpoint, err = NewEndpoint(cfg, s.opts.Timeout); err != nil {
+		return nil, err
+	}
+	s.opts.AfterPage = s.url.UsesAddress
 	if cfg.Body != "" {
 		body, err := message.ParseJSON("body", cfg.Body)
 		if err != nil {
 			return nil, setting.Under(err, "body")
 		}
-		s.body, s.Sending.AfterPage = &body, s.url.UsesAddress || body.UsesAddress
+		s.body, s.opts.AfterPage = &body, s.url.UsesAddress || body.UsesAddress
 	}
-	if s.signers, s.Sending.Warnings, err = newSigners(cfg.Secret); err != nil {
+	if s.signers, s.opts.Warnings, err = newSigners(cfg.Secret); err != nil {
 		return nil, err
 	}
 	if format := chatHosts[strings.ToLower(u.Hostname())]; format != "" {
-		s.Sending.Warnings = append(s.Sending.Warnings, "Its URL is that of a chat service, whose errors are read only with format: "+format+".")
+		s.opts.Warnings = append(s.opts.Warnings, "Its URL is that of a chat service, whose errors are read only with format: "+format+".")
 	}
 	return s, nil
 }
 
-func (s *sink) Traits() delivery.Traits {
-	return delivery.Traits{Feed: delivery.Events, Batch: max(100, s.Sending.Concurrency), Events: s.Events}
-}
+func (s *sink) Options() delivery.Options { return s.opts }
 
-func (s *sink) Send(ctx context.Context, items []delivery.Item) []error {
-	return delivery.Each(ctx, items, s.Sending.Concurrency, s.send)
+// Send is given one item, as the sink has a concurrency.
+func (s *sink) Send(ctx context.Context, batch delivery.Batch) []error {
+	return []error{s.send(ctx, batch.Items[0])}
 }
 
 func (s *sink) send(ctx context.Context, item delivery.Item) error {

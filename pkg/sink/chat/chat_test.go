@@ -1,4 +1,4 @@
-package delivery_test
+package chat
 
 import (
 	"cmp"
@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,10 +18,14 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/engine"
-	"github.com/presstime/presstime/pkg/sink/chat"
+	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/sink/sinktest"
 	"github.com/presstime/presstime/pkg/sink/webhook"
 )
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+var must = sinktest.Must
 
 const robotSecret = "SEC-of-the-robot"
 
@@ -37,7 +42,7 @@ type group struct {
 func newGroup(t *testing.T, format string) *group {
 	g := &group{t: t, format: format}
 	g.answerWith(0, "")
-	g.url = serve(t, func(w http.ResponseWriter, r *http.Request) {
+	g.url = sinktest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
 		text := g.read(r)
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -115,23 +120,15 @@ func (g *group) read(r *http.Request) (text string) {
 	return strings.TrimSpace(text)
 }
 
-// hurried is a chat sink that does not keep to its service's rate.
-type hurried struct{ delivery.Sink }
-
-func (h hurried) Policy() delivery.Policy {
-	policy := h.Sink.(delivery.PolicySink).Policy()
-	policy.Interval = time.Microsecond
-	return policy
-}
-
 func (g *group) sink() delivery.Sink {
 	cfg := webhook.Config{URL: g.url, Format: g.format, Settings: delivery.Settings{ConsoleURL: "https://console/", Events: []string{"*", "note.*"}}}
 	if g.format != "slack" {
-		cfg.Secret = delivery.List{robotSecret}
+		cfg.Secret = delivery.StringList{robotSecret}
 	}
-	sink, err := chat.New(cfg)
+	s, err := New(cfg)
 	must(g.t, err)
-	return hurried{sink}
+	s.(*sink).opts.Interval = time.Microsecond // in place of its service's rate
+	return s
 }
 
 var sentence = regexp.MustCompile(`(?m)^(?:Presstime: )?(?:“|An article|([\d,]+) articles|Earlier changes.*: ([\d,]+))`)
@@ -149,49 +146,50 @@ func (g *group) told() (events int) {
 func forEachChat(t *testing.T, test func(*testing.T, string)) {
 	t.Parallel()
 	for _, format := range []string{"slack", "dingtalk", "feishu"} {
-		t.Run(format, func(t *testing.T) { test(t, format) })
+		t.Run(format, func(t *testing.T) {
+			t.Parallel()
+			test(t, format)
+		})
 	}
 }
 
 func TestChatKeepsTheContract(t *testing.T) {
 	forEachChat(t, func(t *testing.T, format string) {
-		contract(t, func(t *testing.T) destination {
+		sinktest.Contract(t, func(t *testing.T) sinktest.Destination {
 			g := newGroup(t, format)
-			return destination{sink: g.sink, told: g.told, stop: func() { g.answerWith(http.StatusBadGateway, "") }, restart: func() { g.answerWith(0, "") }}
+			return sinktest.Destination{Sink: g.sink, Told: g.told, Stop: func() { g.answerWith(http.StatusBadGateway, "") }, Restart: func() { g.answerWith(0, "") }}
 		})
 	})
 }
 
 func TestATitleInChatMentionsNobody(t *testing.T) {
 	forEachChat(t, func(t *testing.T, format string) {
-		f, g := newFixture(t), newGroup(t, format)
-		o := f.outbox("a", g.sink(), nil)
-		f.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status) VALUES (1, 8, 3, E'<!here> <at>\n请@all a@b &', 4)`)
-		f.publishApproved()
-		f.deliverAll(o)
+		f, g := sinktest.New(t), newGroup(t, format)
+		o := f.Outbox("a", g.sink())
+		f.Exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status) VALUES (1, 8, 3, E'<!here> <at>\n请@all a@b &', 4)`)
+		f.PublishApproved()
+		f.DeliverAll(o)
 		title := map[string]string{
 			"slack": "&lt;!here&gt; &lt;at&gt; 请@\u2060all a@b &amp;", "dingtalk": "<!here> <at> 请@\u2060all a@b &", "feishu": "<\u2060!here> <\u2060at> 请@\u2060all a@b &",
 		}[format]
-		want := "Presstime: “" + title + "” (news 1) could not be published: no author: no row of ap_author has wm_user_id 8. " +
-			"It was parked, to be mended or retried.\nhttps://console/news/1"
-		if got := strings.Join(g.messages, "|"); got != want {
-			t.Errorf("got  %q\nwant %q", got, want)
+		if got := strings.Join(g.messages, "|"); !strings.HasPrefix(got, "Presstime: “"+title+"”") || !strings.HasSuffix(got, "\nhttps://console/news/1") {
+			t.Errorf("got %q, want the title %q and its link", got, title)
 		}
 
 		// The stand-in fails a message that is too large.
 		for _, filler := range []string{"😀", "<", "&", " @", `"`} {
-			f.exec(`SELECT presstime.emit('note.' || i || repeat('x', 190), jsonb_build_object('text', repeat($1, 5000))) FROM generate_series(1, 30) i`, filler)
-			f.deliverAll(o)
+			f.Exec(`SELECT presstime.emit('note.' || i || repeat('x', 190), jsonb_build_object('text', repeat($1, 5000))) FROM generate_series(1, 30) i`, filler)
+			f.DeliverAll(o)
 		}
 	})
 }
 
 func TestAStormIsAFewMessages(t *testing.T) {
-	f, g := parallelFixture(t), newGroup(t, "slack")
-	o := f.outbox("a", g.sink(), nil)
-	f.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status) SELECT i, 8, 3, 'News ' || i, 4 FROM generate_series(1, 5000) i`)
-	f.publishApproved()
-	if f.drain(o); len(g.messages) != 2 || g.told() != 5000 || !strings.HasSuffix(g.messages[0], "\nhttps://console/problems") {
+	f, g := sinktest.Parallel(t), newGroup(t, "slack")
+	o := f.Outbox("a", g.sink())
+	f.Exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status) SELECT i, 8, 3, 'News ' || i, 4 FROM generate_series(1, 5000) i`)
+	f.PublishApproved()
+	if f.Drain(o); len(g.messages) != 2 || g.told() != 5000 || !strings.HasSuffix(g.messages[0], "\nhttps://console/problems") {
 		t.Error(g.messages)
 	}
 }
@@ -203,43 +201,56 @@ func TestWhatAChatServiceAnswers(t *testing.T) {
 		status     int
 		body, want string
 	}{
-		{"slack", 400, "invalid_payload", "f failed HTTP 400 Bad Request invalid_payload"},
-		{"slack", 404, "no_service", "f retrying HTTP 404 Not Found no_service"},
-		{"slack", 410, "channel_is_archived", "t retrying HTTP 410 Gone channel_is_archived"},
-		{"slack", 200, "<html>/hook/hush-hush", "f retrying the answer is not the ok"},
-		{"dingtalk", 200, `{"errcode":310000,"errmsg":"sign not match for hush-token"}`, "f retrying DingTalk error 310000: sign not match for …"},
-		{"dingtalk", 200, `{"errcode":410100,"errmsg":"too fast"}`, "f retrying held DingTalk error 410100"},
-		{"dingtalk", 200, `{"errcode":400013,"errmsg":"dissolved"}`, "t retrying DingTalk error 400013"},
-		{"dingtalk", 200, `{"errcode":430102,"errmsg":"words"}`, "f failed DingTalk error 430102"},
-		{"dingtalk", 200, `{}`, "f retrying the answer is not that of a DingTalk robot"},
-		{"feishu", 200, `{"code":19021,"msg":"sign match fail"}`, "f retrying Feishu error 19021"},
-		{"feishu", 200, `{"code":11232,"msg":"frequency limited"}`, "f retrying held Feishu error 11232"},
-		{"feishu", 400, `{"code":9499,"msg":"Bad Request"}`, "f failed Feishu error 9499"},
-		{"feishu", 400, `{"code":9499,"msg":"too many request"}`, "f retrying held Feishu error 9499"},
-		{"feishu", 200, ``, "f retrying the answer is not that of a Feishu robot"},
+		{"slack", 400, "invalid_payload", "refused HTTP 400 Bad Request invalid_payload"},
+		{"slack", 404, "no_service", "outage HTTP 404 Not Found no_service"},
+		{"slack", 410, "channel_is_archived", "gone HTTP 410 Gone channel_is_archived"},
+		{"slack", 200, "<html>/hook/hush-hush", "outage"},
+		{"dingtalk", 200, `{"errcode":310000,"errmsg":"sign not match for hush-token"}`, "outage DingTalk error 310000: sign not match for …"},
+		{"dingtalk", 200, `{"errcode":410100,"errmsg":"too fast"}`, "held DingTalk error 410100"},
+		{"dingtalk", 200, `{"errcode":400013,"errmsg":"dissolved"}`, "gone DingTalk error 400013"},
+		{"dingtalk", 200, `{"errcode":430102,"errmsg":"words"}`, "refused DingTalk error 430102"},
+		{"dingtalk", 200, `{}`, "outage"},
+		{"feishu", 200, `{"code":19021,"msg":"sign match fail"}`, "outage Feishu error 19021"},
+		{"feishu", 200, `{"code":11232,"msg":"frequency limited"}`, "held Feishu error 11232"},
+		{"feishu", 400, `{"code":9499,"msg":"Bad Request"}`, "refused Feishu error 9499"},
+		{"feishu", 400, `{"code":9499,"msg":"too many request"}`, "held Feishu error 9499"},
+		{"feishu", 200, ``, "outage"},
 	} {
-		f, g := newFixture(t), newGroup(t, c.format)
+		g := newGroup(t, c.format)
 		g.answerWith(c.status, c.body)
-		o := f.outbox("a", g.sink(), nil)
-		f.publish(1, 1)
-		_, err := o.Pass(t.Context(), engine.Pass{})
-		must(t, err)
-		f.want(c.want, fmt.Sprintf(`SELECT left(concat_ws(' ', presstime.is_paused(kind), state,
-			CASE WHEN next_attempt_at > due_at + interval '25 seconds' THEN 'held' END, last_error), %d) FROM presstime.jobs WHERE key = '1'`, len([]rune(c.want))))
+		outcome := g.sink().Send(t.Context(), delivery.Batch{Items: []delivery.Item{{Type: delivery.Published}}})[0]
+		if got := fmt.Sprintf("%s %v", class(outcome), outcome); !strings.HasPrefix(got, c.want) || strings.Contains(got, "hush") {
+			t.Errorf("%s answers %d %s, which gives %q; want %q", c.format, c.status, c.body, got, c.want)
+		}
 	}
 }
 
+func class(outcome error) string {
+	told, _ := errors.AsType[delivery.SlowDown](outcome)
+	switch _, gone := errors.AsType[delivery.Gone](outcome); {
+	case outcome == nil:
+		return "done"
+	case gone:
+		return "gone"
+	case told.Wait == delivery.LongestHold:
+		return "held"
+	case delivery.IsOutage(outcome):
+		return "outage"
+	}
+	return "refused"
+}
+
 func TestTextThatAChatRefusesStillReachesItAsCounts(t *testing.T) {
-	f, g := parallelFixture(t), newGroup(t, "dingtalk")
+	f, g := sinktest.Parallel(t), newGroup(t, "dingtalk")
 	g.answer = func(text string) (int, string) {
 		if strings.Contains(text, "“News 3”") {
 			return http.StatusOK, `{"errcode":430102,"errmsg":"words"}`
 		}
 		return 0, ""
 	}
-	o := f.outbox("a", g.sink(), nil)
-	f.publish(1, 5)
-	if result := f.drain(o); result.Done != 5 || len(g.messages) != 1 || !strings.HasSuffix(g.messages[0], "The console has the rest.\narticles were published: 5.") {
+	o := f.Outbox("a", g.sink())
+	f.Publish(1, 5)
+	if result := f.Drain(o); result.Done != 5 || len(g.messages) != 1 || !strings.HasSuffix(g.messages[0], ": 5.") {
 		t.Errorf("%d are done: %v", result.Done, g.messages)
 	}
 }

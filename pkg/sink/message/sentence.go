@@ -1,4 +1,3 @@
-// Package message tells events to people, in sentences.
 package message
 
 import (
@@ -89,7 +88,7 @@ func read(item delivery.Item) happening {
 		h.one, h.several = article+" was put up.", "articles were put up"
 	case item.Type == delivery.Updated:
 		h.one, h.several = article+" was updated.", "articles were updated"
-	case item.Type == "article.down":
+	case item.Type == delivery.Down:
 		h.one, h.several = article+" was taken down.", "articles were taken down"
 	case item.Type == "job.failed":
 		h.readFailure(d)

@@ -1,6 +1,6 @@
 //go:build integration
 
-package delivery_test
+package mail_test
 
 import (
 	"bytes"
@@ -20,7 +20,12 @@ import (
 	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/pgtest/services"
 	"github.com/presstime/presstime/pkg/sink/mail"
+	"github.com/presstime/presstime/pkg/sink/sinktest"
 )
+
+func TestMain(m *testing.M) { pgtest.Main(m) }
+
+var must = sinktest.Must
 
 type mailbox struct {
 	t *testing.T
@@ -77,29 +82,29 @@ func (m mailbox) letters() (letters []letter) {
 
 func TestMailKeepsTheContract(t *testing.T) {
 	t.Parallel()
-	contract(t, func(t *testing.T) destination {
+	sinktest.Contract(t, func(t *testing.T) sinktest.Destination {
 		m := newMailbox(t, "smtp")
-		return restarting(t, m.Server, destination{
-			sink: func() delivery.Sink {
-				return m.sink("sink", mail.Config{To: delivery.List{"desk@example.com"}, Body: "{{.}}"})
+		return sinktest.Restarting(t, m.Server, sinktest.Destination{
+			Sink: func() delivery.Sink {
+				return m.sink("sink", mail.Config{To: delivery.StringList{"desk@example.com"}, Body: "{{.}}"})
 			},
-			live: func() map[int64]string {
-				reader := newConsumer()
+			Live: func() map[int64]string {
+				reader := sinktest.NewConsumer()
 				for _, l := range m.letters() {
-					reader.hear(t, []byte(l.body))
+					reader.Hear(t, []byte(l.body))
 				}
-				return reader.live()
+				return reader.Live()
 			},
 		})
 	})
 }
 
 func TestMailTellsOfAnUnpublishedArticle(t *testing.T) {
-	f, m := parallelFixture(t), newMailbox(t, "smtps")
-	o := f.outbox("a", m.sink("a", mail.Config{To: delivery.List{"a@example.com, B <b@example.com>"}, Settings: delivery.Settings{ConsoleURL: "https://c"}}), nil)
-	f.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status) VALUES (1, 8, 3, '地铁', 4)`)
-	f.publishApproved()
-	f.deliverAll(o)
+	f, m := sinktest.Parallel(t), newMailbox(t, "smtps")
+	o := f.Outbox("a", m.sink("a", mail.Config{To: delivery.StringList{"a@example.com, B <b@example.com>"}, Settings: delivery.Settings{ConsoleURL: "https://c"}}))
+	f.Exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status) VALUES (1, 8, 3, '地铁', 4)`)
+	f.PublishApproved()
+	f.DeliverAll(o)
 	l := m.letters()[0]
 	if !strings.HasPrefix(l.subject, "“地铁” (news 1) could not be published") || !strings.HasSuffix(l.body, "retried.\n\nhttps://c/news/1") ||
 		l.Get("To") != `<a@example.com>, "B" <b@example.com>` {
@@ -108,18 +113,18 @@ func TestMailTellsOfAnUnpublishedArticle(t *testing.T) {
 }
 
 func TestNoValueAddsAHeaderOrARecipient(t *testing.T) {
-	f, m := parallelFixture(t), newMailbox(t, "smtp")
-	o := f.outbox("a", m.sink("a", mail.Config{
-		To: delivery.List{"{{.data.to}}"}, Subject: "{{.data.text}}", Body: "{{.data.text}}", Settings: delivery.Settings{Events: []string{"note"}},
-	}), nil)
+	f, m := sinktest.Parallel(t), newMailbox(t, "smtp")
+	o := f.Outbox("a", m.sink("a", mail.Config{
+		To: delivery.StringList{"{{.data.to}}"}, Subject: "{{.data.text}}", Body: "{{.data.text}}", Settings: delivery.Settings{Events: []string{"note"}},
+	}))
 	const text = "Hi\r\nBcc: x@example.com\r\n.\r\nRCPT TO:<x@example.com>\n=?utf-8?q?a?="
 	for _, to := range []string{
 		" Ann <a@example.com>\n", "", "a", "a@example.com, x@example.com", "a@example.com; x@example.com", "a@example.com\r\nBcc: x@example.com",
 		"g: a@example.com, x@example.com;", `"a@example.com> NOTIFY=NEVER <x"@example.com`, "a@example.com\nx@example.com",
 	} {
-		f.exec(`SELECT presstime.emit('note', jsonb_build_object('to', $1::text, 'text', $2::text))`, to, text)
+		f.Exec(`SELECT presstime.emit('note', jsonb_build_object('to', $1::text, 'text', $2::text))`, to, text)
 	}
-	if result := f.drain(o); result.Done != 1 || result.Failed != 8 {
+	if result := f.Drain(o); result.Done != 1 || result.Failed != 8 {
 		t.Errorf("got %+v", result)
 	}
 	letters := m.letters()
@@ -130,37 +135,37 @@ func TestNoValueAddsAHeaderOrARecipient(t *testing.T) {
 }
 
 func TestWhatAMailServerAnswers(t *testing.T) {
-	f, m := parallelFixture(t), newMailbox(t, "smtp")
-	cfg := mail.Config{To: delivery.List{"{{.data}}"}, Settings: delivery.Settings{Events: []string{"note"}}}
-	o := f.outbox("a", m.sink("a", cfg), nil)
-	f.exec(`SELECT presstime.emit('note', '"ann@example.com"')`)
+	f, m := sinktest.Parallel(t), newMailbox(t, "smtp")
+	cfg := mail.Config{To: delivery.StringList{"{{.data}}"}, Settings: delivery.Settings{Events: []string{"note"}}}
+	o := f.Outbox("a", m.sink("a", cfg))
+	f.Exec(`SELECT presstime.emit('note', '"ann@example.com"')`)
 	for _, fault := range []string{`"Recipient": {"ErrorCode": 451`, `"Sender": {"ErrorCode": 421`, `"Sender": {"ErrorCode": 530`, `"Authentication": {"ErrorCode": 535`} {
 		m.call(http.MethodPut, "/chaos", `{`+fault+`, "Probability": 100}}`)
-		f.endBackoff()
-		if outage := fmt.Sprint(f.drain(o).Outage); !strings.Contains(outage, fault[len(fault)-3:]) || strings.Contains(outage, "ann@") {
+		f.EndBackoff()
+		if outage := fmt.Sprint(f.Drain(o).Outage); !strings.Contains(outage, fault[len(fault)-3:]) || strings.Contains(outage, "ann@") {
 			t.Errorf("%s: %s", fault, outage)
 		}
-		f.want("retrying", `SELECT state FROM presstime.jobs`)
+		f.Want("retrying", `SELECT state FROM presstime.jobs`)
 	}
 	m.call(http.MethodPut, "/chaos", `{}`)
-	f.exec(`SELECT presstime.emit('note', '"ann@elsewhere.test"')`)
-	f.endBackoff()
-	f.drain(o)
-	f.want("2 failed true", `SELECT key || ' ' || state || ' ' || (last_error ~ '550' AND last_error !~ 'ann@') FROM presstime.jobs`)
+	f.Exec(`SELECT presstime.emit('note', '"ann@elsewhere.test"')`)
+	f.EndBackoff()
+	f.Drain(o)
+	f.Want("2 failed true", `SELECT key || ' ' || state || ' ' || (last_error ~ '550' AND last_error !~ 'ann@') FROM presstime.jobs`)
 
-	list := f.outbox("list", m.sink("list", mail.Config{To: delivery.List{"gone@elsewhere.test", "desk@example.com"}, Settings: delivery.Settings{Events: []string{"alert"}}}), nil)
-	f.exec(`SELECT presstime.emit('alert')`)
-	f.drain(list)
-	f.want("failed sent to only 1 of 2 recipients: 550", `SELECT state || ' ' || left(last_error, 35) FROM presstime.jobs WHERE kind = 'deliver:list'`)
+	list := f.Outbox("list", m.sink("list", mail.Config{To: delivery.StringList{"gone@elsewhere.test", "desk@example.com"}, Settings: delivery.Settings{Events: []string{"alert"}}}))
+	f.Exec(`SELECT presstime.emit('alert')`)
+	f.Drain(list)
+	f.Want("failed sent to only 1 of 2 recipients: 550", `SELECT state || ' ' || left(last_error, 35) FROM presstime.jobs WHERE kind = 'deliver:list'`)
 
 	// As after a crash before the record, and by a second sink.
-	other := f.outbox("b", m.sink("b", cfg), nil)
-	f.exec(`INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at) SELECT 1, unnest('{deliver:a,deliver:b}'::text[]), now(), now()`)
-	f.drain(o)
-	f.drain(other)
+	other := f.Outbox("b", m.sink("b", cfg))
+	f.Exec(`INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at) SELECT 1, unnest('{deliver:a,deliver:b}'::text[]), now(), now()`)
+	f.Drain(o)
+	f.Drain(other)
 	letters := m.letters()
 	first, again, second := letters[0].Get("Message-Id"), letters[2].Get("Message-Id"), letters[3].Get("Message-Id")
-	if first != again || first == second || !strings.HasPrefix(first, "<evt_1_"+pgtest.Get[string](t, f.db, `SELECT nonce FROM presstime.event WHERE id = 1`)) {
+	if first != again || first == second || !strings.HasPrefix(first, "<evt_1_"+pgtest.Get[string](t, f.DB, `SELECT nonce FROM presstime.event WHERE id = 1`)) {
 		t.Error(first, again, second)
 	}
 

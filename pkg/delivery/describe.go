@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/presstime/presstime/pkg/article"
@@ -15,45 +14,43 @@ import (
 )
 
 var (
-	//go:embed articles.sql
-	articlesSQL    string
-	articlesScript = pg.NewScript[[]string](byKey + articlesSQL)
+	//go:embed describe.sql
+	describeSQL    string
+	describeScript = pg.NewScript[ids](byKey + describeSQL)
 )
 
-// articleRow is a row of articles.sql.
-type articleRow struct {
+// description is a row of describe.sql.
+type description struct {
 	EventID   int64           `db:"event_id"`
 	NewsID    int64           `db:"news_id"`
 	NewsTitle string          `db:"news_title"`
+	Visible   bool            `db:"visible"`
 	Article   article.Article `db:"article"`
 }
 
-// describeArticles gives events their titles and addresses. They are read now, and not stored with
+// describe gives events the titles and addresses of their articles. They are read now, and not stored with
 // the event, so that the title of an article that was taken down meanwhile reaches no partner.
-func (o *Outbox) describeArticles(ctx context.Context, items []loaded) error {
-	byEvent := map[int64]*Item{}
-	var ids []string
-	for i, item := range items {
-		if item.AboutArticle {
-			byEvent[item.EventID], ids = &items[i].Item, append(ids, strconv.FormatInt(item.EventID, 10))
-		}
-	}
-	if len(ids) == 0 {
+func (o *Outbox) describe(ctx context.Context, events jobs) error {
+	if len(events) == 0 {
 		return nil
 	}
-	rows, err := pg.Select[articleRow](ctx, o.db, limits, articlesScript, ids)
+	rows, err := pg.Select[description](ctx, o.db, limits, describeScript, events.eventIDs())
 	if err != nil {
 		return fmt.Errorf("read the articles of a batch of events: %w", err)
 	}
+	byEvent := map[int64]*Item{}
+	for _, j := range events {
+		byEvent[j.EventID] = &j.Item
+	}
 	for _, row := range rows {
-		if err := o.describe(byEvent[row.EventID], row); err != nil {
+		if err := o.describeItem(byEvent[row.EventID], row); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o *Outbox) describe(item *Item, row articleRow) error {
+func (o *Outbox) describeItem(item *Item, row description) error {
 	var data map[string]json.RawMessage
 	if err := json.Unmarshal([]byte(item.Data), &data); err != nil {
 		return fmt.Errorf("read event %d: %w", item.EventID, err)
@@ -62,13 +59,13 @@ func (o *Outbox) describe(item *Item, row articleRow) error {
 	switch item.Type {
 	case "job.failed":
 		var cause string
-		if json.Unmarshal(data["error"], &cause) == nil && !o.policy.ForPeople {
+		if json.Unmarshal(data["error"], &cause) == nil && !o.opts.ForPeople {
 			data["error"] = textOrNull(withoutTitle(cause, row.NewsTitle))
 		}
 	case "news.missed": // only people are told its title, which is the one in review
 		a.Title = ""
 	case Published, Up, Updated:
-		if data["title"] = textOrNull(""); a.Visible || o.policy.ForPeople {
+		if data["title"] = textOrNull(""); row.Visible || o.opts.ForPeople {
 			data["title"] = textOrNull(a.Title)
 		}
 		fallthrough
@@ -76,7 +73,7 @@ func (o *Outbox) describe(item *Item, row articleRow) error {
 		a.ID = *item.ArticleID // its row may be gone
 		data["url"] = textOrNull(o.pageAddress(a))
 	}
-	if o.policy.ForPeople {
+	if o.opts.ForPeople {
 		item.News = &News{ID: row.NewsID, Title: cmp.Or(a.Title, row.NewsTitle)}
 	}
 	text, err := json.Marshal(data)
@@ -89,8 +86,7 @@ func (o *Outbox) pageAddress(a article.Article) string {
 	if a.StaticURL != "" || o.cfg.Site == nil {
 		return a.StaticURL
 	}
-	a.FirstPublishTime = a.FirstPublishTime.In(o.db.Zone)
-	return a.URL(o.cfg.Site.Base)
+	return a.In(o.db.Zone).URL(o.cfg.Site.Base)
 }
 
 var serverError = regexp.MustCompile(`(?s)^(.*)( \(SQLSTATE \w{5}\))$`)

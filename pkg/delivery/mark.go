@@ -83,8 +83,8 @@ func (f Folder) Check() error {
 	return root.Close()
 }
 
-// WriteMark marks whatever is at the path, which it creates if need be.
-func (f Folder) WriteMark() error {
+// writeMark marks whatever is at the path, which it creates if need be.
+func (f Folder) writeMark() error {
 	if err := os.MkdirAll(f.Path, 0o755); err != nil {
 		return err
 	}
@@ -99,11 +99,11 @@ func (f Folder) WriteMark() error {
 	return SyncDir(root.Open("."))
 }
 
-// RemoveMark undoes WriteMark.
-func (f Folder) RemoveMark() error { return os.Remove(f.Path + "/" + f.markFile(0)) }
+// removeMark undoes writeMark.
+func (f Folder) removeMark() error { return os.Remove(f.Path + "/" + f.markFile(0)) }
 
-// CountBatch raises the number in the folder, and returns it. A rename succeeds for only one of those who try it, so the number never falls.
-func (f Folder) CountBatch(ctx context.Context) (int64, error) {
+// countBatch raises the number in the folder, and returns it. A rename succeeds for only one of those who try it, so the number never falls.
+func (f Folder) countBatch(ctx context.Context) (int64, error) {
 	root, err := f.Open()
 	if err != nil {
 		return 0, err
@@ -137,17 +137,4 @@ func SyncDir(dir *os.File, err error) error {
 type Folders struct {
 	Present Folder // it has no mark until it is adopted, and nothing at all if the sink has no folder
 	Former  []Folder
-}
-
-type foldersKey struct{}
-
-// WithFolders tells a sink its folders, for one batch.
-func WithFolders(ctx context.Context, folders Folders) context.Context {
-	return context.WithValue(ctx, foldersKey{}, folders)
-}
-
-// FoldersOf returns what WithFolders was given.
-func FoldersOf(ctx context.Context) Folders {
-	folders, _ := ctx.Value(foldersKey{}).(Folders)
-	return folders
 }

@@ -1,4 +1,4 @@
-package delivery
+package article
 
 import (
 	"io/fs"

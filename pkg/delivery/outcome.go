@@ -1,0 +1,69 @@
+package delivery
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// LongestHold bounds a SlowDown, which keeps the first attempt after an outage within 30 s of its end.
+const LongestHold = 25 * time.Second
+
+// ErrNotTried is the outcome of an item that was left for the next batch.
+var ErrNotTried = errors.New("not tried")
+
+// errSkipped is the outcome of an event that is older than its sink's expire_after, or of an update that a takedown has superseded.
+var errSkipped = errors.New("skipped")
+
+// Refusal is the outcome of an item that the destination will never take. It parks the item.
+type Refusal struct{ error }
+
+// Refuse marks err as a Refusal.
+func Refuse(err error) error { return Refusal{err} }
+
+// SlowDown is an outage whose length the destination has named.
+type SlowDown struct {
+	Err  error
+	Wait time.Duration
+}
+
+func (e SlowDown) Error() string { return e.Err.Error() }
+
+// Gone is the answer of a destination that wants nothing more. It pauses the sink, which keeps its backlog.
+type Gone struct{ Err error }
+
+func (e Gone) Error() string { return e.Err.Error() }
+
+// deferred is the outcome of a delivery that has to wait, at no cost in attempts and with no blame on the destination.
+type deferred struct {
+	error
+	wait    time.Duration
+	asAfter int // it backs off at least as one that has failed so many attempts before
+}
+
+// IsOutage is true of a failure after which the item is tried again, once it has backed off.
+func IsOutage(outcome error) bool {
+	return outcome != nil && !is[Refusal](outcome) && !errors.Is(outcome, ErrNotTried) && !errors.Is(outcome, errSkipped)
+}
+
+func is[E error](outcome error) bool {
+	_, ok := errors.AsType[E](outcome)
+	return ok
+}
+
+// askedWait is how long the destination has asked to be left alone, if it has.
+func askedWait(outcome error) time.Duration {
+	told, _ := errors.AsType[SlowDown](outcome)
+	return told.Wait
+}
+
+// withRemedy adds to an outcome what an operator can do about it.
+func (o *Outbox) withRemedy(outcome error) error {
+	switch {
+	case is[WrongFolder](outcome):
+		return fmt.Errorf("%w: bring that folder back, or run `poller resync %s` to adopt this one", outcome, o.kind.Name())
+	case is[Gone](outcome):
+		return fmt.Errorf("%w: the destination wants no more, so the sink is paused with its backlog until `poller resume %s`", outcome, o.kind)
+	}
+	return outcome
+}

@@ -1,0 +1,73 @@
+package delivery
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/presstime/presstime/pkg/setting"
+)
+
+// Settings are the keys that webhooks, chat and mail share.
+type Settings struct {
+	Events      []string `yaml:"events"`
+	Timeout     string   `yaml:"timeout"`
+	Concurrency string   `yaml:"concurrency"`
+	MaxAttempts string   `yaml:"max_attempts"`
+	ExpireAfter string   `yaml:"expire_after"`
+	CAFile      string   `yaml:"ca_file"`
+	ConsoleURL  string   `yaml:"console_url"`
+}
+
+// Options checks the settings. It is given the defaults that differ between sinks.
+func (s Settings) Options(concurrency int, timeout time.Duration) (o Options, err error) {
+	if o.Events, err = EventFilter(s.Events); err != nil {
+		return o, err
+	}
+	if o.Timeout, err = setting.Duration("timeout", s.Timeout, timeout); err != nil {
+		return o, err
+	}
+	if o.ExpireAfter, err = setting.Duration("expire_after", s.ExpireAfter, 0); err != nil {
+		return o, err
+	}
+	if o.Concurrency, err = count("concurrency", s.Concurrency, concurrency, 256); err != nil {
+		return o, err
+	}
+	if o.MaxAttempts, err = count("max_attempts", s.MaxAttempts, 0, 1_000_000); err != nil {
+		return o, err
+	}
+	switch {
+	case o.Timeout < 100*time.Millisecond || o.Timeout > time.Hour:
+		return o, setting.Errorf("timeout", "must be between 100ms and 1h")
+	case s.ExpireAfter != "" && o.ExpireAfter < time.Second:
+		return o, setting.Errorf("expire_after", "must be 1s or more; leave it out for no limit")
+	}
+	o.BatchSize = max(100, o.Concurrency)
+	return o, nil
+}
+
+// count reads its own text, as the decoder would take 1.5 for 1.
+func count(key, text string, fallback, most int) (int, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return fallback, nil
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 1 || n > most {
+		return 0, setting.Errorf(key, "must be a whole number from 1 to %d, or be left out", most)
+	}
+	return n, nil
+}
+
+// StringList is a setting that is one value or a list of them.
+type StringList []string
+
+// UnmarshalYAML reads either form.
+func (l *StringList) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.SequenceNode {
+		return node.Decode((*[]string)(l))
+	}
+	*l = StringList{""}
+	return node.Decode(&(*l)[0])
+}
