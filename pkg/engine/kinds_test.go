@@ -116,7 +116,7 @@ var kinds = map[string]kind{
 		name: "deliver:", tables: published,
 		makeDue: `INSERT INTO presstime.event (type, article_id, data) SELECT 'article.published', id, '{}' FROM ap_article`,
 		tasks: func(db *pg.DB) ([]engine.Task, error) {
-			return []engine.Task{delivery.New(db, willingSink{}, delivery.Config{Definition: engine.Definition{Kind: "deliver:site"}, Poller: "test", StaticBase: new("")})}, nil
+			return []engine.Task{delivery.New(db, willingSink{}, delivery.Config{Definition: engine.Definition{Kind: "deliver:site"}, Poller: "test", Site: &delivery.Site{Kind: "deliver:site"}})}, nil
 		},
 		lock:    `SELECT FROM ap_article WHERE id = 3 FOR UPDATE`,
 		writes:  []write{{"UPDATE ON ap_article", "new.id = 3"}},
@@ -142,14 +142,16 @@ func scheduleTasks(db *pg.DB) (tasks []engine.Task, err error) {
 }
 
 // willingSink takes everything. What a destination can do wrong is the subject of the sinks' own suite.
-type willingSink struct{}
+type willingSink struct{ delivery.NoCopies }
 
-func (willingSink) Traits() delivery.Traits {
-	return delivery.Traits{Feed: delivery.Copies, Batch: 100}
+func (willingSink) Options() delivery.Options {
+	return delivery.Options{Feed: delivery.Copies, BatchSize: 100}
 }
 
-func (willingSink) Send(_ context.Context, items []delivery.Item) []error {
-	return delivery.All(len(items), nil)
+func (willingSink) Send(_ context.Context, batch delivery.Batch) []error {
+	return batch.All(nil)
 }
+
+func (willingSink) Close() error { return nil }
 
 func (willingSink) Check(context.Context) ([]string, error) { return nil, errors.ErrUnsupported }

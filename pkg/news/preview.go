@@ -39,11 +39,7 @@ func (d *Desk) Preview(ctx context.Context, id ID) ([]byte, error) {
 	if len(rows) == 0 {
 		return nil, ErrNotFound
 	}
-	a := rows[0]
-	a.PublishTime, a.FirstPublishTime = a.PublishTime.In(d.db.Zone), a.FirstPublishTime.In(d.db.Zone)
-	if a.UpdatedTime != nil {
-		a.UpdatedTime = new(a.UpdatedTime.In(d.db.Zone))
-	}
+	a := rows[0].In(d.db.Zone)
 	design, err := d.Design(ctx)
 	if err != nil {
 		return nil, err

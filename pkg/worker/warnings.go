@@ -49,15 +49,11 @@ func (c sinkConfig) warnings(kind engine.Kind, lifetime time.Duration) []string 
 		return nil
 	}
 	sink, _ := c.open(name, nil) // it has been opened before, and connects to nothing
-	s, ok := sink.(delivery.PolicySink)
-	if !ok {
-		return nil
+	opts := sink.Options()
+	if lifetime > 0 && opts.Timeout > max(lifetime, time.Minute) { // no default is longer than that
+		return append(opts.Warnings, "Its timeout is longer than --for, so a slow request is cut short, and made again by the next poller.")
 	}
-	policy := s.Policy()
-	if lifetime > 0 && policy.Timeout > max(lifetime, time.Minute) { // no default is longer than that
-		return append(policy.Warnings, "Its timeout is longer than --for, so a slow request is cut short, and made again by the next poller.")
-	}
-	return policy.Warnings
+	return opts.Warnings
 }
 
 // checkPatterns looks at the events of a sink. A rule or schedule may be another poller's, so those in the database count too.
