@@ -1,14 +1,32 @@
 -- +goose Up
 SET LOCAL lock_timeout = '500ms';
-LOCK presstime.preview_link, presstime.article, presstime.event, presstime.schedule_run, presstime.schedule, presstime.deadline, presstime.kind, presstime.heartbeat, presstime.failure;
-LOCK presstime.delivery IN EXCLUSIVE MODE;
+LOCK presstime.preview_link, presstime.article, presstime.event, presstime.schedule_run, presstime.schedule, presstime.deadline, presstime.kind, presstime.heartbeat, presstime.failure, presstime.delivery;
 
 -- Version 18 gave an article.resync that had no lease an infinite one.
 UPDATE presstime.delivery SET leased_until = NULL WHERE leased_until = 'infinity';
 
--- Version 18 set this at each claim, so a delivery that was tried and has none was tried by a poller for version 11.
-UPDATE presstime.delivery SET without_nonce = true WHERE without_nonce IS NULL AND (lease IS NOT NULL OR last_error IS NOT NULL);
-COMMENT ON COLUMN presstime.delivery.without_nonce IS 'True if a poller for schema version 11 tried it first, so that its id stays without the nonce.';
+-- An event loses its nonce if a poller for version 11 has sent it without, and may have to again. Version 18 set without_nonce
+-- at each claim, so a delivery that was tried and has none was tried by such a poller. Pages and search are sent no id.
+-- +goose StatementBegin
+DO $$
+DECLARE
+  bare  bigint[];
+  mixed boolean;
+BEGIN
+  SELECT array_agg(event_id), bool_or(also_with) INTO bare, mixed
+  FROM (SELECT d.event_id, bool_or(NOT d.without_nonce) AS also_with
+        FROM presstime.delivery d JOIN presstime.kind k USING (kind) JOIN presstime.event e ON e.id = d.event_id
+        WHERE NOT k.keeps_copies AND e.nonce IS NOT NULL
+        GROUP BY d.event_id HAVING bool_or(coalesce(d.without_nonce, d.lease IS NOT NULL OR d.last_error IS NOT NULL))) sent;
+  IF mixed THEN
+    RAISE 'a pending event has gone to two sinks under different ids: let it be delivered first, or accept that a repeat has a new id with: '
+          'UPDATE presstime.delivery SET without_nonce = false';
+  END IF;
+  UPDATE presstime.event SET nonce = NULL WHERE id = ANY (bare);
+END
+$$;
+-- +goose StatementEnd
+ALTER TABLE presstime.delivery DROP without_nonce;
 
 -- Version 18 parked the members of releases, so that a poller for version 11 passed over them.
 DELETE FROM presstime.failure WHERE kind = 'publish' AND attempts = 0 AND last_error = 'it goes out only with its release';
