@@ -180,6 +180,11 @@ func TestADeliveryKeepsTheIDThatItsReceiverHasSeen(t *testing.T) {
 	s.exec(`UPDATE presstime.delivery SET without_nonce = NULL WHERE kind = 'deliver:partner' AND event_id = 29`)
 	leased := "evt_30_" + s.value(`SELECT nonce FROM presstime.event WHERE id = 30`)
 
+	s.exec(`INSERT INTO presstime.kind (kind) VALUES ('deliver:other');
+	        INSERT INTO presstime.delivery (event_id, kind, due_at, without_nonce) VALUES (29, 'deliver:other', now(), false)`)
+	wantText(t, s.refused("migrate", "--database-url", s.url), "different ids")
+	s.exec(`DELETE FROM presstime.delivery WHERE kind = 'deliver:other'; DELETE FROM presstime.kind WHERE kind = 'deliver:other'`)
+
 	s.migrate()
 	s.poller("once")
 	if got := s.receivedIDs(); !slices.Contains(got, "evt_29") || !slices.Contains(got, leased) {
