@@ -9,8 +9,8 @@ import (
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pgtest"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/publish"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
 	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 

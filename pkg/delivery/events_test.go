@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/presstime/presstime/pkg/delivery"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 

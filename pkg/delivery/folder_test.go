@@ -11,7 +11,7 @@ import (
 
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/engine"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 )
 
 const page1, page2 = "article/2024/03/09/1.html", "article/2024/03/09/2.html"

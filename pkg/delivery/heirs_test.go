@@ -7,8 +7,8 @@ import (
 
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/sink/pages"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
 )
 
 // sharedSite has the articles 1, "Adopted", and 2, "Other", at these addresses.

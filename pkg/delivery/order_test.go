@@ -8,7 +8,7 @@ import (
 
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/engine"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 )
 
 // forEachFeed runs a test with an outbox whose sink takes one item at a time, and always fails on

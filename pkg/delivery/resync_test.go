@@ -7,7 +7,7 @@ import (
 
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/engine"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 )
 
 func TestResyncRebuildsOneSinkFromTheDatabase(t *testing.T) {

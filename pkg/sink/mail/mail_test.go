@@ -19,8 +19,8 @@ import (
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/pgtest/services"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/sink/mail"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

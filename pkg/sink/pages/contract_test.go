@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/presstime/presstime/pkg/pgtest"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

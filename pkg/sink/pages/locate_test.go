@@ -9,8 +9,8 @@ import (
 
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/sink/pages"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
 )
 
 func TestAChangeOfZoneMovesNoPageAndHidesNone(t *testing.T) {

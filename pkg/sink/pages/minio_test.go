@@ -14,8 +14,8 @@ import (
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/pgtest/services"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/sink/pages"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
 )
 
 func TestMinIO(t *testing.T) {

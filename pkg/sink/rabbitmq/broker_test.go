@@ -15,8 +15,8 @@ import (
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/pgtest/services"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/sink/rabbitmq"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

@@ -14,8 +14,8 @@ import (
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/pgtest/services"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/sink/search"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/presstime/presstime/pkg/delivery"
 	"github.com/presstime/presstime/pkg/pgtest"
-	"github.com/presstime/presstime/pkg/sink/sinktest"
+	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 

@@ -69,9 +69,9 @@ func (s *Site) WantText(path, text string) {
 }
 
 // Adopt adds the article 1 as another program published it.
-func (s *Site) Adopt(StaticURL string) {
+func (s *Site) Adopt(staticURL string) {
 	s.Unseen(`INSERT INTO wm_news (id, user_id, channel_id, title, status, article_id, publish_time) VALUES (1, 7, 3, 'Adopted', 9, 1, '2021-04-28Z');
-	          INSERT INTO ap_article (id, title, publish_time, static_url) VALUES (1, 'Adopted', '2021-04-28Z', '` + StaticURL + `');
+	          INSERT INTO ap_article (id, title, publish_time, static_url) VALUES (1, 'Adopted', '2021-04-28Z', '` + staticURL + `');
 	          INSERT INTO ap_article_config (article_id) VALUES (1)`)
 }
 
