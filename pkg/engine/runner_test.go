@@ -208,3 +208,24 @@ func TestATaskIsToldWhenAnotherReplicaMayHaveBeenAtWork(t *testing.T) {
 		t.Errorf("got the terms %v", got)
 	}
 }
+
+func TestAHintReachesThePassUnderWayAndTheNext(t *testing.T) {
+	db, _ := pgtest.New(t)
+	var next atomic.Pointer[engine.Pass]
+	task := &scripted{info: engine.Info{Kind: "publish"}, script: func(ctx context.Context, pass engine.Pass, n int64) (engine.Result, error) {
+		if n == 1 {
+			select {
+			case <-pass.Hints:
+			case <-ctx.Done():
+			}
+		} else {
+			next.CompareAndSwap(nil, &pass)
+		}
+		return idle(ctx, pass, n)
+	}}
+	runner := newRunner(db, slog.New(slog.DiscardHandler), ignore, task)
+	run(t, runner)
+	pgtest.Eventually(t, "the first pass", func() bool { return task.passes.Load() == 1 })
+	runner.Wake(func(engine.Kind) bool { return true })
+	pgtest.Eventually(t, "a hinted pass", func() bool { return next.Load() != nil && next.Load().Hinted() })
+}
