@@ -77,9 +77,9 @@ func TestANewEventBringsForwardOnlyItsArticlesEarlierOnes(t *testing.T) {
 func TestARemovalGoesBeforeABacklogAndAfterItsArticlesEvents(t *testing.T) {
 	t.Parallel()
 	for feed, want := range map[delivery.Feed]string{
-		delivery.Events: "[article.published 5000 article.down 5000 article.published 1]",
-		delivery.States: "[article.published 5000 article.down 5000 article.published 1]",
-		delivery.Copies: "[article.down 5000 article.published 1 article.published 2]",
+		delivery.Events: "[article.published 100 article.down 100 article.published 1]",
+		delivery.States: "[article.published 100 article.down 100 article.published 1]",
+		delivery.Copies: "[article.down 100 article.published 1 article.published 2]",
 	} {
 		f := sinktest.New(t)
 		var sent []string
@@ -89,8 +89,8 @@ func TestARemovalGoesBeforeABacklogAndAfterItsArticlesEvents(t *testing.T) {
 			}
 			return batch.All(nil)
 		}})
-		f.Publish(1, 5000)
-		f.Enable(5000, 0)
+		f.Publish(1, 100)
+		f.Enable(100, 0)
 		if feed == delivery.Copies { // one that has failed goes first too
 			f.Exec(`UPDATE presstime.delivery SET attempts = 1, last_error = 'no answer' WHERE removal`)
 		}

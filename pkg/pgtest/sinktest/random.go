@@ -64,6 +64,7 @@ var randomChanges = []string{
 func AgreeAfterRandomChanges(t *testing.T, seeds uint64, open func(*testing.T) []Destination) {
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			f, destinations, random := New(t), open(t), rand.New(rand.NewPCG(seed, 12))
 			takedowns := publish.NewTakedowns(f.DB, "test", engine.RetryPolicy{MaxAttempts: 1})
 			var outboxes []*delivery.Outbox
