@@ -64,6 +64,9 @@ func drain(ctx context.Context, db *pg.DB, w *worker.Worker, log *slog.Logger) e
 
 func preview(ctx context.Context, db *pg.DB, w *worker.Worker, within *time.Duration) error {
 	previews, err := w.Preview(ctx, within)
+	if err != nil && len(previews) == 0 {
+		return err
+	}
 	for _, p := range previews {
 		if p.Summary != "" {
 			fmt.Printf("%s: %s\n", p.Kind, p.Summary)

@@ -53,7 +53,7 @@ func (q queue) List(ctx context.Context, db *pg.DB, s engine.Selection) (rows []
 }
 
 func (q queue) Record(ctx context.Context, row engine.Row, failure engine.Failure) (bool, error) {
-	recorded, err := engine.Failures{DB: q.DB, Kind: q.def.Kind(), Policy: engine.RetryPolicy(q.Retry)}.Record(ctx, row, failure)
+	recorded, err := engine.Failures{DB: q.DB, Kind: q.def.Kind(), Policy: q.Retry}.Record(ctx, row, failure)
 	if recorded && q.firstAttempts { // the dashboard now counts it as retrying
 		_, err = q.DB.ExecContext(ctx, `
 			UPDATE presstime.deadline SET due = greatest(due - 1, 0), oldest_due_at = CASE WHEN due > 1 THEN oldest_due_at END

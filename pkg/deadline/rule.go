@@ -64,7 +64,7 @@ func (r *Rule) Register(ctx context.Context) error {
 	err := r.DB.GetContext(ctx, &stoppedNotifying, registerSQL, r.def.Kind(), r.def.digest(r.zone()), r.def.Notifies(), r.def.MaxAge.Seconds(),
 		r.Definition().Digest, r.def.Guards)
 	if err == nil && stoppedNotifying { // apart, so that other rules need no rights on that table
-		_, err = r.DB.ExecContext(ctx, `DELETE FROM presstime.notified WHERE kind = $1`, r.def.Kind())
+		_, err = r.DB.Within(probeTimeout).ExecContext(ctx, `DELETE FROM presstime.notified WHERE kind = $1`, r.def.Kind())
 	}
 	if err != nil {
 		return fmt.Errorf("register %s: %w", r.def.Kind(), err)

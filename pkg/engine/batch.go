@@ -10,7 +10,7 @@ import (
 )
 
 // A kind gives a Driver its Queue, whose batches commit whole or not at all. After an error, the class
-// that dberror.Classify gives decides what follows:
+// that pg.Classify gives decides what follows:
 //
 //	BadRow      halve the batch until the row stands alone, and charge it an attempt
 //	Contention  halve likewise, and defer the row

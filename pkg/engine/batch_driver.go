@@ -137,7 +137,7 @@ func (d *Driver) afterFailure(ctx context.Context, s Selection, cause error) (Ou
 		d.sizer.shrink(len(rows))
 	}
 	if class == pg.Timeout && len(rows) == 1 {
-		failure := FailureFor(cause)
+		failure := failureFor(cause)
 		if s.Keys != nil { // it has been too slow before, and holds its locks for as long as it is tried
 			failure.Wait = slowRowRest * d.timeout
 		}

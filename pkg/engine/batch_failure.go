@@ -27,8 +27,8 @@ type Failure struct {
 // Charged reports whether it costs the row an attempt.
 func (f Failure) Charged() bool { return f.Wait == 0 }
 
-// FailureFor charges a row for what it could have caused, and defers it for anything else.
-func FailureFor(err error) Failure {
+// failureFor charges a row for what it could have caused, and defers it for anything else.
+func failureFor(err error) Failure {
 	switch pg.Classify(err) {
 	case pg.BadRow:
 		return Failure{Cause: Cause(err)}

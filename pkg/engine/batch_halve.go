@@ -57,7 +57,7 @@ func (s *bisection) halveOrRecord(ctx context.Context, part []Row, cause error) 
 	if timedOut {
 		s.partTimeout = min(2*s.partTimeout, s.timeout)
 	}
-	return s.record(ctx, part[0], FailureFor(cause))
+	return s.record(ctx, part[0], failureFor(cause))
 }
 
 func (s *bisection) record(ctx context.Context, row Row, failure Failure) error {

@@ -24,8 +24,8 @@ type Hint string
 // ArticlesHint is for all that an editor's change can make due.
 const ArticlesHint Hint = "publish,takedown,release,deliver"
 
-// HintFor wakes these kinds.
-func HintFor(kinds ...Kind) Hint { return Hint(JoinKinds(kinds, ",")) }
+// hintFor wakes these kinds.
+func hintFor(kinds ...Kind) Hint { return Hint(JoinKinds(kinds, ",")) }
 
 // Concerns reports whether the hint wakes a kind.
 func (h Hint) Concerns(kind Kind) bool {

@@ -42,7 +42,7 @@ func (l Listener) Hears(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	sent := true
-	err := l.DB.WithSession(ctx, l.DirectURL, nil, func(ctx context.Context, conn *sql.Conn) error {
+	err := l.DB.WithSession(ctx, l.DirectURL, nil, func(conn *sql.Conn) error {
 		return conn.QueryRowContext(ctx, `SELECT current_setting('max_prepared_transactions') = '0'`).Scan(&sent)
 	})
 	return sent && !errors.Is(err, pg.ErrPooled)
@@ -58,7 +58,7 @@ func (l Listener) Run(ctx context.Context) {
 	}
 	failures := NewFailureLog(l.Log, "listening for hints")
 	for {
-		err := l.DB.WithSession(ctx, l.DirectURL, nil, func(context.Context, *sql.Conn) error { return nil })
+		err := l.DB.WithSession(ctx, l.DirectURL, nil, func(*sql.Conn) error { return nil })
 		if errors.Is(err, pg.ErrPooled) {
 			l.Log.Info("not listening for hints, as the database URL leads to a pooler; work that is not scheduled waits for the next poll, unless --direct-database-url leads past it")
 			return

@@ -23,9 +23,6 @@ const (
 	Deliver  Family = "deliver"
 )
 
-// ArticleSink is no kind's family. It names what a sink needs that is sent articles, and not only events.
-const ArticleSink Family = "article sink"
-
 // Kind is the family's kind of that name.
 func (f Family) Kind(name string) Kind { return Kind(string(f) + ":" + name) }
 

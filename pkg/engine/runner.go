@@ -269,7 +269,7 @@ func (r *Runner) Stuck() error {
 		if began == nil {
 			continue
 		}
-		working := min(time.Since(*began), cmp.Or(l.info.Pool, r.db).SinceLastWait())
+		working := min(time.Since(*began), r.db.SinceLongWait(), cmp.Or(l.info.Pool, r.db).SinceLongWait())
 		if over := working - cmp.Or(l.info.Longest, time.Minute); over > stuckAfter {
 			return fmt.Errorf("a pass of %s is %s past its time limits", l.info.Kind, over.Round(time.Second))
 		}

@@ -179,13 +179,18 @@ func TestOnlyAPassLongPastItsLimitsIsStuck(t *testing.T) {
 
 	runner.BeginPassAt(time.Now().Add(-time.Hour))
 	db.SetMaxOpenConns(1)
-	_ = db.Reserve(t.Context(), func(*pg.DB) error {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
-		defer cancel()
-		return db.Reserve(ctx, nil) // it waits in vain
-	})
-	if err := runner.Stuck(); err != nil {
-		t.Errorf("after a wait for a connection: %v", err)
+	for _, c := range []struct {
+		wait  time.Duration
+		stuck bool
+	}{{time.Millisecond, true}, {1100 * time.Millisecond, false}} {
+		_ = db.Reserve(t.Context(), func(*pg.DB) error {
+			ctx, cancel := context.WithTimeout(t.Context(), c.wait)
+			defer cancel()
+			return db.Reserve(ctx, nil) // it waits in vain
+		})
+		if err := runner.Stuck(); (err != nil) != c.stuck {
+			t.Errorf("after a wait of %s for a connection: got %v", c.wait, err)
+		}
 	}
 }
 

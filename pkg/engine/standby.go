@@ -114,7 +114,7 @@ func (s *Standby) Run(ctx context.Context) {
 			covering.Go(func() { s.cover(ctx, kind) })
 		}
 		if len(v.unseen) > 0 { // the leader may be resting from slow scans
-			covering.Go(func() { HintFor(v.unseen...).Send(ctx, s.cfg.DB) })
+			covering.Go(func() { hintFor(v.unseen...).Send(ctx, s.cfg.DB) })
 		}
 		// One slow look may have been a new connection or a busy moment.
 		took := time.Since(start)

@@ -50,7 +50,7 @@ type Info struct {
 	FollowsEvents bool
 
 	// Longest is what the time limits within a pass add up to; zero is a minute. A pass that far outlasts it
-	// is stuck, unless it has been waiting for a connection of Pool. Nil is the runner's own.
+	// is stuck, unless it may have been waiting for a connection: of the runner's own pool, or of Pool if that is set.
 	Longest time.Duration
 	Pool    *pg.DB
 }

@@ -20,10 +20,10 @@ type Event struct {
 
 // Selection says which events to list.
 type Selection struct {
-	Most       int    // of each sort, in each period
-	Unapproved bool   // also news that waits for review
-	OnlyDoomed bool   // only publishes that will fail, and releases that will be blocked
-	Only       string // publish, takedown or release; "" is all
+	Most       int         // of each sort, in each period
+	Unapproved bool        // also news that waits for review
+	OnlyDoomed bool        // only publishes that will fail, and releases that will be blocked
+	Only       engine.Kind // publish, takedown or release; "" is all
 }
 
 type period struct{ Starts, Ends string }

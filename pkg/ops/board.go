@@ -1,4 +1,3 @@
-// Package ops is what operators read and do through the API and the console, on top of pkg/jobs.
 package ops
 
 import (

@@ -7,16 +7,30 @@ import (
 
 	"github.com/lib/pq"
 
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 )
 
 // Pulse is what every page needs to know.
 type Pulse struct {
-	Now                         time.Time      // by the database's clock
-	AtWork                      bool           `db:"at_work"`
-	Paused, Failing, Unattended pq.StringArray // kinds
-	Drained                     time.Time      // when publishing last had nothing left that was due
-	SignedOut                   bool           `db:"signed_out"`
+	Now                         time.Time // by the database's clock
+	AtWork                      bool      `db:"at_work"`
+	Paused, Failing, Unattended Kinds
+	Drained                     time.Time // when publishing last had nothing left that was due
+	SignedOut                   bool      `db:"signed_out"`
+}
+
+// Kinds is an array of them in SQL.
+type Kinds []engine.Kind
+
+// Scan implements sql.Scanner.
+func (k *Kinds) Scan(column any) error {
+	var texts pq.StringArray
+	err := texts.Scan(column)
+	for _, text := range texts {
+		*k = append(*k, engine.Kind(text))
+	}
+	return err
 }
 
 // Pulse reads the pulse, for the console with the visitor's session.

@@ -61,8 +61,10 @@ func NewPruner(db *pg.DB, log *slog.Logger, retention, revisions time.Duration) 
 	return &Pruner{db: db, log: log, retention: retention, revisions: revisions}
 }
 
-// Info implements poll.Task.
-func (*Pruner) Info() engine.Info { return engine.Info{Kind: engine.Prune} }
+// Info implements engine.Task. A pass makes a statement for each table.
+func (*Pruner) Info() engine.Info {
+	return engine.Info{Kind: engine.Prune, Longest: 10 * pruneLimits.Statement}
+}
 
 // Pass takes a batch from each table in turn, and from every table at least one.
 func (t *Pruner) Pass(ctx context.Context, _ engine.Pass) (engine.Result, error) {

@@ -141,7 +141,7 @@ func (s Standing) workflow(pulse Pulse) State {
 
 // Holds reports whether no job of a kind is being done.
 func (p Pulse) Holds(kind engine.Kind) bool {
-	return slices.Contains(p.Unattended, string(kind)) || slices.Contains(p.Paused, string(kind)) || slices.Contains(p.Failing, string(kind))
+	return slices.Contains(p.Unattended, kind) || slices.Contains(p.Paused, kind) || slices.Contains(p.Failing, kind)
 }
 
 // IsLate reports whether a pending job should have been done by now, or will not be.

@@ -2,12 +2,12 @@
 package ops
 
 import (
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"context"
 	"fmt"
 	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"

@@ -27,11 +27,11 @@ func Code(err error) string {
 
 // NeedsOperator is true of a wrong schema, URL, login or grant.
 func NeedsOperator(err error) bool {
-	return errors.Is(err, ErrSetup) || ConnectRemedy(err) != "" || strings.HasPrefix(Code(err), "42")
+	return errors.Is(err, ErrSetup) || connectRemedy(err) != "" || strings.HasPrefix(Code(err), "42")
 }
 
-// ConnectRemedy says what to do about a connection that was refused for good. It is "" for any other error.
-func ConnectRemedy(err error) string {
+// connectRemedy says what to do about a connection that was refused for good. It is "" for any other error.
+func connectRemedy(err error) string {
 	code := Code(err)
 	switch {
 	case errors.Is(err, pq.ErrSSLNotSupported):

@@ -20,8 +20,8 @@ type pool struct {
 	queues atomic.Pointer[queues] // nil while there is no limit
 
 	waits, waited atomic.Int64 // how often, and for how many nanoseconds
-	waiting       atomic.Int64 // statements, now
-	lastWait      atomic.Int64 // when the latest wait ended, in Unix nanoseconds
+	waitingLong   atomic.Int64 // statements that have waited for over longWait, and still do
+	lastLongWait  atomic.Int64 // when the latest such wait ended, in Unix nanoseconds
 
 	mu       sync.Mutex
 	children []*DB

@@ -109,7 +109,7 @@ func (s *server) connect(ctx context.Context, c connector) (*connection, error) 
 		} else if err == nil {
 			_ = conn.Close()
 		} else if s.primary() == known || ctx.Err() != nil {
-			remedy := cmp.Or(ConnectRemedy(err), "check that the server is up and that the database URL is right")
+			remedy := cmp.Or(connectRemedy(err), "check that the server is up and that the database URL is right")
 			return nil, fmt.Errorf("connect to the database %q %w; %s", s.hosts[0].Database, err, remedy)
 		}
 	}

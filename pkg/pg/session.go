@@ -6,6 +6,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/lib/pq"
 )
@@ -15,13 +16,15 @@ import (
 const sessionIdleLimit = "37s"
 
 // WithSession calls use with a connection that nothing else has or will have, in the place of one of the pool's.
-// The pool's time limit is for all of use. The connection is to directURL or, if that is blank, to the pool's own. notice hears the server's notices and warnings.
-func (db *DB) WithSession(ctx context.Context, directURL string, notice func(*pq.Error), use func(context.Context, *sql.Conn) error) error {
+// It is to directURL or, if that is blank, to the pool's own. notice hears the server's notices and warnings.
+func (db *DB) WithSession(ctx context.Context, directURL string, notice func(*pq.Error), use func(*sql.Conn) error) error {
 	server, err := db.pool.serverAt(directURL)
 	if err != nil {
 		return err
 	}
-	return db.withConnection(ctx, func(ctx context.Context) error {
+	return db.Reserve(ctx, func(*DB) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute) // for setting it up
+		defer cancel()
 		db.closeIdleConnection(ctx)
 		connector := newConnector(server)
 		connector.places, connector.notice = db.pool.places, notice
@@ -38,7 +41,7 @@ func (db *DB) WithSession(ctx context.Context, directURL string, notice func(*pq
 		if err := db.setUpSession(ctx, conn); err != nil {
 			return err
 		}
-		return use(ctx, conn)
+		return use(conn)
 	})
 }
 

@@ -60,20 +60,24 @@ func (p *pool) acquire(ctx context.Context, queue *semaphore.Weighted) error {
 	}
 	start := time.Now()
 	p.waits.Add(1)
-	p.waiting.Add(1)
+	long := time.AfterFunc(longWait, func() { p.waitingLong.Add(1) })
 	err := queue.Acquire(ctx, 1)
-	p.waited.Add(int64(time.Since(start)))
-	p.lastWait.Store(time.Now().UnixNano())
-	p.waiting.Add(-1)
+	if p.waited.Add(int64(time.Since(start))); !long.Stop() {
+		p.lastLongWait.Store(time.Now().UnixNano())
+		p.waitingLong.Add(-1)
+	}
 	return err
 }
 
-// SinceLastWait is how long ago a statement last had to wait for one of the pool's connections.
-func (db *DB) SinceLastWait() time.Duration {
-	if db.pool.waiting.Load() > 0 {
+// longWait is longer than any wait for a connection of a pool that is only busy.
+const longWait = time.Second
+
+// SinceLongWait is how long ago a statement was last held up, for want of one of the pool's connections.
+func (db *DB) SinceLongWait() time.Duration {
+	if db.pool.waitingLong.Load() > 0 {
 		return 0
 	}
-	return time.Since(time.Unix(0, db.pool.lastWait.Load()))
+	return time.Since(time.Unix(0, db.pool.lastLongWait.Load()))
 }
 
 // withConnection runs a statement once a connection is free for it.

@@ -18,8 +18,8 @@ func TestAStatementsTimeLimitStartsOnceItHasAConnection(t *testing.T) {
 			_, err := db.Within(limit).ExecContext(t.Context(), `SELECT`)
 			waited <- err
 		}()
-		pgtest.Eventually(t, "the wait", func() bool { return db.SinceLastWait() == 0 })
-		_, err := own.ExecContext(t.Context(), `SELECT pg_sleep($1)`, 1.1*limit.Seconds())
+		pgtest.Eventually(t, "the wait", func() bool { return db.SinceLongWait() == 0 })
+		_, err := own.ExecContext(t.Context(), `SELECT pg_sleep(0.1)`) // the wait has now outlasted the limit
 		return err
 	}); err != nil {
 		t.Fatal(err)

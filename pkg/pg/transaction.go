@@ -37,7 +37,7 @@ func GetOnce[T any](ctx context.Context, db *sqlx.DB, query string, args ...any)
 	return value, err
 }
 
-// InEdit is Run for an editor's change, after the statements of a prelude. Should this process freeze, the
+// InEdit is InTransaction for an editor's change, after the statements of a prelude. Should this process freeze, the
 // server ends the transaction, so that its row locks do not hold an article back.
 func InEdit(ctx context.Context, db *sqlx.DB, prelude string, change func(*sqlx.Tx) error) error {
 	return InTransaction(ctx, db, func(tx *sqlx.Tx) error {

@@ -120,7 +120,7 @@ type queue struct {
 }
 
 func (p *Publisher) queue() queue {
-	return queue{p, engine.Failures{DB: p.db, Kind: engine.Publish, Policy: engine.RetryPolicy(p.cfg.Retry)}}
+	return queue{p, engine.Failures{DB: p.db, Kind: engine.Publish, Policy: p.cfg.Retry}}
 }
 
 func (q queue) params(s engine.Selection) params {

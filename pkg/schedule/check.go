@@ -86,7 +86,7 @@ func (s *Schedule) checkSQL(ctx context.Context) (notes []string, err error) {
 
 // checkSession plans on a connection like a run's, whose role may be another. It locks under a name that keeps no run waiting.
 func (s *Schedule) checkSession(ctx context.Context, planned []pg.Statement) error {
-	return s.withSession(ctx, s.Guests, func(ctx context.Context, own *session) error {
+	return s.withSession(ctx, s.Guests, func(own *session) error {
 		if _, err := s.lock(ctx, own, "check "+s.kind, "check"); err != nil {
 			return err
 		}

@@ -25,6 +25,8 @@ type Group struct {
 	mu             sync.Mutex
 	states         map[engine.Kind]state
 	asked, replied time.Time
+	failure        error // of the latest reading that failed
+	failedAt       time.Time
 }
 
 // NewGroup returns a group with no schedule yet. directURL, unless it is blank, leads past any pooler.
@@ -70,12 +72,19 @@ type reading struct {
 
 // read asks the database, unless that was last done within the poll interval and not before staleAt.
 func (g *Group) read(ctx context.Context, kind engine.Kind, staleAt time.Time) (reading, error) {
+	arrived := time.Now()
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.failedAt.After(arrived) { // or in an outage, each would wait for all the others to time out
+		return reading{}, g.failure
+	}
 	if now := time.Now(); now.Sub(g.asked) >= pollInterval || (g.asked.Before(staleAt) && !now.Before(staleAt)) {
 		var states []state
 		if err := g.DB.Within(engine.ProbeTimeout).SelectContext(ctx, &states, stateSQL); err != nil {
-			return reading{}, fmt.Errorf("read the schedules: %w", err)
+			if g.failure = fmt.Errorf("read the schedules: %w", err); ctx.Err() == nil {
+				g.failedAt = time.Now()
+			}
+			return reading{}, g.failure
 		}
 		g.asked, g.replied, g.states = now, time.Now(), make(map[engine.Kind]state, len(states))
 		for _, s := range states {

@@ -101,11 +101,8 @@ func (g *Group) Add(name string, cfg Config) (*Schedule, error) {
 
 // Info implements engine.Task.
 func (s *Schedule) Info() engine.Info {
-	return engine.Info{Kind: s.kind, Longest: s.longest() + time.Minute, Pool: s.Guests}
+	return engine.Info{Kind: s.kind, Longest: s.timeout + 2*time.Minute, Pool: s.Guests}
 }
-
-// longest is the time limit of a run, with its record.
-func (s *Schedule) longest() time.Duration { return s.timeout + 30*time.Second }
 
 // own is the calendar that this poller's configuration gives.
 func (s *Schedule) own() setting.Calendar {

@@ -262,3 +262,28 @@ func TestASpecThatEndsInAYearIsNotReadAsSecondsFirst(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestSchedulesThatWaitForAReadingShareItsFailure(t *testing.T) {
+	db, _ := pgtest.New(t)
+	lock := db.MustBeginTx(t.Context(), nil)
+	defer func() { _ = lock.Rollback() }()
+	lock.MustExec(`LOCK presstime.schedule`)
+	group := NewGroup(engine.Env{DB: db}, "")
+	var started, reading sync.WaitGroup
+	for range 3 {
+		started.Add(1)
+		reading.Go(func() {
+			started.Done()
+			if _, err := group.read(t.Context(), "schedule:report", time.Time{}); pg.Code(err) != "57014" {
+				t.Errorf("got %v, want the one cancellation", err)
+			}
+		})
+	}
+	started.Wait()
+	pgtest.Eventually(t, "a reading to cancel", func() bool {
+		return pgtest.Get[int](t, db, `
+			SELECT count(pg_cancel_backend(pid)) FROM pg_stat_activity
+			WHERE datname = current_database() AND wait_event_type = 'Lock' AND query_start < now() - interval '200 ms'`) == 1
+	})
+	reading.Wait()
+}

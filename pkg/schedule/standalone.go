@@ -54,11 +54,11 @@ func (s *session) notice(n *pq.Error) {
 	}
 }
 
-func (s *Schedule) withSession(ctx context.Context, pool *pg.DB, use func(context.Context, *session) error) error {
+func (s *Schedule) withSession(ctx context.Context, pool *pg.DB, use func(*session) error) error {
 	var own session
-	err := pool.Within(s.longest()).WithSession(ctx, s.directURL, own.notice, func(ctx context.Context, conn *sql.Conn) error {
+	err := pool.WithSession(ctx, s.directURL, own.notice, func(conn *sql.Conn) error {
 		own.Conn = conn
-		return use(ctx, &own)
+		return use(&own)
 	})
 	switch {
 	case errors.Is(err, pg.ErrPooled) && s.directURL != "":
@@ -76,7 +76,9 @@ func (s *Schedule) lock(ctx context.Context, own *session, kind engine.Kind, key
 	if err := s.DB.GetContext(ctx, &locks, `SELECT ARRAY[presstime.run_lock($1), presstime.run_lock($1, $2)]`, kind, key); err != nil {
 		return false, err
 	}
-	err = own.QueryRowContext(ctx, `SELECT CASE WHEN pg_try_advisory_lock($1) THEN pg_try_advisory_lock($2) ELSE false END`, locks[0], locks[1]).Scan(&locked)
+	bounded, cancel := context.WithTimeout(ctx, engine.ProbeTimeout)
+	defer cancel()
+	err = own.QueryRowContext(bounded, `SELECT CASE WHEN pg_try_advisory_lock($1) THEN pg_try_advisory_lock($2) ELSE false END`, locks[0], locks[1]).Scan(&locked)
 	if err != nil || !locked {
 		return false, err
 	}
@@ -89,7 +91,7 @@ func (s *Schedule) lock(ctx context.Context, own *session, kind engine.Kind, key
 // runStandalone holds the run's locks until its end has been recorded.
 func (s *Schedule) runStandalone(ctx context.Context, pool *pg.DB, p runParams) (engine.Outcome, error) {
 	result := busy
-	err := s.withSession(ctx, pool, func(ctx context.Context, own *session) error {
+	err := s.withSession(ctx, pool, func(own *session) error {
 		if locked, err := s.lock(ctx, own, s.kind, cmp.Or(p.Key, slotKey(p.Slot))); !locked {
 			return err
 		}

@@ -54,12 +54,12 @@ var subjects = []subject{
 	{"core/runs", []engine.Family{engine.Schedule}, true},
 	{"core/standalone_runs", []engine.Family{engine.Schedule}, true},
 	{"core/renames", nil, false},
-	{"articles/business_tables", []engine.Family{engine.Publish, engine.Takedown, engine.ArticleSink}, true},
+	{"articles/business_tables", []engine.Family{engine.Publish, engine.Takedown, articleSink}, true},
 	{"articles/restore", []engine.Family{engine.Publish, engine.Takedown}, false},
-	{"articles/visible", []engine.Family{engine.ArticleSink}, true},
+	{"articles/visible", []engine.Family{articleSink}, true},
 	{"articles/changes", []engine.Family{engine.Publish, engine.Takedown, engine.Release}, true},
-	{"articles/visible_triggers", []engine.Family{engine.ArticleSink}, false}, // a sink that stopped for them would miss takedowns too
-	{"articles/addresses", []engine.Family{engine.ArticleSink}, false},
+	{"articles/visible_triggers", []engine.Family{articleSink}, false}, // a sink that stopped for them would miss takedowns too
+	{"articles/addresses", []engine.Family{articleSink}, false},
 	{"articles/ids", []engine.Family{engine.Publish}, true},
 	{"articles/release_holds", []engine.Family{engine.Publish}, true},
 	{"articles/publish_queue", []engine.Family{engine.Publish}, true},

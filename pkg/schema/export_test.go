@@ -6,7 +6,7 @@ import (
 	"github.com/jmoiron/sqlx"
 )
 
-// For the tests of package schema_test, which need dbtest, which imports this package.
+// For the tests of package schema_test, which need pgtest, which imports this package.
 var (
 	EveryDefinition = everyDefinition
 	LatestVersion   = latestVersion

@@ -13,7 +13,10 @@ import (
 
 const migrateRemedy = "run `poller migrate`"
 
-var articleParts = []engine.Family{engine.Publish, engine.Takedown, engine.Release, engine.ArticleSink}
+// articleSink is no kind's family. It stands for the sinks that are sent articles, and not only events.
+const articleSink engine.Family = "article sink"
+
+var articleParts = []engine.Family{engine.Publish, engine.Takedown, engine.Release, articleSink}
 
 // Fault is a precondition that does not hold.
 type Fault struct {

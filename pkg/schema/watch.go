@@ -53,7 +53,7 @@ func (w *Watch) Follow(kinds, articleSinks []engine.Kind) {
 	parts := map[engine.Kind][]engine.Family{}
 	for _, kind := range kinds {
 		if parts[kind] = []engine.Family{kind.Family()}; slices.Contains(articleSinks, kind) {
-			parts[kind] = append(parts[kind], engine.ArticleSink)
+			parts[kind] = append(parts[kind], articleSink)
 		} else if kind == engine.Release {
 			parts[kind] = append(parts[kind], engine.Publish) // a release that cannot take down is blocked, and stops no other
 		}

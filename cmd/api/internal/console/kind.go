@@ -94,7 +94,7 @@ func (c *console) readComing(v *visit, page *kindPage) (err error) {
 		page.Schedule = s
 		return err
 	default:
-		page.Coming, err = c.agenda(v, ops.Selection{Most: mostComing, Only: string(page.Name)}, v.Now, end)
+		page.Coming, err = c.agenda(v, ops.Selection{Most: mostComing, Only: page.Name}, v.Now, end)
 	}
 	return err
 }

@@ -193,7 +193,7 @@ func (v *visit) waitFor(w ops.Work, what string) wait {
 	switch {
 	case !v.AtWork:
 		next = "Nothing is done while no poller is at work; that takes whoever runs Presstime."
-	case slices.Contains(v.Unattended, string(w.Kind)):
+	case slices.Contains(v.Unattended, w.Kind):
 		next = "No poller at work has " + activity(w.Kind) + " in its configuration; that takes whoever runs Presstime."
 	case v.IsPaused(w.Kind):
 		next = fmt.Sprintf("It waits while %s is paused, which %s can end.", activity(w.Kind), operator)
@@ -207,7 +207,7 @@ func (v *visit) waitFor(w ops.Work, what string) wait {
 		next = "It is tried again " + v.Relative(*w.NextAttemptAt) + "."
 	case w.State == "retrying":
 		next = "It is being tried again."
-	case slices.Contains(v.Failing, string(w.Kind)):
+	case slices.Contains(v.Failing, w.Kind):
 		next = sentence(activity(w.Kind) + " is failing, and goes on by itself when that is mended")
 	case v.IsLate(w):
 		next = "It has been waiting since " + v.When(*w.DueAt) + "."

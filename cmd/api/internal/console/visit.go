@@ -83,7 +83,7 @@ func (v *visit) CanEdit() bool { return v.User.Role >= access.Editor }
 func (v *visit) CanOperate() bool { return v.User.Role >= access.Operator }
 
 // IsPaused reports whether a kind is paused.
-func (v *visit) IsPaused(kind engine.Kind) bool { return slices.Contains(v.Paused, string(kind)) }
+func (v *visit) IsPaused(kind engine.Kind) bool { return slices.Contains(v.Paused, kind) }
 
 // Typed is a field of the form or the query, so that a page can give it back.
 func (v *visit) Typed(field string) string { return v.r.FormValue(field) }

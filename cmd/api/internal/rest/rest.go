@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"reflect"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -34,6 +35,7 @@ func New(desk *news.Desk, board *ops.Board, gate *limit.Gate, tokens access.Toke
 	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil // the docs page would load from a CDN
 	config.RejectUnknownQueryParameters = true
 	config.Formats = map[string]huma.Format{"application/json": jsonFormat, "json": jsonFormat}
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Transformers = []huma.Transformer{tidyProblem}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"token": {Type: "http", Scheme: "bearer", Description: "The secret of an entry of --api-tokens."},
@@ -64,6 +66,14 @@ func New(desk *news.Desk, board *ops.Board, gate *limit.Gate, tokens access.Toke
 		r.Header.Set("Content-Type", "application/json")
 		mux.ServeHTTP(w, r)
 	})
+}
+
+// schemaName is that of a type in the OpenAPI document, where clients are generated from it.
+func schemaName(t reflect.Type, hint string) string {
+	if t == reflect.TypeFor[ops.KindStatus]() {
+		return "Kind"
+	}
+	return huma.DefaultSchemaNamer(t, hint)
 }
 
 // route is an operation, and who may call it.
