@@ -13,7 +13,7 @@ queues (kind, waiting, partial, due, fell_due, next) AS MATERIALIZED (
   SELECT 'publish', array_agg(id::bigint ORDER BY due_at, id) FILTER (WHERE waits), count(*) = 200,
          bool_or(waits), min(due_at) FILTER (WHERE waits AND due_at > $1), (SELECT due_at FROM presstime.next_news())
   FROM (SELECT id, presstime.instant(queue_time) AS due_at, retry_at FROM presstime.due_news ORDER BY queue_time DESC LIMIT 200) newest,
-       LATERAL (SELECT retry_at IS NULL AND {{template "unlocked"}} AS waits OFFSET 0) w
+       LATERAL (SELECT retry_at IS NULL AND {{template "unlocked"}} AS waits OFFSET 0) w -- once, and not wherever it is named
   UNION ALL
   SELECT 'takedown', NULL, false, count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT min(due_at) FROM presstime.takedown WHERE due_at > now())
   FROM (SELECT news_id AS id, due_at, retry_at FROM presstime.due_takedowns ORDER BY due_at DESC LIMIT 200) newest
@@ -33,7 +33,7 @@ queues (kind, waiting, partial, due, fell_due, next) AS MATERIALIZED (
                        (CASE WHEN d.due > 0 AND (d.oldest_due_at > now() - interval '2 seconds' OR EXISTS (
                           SELECT FROM presstime.tally t
                           WHERE t.kind = d.kind AND t.done_at BETWEEN now() - interval '2 seconds' AND now() AND t.max_lateness > interval '1 second'
-                          OFFSET 0)) THEN d.oldest_due_at END, true),
+                        )) THEN d.oldest_due_at END, true),
                        (k.next_poll_at, false)) times (at, is_row)
   GROUP BY kind
   UNION ALL

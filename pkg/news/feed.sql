@@ -1,5 +1,5 @@
 -- A page of the feed, newest first. Every step is a probe of ap_article_presstime_feed.
-SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+SET LOCAL enable_seqscan = off; -- on stale statistics, a lookup may read a whole table
 {{define "newest" -}}
 SELECT coalesce(a.publish_time, '-infinity') AS time, a.id
     FROM ap_article a

@@ -10,7 +10,7 @@ UNION
 SELECT t.news_id::text FROM presstime.release_member t
 WHERE r.state = 'published' AND t.release_id = r.id AND t.take_down AND (
   SELECT (SELECT a.static_url <> '' AND NOT presstime.is_visible(a.id) FROM ap_article a WHERE a.id = w.article_id)
-         OR (SELECT true FROM presstime.event e, LATERAL (SELECT FROM presstime.delivery_jobs WHERE id = e.id OFFSET 0) d
+         OR (SELECT true FROM presstime.event e JOIN presstime.delivery_jobs d ON d.id = e.id
              WHERE e.article_id = w.article_id AND (e.at < r.closed_at AND e.type = 'article.down') IS TRUE LIMIT 1) -- not by the index on time
   FROM wm_news w WHERE w.id = t.news_id LIMIT 1)
 {{- end}}

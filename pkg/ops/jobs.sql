@@ -1,5 +1,5 @@
 -- The next jobs of one family. A filter that is blank lets all through.
-SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; -- either would read all of them, to sort them for one page
 SELECT kind, key, state, presstime.finite(due_at) AS due_at, attempts, next_attempt_at, last_error
 FROM {{.View}}
 WHERE {{quote .Kind}} IN ('', kind) AND {{quote .State}} IN ('', state)

@@ -6,5 +6,5 @@ SELECT count(*) FILTER (WHERE problem IS NULL) AS ready,
        min(age_from) FILTER (WHERE problem IS NULL AND isfinite(age_from)) AS oldest,
        now() AS now,
        presstime.is_paused('publish') AS paused
-FROM (SELECT ARRAY(SELECT id::bigint FROM presstime.due_news WHERE coalesce(retry_at, now()) <= now()) AS ids OFFSET 0) due,
+FROM (SELECT array_agg(id::bigint) AS ids FROM presstime.due_news WHERE coalesce(retry_at, now()) <= now()) due,
      presstime.check_news(due.ids, nullif({{interval .MaxAge}}, '0'), NULL)

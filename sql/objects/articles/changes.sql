@@ -24,7 +24,7 @@ BEGIN
     RETURN false;
   END IF;
   RETURN NOT EXISTS (SELECT FROM presstime.event e WHERE e.article_id = article_id AND (e.type = 'article.published' AND e.at >= dated) IS TRUE)
-     AND NOT EXISTS (SELECT FROM wm_news n, LATERAL (SELECT kind, done_at FROM presstime.history WHERE key = n.id::text OFFSET 0) h
+     AND NOT EXISTS (SELECT FROM wm_news n, LATERAL (SELECT kind, done_at FROM presstime.history WHERE key = n.id::text OFFSET 0) h -- by its key, not by time
                      WHERE n.article_id = article_id AND h.kind = 'publish' AND h.done_at >= dated);
 END
 $$;
@@ -39,7 +39,7 @@ BEGIN
     FROM (SELECT DISTINCT ON (id) id, dated FROM (
             SELECT c.seq, unnest(c.article_ids) AS id, unnest(c.dates) AS dated FROM presstime.change c WHERE c.xid = pg_current_xact_id()) every
           ORDER BY id, dated IS NULL, seq) noted
-    OFFSET 0) known
+    OFFSET 0) known -- or else each date would be looked up twice
   WHERE dated IS NOT NULL OR (SELECT true FROM presstime.article WHERE article_id = known.id)
   ORDER BY id
   ON CONFLICT (article_id) DO UPDATE SET shown = v.shown WHERE false;
@@ -47,10 +47,10 @@ END
 $$;
 COMMENT ON FUNCTION presstime.lock_changed_articles IS 'The part of announce_changes() that locks.';
 
+-- The settings leave only lookups by key, as a plan that was kept from when a table was small would read all of it.
 CREATE OR REPLACE FUNCTION presstime.announce_changes() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT
-  SET plan_cache_mode = force_generic_plan SET jit = off SET work_mem = '32MB'
-  SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
+  SET plan_cache_mode = force_generic_plan SET jit = off SET work_mem = '32MB' SET enable_seqscan = off SET enable_hashjoin = off AS $$
 #variable_conflict use_column
 DECLARE
   unannounced bigint[];
@@ -90,7 +90,8 @@ BEGIN
            coalesce(v.shown, CASE WHEN v.first_publish_time > now() AND presstime.is_postdated(id, v.first_publish_time) THEN false
                                   WHEN taken_down AND NOT is_shown THEN true ELSE net.was_shown END) AS was
     FROM net,
-         LATERAL (SELECT shown, first_publish_time FROM presstime.article WHERE article_id = net.id OFFSET 0) v,
+         LATERAL (SELECT shown, first_publish_time FROM presstime.article WHERE article_id = net.id OFFSET 0) v, -- a join may read them all
+         -- OFFSET 0 has each of these worked out once, and not wherever it is named.
          LATERAL (SELECT (SELECT coalesce(presstime.instant(u.publish_time), '-infinity') FROM presstime.unhidden_articles u WHERE u.id = net.id) AS dated OFFSET 0) u,
          LATERAL (SELECT CASE WHEN dated IS NULL THEN false WHEN published_at = last_at THEN true ELSE NOT presstime.is_postdated(id, dated) END AS is_shown OFFSET 0) s
   ), judged AS MATERIALIZED (
@@ -104,7 +105,7 @@ BEGIN
       -- Past any that a restore has lost. An article that was first published since has lost none, and counts on from 1.
       version       = CASE WHEN j.type IS NULL AND NOT j.written THEN v.version
                            WHEN v.version + 1 >= restored.least_version THEN v.version + 1
-                           WHEN EXISTS (SELECT FROM presstime.event e WHERE e.article_id = j.id AND e.at >= restored.noticed_at AND e.data @> '{"version": 1}' OFFSET 0)
+                           WHEN EXISTS (SELECT FROM presstime.event e WHERE e.article_id = j.id AND e.at >= restored.noticed_at AND e.data @> '{"version": 1}')
                            THEN v.version + 1 ELSE restored.least_version END,
       shown         = CASE WHEN j.was IS NOT NULL THEN j.is_shown END,
       appears_at    = CASE WHEN j.was IS NOT NULL AND NOT j.is_shown THEN j.dated END,
@@ -149,6 +150,7 @@ COMMENT ON FUNCTION presstime.announce_changes IS 'Gives each article that this 
 CREATE CONSTRAINT TRIGGER announce_changes AFTER INSERT ON presstime.change INITIALLY DEFERRED FOR EACH ROW
   EXECUTE FUNCTION presstime.announce_changes();
 
+-- enable_seqscan is off, as a plan that was kept from when a table was small would read all of it.
 CREATE OR REPLACE FUNCTION presstime.announce_dates(batch_size integer) RETURNS integer LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
   due constant bigint[] := ARRAY(SELECT v.article_id FROM presstime.article v WHERE v.appears_at <= now()

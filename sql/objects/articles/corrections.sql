@@ -47,6 +47,7 @@ CREATE OR REPLACE TRIGGER presstime_forget_revisions AFTER DELETE ON ap_article
 
 CREATE OR REPLACE TRIGGER presstime_forget_all_revisions AFTER TRUNCATE ON ap_article EXECUTE FUNCTION presstime.forget_revisions();
 
+-- enable_seqscan is off, as a plan that was kept from when a table was small would read all of it.
 CREATE OR REPLACE FUNCTION presstime.forget_news() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 BEGIN

@@ -3,6 +3,7 @@
 -- Ids come from the table's own sequence, so the application's inserts do not meet them. Rows
 -- can be imported ahead of a sequence at any time, so ids that are in use are passed over;
 -- setval would be quicker, but can move a sequence backwards under a concurrent nextval.
+-- enable_seqscan is off, as a plan that was kept from when a table was small would read all of it.
 CREATE OR REPLACE FUNCTION presstime.new_ids(business_table regclass, wanted integer) RETURNS bigint[]
   LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 #variable_conflict use_variable

@@ -1,5 +1,6 @@
 -- News whose time arrives while it is in review. A trigger notes the times that are still to come, so an
 -- old row raises nothing, and one that is missed while no poller runs is not overlooked.
+-- enable_seqscan is off, as a plan that was kept from when a table was small would read all of it.
 
 CREATE OR REPLACE FUNCTION presstime.follow_review() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$

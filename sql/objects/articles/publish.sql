@@ -1,6 +1,7 @@
 -- Publishing a batch. To try it in psql:  BEGIN; SELECT * FROM presstime.publish('me'); ROLLBACK;
 
--- Each connection keeps the plans of these statements, and the settings leave the planner only lookups by key.
+-- Each connection keeps the plans of these statements, so the settings leave only lookups by key: a scan or join that
+-- suited small tables would read the whole of full ones, and a bitmap scan would sort the whole queue for each claim.
 -- use_variable keeps a column of the application's from being taken for a variable of the same name.
 CREATE OR REPLACE FUNCTION presstime.publish(
   poller text, batch_size integer DEFAULT 2000,
@@ -9,7 +10,7 @@ CREATE OR REPLACE FUNCTION presstime.publish(
   OUT claimed integer, OUT failed integer, OUT lateness real[], OUT last_time text, OUT last_id bigint
 ) LANGUAGE plpgsql
   SET plan_cache_mode = force_generic_plan SET jit = off SET work_mem = '32MB'
-  SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_material = off
+  SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off
 AS $$
 #variable_conflict use_variable
 DECLARE

@@ -70,8 +70,7 @@ $$;
 COMMENT ON FUNCTION presstime.outgrew_statistics IS 'Whether a table that publishing reads has more than doubled since it was last analysed.';
 
 -- A row that is locked, or that has changed since the statement began, is left to the next batch.
-CREATE OR REPLACE FUNCTION presstime.claim_news(batch_size integer, from_time text, from_id bigint, only_ids bigint[]) RETURNS bigint[]
-  LANGUAGE plpgsql SET enable_sort = off AS $$
+CREATE OR REPLACE FUNCTION presstime.claim_news(batch_size integer, from_time text, from_id bigint, only_ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 DECLARE
   start_time wm_news.publish_time%TYPE := from_time;
@@ -115,6 +114,7 @@ CREATE OR REPLACE FUNCTION presstime.too_old(kind text, max_age interval) RETURN
 COMMENT ON FUNCTION presstime.too_old IS 'The last_error of a job that --max-age has parked.';
 
 -- drained_at is the latest time at which the caller saw nothing due. Lateness never counts from before it.
+-- OFFSET 0 makes each a lookup by key. As a join, it may read every news or every failure.
 CREATE OR REPLACE FUNCTION presstime.check_news(ids bigint[], max_age interval, drained_at timestamptz) RETURNS SETOF presstime.checked_news
   LANGUAGE sql STABLE AS $$
 SELECT n.id::bigint,

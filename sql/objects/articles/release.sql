@@ -21,8 +21,8 @@ CREATE OR REPLACE FUNCTION presstime.claim_release(only_id bigint) RETURNS SETOF
 SELECT r.*
 FROM (SELECT id FROM presstime.due_releases
       WHERE CASE WHEN only_id IS NULL THEN retry_at IS NULL WHEN id = only_id THEN coalesce(retry_at, now()) <= now() END
-      ORDER BY due_at, id OFFSET 0) due,
-     LATERAL (SELECT * FROM presstime.release r WHERE id = due.id AND state = 'open' AND {{template "release_has_come"}} OFFSET 0 FOR NO KEY UPDATE SKIP LOCKED) r
+      ORDER BY due_at, id) due,
+     LATERAL (SELECT * FROM presstime.release r WHERE id = due.id AND state = 'open' AND {{template "release_has_come"}} FOR NO KEY UPDATE SKIP LOCKED) r
 LIMIT 1
 $$;
 COMMENT ON FUNCTION presstime.claim_release IS 'Locks the next due release that has not failed, or the one with this id if its wait is over.';
@@ -75,11 +75,12 @@ END
 $$;
 COMMENT ON FUNCTION presstime.block_release IS 'Has a release wait, at no cost in attempts. True the first time.';
 
+-- As in publish(), the settings keep a plan for small tables from reading the whole of full ones.
 CREATE OR REPLACE FUNCTION presstime.run_release(
   poller text, only_id bigint DEFAULT NULL, max_age interval DEFAULT NULL, OUT release_id bigint, OUT failed integer, OUT lateness real[]
 ) LANGUAGE plpgsql
   SET plan_cache_mode = force_generic_plan SET jit = off SET work_mem = '32MB'
-  SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_material = off
+  SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off
 AS $$
 #variable_conflict use_variable
 DECLARE
@@ -111,7 +112,7 @@ BEGIN
   members := ARRAY(SELECT m FROM presstime.release_member m WHERE m.release_id = release.id ORDER BY m.news_id);
   obstacle := CASE WHEN only_id IS NOT NULL THEN presstime.release_obstacle(release_id) END;
   IF obstacle IS NULL THEN
-    PERFORM FROM unnest(members) m, LATERAL (SELECT FROM wm_news n WHERE n.id = m.news_id OFFSET 0 FOR NO KEY UPDATE) locked;
+    PERFORM FROM unnest(members) m, LATERAL (SELECT FROM wm_news n WHERE n.id = m.news_id FOR NO KEY UPDATE) locked;
     obstacle := presstime.release_obstacle(release_id);
   END IF;
   IF obstacle IS NOT NULL THEN

@@ -1,4 +1,5 @@
 -- What would stop a release.
+-- enable_seqscan is off, as a plan that was kept from when a table was small would read all of it.
 
 CREATE OR REPLACE FUNCTION presstime.column_limits(tables regclass[]) RETURNS TABLE (relation regclass, name text, characters integer, bits integer)
   LANGUAGE sql STABLE AS $$
@@ -11,7 +12,7 @@ COMMENT ON FUNCTION presstime.column_limits IS 'The characters that each column 
 
 CREATE OR REPLACE FUNCTION presstime.release_problems(release_id bigint) RETURNS TABLE (news_id bigint, problem text)
   LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path FROM CURRENT
-  SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off ROWS 1 AS $$
+  SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off ROWS 1 AS $$
 #variable_conflict use_variable
 DECLARE
   widths constant jsonb := (SELECT jsonb_object_agg(CASE WHEN l.relation = 'ap_article'::regclass THEN 'ap_article.' ELSE 'ap_article_content.' END || l.name, l.characters)
@@ -42,10 +43,9 @@ BEGIN
                     WHERE CASE WHEN widths ? cell.name THEN length(rtrim(cell.value)) > (widths ->> cell.name)::integer END) END)
            END AS words
     FROM presstime.release_member m
-    LEFT JOIN LATERAL (SELECT w.id, w.status, w.title, w.labels, w.images, w.content FROM wm_news w WHERE w.id = m.news_id OFFSET 0) n ON true
+    LEFT JOIN LATERAL (SELECT w.id, w.status, w.title, w.labels, w.images, w.content FROM wm_news w WHERE w.id = m.news_id OFFSET 0) n ON true -- a join may read them all
     LEFT JOIN LATERAL presstime.check_news(ARRAY[m.news_id], NULL, NULL) checked ON true
-    WHERE m.release_id = release_id AND m.open
-    OFFSET 0) judged
+    WHERE m.release_id = release_id AND m.open) judged
   WHERE judged.words <> '' ORDER BY judged.id;
 END
 $$;

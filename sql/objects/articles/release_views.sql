@@ -46,7 +46,7 @@ SELECT r.id AS release_id, m.news_id, CASE WHEN m.take_down THEN 'take_down' ELS
 FROM presstime.release r,
      LATERAL (SELECT news_id, take_down, problem -- A full join is never a nested loop, which would judge the release for each member.
               FROM (SELECT news_id, take_down FROM presstime.release_member WHERE release_id = r.id) listed
-              FULL JOIN presstime.release_problems(r.id) USING (news_id) OFFSET 0) m;
+              FULL JOIN presstime.release_problems(r.id) USING (news_id)) m;
 COMMENT ON VIEW presstime.release_members IS 'The news of each release.';
 COMMENT ON COLUMN presstime.release_members.release_id IS 'The release.';
 COMMENT ON COLUMN presstime.release_members.news_id IS 'The wm_news.';

@@ -9,10 +9,9 @@ SELECT before_republish.article_id,
        NOT lifted AND (c.is_delete <> 0) IS TRUE,
        presstime.is_postdated(before_republish.article_id, a.dated)
 FROM (SELECT) one
-LEFT JOIN LATERAL (SELECT coalesce(presstime.instant(x.publish_time), '-infinity') AS dated FROM ap_article x WHERE x.id = before_republish.article_id OFFSET 0) a ON true
-LEFT JOIN LATERAL (SELECT coalesce(x.is_down, 0) AS is_down, coalesce(x.is_delete, 0) AS is_delete FROM ap_article_config x
-                   WHERE x.article_id = before_republish.article_id OFFSET 0) c ON true
-LEFT JOIN LATERAL (SELECT x.up_at_publish FROM presstime.article x WHERE x.article_id = before_republish.article_id OFFSET 0) v ON true,
+LEFT JOIN (SELECT id, coalesce(presstime.instant(publish_time), '-infinity') AS dated FROM ap_article) a ON a.id = before_republish.article_id
+LEFT JOIN (SELECT x.article_id, coalesce(is_down, 0) AS is_down, coalesce(is_delete, 0) AS is_delete FROM ap_article_config x) c ON c.article_id = before_republish.article_id
+LEFT JOIN presstime.article v ON v.article_id = before_republish.article_id,
 LATERAL (SELECT NOT disabled AND v.up_at_publish IS TRUE AS lifted) editors
 $$;
 COMMENT ON FUNCTION presstime.before_republish IS 'What would hide an article after its next publish.';
@@ -34,7 +33,7 @@ DECLARE
   config_ids  constant bigint[] := presstime.new_ids('ap_article_config', cardinality(batch));
   content_ids constant bigint[] := presstime.new_ids('ap_article_content', cardinality(batch));
   corrections constant jsonb := (SELECT coalesce(jsonb_object_agg(b.article_id, c.keep_date), '{}') -- whether each article keeps its date
-                                 FROM unnest(batch) b, LATERAL (SELECT keep_date FROM presstime.correction WHERE news_id = b.id OFFSET 0) c);
+                                 FROM unnest(batch) b, LATERAL (SELECT keep_date FROM presstime.correction WHERE news_id = b.id OFFSET 0) c); -- a join may read them all
   before      presstime.article_before[];
   written     jsonb;
 BEGIN

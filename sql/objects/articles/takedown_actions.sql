@@ -50,6 +50,7 @@ $$;
 REVOKE EXECUTE ON FUNCTION presstime.cancel_takedown FROM PUBLIC;
 COMMENT ON FUNCTION presstime.cancel_takedown IS 'Cancels a scheduled takedown. False if there was none, as when it has been done.';
 
+-- enable_seqscan is off, as a plan that was kept from when a table was small would read all of it.
 CREATE OR REPLACE FUNCTION presstime.keep_takedown() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT SET enable_seqscan = off SET jit = off AS $$
 BEGIN
@@ -80,6 +81,7 @@ CREATE OR REPLACE TRIGGER presstime_keep_takedown_of_deleted AFTER DELETE ON wm_
 
 CREATE OR REPLACE TRIGGER presstime_keep_takedown_of_truncated BEFORE TRUNCATE ON wm_news EXECUTE FUNCTION presstime.keep_takedown();
 
+-- The index on article_ids serves only bitmap scans, which publish() turns off. Any other scan reads every takedown.
 CREATE OR REPLACE FUNCTION presstime.spare_new_articles() RETURNS trigger
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET enable_bitmapscan = on SET jit = off AS $$
 #variable_conflict use_variable

@@ -1,4 +1,5 @@
 -- Doing the takedowns whose time has come.
+-- enable_seqscan is off, as a plan that was kept from when a table was small would read all of it.
 
 {{- /* What is due, for a takedown t. As for publishing, these are templates, which views with either rights can use. */}}
 {{- define "takedown_has_come"}}(t.due_at <= now()){{end}}
@@ -18,15 +19,14 @@ COMMENT ON VIEW presstime.due_takedowns IS 'Takedowns whose time has come. retry
 
 -- A move or a cancellation that commits before the claim is obeyed.
 CREATE OR REPLACE FUNCTION presstime.claim_takedowns(batch_size integer, only_ids bigint[]) RETURNS bigint[]
-  LANGUAGE sql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off AS $$
+  LANGUAGE sql SET enable_seqscan = off AS $$
 SELECT ARRAY(
   SELECT t.news_id
   FROM (SELECT news_id FROM presstime.due_takedowns
         WHERE CASE WHEN claim_takedowns.only_ids IS NULL THEN retry_at IS NULL
                    ELSE news_id = ANY (claim_takedowns.only_ids) AND coalesce(retry_at, now()) <= now() END
-        ORDER BY due_at, news_id OFFSET 0) due,
-       LATERAL (SELECT news_id, news_deleted FROM presstime.takedown t WHERE news_id = due.news_id AND {{template "takedown_has_come"}}
-                OFFSET 0 FOR UPDATE SKIP LOCKED) t
+        ORDER BY due_at, news_id) due,
+       LATERAL (SELECT news_id, news_deleted FROM presstime.takedown t WHERE news_id = due.news_id AND {{template "takedown_has_come"}} FOR UPDATE SKIP LOCKED) t
   WHERE t.news_deleted OR coalesce((SELECT true FROM wm_news n WHERE n.id = t.news_id FOR NO KEY UPDATE SKIP LOCKED),
                                    (SELECT false FROM wm_news n WHERE n.id = t.news_id), true)
   LIMIT claim_takedowns.batch_size)
@@ -76,9 +76,7 @@ COMMENT ON FUNCTION presstime.take_down IS 'Takes down locked news, and any arti
 
 CREATE OR REPLACE FUNCTION presstime.run_takedowns(
   poller text, batch_size integer DEFAULT 200, only_ids bigint[] DEFAULT NULL, OUT claimed integer, OUT lateness real[]
-) LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off
-  SET enable_bitmapscan = on SET enable_material = on SET plan_cache_mode = auto -- so that reset_planner ends with the call
-AS $$
+) LANGUAGE plpgsql SET enable_seqscan = off AS $$
 #variable_conflict use_variable
 DECLARE
   ids      bigint[];

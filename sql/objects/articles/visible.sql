@@ -1,4 +1,5 @@
 -- What readers may see, and how pages and search come to follow it.
+-- enable_seqscan is off, as a plan that was kept from when a table was small would read all of it.
 
 {{- /* Whether every news of the article with this id is down; NULL if it has none. A function with a subquery would not be inlined. */}}
 {{- define "all_news_down"}}(SELECT bool_and(coalesce(n.enable, 1) = 0) FROM wm_news n WHERE n.article_id = {{.}}){{end}}
@@ -41,7 +42,7 @@ COMMENT ON FUNCTION presstime.editors_have_up IS 'The state of an article that t
 -- A delivery sends the article as it is then, so one event of this transaction stands for all its changes.
 -- The lock on a sink's row makes forget() wait, so that it leaves no delivery behind.
 CREATE OR REPLACE FUNCTION presstime.queue_resyncs(article_ids bigint[], may_be_shown boolean, only_kind text DEFAULT NULL, hint_removals boolean DEFAULT true) RETURNS void
-  LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
+  LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
   sinks constant text[] := ARRAY(SELECT kind FROM presstime.kind WHERE coalesce(kind = only_kind, keeps_copies) FOR KEY SHARE);
   removes boolean;
@@ -58,8 +59,7 @@ BEGIN
     WHERE only_kind IS NOT NULL OR NOT EXISTS (
       SELECT FROM presstime.event e
       WHERE e.article_id = changed.id AND e.xmin = pg_current_xact_id()::xid
-        AND (NOT changed.removal OR e.type = 'article.down' OR e.data @> '{"removal": true}')
-      OFFSET 0)
+        AND (NOT changed.removal OR e.type = 'article.down' OR e.data @> '{"removal": true}'))
     RETURNING id, at, data
   ), deliveries AS (
     INSERT INTO presstime.delivery (event_id, kind, due_at, next_attempt_at, removal)

@@ -1,6 +1,7 @@
 -- Every write that can hide, show or edit an article, by whoever makes it, is noted for announce_changes().
+-- enable_seqscan is off, as a plan that was kept from when a table was small would read all of it.
 
-CREATE OR REPLACE FUNCTION presstime.keep_url(article_id bigint, url text) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+CREATE OR REPLACE FUNCTION presstime.keep_url(article_id bigint, url text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   INSERT INTO presstime.former_url (article_id, url)
   SELECT keep_url.article_id, keep_url.url

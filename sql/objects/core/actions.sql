@@ -18,9 +18,8 @@ BEGIN ATOMIC
   SELECT presstime.require_kind(kind), presstime.hint(kind);
   SELECT CASE WHEN retry.kind LIKE 'deliver:%' THEN presstime.retry_deliveries(retry.kind, troubled)
               ELSE presstime.retry_rows(retry.kind, troubled) END
-  FROM (SELECT ARRAY(SELECT j.key FROM presstime.jobs j
-                     WHERE j.kind = retry.kind AND j.state IN ('retrying', 'failed')
-                       AND (cardinality(keys) = 0 OR j.key IN (SELECT unnest(keys)))) AS troubled OFFSET 0) found;
+  FROM (SELECT coalesce(array_agg(j.key), '{}') AS troubled FROM presstime.jobs j
+        WHERE j.kind = retry.kind AND j.state IN ('retrying', 'failed') AND (cardinality(keys) = 0 OR j.key IN (SELECT unnest(keys)))) found;
 END;
 REVOKE EXECUTE ON FUNCTION presstime.retry FROM PUBLIC;
 COMMENT ON FUNCTION presstime.retry IS 'Has failed and retrying jobs of a kind tried again at once, all of them or those with the given keys. Returns how many.';
@@ -99,7 +98,6 @@ BEGIN
         UNION
         SELECT e.article_id FROM presstime.kind k JOIN presstime.done d ON d.kind = k.kind JOIN presstime.event e ON e.id::text = d.key
         WHERE k.kind = forget.kind AND k.keeps_copies
-        OFFSET 0
       ) written WHERE presstime.is_visible(article_id)
       UNION
       SELECT s.article_id FROM presstime.still_public s WHERE s.kind = forget.kind

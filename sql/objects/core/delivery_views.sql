@@ -20,7 +20,7 @@ FROM presstime.event e, LATERAL (
   UNION ALL
   -- Columns with no name would be printed differently after a dump and restore, and so count as changed.
   SELECT kind, outcome AS state, 0 AS attempts, NULL AS next_attempt_at, NULL AS last_error, done_at
-  FROM (SELECT kind, outcome, done_at FROM presstime.done WHERE key = e.id::text OFFSET 0) same_key WHERE kind LIKE 'deliver:%'
+  FROM (SELECT kind, outcome, done_at FROM presstime.done WHERE key = e.id::text OFFSET 0) same_key WHERE kind LIKE 'deliver:%' -- by its key, not by kind
 ) d;
 COMMENT ON VIEW presstime.deliveries IS 'Each delivery, pending or finished, with its event. Look up by article_id or event_id.';
 COMMENT ON COLUMN presstime.deliveries.article_id IS 'For article events, the ap_article.';

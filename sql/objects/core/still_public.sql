@@ -16,7 +16,7 @@ WHERE d.removal AND d.kind IN (SELECT kind FROM presstime.kind WHERE keeps_copie
     SELECT FROM presstime.event earlier
     WHERE earlier.article_id = e.article_id AND earlier.id < e.id
       AND (SELECT removal FROM presstime.delivery WHERE event_id = earlier.id AND kind = d.kind)
-    OFFSET 0);
+    OFFSET 0); -- a lookup for each removal, where a join may read every event
 GRANT SELECT ON presstime.still_public TO PUBLIC;
 COMMENT ON VIEW presstime.still_public IS 'Each hidden article with each pages or search sink that has yet to remove it.';
 COMMENT ON COLUMN presstime.still_public.article_id IS 'The ap_article, which may have been deleted.';
