@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +17,11 @@ import (
 )
 
 // demoData is loaded in this order, once the schema is there.
-var demoData = []string{examples.Newsroom, examples.Tables, examples.Demo}
+//
+//go:embed newsroom.sql
+var newsroom string
+
+var demoData = []string{newsroom, examples.Tables, examples.Demo}
 
 // stack is everything that runs. Each step of start adds to it.
 type stack struct {

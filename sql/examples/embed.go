@@ -18,9 +18,4 @@ var (
 	//
 	//go:embed demo.sql
 	Demo string
-
-	// Newsroom adds the authors, channels and news of `make run`.
-	//
-	//go:embed newsroom.sql
-	Newsroom string
 )

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/setting"
 )
 
@@ -64,10 +65,11 @@ type happening struct {
 
 // data has what Presstime's own events say, and the text that an emitted one may have.
 type data struct {
-	Kind, Key, Error, Rule, Schedule, Text string
-	ReleaseID, Name                        string
-	Published, TakenDown                   int
-	Row                                    map[string]json.RawMessage
+	Kind                             engine.Kind
+	Key, Error, Rule, Schedule, Text string
+	ReleaseID, Name                  string
+	Published, TakenDown             int
+	Row                              map[string]json.RawMessage
 }
 
 func read(item delivery.Item) happening {
@@ -136,28 +138,28 @@ func columns(row map[string]json.RawMessage) string {
 
 func (h *happening) readFailure(d data) {
 	key := Flatten(d.Key, longestName)
-	switch family, name, _ := strings.Cut(d.Kind, ":"); family {
-	case "publish":
+	switch name := d.Kind.Name(); d.Kind.Family() {
+	case engine.Publish:
 		h.subject = cmp.Or(h.subject, "News "+key)
 		h.one, h.several = h.subject+" could not be published", "articles could not be published"
-	case "takedown":
+	case engine.Takedown:
 		h.subject = cmp.Or(h.subject, "News "+key)
 		h.one, h.several = h.subject+" could not be taken down", "articles could not be taken down"
-	case "release":
+	case engine.Release:
 		h.subject, h.path = "release "+key, "/releases/"+key
 		h.one, h.several = "The "+h.subject+" could not go out", "releases could not go out"
-	case "deadline":
+	case engine.Deadline:
 		h.subject = "row " + key
 		h.one, h.several = "The rule "+name+" failed on "+h.subject, "rows failed under the rule "+name
-	case "schedule":
+	case engine.Schedule:
 		h.subject = "the run " + key
 		h.one, h.several = "The schedule "+name+" failed in "+h.subject, "runs of the schedule "+name+" failed"
-	case "deliver":
+	case engine.Deliver:
 		h.subject = cmp.Or(h.subject, "Event "+key)
 		h.one, h.several = h.subject+" could not be delivered to "+name, "deliveries to "+name+" failed"
 	default:
 		h.subject = key
-		h.one, h.several = "The job "+key+" of "+d.Kind+" failed", "jobs of "+d.Kind+" failed"
+		h.one, h.several = "The job "+key+" of "+string(d.Kind)+" failed", "jobs of "+string(d.Kind)+" failed"
 	}
 	h.cause = strings.TrimRight(cmp.Or(Flatten(d.Error, longestText), "no cause is known"), ".")
 	if h.one += ": " + h.cause + ". It was parked, to be mended or retried."; h.path == "/" {
