@@ -7,7 +7,7 @@ FROM (
    WHERE ({{quote .Key}} <> '' OR {{quote .State}} NOT IN ('', 'scheduled'))
      AND {{quote .State}} IN ('', state) AND ({{quote .Key}} = '' OR key = {{quote .Key}} AND id = {{quote .KeyID}}))
   UNION ALL
-  -- Any number may be scheduled: walk each approved status along the index wm_news_presstime_open. Without OFFSET 0, all jobs are read first.
+  -- Any number may be scheduled: walk each approved status along the index wm_news_presstime_open. Without the offset, all jobs are read first.
   SELECT job.* FROM (VALUES (4), (8)) approved (status), LATERAL (
     SELECT job.*
     FROM wm_news n, LATERAL (SELECT * FROM presstime.publish_jobs WHERE id = n.id AND {{quote .State}} IN ('', state) OFFSET 0) job

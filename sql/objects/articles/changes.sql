@@ -91,7 +91,7 @@ BEGIN
                                   WHEN taken_down AND NOT is_shown THEN true ELSE net.was_shown END) AS was
     FROM net,
          LATERAL (SELECT shown, first_publish_time FROM presstime.article WHERE article_id = net.id OFFSET 0) v, -- a join may read them all
-         -- OFFSET 0 has each of these worked out once, and not wherever it is named.
+         -- The offset has each of these worked out once, and not wherever it is named.
          LATERAL (SELECT (SELECT coalesce(presstime.instant(u.publish_time), '-infinity') FROM presstime.unhidden_articles u WHERE u.id = net.id) AS dated OFFSET 0) u,
          LATERAL (SELECT CASE WHEN dated IS NULL THEN false WHEN published_at = last_at THEN true ELSE NOT presstime.is_postdated(id, dated) END AS is_shown OFFSET 0) s
   ), judged AS MATERIALIZED (
