@@ -34,6 +34,7 @@ var scenarios = map[string]func(*bench){
 	"memory":    measureMemory,
 	"obstacles": measureObstacles,
 	"pages":     measurePages,
+	"plans":     measurePlans,
 	"releases":  measureReleases,
 	"rules":     measureRules,
 	"scale":     measureScale,
