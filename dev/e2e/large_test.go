@@ -5,7 +5,6 @@ import (
 	"html"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"testing"
 )
@@ -65,12 +64,17 @@ func TestAStoredBodyPastTheLimitsStaysWhole(t *testing.T) {
 
 	// The form has only a digest of the text that it began from, and still tells whether that was changed.
 	page := editor.get("/news/1/edit").body
-	field := func(pattern string) string {
-		return html.UnescapeString(regexp.MustCompile(pattern).FindStringSubmatch(page)[1])
+	field := func(before, after string) string {
+		_, rest, found := strings.Cut(page, before)
+		if !found {
+			t.Fatalf("the form has no %s", before)
+		}
+		text, _, _ := strings.Cut(rest, after)
+		return html.UnescapeString(text)
 	}
 	form := url.Values{
-		"title": {"Longer"}, "userId": {"1"}, "channelId": {"1"}, "body": {field(`aria-describedby="body-hint">\n([^<]*)`)},
-		"seen": {field(`name="seen" value="([^"]*)`)}, "version": {field(`name="version" value="([^"]*)`)},
+		"title": {"Longer"}, "userId": {"1"}, "channelId": {"1"}, "body": {field("aria-describedby=\"body-hint\">\n", "<")},
+		"seen": {field(`name="seen" value="`, `"`)}, "version": {field(`name="version" value="`, `"`)},
 	}
 	editor.post("/news/1/edit", form.Encode()).want(http.StatusSeeOther)
 	in.await("true", `SELECT title = 'Longer' AND content = (SELECT content FROM ap_article_content) FROM wm_news`)

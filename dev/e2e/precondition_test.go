@@ -61,6 +61,8 @@ func (in *installation) mend(output string) {
 
 func TestAFaultFailsCheckAndStopsOnlyItsKind(t *testing.T) {
 	t.Parallel()
+	// One fault of each kind is enough for the commands that only repeat what the others have found.
+	everyCommand := map[string]bool{"the trigger on enable is dropped": true, "the queue's view is dropped too": true, "row-level security on a rule's table": true}
 	for name, c := range map[string]struct{ spoil, kind, words, undone string }{
 		"the trigger on enable is dropped": {
 			`DROP TRIGGER presstime_follow_enable ON wm_news`,
@@ -99,7 +101,9 @@ func TestAFaultFailsCheckAndStopsOnlyItsKind(t *testing.T) {
 			in.addJobs()
 			checked := in.refused("check")
 			wantText(t, checked, "FAIL  "+c.kind, c.words, "ok    schedule:report")
-			wantText(t, in.refused("once", "--dry-run"), c.words)
+			if everyCommand[name] {
+				wantText(t, in.refused("once", "--dry-run"), c.words)
+			}
 			wantText(t, in.refused("once"), c.words)
 			in.expect(c.undone, undone)
 
@@ -114,8 +118,8 @@ func TestAFaultFailsCheckAndStopsOnlyItsKind(t *testing.T) {
 			in.await("", `SELECT string_agg(last_error, '; ') FROM presstime.dashboard`)
 			awaitSeries(t, poller.listen, `presstime_unmet_preconditions{kind="`+c.kind+`"} 0`)
 			must(t, poller.Stop())
-			in.poller("check")
-			if strings.HasPrefix(c.spoil, "DROP VIEW") { // the new views have the grants of the old
+			if everyCommand[name] {
+				in.poller("check")
 				in.poller("once")
 				in.expect("0", `SELECT count(*) FROM presstime.tally WHERE done_at < '2021-01-01'`)
 				in.poller("status", "--database-url", urls["reader"])
