@@ -1,7 +1,6 @@
 package deadline
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"time"
@@ -109,17 +108,17 @@ func TestASlowSweepRestsWhileNewRowsAreStillSeen(t *testing.T) {
 func TestAWhereThatRunsOutOfTimeIsNamed(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	f.overdue(1)
-	f.cfg.Where = "open AND pg_sleep(30) IS NOT NULL"
+	f.exec(`CREATE FUNCTION slow() RETURNS boolean RETURN pg_sleep(30) IS NOT NULL`)
+	f.cfg.Where = "open AND slow()"
 	rule := f.rule()
 	var err error
 	rule.plan, err = rule.prepare(t.Context())
 	f.must(err)
 
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-	defer cancel()
-	_, probeErr := rule.probe(ctx)
 	rule.backlog = &backlog{}
 	_, _, listErr := queue{Rule: rule}.List(t.Context(), f.db, engine.Selection{Limit: 1, Timeout: 200 * time.Millisecond})
+	f.exec(`CREATE OR REPLACE FUNCTION slow() RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END'`) // as the probe's limit would
+	_, probeErr := rule.probe(t.Context())
 	for _, err := range []error{probeErr, listErr} {
 		if err == nil || !strings.Contains(err.Error(), "where may be slow") {
 			t.Errorf("the error is %v", err)
