@@ -20,7 +20,7 @@ SOURCES := cmd pkg sql dev
 tagged = $(shell grep -rl --include='*_test.go' '^//go:build integration' $(CURDIR)/$(1))
 integration = -tags integration -run "^($$(sed -n 's/^func \(Test[[:alnum:]_]*\).*/\1/p' $(tagged) | paste -sd'|' -))$$" $(sort $(dir $(tagged)))
 
-.PHONY: help build install dist run test test-packages test-e2e test-integration test-pg18 chaos lint fmt bench
+.PHONY: help build install dist run test test-packages test-e2e test-integration integration-packages integration-e2e test-pg18 chaos lint fmt bench
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,7 +51,13 @@ test-integration: export JDK_JAVA_OPTIONS := -XX:TieredStopAtLevel=1
 test-integration: ## Test with OpenSearch, RabbitMQ, MinIO, Mailpit, Varnish, kube-apiserver, PgBouncer, pgloader and Chromium
 	scripts/install-services.sh
 	scripts/install-deploy-tools.sh
+	$(MAKE) --no-print-directory -j2 integration-packages integration-e2e
+
+# These two mostly wait for their servers, so they run side by side.
+integration-packages:
 	$(TEST) $(call integration,pkg)
+
+integration-e2e:
 	cd dev && $(TEST) $(call integration,dev)
 
 test-pg18: ## Run the tests on PostgreSQL 18, installed with micromamba
