@@ -16,11 +16,10 @@ import (
 	"github.com/presstime/presstime/sql/examples"
 )
 
-// demoData is loaded in this order, once the schema is there.
-//
 //go:embed newsroom.sql
 var newsroom string
 
+// demoData is loaded in this order, once the schema is there.
 var demoData = []string{newsroom, examples.Tables, examples.Demo}
 
 // stack is everything that runs. Each step of start adds to it.
