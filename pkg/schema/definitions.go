@@ -148,7 +148,11 @@ func splitDefinitions(text string) iter.Seq2[string, string] {
 		var name string
 		var start, comment, offset int // of the definition, of the comment above the line, and of the next line
 		for line := range strings.Lines(text) {
-			if header := creation.FindStringSubmatch(line); header != nil {
+			var header []string
+			if strings.HasPrefix(line, "CREATE ") { // far quicker than the expression
+				header = creation.FindStringSubmatch(line)
+			}
+			if header != nil {
 				if name != "" && !yield(name, text[start:comment]) {
 					return
 				}

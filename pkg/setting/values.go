@@ -7,10 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 var (
-	jobName       = regexp.MustCompile(`^[\pL\d][\pL\d_.-]{0,62}$`)
+	jobName       = regexp.MustCompile(`^[\pL\d][\pL\d_.-]*$`)
 	days          = regexp.MustCompile(`^([-+]?)(\d{1,5}(?:\.\d+)?)d(\d.*)?$`)
 	minutes       = regexp.MustCompile(`^[\d.]+m(?:$|\d)`)
 	calendarUnits = regexp.MustCompile(`(?i)^([-+]?)(?:(\d{1,5})y)?(?:(\d{1,5})mo)?([\d.].*)?$`)
@@ -18,7 +19,7 @@ var (
 
 // JobName checks the name of a rule or schedule, which becomes part of its kind and its event's type.
 func JobName(name string) error {
-	if !jobName.MatchString(name) {
+	if !jobName.MatchString(name) || utf8.RuneCountInString(name) > 63 {
 		return errors.New("a name is up to 63 letters, digits, dots, - and _, and starts with a letter or digit")
 	}
 	return nil

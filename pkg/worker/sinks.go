@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
@@ -21,7 +22,7 @@ import (
 	"github.com/presstime/presstime/pkg/sink/webhook"
 )
 
-var sinkName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,62}$`)
+var sinkName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 
 type sinkConfig struct {
 	Sinks      map[string]sinkSettings `yaml:"sinks"`
@@ -148,7 +149,7 @@ func (c sinkConfig) site() (*delivery.Site, error) {
 }
 
 func (c sinkConfig) outbox(env environment, name string) (*delivery.Outbox, error) {
-	if !sinkName.MatchString(name) {
+	if !sinkName.MatchString(name) || utf8.RuneCountInString(name) > 63 {
 		return nil, setting.Under(errors.New("a name has up to 63 letters, digits, dots, dashes and underscores"), "sinks", name)
 	}
 	site, err := c.site()
