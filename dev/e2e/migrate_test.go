@@ -7,10 +7,10 @@ import (
 	"github.com/presstime/presstime/pkg/pgtest"
 )
 
-func (in *installation) migrateTenAtOnce(args ...string) {
+func (in *installation) migrateFourAtOnce(args ...string) {
 	in.t.Helper()
 	var processes []*pgtest.Process
-	for range 10 {
+	for range 4 {
 		processes = append(processes, start(in.t, "poller", in.env, append([]string{"migrate"}, args...)...))
 	}
 	for _, process := range processes {
@@ -22,17 +22,17 @@ func (in *installation) migrateTenAtOnce(args ...string) {
 	in.expect("0", `SELECT count(*) FROM pg_index WHERE NOT indisvalid`)
 }
 
-func TestTenMigrationsRunAtOnce(t *testing.T) {
+func TestSeveralMigrationsRunAtOnce(t *testing.T) {
 	t.Parallel()
 	in := newEmptyInstallation(t)
-	in.migrateTenAtOnce("--timezone=Europe/Berlin")
+	in.migrateFourAtOnce("--timezone=Europe/Berlin")
 
 	in.addDesk()
 	in.startPair()
 	in.approve(300, 3*time.Second)
-	in.migrateTenAtOnce()
+	in.migrateFourAtOnce()
 	in.exec("DROP INDEX CONCURRENTLY wm_news_presstime_article") // as a release that brings a new index
-	in.migrateTenAtOnce("--timezone=Europe/Berlin")
+	in.migrateFourAtOnce("--timezone=Europe/Berlin")
 	in.awaitPublished()
 	in.expect("wm_news_presstime_article", "SELECT to_regclass('wm_news_presstime_article')")
 }

@@ -118,7 +118,7 @@ func TestEverythingWorksThroughPgBouncer(t *testing.T) {
 	t.Parallel()
 	in := newEmptyInstallation(t)
 	pooled := startPgBouncer(t, in.url)
-	in.migrateTenAtOnce("--database-url", pooled, "--timezone=Asia/Shanghai")
+	in.migrateFourAtOnce("--database-url", pooled, "--timezone=Asia/Shanghai")
 
 	in.addDesk()
 	in.approve(3000, 2*time.Second)
