@@ -30,6 +30,11 @@ coalesce(greatest(presstime.instant(n.publish_time), CASE WHEN n.article_id <> 0
 (f.row_version = n.xmin OR f.age_from = {{template "age_from"}})
 {{- end}}
 
+CREATE OR REPLACE VIEW presstime.held_news AS
+SELECT news_id FROM presstime.release_member WHERE open AND NOT take_down AND NOT deleted;
+GRANT SELECT ON presstime.held_news TO PUBLIC;
+COMMENT ON VIEW presstime.held_news IS 'News that only its release may publish.';
+
 -- A failure is looked up by a subquery, which is one index probe whatever the statistics say, and only if there is any failure at all.
 CREATE OR REPLACE VIEW presstime.due_news WITH (security_invoker) AS
 SELECT n.id,
