@@ -12,11 +12,13 @@ import (
 )
 
 const (
-	// claimEvery is how often new events are looked for while single requests are under way.
+	// claimEvery is how often new events are looked for while calls are under way and there is room for more.
 	claimEvery = 200 * time.Millisecond
 	// settleEvery lets outcomes gather, so that each does not cost a commit.
 	settleEvery = 50 * time.Millisecond
 )
+
+var errReadTooLate = errors.New("the batch was read too late to be sent")
 
 // flight is the deliveries that an outbox has leased. They wait for room, are sent by a call of the sink, and are
 // recorded soon after its answer, whatever the other calls are doing.
@@ -31,7 +33,8 @@ type flight struct {
 	finished map[*lease]jobs // their outcomes have yet to be recorded
 	faults   error           // met in the database, and yet to be returned by a pass
 
-	stopping sync.WaitGroup // has the outbox, from a stop until its calls have ended
+	stopping sync.WaitGroup // has the outbox between two passes, if the first left something in flight
+	keepOn   func() bool    // withdraws that stop, unless it has begun
 }
 
 func newFlight(opts Options) flight {
@@ -59,7 +62,7 @@ func (o *Outbox) dispatch(ctx context.Context, pass engine.Pass) (total engine.R
 	var claimed, backlog bool
 	var settledAt time.Time
 	hinted := pass.Hinted()
-	for end := o.passEnd(pollInterval); ctx.Err() == nil; {
+	for end := time.Now().Add(pollInterval); ctx.Err() == nil; {
 		o.begin(ctx)
 		if len(o.finished) > 0 && (len(o.running) == 0 || time.Since(settledAt) >= settleEvery) {
 			if err := o.settleFinished(ctx, &total); err != nil {
@@ -67,6 +70,7 @@ func (o *Outbox) dispatch(ctx context.Context, pass engine.Pass) (total engine.R
 			}
 			settledAt = time.Now()
 		}
+		mayReturn := o.oneByOne() || o.hasRoom() // a pass sees its batch out, but a single request may take an hour
 		switch worked := !settledAt.IsZero(); {
 		case !o.busy() && (claimed || worked):
 			total.Wait = o.rest(total)
@@ -78,25 +82,19 @@ func (o *Outbox) dispatch(ctx context.Context, pass engine.Pass) (total engine.R
 			// In a run that has to end, retries go in rounds during an outage, or some would always be under way.
 			leased := o.fill(ctx, claim{FreshOnly: pass.Mode == engine.Once && o.outage != nil && len(o.running) > 0})
 			if claimed, backlog = true, leased >= o.opts.BatchSize; !backlog {
-				end = o.passEnd(claimEvery)
+				end = time.Now().Add(claimEvery)
 			}
-		case o.hasRoom() && backlog, time.Now().After(end):
+		case o.hasRoom() && (backlog || hinted), mayReturn && time.Now().After(end):
 			return total, false, nil
 		case len(o.finished) > 0:
 			hinted = o.await(ctx, settledAt.Add(settleEvery), pass.Hints) || hinted
-		default:
+		case mayReturn:
 			hinted = o.await(ctx, end, pass.Hints) || hinted
+		default:
+			hinted = o.await(ctx, time.Now().Add(pollInterval), pass.Hints) || hinted
 		}
 	}
 	return total, false, nil
-}
-
-// passEnd is when a pass returns though its calls are under way. Only single requests outlast it, as one may take an hour.
-func (o *Outbox) passEnd(in time.Duration) time.Time {
-	if !o.oneByOne() {
-		in = 24 * time.Hour
-	}
-	return time.Now().Add(in)
 }
 
 func (o *Outbox) removing() (calls int) {
@@ -122,7 +120,6 @@ func (o *Outbox) fill(ctx context.Context, c claim) int {
 		return 0
 	}
 	o.untried = false
-	o.leases = slices.DeleteFunc(o.leases, func(l *lease) bool { return l.renewal.over() })
 	l, err := o.claim(ctx, c)
 	if o.faults = errors.Join(o.faults, err); len(l.events) > 0 {
 		o.enqueue(ctx, l)
@@ -132,7 +129,7 @@ func (o *Outbox) fill(ctx context.Context, c claim) int {
 
 // enqueue reads a leased batch and divides it into calls. What is not read, as the batch is too large, is handed back.
 func (o *Outbox) enqueue(ctx context.Context, l *lease) {
-	o.leases = append(o.leases, l)
+	o.leases = append(slices.DeleteFunc(o.leases, func(l *lease) bool { return l.renewal.over() }), l)
 	read, err := o.load(ctx, selection{Events: l.events, Bodies: o.opts.Feed == Copies})
 	o.faults = errors.Join(o.faults, err)
 	for _, id := range l.events.without(read.eventIDs()) {
@@ -151,11 +148,15 @@ func (o *Outbox) enqueue(ctx context.Context, l *lease) {
 func (o *Outbox) begin(ctx context.Context) {
 	o.waiting = slices.DeleteFunc(o.waiting, func(c *call) bool {
 		late := o.held() || !c.lease.renewal.held() || o.oneByOne() && time.Since(c.lease.began) > o.timing.start
-		if late {
-			o.handBack(c)
-			o.untried = !o.held()
+		if !late {
+			return false
 		}
-		return late
+		if o.handBack(c); o.oneByOne() {
+			o.untried = !o.held()
+		} else if !o.held() {
+			o.faults = errors.Join(o.faults, errReadTooLate)
+		}
+		return true
 	})
 	for len(o.waiting) > 0 && (!o.oneByOne() || len(o.running) < o.opts.Concurrency) {
 		c := o.waiting[0]
@@ -174,7 +175,7 @@ func (o *Outbox) send(ctx context.Context, c *call) error {
 	defer cancel()
 	batch := Batch{Lease: c.lease.Lease}
 	if batch.Expired(sending) {
-		return errors.New("the batch was read too late to be sent")
+		return errReadTooLate
 	}
 	for _, j := range c.jobs {
 		switch {
@@ -257,6 +258,23 @@ func (o *Outbox) settleFinished(ctx context.Context, total *engine.Result) error
 		delete(o.finished, l)
 	}
 	return nil
+}
+
+// stopWith stops what is in flight if ctx ends before the next pass. What cannot be recorded then is left to Close.
+func (o *Outbox) stopWith(ctx context.Context) {
+	o.stopping.Add(1)
+	o.keepOn = context.AfterFunc(ctx, func() {
+		defer o.stopping.Done()
+		_ = o.stop(ctx, &engine.Result{})
+	})
+}
+
+// takeOver comes before any use of the flight.
+func (f *flight) takeOver() {
+	if f.keepOn != nil && f.keepOn() {
+		f.stopping.Done()
+	}
+	f.stopping.Wait()
 }
 
 // stop hands back what has not begun, and cuts short what is under way. Single requests first get a little time, as

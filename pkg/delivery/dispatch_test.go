@@ -1,6 +1,7 @@
 package delivery_test
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"sync/atomic"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/presstime/presstime/pkg/delivery"
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pgtest"
 	"github.com/presstime/presstime/pkg/pgtest/sinktest"
 	"github.com/presstime/presstime/pkg/sink/webhook"
@@ -184,4 +186,48 @@ func TestAHintHasAPageRemovedBesideABatchUnderWay(t *testing.T) {
 	s.Await("", sinktest.StillPublic)
 	s.WantFiles("")
 	s.Want("2 3", `SELECT string_agg(article_id::text, ' ' ORDER BY article_id) FROM presstime.delivery JOIN presstime.event ON id = event_id`)
+}
+
+// slowRemoval returns an outbox with the articles 1 and 2, whose removal of the first goes on until it is cut short.
+func slowRemoval(f *sinktest.Fixture) (o *delivery.Outbox, removing *atomic.Bool) {
+	removing = new(atomic.Bool)
+	o = f.Outbox("a", scripted{opts: delivery.Options{Feed: delivery.Copies, BatchSize: 10, Timeout: time.Hour}, send: func(ctx context.Context, b delivery.Batch) []error {
+		if first := b.Items[0]; first.Article.ID == 1 && !first.Visible {
+			removing.Store(true)
+			defer removing.Store(false)
+			<-ctx.Done()
+			return b.All(delivery.ErrNotTried)
+		}
+		return b.All(nil)
+	}})
+	f.Publish(1, 2)
+	f.Drain(o)
+	f.Enable(1, 0)
+	return o, removing
+}
+
+func TestASlowRemovalDelaysNoOtherDeliveryAndEndsWithItsTerm(t *testing.T) {
+	f := sinktest.New(t)
+	o, removing := slowRemoval(f)
+	ctx, endTerm := context.WithTimeout(t.Context(), time.Minute)
+	defer endTerm()
+	_, err := o.Pass(ctx, engine.Pass{HintedAt: time.Now()})
+	must(t, err)
+	pgtest.Eventually(t, "the removal", removing.Load)
+
+	f.Enable(2, 0)
+	f.Publish(3, 3)
+	pgtest.Eventually(t, "the other deliveries", func() bool {
+		_, err := o.Pass(ctx, engine.Pass{})
+		must(t, err)
+		return pgtest.Get[int](t, f.DB, `SELECT count(*) FROM presstime.delivery`) == 1
+	})
+	if !removing.Load() {
+		t.Error("they waited for the removal")
+	}
+
+	endTerm()
+	pgtest.Eventually(t, "the lease to be given back", func() bool {
+		return pgtest.Get[bool](t, f.DB, `SELECT NOT EXISTS (SELECT FROM presstime.delivery WHERE leased_until > now())`)
+	})
 }

@@ -100,6 +100,8 @@ func (o *Outbox) watchFolder(ctx context.Context) error {
 	if o.opts.Folder.Dir == "" || o.outage == nil && time.Since(o.folder.seenAt) < folderInterval {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, 2*folderTimeout)
+	defer cancel()
 	_, err := o.requireFolder(ctx)
 	o.folder.seenAt = time.Now()
 	return err

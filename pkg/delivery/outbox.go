@@ -77,9 +77,9 @@ func New(db *pg.DB, sink Sink, cfg Config) *Outbox {
 
 // Info implements engine.Task.
 func (o *Outbox) Info() engine.Info {
-	info := engine.Info{Kind: o.kind, FollowsEvents: true}
-	if o.opts.Interval > 0 {
-		info.Longest = time.Minute + o.opts.Timeout
+	info := engine.Info{Kind: o.kind, FollowsEvents: true, Longest: 2 * time.Minute}
+	if !o.oneByOne() {
+		info.Longest += o.opts.Timeout
 	}
 	return info
 }
@@ -122,16 +122,14 @@ func (o *Outbox) Register(ctx context.Context) error {
 
 // Pass delivers one batch.
 func (o *Outbox) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
-	o.stopping.Wait()
+	o.takeOver()
 	result, err := o.work(ctx, pass)
 	result.Outage = o.outage
-	switch {
-	case ctx.Err() == nil:
-	case o.oneByOne(): // The next leader need not wait for a slow receiver. What cannot be recorded is left to Close.
-		o.stopping.Go(func() { _ = o.stop(ctx, &engine.Result{}) })
-	default:
+	if ctx.Err() != nil && !o.oneByOne() { // single requests end in the background, so the next leader need not wait for a slow receiver
 		stopErr := o.stop(ctx, &result)
 		err = errors.Join(err, stopErr)
+	} else if o.busy() {
+		o.stopWith(ctx)
 	}
 	return result, err
 }
@@ -204,8 +202,8 @@ func (o *Outbox) Preview(ctx context.Context) (string, error) {
 	return fmt.Sprintf("%d waiting to be delivered, besides what the other jobs would add.", waiting), err
 }
 
-// Close ends what is in flight, as after a stop between two passes, and hangs up on the destination.
+// Close ends what is in flight, and hangs up on the destination.
 func (o *Outbox) Close() error {
-	o.stopping.Wait()
+	o.takeOver()
 	return errors.Join(o.stop(context.Background(), &engine.Result{}), o.sink.Close())
 }

@@ -69,6 +69,7 @@ func (o *Outbox) errHeld() error {
 
 // resyncArticles also sends what its batch leaves over, such as the bodies beyond its size.
 func (o *Outbox) resyncArticles(ctx context.Context, articles ids, report func(engine.Result)) error {
+	o.takeOver()
 	l := newLease()
 	leased, err := pg.Select[pq.Int64Array](ctx, o.db, limits, resyncScript, resyncParams{o.queue(), l.Name, articles})
 	if err != nil {

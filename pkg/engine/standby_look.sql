@@ -15,11 +15,11 @@ queues (kind, waiting, partial, due, fell_due, next) AS MATERIALIZED (
   FROM (SELECT id, presstime.instant(queue_time) AS due_at, retry_at FROM presstime.due_news ORDER BY queue_time DESC LIMIT 200) newest,
        LATERAL (SELECT retry_at IS NULL AND {{template "unlocked"}} AS waits OFFSET 0) w -- once, and not wherever it is named
   UNION ALL
-  SELECT 'takedown', NULL, false, count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT min(due_at) FROM presstime.takedown WHERE due_at > now())
+  SELECT 'takedown', NULL, false, count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT due_at FROM presstime.next_takedown())
   FROM (SELECT news_id AS id, due_at, retry_at FROM presstime.due_takedowns ORDER BY due_at DESC LIMIT 200) newest
   WHERE retry_at IS NULL AND {{template "unlocked"}}
   UNION ALL
-  SELECT 'release', NULL, false, count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT min(due_at) FROM presstime.release WHERE state = 'open' AND due_at > now())
+  SELECT 'release', NULL, false, count(*) > 0, min(due_at) FILTER (WHERE due_at > $1), (SELECT due_at FROM presstime.next_release())
   FROM (SELECT due_at, retry_at FROM presstime.due_releases ORDER BY due_at DESC LIMIT 20) newest
   WHERE retry_at IS NULL
   UNION ALL

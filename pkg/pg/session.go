@@ -17,14 +17,17 @@ const sessionIdleLimit = "37s"
 
 // WithSession calls use with a connection that nothing else has or will have, in the place of one of the pool's.
 // It is to directURL or, if that is blank, to the pool's own. notice hears the server's notices and warnings.
+// The session ends with the context of any of its statements, even of one that is over.
 func (db *DB) WithSession(ctx context.Context, directURL string, notice func(*pq.Error), use func(*sql.Conn) error) error {
 	server, err := db.pool.serverAt(directURL)
 	if err != nil {
 		return err
 	}
 	return db.Reserve(ctx, func(*DB) error {
-		ctx, cancel := context.WithTimeout(ctx, time.Minute) // for setting it up
+		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
+		setUpLimit := time.AfterFunc(time.Minute, cancel)
+		defer setUpLimit.Stop()
 		db.closeIdleConnection(ctx)
 		connector := newConnector(server)
 		connector.places, connector.notice = db.pool.places, notice
@@ -41,6 +44,7 @@ func (db *DB) WithSession(ctx context.Context, directURL string, notice func(*pq
 		if err := db.setUpSession(ctx, conn); err != nil {
 			return err
 		}
+		setUpLimit.Stop()
 		return use(conn)
 	})
 }

@@ -41,6 +41,7 @@ type begun struct {
 // session is a run's own connection. Its role needs no rights on the schema presstime.
 type session struct {
 	*sql.Conn
+	end context.CancelFunc
 
 	statement  pg.Statement // under way
 	passedOver error        // a table that VACUUM or ANALYZE may not touch, of which PostgreSQL only warns
@@ -55,7 +56,9 @@ func (s *session) notice(n *pq.Error) {
 }
 
 func (s *Schedule) withSession(ctx context.Context, pool *pg.DB, use func(*session) error) error {
-	var own session
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	own := session{end: end}
 	err := pool.WithSession(ctx, s.directURL, own.notice, func(conn *sql.Conn) error {
 		own.Conn = conn
 		return use(&own)
@@ -76,10 +79,9 @@ func (s *Schedule) lock(ctx context.Context, own *session, kind engine.Kind, key
 	if err := s.DB.GetContext(ctx, &locks, `SELECT ARRAY[presstime.run_lock($1), presstime.run_lock($1, $2)]`, kind, key); err != nil {
 		return false, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, engine.ProbeTimeout)
-	defer cancel()
-	err = own.QueryRowContext(bounded, `SELECT CASE WHEN pg_try_advisory_lock($1) THEN pg_try_advisory_lock($2) ELSE false END`, locks[0], locks[1]).Scan(&locked)
-	if err != nil || !locked {
+	limit := time.AfterFunc(engine.ProbeTimeout, own.end)
+	err = own.QueryRowContext(ctx, `SELECT CASE WHEN pg_try_advisory_lock($1) THEN pg_try_advisory_lock($2) ELSE false END`, locks[0], locks[1]).Scan(&locked)
+	if limit.Stop(); err != nil || !locked {
 		return false, err
 	}
 	if err = s.DB.GetContext(ctx, &locked, `SELECT presstime.held_locks() @> $1`, locks); err == nil && !locked {

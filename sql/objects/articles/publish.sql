@@ -113,7 +113,7 @@ DECLARE
   veto text;
 BEGIN
   SELECT min(CASE
-    WHEN n.status IN (4, 8) OR coalesce(n.article_id, 0) = 0 THEN 'wm_news kept its status from changing'
+    WHEN {{template "approved"}} OR coalesce(n.article_id, 0) = 0 THEN 'wm_news kept its status from changing'
     WHEN (SELECT true FROM ap_article a WHERE a.id = n.article_id) IS NULL THEN 'ap_article kept the article from being written'
     WHEN (SELECT true FROM ap_article_config c WHERE c.article_id = n.article_id AND (c.is_down = 1 OR NOT b.down)) IS NULL
       THEN 'ap_article_config kept the switches from being written'

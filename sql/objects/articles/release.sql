@@ -17,6 +17,11 @@ WHERE r.state = 'open' AND {{template "release_has_come"}} AND (SELECT NOT press
 GRANT SELECT ON presstime.due_releases TO PUBLIC;
 COMMENT ON VIEW presstime.due_releases IS 'Open releases whose time has come. retry_at is NULL unless one is blocked, is too old, or has failed and no member has been edited since.';
 
+CREATE OR REPLACE FUNCTION presstime.next_release() RETURNS TABLE (due_at timestamptz) LANGUAGE sql STABLE AS $$
+SELECT r.due_at FROM presstime.release r WHERE r.state = 'open' AND NOT {{template "release_has_come"}} ORDER BY r.due_at LIMIT 1
+$$;
+COMMENT ON FUNCTION presstime.next_release IS 'The next time, if there is one, for which the leader and the standbys wake.';
+
 CREATE OR REPLACE FUNCTION presstime.claim_release(only_id bigint) RETURNS SETOF presstime.release LANGUAGE sql AS $$
 SELECT r.*
 FROM (SELECT id FROM presstime.due_releases

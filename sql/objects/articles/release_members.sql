@@ -86,7 +86,7 @@ BEGIN
     publish_time = CASE WHEN presstime.instant(n.publish_time) = m.held_time THEN presstime.stored(m.own_time, n.publish_time) ELSE n.publish_time END
   FROM unnest(former) m WHERE n.id = m.news_id AND NOT (m.take_down OR m.deleted) AND n.status IS DISTINCT FROM 9;
   PERFORM presstime.assert(false, format('a trigger or policy on wm_news kept news %s approved, so it would go out alone', n.id))
-  FROM wm_news n WHERE n.id = ANY (held) AND n.status IN (4, 8);
+  FROM wm_news n WHERE n.id = ANY (held) AND {{template "approved"}};
 END
 $$;
 COMMENT ON FUNCTION presstime.let_go IS 'Gives former members their own publish_time back, and sends the approved ones back for review.';

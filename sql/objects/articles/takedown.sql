@@ -117,7 +117,8 @@ DECLARE
   left_behind bigint[];
 BEGIN
   IF TG_OP = 'TRUNCATE' THEN
-    left_behind := ARRAY(SELECT DISTINCT down.article_id FROM wm_news down WHERE down.enable = 0 AND {{template "all_news_down" "down.article_id"}});
+    left_behind := ARRAY(SELECT DISTINCT down.article_id FROM wm_news down WHERE down.enable = 0 AND down.article_id <> 0);
+    left_behind := ARRAY(SELECT linked.id FROM unnest(left_behind) linked (id) WHERE {{template "all_news_down" "linked.id"}});
   ELSIF OLD.article_id <> 0 AND coalesce({{template "all_news_down" "OLD.article_id"}}, OLD.enable = 0) THEN
     left_behind := ARRAY[OLD.article_id];
   END IF;

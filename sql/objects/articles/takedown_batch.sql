@@ -17,6 +17,11 @@ WHERE {{template "takedown_has_come"}} AND (SELECT NOT presstime.is_paused('take
 GRANT SELECT ON presstime.due_takedowns TO PUBLIC;
 COMMENT ON VIEW presstime.due_takedowns IS 'Takedowns whose time has come. retry_at is NULL unless one has failed and its news has not been edited since.';
 
+CREATE OR REPLACE FUNCTION presstime.next_takedown() RETURNS TABLE (due_at timestamptz) LANGUAGE sql STABLE AS $$
+SELECT t.due_at FROM presstime.takedown t WHERE NOT {{template "takedown_has_come"}} ORDER BY t.due_at LIMIT 1
+$$;
+COMMENT ON FUNCTION presstime.next_takedown IS 'The next time, if there is one, for which the leader and the standbys wake.';
+
 -- A move or a cancellation that commits before the claim is obeyed.
 CREATE OR REPLACE FUNCTION presstime.claim_takedowns(batch_size integer, only_ids bigint[]) RETURNS bigint[]
   LANGUAGE sql SET enable_seqscan = off AS $$

@@ -19,8 +19,8 @@ COMMENT ON FUNCTION presstime.in_force IS 'Whether the definition of a kind with
 CREATE OR REPLACE FUNCTION presstime.lock_in_force(kind text, digest text) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   SET LOCAL lock_timeout = '1s';
-  PERFORM FROM presstime.kind k WHERE k.kind = lock_in_force.kind COLLATE "C" FOR NO KEY UPDATE;
-  RETURN presstime.in_force(kind, digest);
+  PERFORM FROM presstime.kind k WHERE k.kind = lock_in_force.kind COLLATE "C" AND presstime.in_force(lock_in_force.kind, lock_in_force.digest) FOR NO KEY UPDATE;
+  RETURN FOUND AND presstime.in_force(kind, digest); -- it may have changed while the lock was awaited
 END
 $$;
 COMMENT ON FUNCTION presstime.lock_in_force IS 'in_force(), with an answer that holds until the transaction ends.';

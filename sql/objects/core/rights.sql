@@ -26,7 +26,7 @@ WITH own (programs, parts, privileges, names, columns, upgrade) AS (VALUES
   ('{poller}', '{article sink}', '{SELECT, INSERT, UPDATE}', '{folder}', NULL, 19),
   ('{poller}', '{article sink}', '{SELECT}', '{former_url}', NULL, NULL),
   ('{poller}', '{publish, release, article sink}', '{SELECT}', '{article}', NULL, NULL),
-  ('{poller}', '{publish}', '{INSERT, UPDATE}', '{article}', NULL, NULL),
+  ('{poller}', '{publish, release}', '{INSERT, UPDATE}', '{article}', NULL, NULL),
   ('{poller}', '{prune}', '{SELECT, DELETE}', '{done, tally, event, audit, idempotency}', NULL, NULL),
   ('{poller}', '{prune}', '{SELECT}', '{delivery}', NULL, NULL),
   -- Only some rules need these, and test them as they are planned.
