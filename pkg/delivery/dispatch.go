@@ -20,6 +20,9 @@ const (
 
 var errReadTooLate = errors.New("the batch was read too late to be sent")
 
+// removals is the claim that a hint leads to.
+var removals = claim{FreshOnly: true, RemovalsOnly: true}
+
 // flight is the deliveries that an outbox has leased. They wait for room, are sent by a call of the sink, and are
 // recorded soon after its answer, whatever the other calls are doing.
 //
@@ -77,7 +80,7 @@ func (o *Outbox) dispatch(ctx context.Context, pass engine.Pass) (total engine.R
 			return total, !worked, nil
 		case hinted && o.hasRoomForRemovals():
 			hinted = false
-			o.fill(ctx, claim{FreshOnly: true, RemovalsOnly: true})
+			o.fill(ctx, removals)
 		case o.hasRoom() && !claimed:
 			// In a run that has to end, retries go in rounds during an outage, or some would always be under way.
 			leased := o.fill(ctx, claim{FreshOnly: pass.Mode == engine.Once && o.outage != nil && len(o.running) > 0})
@@ -127,21 +130,33 @@ func (o *Outbox) fill(ctx context.Context, c claim) int {
 	return len(l.events)
 }
 
-// enqueue reads a leased batch and divides it into calls. What is not read, as the batch is too large, is handed back.
+// enqueue divides a leased batch into calls. One that has all of it reads it itself, so that no removal waits for bodies to travel.
 func (o *Outbox) enqueue(ctx context.Context, l *lease) {
 	o.leases = append(slices.DeleteFunc(o.leases, func(l *lease) bool { return l.renewal.over() }), l)
-	read, err := o.load(ctx, selection{Events: l.events, Bodies: o.opts.Feed == Copies})
-	o.faults = errors.Join(o.faults, err)
-	for _, id := range l.events.without(read.eventIDs()) {
-		o.finish(l, jobs{{Item: Item{EventID: id}, outcome: ErrNotTried}})
+	if !o.oneByOne() {
+		o.waiting = append(o.waiting, &call{lease: l, jobs: untried(l.events)})
+		return
 	}
-	if o.oneByOne() {
-		for _, events := range read.byArticle() {
-			o.waiting = append(o.waiting, &call{lease: l, jobs: events[:1], behind: events[1:]})
-		}
-	} else if len(read) > 0 {
-		o.waiting = append(o.waiting, &call{lease: l, jobs: read})
+	read, unread, err := o.read(ctx, l)
+	if o.faults = errors.Join(o.faults, err); len(unread) > 0 {
+		o.finish(l, unread)
 	}
+	for _, events := range read.byArticle() {
+		o.waiting = append(o.waiting, &call{lease: l, jobs: events[:1], behind: events[1:]})
+	}
+}
+
+// read leaves out the end of a batch that is too large, for that to be handed back.
+func (o *Outbox) read(ctx context.Context, l *lease) (read, unread jobs, err error) {
+	read, err = o.load(ctx, selection{Events: l.events, Bodies: o.opts.Feed == Copies})
+	return read, untried(l.events.without(read.eventIDs())), err
+}
+
+func untried(events ids) (all jobs) {
+	for _, id := range events {
+		all = append(all, &job{Item: Item{EventID: id}, outcome: ErrNotTried})
+	}
+	return all
 }
 
 // begin starts the calls that there is room for, and hands back those that are too late to begin.
@@ -173,11 +188,18 @@ func (o *Outbox) begin(ctx context.Context) {
 func (o *Outbox) send(ctx context.Context, c *call) error {
 	sending, cancel := context.WithDeadline(ctx, c.lease.began.Add(o.timing.start+o.opts.Timeout))
 	defer cancel()
+	read := c.jobs
+	if !o.oneByOne() {
+		loaded, unread, err := o.read(sending, c.lease)
+		if read, c.jobs = loaded, slices.Concat(loaded, unread); err != nil {
+			return err
+		}
+	}
 	batch := Batch{Lease: c.lease.Lease}
 	if batch.Expired(sending) {
 		return errReadTooLate
 	}
-	for _, j := range c.jobs {
+	for _, j := range read {
 		switch {
 		case j.Superseded, j.olderThan(o.opts.ExpireAfter):
 			j.outcome = errSkipped
@@ -185,7 +207,7 @@ func (o *Outbox) send(ctx context.Context, c *call) error {
 			j.outcome = nil // it was left by a sink of another type that had this name
 		}
 	}
-	due := c.jobs.with(ErrNotTried)
+	due := read.with(ErrNotTried)
 	if c.sent = len(due); o.opts.Feed == Copies {
 		return o.sendCopies(ctx, sending, batch, due)
 	}

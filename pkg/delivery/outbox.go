@@ -135,7 +135,11 @@ func (o *Outbox) Pass(ctx context.Context, pass engine.Pass) (engine.Result, err
 }
 
 func (o *Outbox) work(ctx context.Context, pass engine.Pass) (engine.Result, error) {
-	if o.busy() {
+	if pass.Hinted() && o.hasRoomForRemovals() { // they wait for no probe
+		pass.HintedAt = time.Time{}
+		o.fill(ctx, removals)
+	}
+	if o.busy() || o.faults != nil {
 		result, _, err := o.dispatch(ctx, pass)
 		return result, err
 	}

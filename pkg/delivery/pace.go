@@ -39,7 +39,7 @@ func (p *pace) hold(wait time.Duration) {
 
 // adjustPace learns from a call that has answered. Removals beside a batch leave that to the batch, which meets the same faults.
 func (o *Outbox) adjustPace(c *call) {
-	if c.lease.removalsOnly || o.oneByOne() && c.sent == 0 {
+	if c.lease.removalsOnly || c.sent == 0 && (o.oneByOne() || c.err != nil) {
 		return
 	}
 	var outage error

@@ -72,7 +72,7 @@ func (p *punctual) work(ctx context.Context, pass engine.Pass) (engine.Outcome, 
 }
 
 // getReady returns at the awaited article's time. Until then an empty batch makes any plan that ANALYZE has dropped,
-// and brings the server's code into its processor's caches, which takes a quarter off the real one.
+// and brings the server's code into its processor's caches, which takes a fifth off the real one's lateness (`make bench ONLY=waking`).
 func (p *punctual) getReady(ctx context.Context) {
 	if p.rehearses && time.Until(p.dueAt) > lead/2 {
 		_, _ = p.queue().Try(ctx, p.db, engine.Selection{From: p.from, Timeout: batchTimeout}) // the real batch reports any fault
