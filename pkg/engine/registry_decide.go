@@ -150,6 +150,23 @@ func (d *decision) matchRenames() map[Kind]StoredKind {
 	return formers
 }
 
+// renamedByOthers returns the name that another election has given a kind, or is giving it: a rename takes two commits,
+// and between them the kind looks free.
+func (d *decision) renamedByOthers(kind Kind) (election string, successor Kind) {
+	if own := d.Kinds[kind]; own.Kind != "" {
+		if own.Election == d.Election {
+			return "", ""
+		}
+		return own.Election, own.NextName
+	}
+	for _, s := range d.leaving {
+		if s.FormerName == kind && d.isOthers(s) {
+			return s.Election, s.Kind
+		}
+	}
+	return "", ""
+}
+
 func (d *decision) step(def Definition, former StoredKind) Step {
 	own := d.Kinds[def.Kind]
 	step := Step{Definition: def, Was: own}
@@ -160,10 +177,9 @@ func (d *decision) step(def Definition, former StoredKind) Step {
 	if d.isOthers(step.Was) && d.isLive(step.Was.Election) && !inForce {
 		d.lostTo[def.Kind] = step.Was.Election
 	}
-	successor := slices.IndexFunc(d.leaving, func(s StoredKind) bool { return own.Kind == "" && s.FormerName == def.Kind && d.isOthers(s) })
-	switch {
-	case successor >= 0:
-		step.Action, step.Reason = Hold, "the replicas with --election-name "+d.leaving[successor].Election+" have renamed it to "+string(d.leaving[successor].Kind)
+	switch election, successor := d.renamedByOthers(def.Kind); {
+	case successor != "":
+		step.Action, step.Reason = Hold, "the replicas with --election-name "+election+" have renamed it to "+string(successor)
 	case inForce && d.OneShot && (!renamed || !d.decides):
 		step.Action = Work
 	case d.isOthers(step.Was) && (d.isLive(step.Was.Election) || !inForce && d.lostTo[def.Kind] == step.Was.Election):

@@ -35,7 +35,7 @@ type StoredKind struct {
 	Settings                Settings
 	Recipient               string
 	Election, FirstElection string
-	FormerName              Kind
+	FormerName, NextName    Kind // the second while a rename is under way
 	HistoryLeft             bool // under its former name
 	Removed, LongGone       bool // from the leader's file; and over an hour ago
 }

@@ -33,3 +33,18 @@ func TestAStaleProcessChangesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAKindIsNotTakenAtAnyStageOfAnotherElectionsRename(t *testing.T) {
+	const old, renamed Kind = "deadline:purge", "deadline:sweep"
+	for _, stored := range []StoredKind{
+		{Kind: old, Digest: "1", Election: "theirs", FirstElection: "theirs"},
+		{Kind: old, Digest: "1", Election: "theirs", Removed: true, NextName: renamed},
+		{Kind: renamed, Digest: "1", Election: "theirs", FirstElection: "theirs", FormerName: old},
+	} {
+		s := registryState{Leader: "me", Others: []string{"theirs"}, Kinds: map[Kind]StoredKind{stored.Kind: stored}}
+		r := Registry{Identity: Identity{Process: "me", Election: "ours"}, file: []Definition{{Kind: old, Digest: "1"}}}
+		if steps := r.decide(s, false).Steps; len(steps) != 1 || steps[0].Action != Hold {
+			t.Errorf("with %+v: got %+v", stored, steps)
+		}
+	}
+}
