@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// joinGrace is how long a new candidate waits for etcd before it counts as out of reach.
-	joinGrace = 2 * time.Second
 	// leaseMargin ends leadership a little before etcd can give it to another.
 	leaseMargin = 250 * time.Millisecond
 	retryPause  = 200 * time.Millisecond
@@ -49,7 +47,7 @@ type candidate struct {
 
 func startCandidate(ctx context.Context, s settings, log *slog.Logger, changed engine.Signal) *candidate {
 	c := &candidate{settings: s, standing: latest[standing]{changed: changed}, trouble: engine.NewFailureLog(log, "etcd")}
-	c.standing.set(standing{until: time.Now().Add(joinGrace)})
+	c.standing.set(standing{until: time.Now().Add(s.joinGrace)})
 	ctx, c.halt = context.WithCancel(ctx)
 	c.running.Go(func() { c.run(ctx) })
 	return c

@@ -44,6 +44,15 @@ type Config struct {
 	Changed func()
 	// ClockWentBack, if set, is called when a heartbeat finds a stored time that the database's clock has not reached. It must not block.
 	ClockWentBack func()
+
+	limits
+}
+
+// limits are the waits that only tests shorten. Zero is the default.
+type limits struct {
+	beatInterval     time.Duration
+	databasePatience time.Duration // how long a replica stays in the election without a heartbeat
+	joinGrace        time.Duration // how long a new candidate waits for etcd before it counts as out of reach
 }
 
 // settings is a Config that has been checked and completed.
@@ -56,6 +65,9 @@ type settings struct {
 func (c Config) settings() (settings, error) {
 	c.Name = cmp.Or(strings.TrimSpace(c.Name), DefaultName)
 	c.TTL = cmp.Or(c.TTL, defaultTTL)
+	c.beatInterval = cmp.Or(c.beatInterval, time.Second)
+	c.databasePatience = cmp.Or(c.databasePatience, 5*time.Second)
+	c.joinGrace = cmp.Or(c.joinGrace, 2*time.Second)
 	switch {
 	case !validName.MatchString(c.Name):
 		return settings{}, fmt.Errorf("the election name %q is not valid: use only letters, digits, '.', '_' and '-'", c.Name)

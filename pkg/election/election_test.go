@@ -16,6 +16,9 @@ import (
 // longLease outlasts a test's patience, so what happens under it is not the doing of expiry or renewal.
 const longLease = 10 * time.Minute
 
+// shortPatience can run out on a busy machine, so it is only for tests that survive a needless resignation.
+const shortPatience = time.Second
+
 func TestWithoutEtcdTheReplicaLeads(t *testing.T) {
 	t.Parallel()
 	w := &world{t: t}
@@ -124,9 +127,10 @@ func TestOneReplicaActsWhenEtcdIsDownFromTheStart(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, etcd.Options{})
 	w.etcd.Stop()
-	a := w.start("a")
+	start := func(id string) *replica { return w.startWith(w.config(id).WithJoinGrace(time.Millisecond), w.url) }
+	a := start("a")
 	w.awaitPollers("a acting")
-	b, c := w.start("b"), w.start("c")
+	b, c := start("b"), start("c")
 	w.awaitPollers("a acting, b standby, c standby")
 
 	a.stop()
@@ -168,7 +172,7 @@ func TestALeaderWhoseDatabaseGoesSilentResignsAndReturns(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, etcd.Options{})
 	path := w.proxy(pgtest.Server(t).Addr())
-	config := w.config("b")
+	config := w.config("b").WithDatabasePatience(shortPatience)
 	config.TTL = longLease
 	leader, standby := w.pair(config, path.Reroute(w.url))
 
@@ -185,7 +189,10 @@ func TestALeaderWhoseDatabaseGoesSilentResignsAndReturns(t *testing.T) {
 func TestReplicasWithOneIDElectOneLeaderAndWarn(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, etcd.Options{})
-	leader, twin := w.pair(w.config("a"), w.url)
+	config := w.config("a").WithDatabasePatience(shortPatience)
+	leader := w.startWith(config, w.url)
+	w.await(leader, election.Leader)
+	twin := w.startWith(config, w.url)
 	w.awaitLog(leader, "same id")
 	w.awaitLog(twin, "same id")
 	w.awaitOnly(election.Leader, leader, twin)
@@ -288,7 +295,7 @@ func TestWithoutEtcdALeaderThatIsCutOffIsReplacedAndThenYields(t *testing.T) {
 	w := &world{t: t}
 	w.db, w.url = pgtest.New(t)
 	path := w.proxy(pgtest.Server(t).Addr())
-	leader := w.startWith(election.Config{ID: "a"}, path.Reroute(w.url))
+	leader := w.startWith(election.Config{ID: "a"}.WithDatabasePatience(shortPatience), path.Reroute(w.url))
 	w.await(leader, election.Leader)
 	standby := w.startWith(election.Config{ID: "b"}, w.url)
 	w.awaitPollers("a leader, b standby")

@@ -14,12 +14,9 @@ import (
 )
 
 const (
-	beatInterval = time.Second
-	beatTimeout  = 3 * time.Second
+	beatTimeout = 3 * time.Second
 	// headStart is how long the former leader has, after an outage, to bid alone. Or an outage could put a standby's file in force.
 	headStart = 2 * time.Second
-	// databasePatience is how long a replica stays in the election without a heartbeat.
-	databasePatience = 5 * time.Second
 )
 
 //go:embed heartbeat.sql
@@ -71,14 +68,14 @@ type heartbeat struct {
 
 // run beats every second, and at once when there is news. When ctx ends it removes its rows.
 func (h *heartbeat) run(ctx context.Context) {
-	h.warnAfter = time.Now().Add(databasePatience) // the twin may be this replica before it was killed
+	h.warnAfter = time.Now().Add(h.databasePatience) // the twin may be this replica before it was killed
 	failures := engine.NewFailureLog(h.log, "the heartbeat in the database")
 	defer h.leave()
 	for ctx.Err() == nil {
-		next := time.After(beatInterval)
+		next := time.After(h.beatInterval)
 		seen, err := h.beat()
 		if failures.Note(err); err != nil && !h.sighting.get().Leads && !h.sighting.get().until.IsZero() {
-			h.waitUntil = time.Now().Add(beatInterval + headStart)
+			h.waitUntil = time.Now().Add(h.beatInterval + headStart)
 		}
 		var free <-chan time.Time
 		if err == nil && seen.bid.claim != noClaim && !seen.Leads && seen.FreeIn != nil && *seen.FreeIn > 0 {
@@ -101,13 +98,13 @@ func (h *heartbeat) beat() (sighting, error) {
 	if !h.end.IsZero() { // so that the next is at work the moment that this one stops
 		lease = min(lease, time.Until(h.end))
 	}
-	was, seen := h.sighting.get(), sighting{bid: r.bid, waits: time.Now().Before(h.waitUntil), until: time.Now().Add(databasePatience)}
+	was, seen := h.sighting.get(), sighting{bid: r.bid, waits: time.Now().Before(h.waitUntil), until: time.Now().Add(h.databasePatience)}
 	bids := r.bid.claim == byEtcd || r.bid.claim == ifFree && !seen.waits
 	// Each win in etcd takes the lead from another only once, or replicas on two etcds would both go on leading.
 	h.won = h.won && reflect.DeepEqual(r.bid, was.bid)
 	array := func(texts []string) pq.StringArray { return append(pq.StringArray{}, texts...) }
 	if err := h.db.GetContext(ctx, &seen, heartbeatSQL, h.Process, h.ID, r.role, h.Version, h.Name, array(r.Kinds), array(r.Digests), r.Stale,
-		bids, array(r.bid.ahead), (h.TTL + databasePatience).Seconds(), lease.Seconds(), r.working, r.bid.claim == byEtcd && !h.won); err != nil {
+		bids, array(r.bid.ahead), (h.TTL + h.databasePatience).Seconds(), lease.Seconds(), r.working, r.bid.claim == byEtcd && !h.won); err != nil {
 		return seen, err
 	}
 	h.won = h.won || seen.Leads

@@ -125,7 +125,7 @@ func (w *world) startWith(cfg election.Config, url string) *replica {
 	r := &replica{done: make(chan struct{}), logPath: filepath.Join(t.TempDir(), "log")}
 	logFile, err := os.Create(r.logPath)
 	must(t, err)
-	r.Elector, err = election.New(db.DB, cfg, slog.New(slog.NewTextHandler(logFile, nil)))
+	r.Elector, err = election.New(db.DB, cfg.WithBeatInterval(250*time.Millisecond), slog.New(slog.NewTextHandler(logFile, nil)))
 	must(t, err)
 	var ctx context.Context
 	ctx, r.cancel = context.WithCancel(context.Background())
