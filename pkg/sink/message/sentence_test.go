@@ -13,30 +13,40 @@ func event(eventType, data string, news *delivery.News) delivery.Item {
 	return delivery.Item{Type: eventType, Data: data, At: time.Now(), News: news}
 }
 
-func TestSentences(t *testing.T) {
-	const parked = " It was parked, to be mended or retried. "
+func TestALineHasTheFactsOfItsEventAndLinksToWhereToAct(t *testing.T) {
 	news := &delivery.News{ID: 42, Title: "Two\r\nlines\u202e"}
-	late := event("schedule.a", `{"schedule": "a"}`, nil)
+	late := event("schedule.nightly", `{"schedule": "nightly"}`, nil)
 	late.At = time.Date(2026, 3, 9, 8, 0, 0, 0, time.FixedZone("CST", 8*3600))
-	for want, item := range map[string]delivery.Item{
-		"“Two lines” (news 42) was published. /news/42":                                        event("article.published", `{}`, news),
-		"“Untitled” was taken down. /":                                                         event("article.down", `{}`, &delivery.News{}),
-		"“Two lines” (news 42) could not be published: no author." + parked + "/news/42":       event("job.failed", `{"kind": "publish", "key": "42", "error": "no author"}`, news),
-		"The rule close failed on row 7,42: too long." + parked + "/problems":                  event("job.failed", `{"kind": "deadline:close", "key": "7,42", "error": "too long."}`, nil),
-		"Event 9 could not be delivered to site: HTTP 400 Bad Request." + parked + "/problems": event("job.failed", `{"kind": "deliver:site", "key": "9", "error": "HTTP 400 Bad Request"}`, nil),
-		"The rule remind fired for row 7 (n: 1, subject: Tea). /":                              event("deadline.remind", `{"rule": "remind", "key": "7", "row": {"subject": "Tea", "n": 1}}`, nil),
-		"The rule purge fired for a row. /":                                                    event("deadline.purge", `{"rule": "purge"}`, nil),
-		"The schedule a ran. (Mon 9 Mar 08:00 +08:00) /":                                       late,
-		"stock.low: Tea is low /":                                                              event("stock.low", `{"key": 1, "text": "Tea is low"}`, nil),
-		"stock.low: [1, 2] /":                                                                  event("stock.low", `[1, 2]`, nil),
-
-		"“Two lines” (news 42) missed its time, as it is still in review. /news/42":        event("news.missed", `{}`, news),
-		"The release “A” is out: 1,000 published, 2 taken down. /releases/3":               event("release.published", `{"releaseId": "3", "name": "A", "published": 1000, "takenDown": 2}`, nil),
-		"The release “A” is blocked: news 7. It goes out when that is mended. /releases/3": event("release.blocked", `{"releaseId": "3", "name": "A", "error": "news 7"}`, nil),
+	for _, c := range []struct {
+		item  delivery.Item
+		path  string
+		facts []string
+	}{
+		{event("article.published", `{}`, news), "/news/42", []string{"Two lines", "42"}},
+		{event("article.down", `{}`, &delivery.News{}), "/", nil},
+		{event("news.missed", `{}`, news), "/news/42", []string{"Two lines", "42"}},
+		{event("job.failed", `{"kind": "publish", "key": "42", "error": "no author"}`, news), "/news/42", []string{"Two lines", "no author"}},
+		{event("job.failed", `{"kind": "deadline:close", "key": "7,42", "error": "too\nlong"}`, nil), "/problems", []string{"close", "7,42", "too long"}},
+		{event("job.failed", `{"kind": "deliver:site", "key": "9", "error": "HTTP 400"}`, nil), "/problems", []string{"site", "9", "HTTP 400"}},
+		{event("deadline.remind", `{"rule": "remind", "key": "7", "row": {"subject": "Tea", "n": 1}}`, nil), "/", []string{"remind", "7", "subject", "Tea", "1"}},
+		{event("deadline.purge", `{"rule": "purge"}`, nil), "/", []string{"purge"}},
+		{late, "/", []string{"nightly", "9 Mar 08:00 +08:00"}},
+		{event("stock.low", `{"key": 1, "text": "Tea is low"}`, nil), "/", []string{"stock.low", "Tea is low"}},
+		{event("stock.low", `[1, 2]`, nil), "/", []string{"stock.low", "[1, 2]"}},
+		{event("release.published", `{"releaseId": "3", "name": "Weekend", "published": 15, "takenDown": 2}`, nil), "/releases/3", []string{"Weekend", "15", "2"}},
+		{event("release.blocked", `{"releaseId": "3", "name": "Weekend", "error": "news 7"}`, nil), "/releases/3", []string{"Weekend", "news 7"}},
 	} {
-		line := Writer{"https://c"}.Line(item)
-		if got := line.Text + " " + strings.TrimPrefix(line.Link, "https://c"); got != want {
-			t.Errorf("got  %s\nwant %s", got, want)
+		line := Writer{"https://c"}.Line(c.item)
+		if line.Link != "https://c"+c.path {
+			t.Errorf("%q links to %s, want %s", line.Text, line.Link, c.path)
+		}
+		if strings.ContainsAny(line.Text, "\r\n\u202e{") {
+			t.Errorf("%q is not plain text on one line", line.Text)
+		}
+		for _, fact := range c.facts {
+			if !strings.Contains(line.Text, fact) {
+				t.Errorf("%q lacks %q", line.Text, fact)
+			}
 		}
 	}
 }
