@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 	"text/template"
 	"time"
 
@@ -22,15 +23,17 @@ type Limits struct {
 // ever held while the server waits for the client. Such a message cannot have parameters: the text
 // is a text/template over P, in which {{quote .Text}} and {{quoteAll .Texts}} (an array) write
 // literals, and {{interval .Duration}} an interval.
-type Script[P any] struct{ text *template.Template }
+type Script[P any] struct{ parsed func() (*template.Template, error) }
 
-// NewScript parses a template that is part of the program, and panics if it is broken.
+// NewScript takes a template that is part of the program. It is parsed at its first use, as most commands use few.
 func NewScript[P any](text string) Script[P] {
-	return Script[P]{template.Must(template.New("script").Funcs(template.FuncMap{
-		"quote":    quote,
-		"quoteAll": quoteAll,
-		"interval": func(d time.Duration) string { return fmt.Sprintf("interval '%d microseconds'", d.Microseconds()) },
-	}).Parse(text))}
+	return Script[P]{sync.OnceValues(func() (*template.Template, error) {
+		return template.New("script").Funcs(template.FuncMap{
+			"quote":    quote,
+			"quoteAll": quoteAll,
+			"interval": func(d time.Duration) string { return fmt.Sprintf("interval '%d microseconds'", d.Microseconds()) },
+		}).Parse(text)
+	})}
 }
 
 // quote takes any type of string.
@@ -48,8 +51,12 @@ func quoteAll(texts []string) (string, error) {
 
 // Render returns the script's SQL.
 func (s Script[P]) Render(params P) (string, error) {
+	text, err := s.parsed()
+	if err != nil {
+		return "", err
+	}
 	var sql strings.Builder
-	err := s.text.Execute(&sql, params)
+	err = text.Execute(&sql, params)
 	return sql.String(), err
 }
 
