@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ type checkCommand struct {
 	electionFlags
 	installFlags
 	sendFlags
+
+	SQL bool `env:"-" help:"Only print the statements of each deadline rule, as a script for psql."`
 }
 
 // sendFlags ask check for a test message.
@@ -31,6 +34,9 @@ func (c *checkCommand) Run(ctx context.Context, flags *program.Flags) error {
 		return err
 	}
 	return c.withWorker(flags, flags.Logger(), func(w *worker.Worker) error {
+		if c.SQL {
+			return w.PrintRules(ctx, os.Stdout, request.Zone)
+		}
 		return w.Check(ctx, worker.CheckOptions{Request: request, Election: c.election(c.workFlags), Send: c.Send, Data: c.Data, Report: printCheck})
 	})
 }

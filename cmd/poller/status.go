@@ -38,7 +38,7 @@ func (c *statusCommand) Run(ctx context.Context, flags *program.Flags) error {
 
 func printStatus(out io.Writer, status ops.Status) error {
 	lines := []string{"KIND\tSTATE\tSCHEDULED\tDUE\tRETRYING\tFAILED\tOVERDUE\tLAST HOUR\tP99 LATE"}
-	var causes []string
+	var causes, paces []string
 	for _, k := range status.Kinds {
 		state, p99 := cmp.Or(k.Conditions, "on"), "-"
 		if k.Running > 0 {
@@ -53,6 +53,12 @@ func printStatus(out io.Writer, status ops.Status) error {
 		if k.LastError != nil {
 			causes = append(causes, string(k.Kind)+": "+oneLine(*k.LastError))
 		}
+		if k.PaceReason != nil {
+			paces = append(paces, string(k.Kind)+": "+*k.PaceReason)
+		}
+	}
+	if len(paces) > 0 {
+		lines = append(append(lines, "", "Held by their pace"), paces...)
 	}
 	if len(causes) > 0 {
 		lines = append(append(lines, "", "Last errors"), causes...)

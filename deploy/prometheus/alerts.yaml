@@ -8,7 +8,7 @@ groups:
       - alert: PresstimeWorkOverdue
         expr: |
           max by (namespace, kind) (presstime_oldest_overdue_seconds{kind!~"deliver:.*"}) > 60
-          unless on (namespace, kind) presstime_paused == 1
+          unless on (namespace, kind) (presstime_paused == 1 or presstime_paced == 1)
         for: 1m
         labels: {severity: critical}
         annotations:

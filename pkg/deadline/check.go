@@ -1,21 +1,16 @@
 package deadline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 	"github.com/presstime/presstime/pkg/schema"
 )
-
-// valuesScript looks for placeholders, and for a number that would be a likely time in the other unit.
-var valuesScript = newScript(`
-	SELECT {{template "has_placeholders" .}} AS placeholders,
-	       {{if .PerSecond}}EXISTS (SELECT FROM {{.Relation}} WHERE ({{.Where}}) AND {{template "due" .}}
-	                                BETWEEN {{if eq .PerSecond 1}}100000000000 AND 10000000000000{{else}}1 AND 10000000000{{end}})
-	       {{else}}false{{end}} AS other_unit`)
 
 // Check has the database plan the rule. Its notes have the index that the rule lacks.
 func (r *Rule) Check(ctx context.Context) ([]string, error) {
@@ -31,6 +26,11 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return notes, err
 	}
+	for _, s := range p.all() {
+		if _, err := explainStatement(ctx, r.Guests, p, "", *s, s.example); err != nil {
+			return notes, fmt.Errorf("plan the statement that `poller check --sql` shows as %s: %w", s.name, err)
+		}
+	}
 	for _, c := range p.key {
 		if !c.Required {
 			notes = append(notes, fmt.Sprintf("%s may be NULL; such a row never expires.", c.Quoted))
@@ -45,17 +45,39 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	if slices.ContainsFunc(p.Then, func(s pg.Statement) bool { return !s.Plannable() }) {
 		notes = append(notes, "Its then is planned only up to the first statement that is not a query or a change of rows.")
 	}
-	notes = append(notes, r.checkValues(ctx, *p)...)
+	if p.MaxReplicaLag > 0 {
+		if _, replicas, _ := replicaLag(ctx, r.DB); replicas == 0 { // prepare has reported any error
+			notes = append(notes, schema.Warning+"No replica shows in pg_stat_replication, so max_replica_lag holds nothing back.")
+		}
+	}
+	notes = slices.Concat(notes, r.checkValues(ctx, *p), r.checkSpeed(ctx, p))
 	index, err := r.checkIndex(ctx, p)
 	return append(notes, index...), err
 }
 
+// checkSpeed warns of a poll that is so slow that the rule will rest. checkValues reports one that fails.
+func (r *Rule) checkSpeed(ctx context.Context, p *plan) []string {
+	var look rest
+	for look.took == 0 || look.took > quickLook && look.until.Equal(beginning) {
+		timed, err := explainStatement(ctx, r.Guests, p, "ANALYZE, TIMING OFF, ", p.look, p.look.example)
+		if err != nil {
+			return nil
+		}
+		look.after(max(time.Duration(timed.Milliseconds*float64(time.Millisecond)), 1), beginning)
+	}
+	if rest := look.until.Sub(beginning); rest > max(cmp.Or(p.interval, p.defaultInterval()), time.Second) {
+		return []string{fmt.Sprintf("%sOne poll takes %s, so the rule will rest for %s after each. A new row can wait that long.",
+			schema.Warning, look.took.Round(time.Millisecond), rest.Round(100*time.Millisecond))}
+	}
+	return nil
+}
+
 // checkValues only warns if it cannot read them, as a large table may have no index yet.
 func (r *Rule) checkValues(ctx context.Context, p plan) (notes []string) {
-	found, err := queryReadable[struct {
+	found, err := scanReadable[struct {
 		Placeholders bool `db:"placeholders"`
 		OtherUnit    bool `db:"other_unit"`
-	}](ctx, r, valuesScript, params{plan: &p, previewing: true})
+	}](ctx, r, valuesScript, newPreview(p, 0))
 	switch {
 	case err != nil:
 		return []string{schema.Warning + "The values of " + p.IndexOn + " could not be read: " + engine.Cause(err)}

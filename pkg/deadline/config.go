@@ -39,8 +39,30 @@ type Config struct {
 	Data    string `yaml:"data"`
 	History *bool  `yaml:"history"` // nil is true
 	Guard   *bool  `yaml:"guard"`   // nil is true
+	Pace    Pace   `yaml:"pace"`
 
 	engine.Arrival `yaml:",inline"`
+}
+
+// Pace limits how fast a rule works.
+type Pace struct {
+	RowsPerSecond *int   `yaml:"rows_per_second"`
+	MaxReplicaLag string `yaml:"max_replica_lag"`
+}
+
+func (p Pace) read() (rowsPerSecond int, maxLag time.Duration, err error) {
+	maxLag, err = setting.Duration("max_replica_lag", p.MaxReplicaLag, 0)
+	switch {
+	case err != nil:
+		return 0, 0, err
+	case strings.TrimSpace(p.MaxReplicaLag) != "" && maxLag < time.Second:
+		return 0, 0, setting.Errorf("max_replica_lag", "must be at least 1s")
+	case p.RowsPerSecond == nil:
+		return 0, maxLag, nil
+	case *p.RowsPerSecond < 1:
+		return 0, 0, setting.Errorf("rows_per_second", "must be at least 1")
+	}
+	return *p.RowsPerSecond, maxLag, nil
 }
 
 // definition is a Config that has been read.
@@ -53,6 +75,8 @@ type definition struct {
 	After                 time.Duration // the rest of it
 	MaxAge                time.Duration // 0 is no limit
 	PerSecond             int64         // what a number counts in a second; 0 if due is no number
+	RowsPerSecond         int           // 0 is no limit
+	MaxReplicaLag         time.Duration // and so is this
 	KeepsHistory          bool
 	Guards                bool           // against deleting most of the table
 	Zone                  *time.Location // nil is the installation's
@@ -65,7 +89,7 @@ func (cfg Config) read(name string) (definition, error) {
 		Name: name, Table: trim(cfg.Table), Key: cmp.Or(trim(cfg.Key), "id"), Due: trim(cfg.Due), Title: trim(cfg.Title), Data: trim(cfg.Data),
 		KeepsHistory: cfg.History == nil || *cfg.History, Guards: cfg.Delete && (cfg.Guard == nil || *cfg.Guard),
 	}
-	var where, set, then, after, maxAge, epoch, zone, interval error
+	var where, set, then, after, maxAge, epoch, zone, interval, pace error
 	def.Where, where = pg.Clause("WHERE", cfg.Where)
 	def.Set, set = pg.Clause("SET", cfg.Set)
 	def.Then, then = pg.Split(cfg.Then)
@@ -74,7 +98,8 @@ func (cfg Config) read(name string) (definition, error) {
 	def.PerSecond, epoch = readEpoch(cfg.Epoch)
 	def.Zone, zone = setting.Zone("timezone", cfg.Timezone)
 	def.interval, interval = setting.Duration("poll_interval", cfg.PollInterval, 0)
-	err := cmp.Or(setting.JobName(name), setting.Under(where, "where"), setting.Under(set, "set"), setting.Under(then, "then"), after, maxAge, epoch, zone, interval)
+	def.RowsPerSecond, def.MaxReplicaLag, pace = cfg.Pace.read()
+	err := cmp.Or(setting.JobName(name), setting.Under(where, "where"), setting.Under(set, "set"), setting.Under(then, "then"), after, maxAge, epoch, zone, interval, setting.Under(pace, "pace"))
 	switch {
 	case err != nil:
 		return def, err
@@ -129,13 +154,11 @@ func (d definition) Kind() engine.Kind { return engine.Deadline.Kind(d.Name) }
 // Event is the type of the rule's events.
 func (d definition) Event() string { return "deadline." + d.Name }
 
-// TooOld is the problem of a row that is past max_age, as presstime.expire takes it.
-func (d definition) TooOld() string {
-	if d.Notifies() {
-		return "skipped"
-	}
-	return fmt.Sprintf("older than the max_age of %s: `poller retry %s` releases it", d.MaxAge, d.Kind())
-}
+func (d definition) Sets() bool     { return d.Action == actionSet }
+func (d definition) Notifies() bool { return d.Action == actionNotify }
+
+// OnlyEmits is true of a rule whose whole effect is its event. It waits while no sink takes that.
+func (d definition) OnlyEmits() bool { return d.Notifies() && len(d.Then) == 0 }
 
 // digest changes with all that could change what becomes of a row, which is less than the whole definition. Settings at their defaults add nothing, so stored digests stay good.
 func (d definition) digest(zone string) string {

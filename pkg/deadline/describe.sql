@@ -1,11 +1,17 @@
 -- Finds a rule's table, under the first of its spellings that exists, with its columns and its unique keys.
 SELECT format('%s.%I', t.relnamespace::regnamespace, t.relname) AS relation,
        quote_ident(t.relname) AS bare_name,
+       t.oid::text,
        t.relkind::text AS relkind,
+       t.relhasrules AS has_rules,
+       EXISTS (SELECT FROM pg_constraint WHERE conrelid = t.oid AND confrelid = t.oid) AS refers_to_itself,
        t.relkind = 'r' AND t.relhassubclass AS has_children,
        has_any_column_privilege(t.oid, 'UPDATE') AS lockable,
        (SELECT coalesce(json_agg(json_build_object(
                  'name', a.attname, 'quoted', quote_ident(a.attname), 'required', a.attnotnull, 'isText', base.typcategory = 'S',
+                 'isDomain', base.oid <> a.atttypid,
+                 'equals', (SELECT format('OPERATOR(%s.=)', oprnamespace::regnamespace) FROM pg_operator o
+                            WHERE oprname = '=' AND oprleft = base.oid AND oprright = base.oid AND NOT pg_operator_is_visible(o.oid) LIMIT 1),
                  'type', format_type(base.oid, -1), 'declared', format_type(base.oid, base.typmod)) ORDER BY a.attnum), '[]')
         FROM pg_attribute a
         CROSS JOIN LATERAL (

@@ -3,90 +3,163 @@ package deadline
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
 )
 
-// mostPending is how many keys of a backlog are held at once.
-const mostPending = 100_000
+// A backlog is listed, and then done in batches by its keys. Batches that each searched the table would pass again and
+// again over what stays in its index: locked rows, fired reminders, dead entries. With no index, each would read it whole.
 
-var pendingScript = newScript(`
-	SELECT coalesce(array_agg(key), '{}') AS keys, coalesce((array_agg(cursor))[count(*)], '') AS cursor
-	FROM (SELECT {{.KeyText}}, {{template "cursor" .}} FROM {{.Relation}} WHERE {{template "claimable" .}} {{template "from_cursor" .}}) pending (key, cursor)
-	WHERE {{.AtWork .Kind}}`)
+const (
+	maxBatch = 2000
+
+	// Lists start at one batch, and grow to so many keys, or bytes of them.
+	mostListed      = 100_000
+	mostListedBytes = 4 << 20
+
+	// passLength is about how long one pass works on a backlog before it reports its progress.
+	passLength = time.Second
+)
 
 // backlog is a drain under way.
 type backlog struct {
-	seen     probe
-	from     engine.Cursor
-	expected int // rows that the probe saw, and that are not accounted for yet
+	keys     []string  // that have yet to be tried
+	drained  time.Time // no row's lateness counts from before this
+	foreseen bool      // its rows were listed before their time
+	claimed  int
+	heldBy   string // how the rule's pace has held it back, in the latest pass
 
-	byKeys    bool
-	pending   []string // keys that have been listed, and not tried
-	listedAll bool
+	since    time.Time     // its rows are due after this
+	cursor   engine.Cursor // after the last that was listed
+	listSize int           // of the next list; 0 if there is none
+
+	references
 }
 
-// drain uses one connection, so a backlog leaves the rest of the database to articles.
-func (r *Rule) drain(ctx context.Context, pass engine.Pass) (outcome engine.Outcome, err error) {
-	if r.backlog.byKeys {
-		outcome, err = r.drainByKeys(ctx, pass.Mode)
-	} else {
-		outcome, err = r.fresh.Drain(ctx, pass.Mode, r.backlog.from, 1, passLength)
-	}
-	r.backlog.from = outcome.Next
-	r.backlog.expected -= max(outcome.Done+outcome.Failed, outcome.Claimed) // a reminder that is skipped is only claimed
-	if err != nil || outcome.More {
-		return outcome, err
-	}
-	ended := r.backlog
-	r.backlog = nil
-	if ended.expected > 0 { // rows were locked or deferred
-		r.pace.soon(time.Now())
-	} else if ended.seen.whole {
-		_, err = r.DB.ExecContext(ctx, `UPDATE presstime.kind SET drained_at = greatest(drained_at, $2) WHERE kind = $1`, r.def.Kind(), ended.seen.Now)
-	}
-	return outcome, err
+// lane does a rule's first attempts, or its retries, on one connection: the rest of the database is left to articles.
+type lane struct {
+	*Rule
+	driver  *engine.Driver
+	backlog *backlog // nil if there is none
 }
 
-// drainByKeys lists many rows, and then does them in batches. Reminders that have fired stay in the index, so batches
-// that each searched it would pass over all the earlier ones that share their due time.
-func (r *Rule) drainByKeys(ctx context.Context, mode engine.Mode) (total engine.Outcome, err error) {
-	b := r.backlog
-	for start, batches := time.Now(), 0; err == nil; batches++ {
-		if len(b.pending) == 0 && !b.listedAll {
-			err = r.listPending(ctx, mostPending)
+func (l *lane) init(r *Rule, batchSize int) {
+	l.Rule, l.driver = r, engine.NewDriver(r.Guests, l, batchSize, batchTimeout)
+}
+
+// retry drains these keys, once it has finished with those that it was given before.
+func (l *lane) retry(ctx context.Context, mode engine.Mode, keys []string) (engine.Outcome, error) {
+	if l.backlog == nil {
+		l.backlog = &backlog{keys: keys}
+	}
+	return l.drain(ctx, mode)
+}
+
+// drain makes batches for about passLength, or in a cover one. It drops the backlog when that has ended.
+func (l *lane) drain(ctx context.Context, mode engine.Mode) (total engine.Outcome, err error) {
+	b := l.backlog
+	b.heldBy = ""
+	for start, batches := time.Now(), 0; ; batches++ {
+		if len(b.keys) == 0 {
+			if err := l.refill(ctx, mode, &total); err != nil {
+				return total, err
+			}
 		}
-		if total.More = len(b.pending) > 0; !total.More || time.Since(start) > passLength || batches > 0 && mode == engine.Cover {
-			break
+		if len(b.keys) == 0 {
+			l.backlog = nil
+			return total, nil
+		} else if time.Since(start) > passLength || batches > 0 && mode == engine.Cover {
+			total.More = true
+			return total, nil
 		}
-		size := min(r.fresh.Size(), len(b.pending))
-		var outcome engine.Outcome
-		outcome, err = r.fresh.Do(ctx, mode, b.pending[:size])
-		total.Add(outcome.Result)
-		b.pending = b.pending[size:]
-		total.Claimed += outcome.Claimed
+
+		size, heldBy, err := l.throttle.admit(ctx, l.DB, min(l.driver.Size(), len(b.keys)))
+		if heldBy != "" {
+			b.heldBy = heldBy
+		}
+		if size == 0 {
+			total.Wait = lagRecheck
+			return total, err
+		}
+		keys := b.keys[:size]
+		b.keys = b.keys[size:]
+		outcome, err := l.driver.Do(ctx, mode, keys)
+		if b.add(&total, outcome); err != nil {
+			return total, err
+		}
 	}
-	total.Next = b.from
-	return total, err
 }
 
-func (r *Rule) listPending(ctx context.Context, most int) error {
-	b := r.backlog
-	b.pending = nil // or the last list would take memory beside the next
-	lists, err := query[struct {
-		Keys   pq.StringArray `db:"keys"`
-		Cursor string         `db:"cursor"`
-	}](ctx, r, pendingScript, params{plan: r.plan, Selection: engine.Selection{From: b.from, Limit: most}, Few: b.expected < most/2})
+func (b *backlog) add(total *engine.Outcome, outcome engine.Outcome) {
+	total.Add(outcome.Result)
+	total.Claimed, b.claimed, b.went = total.Claimed+outcome.Claimed, b.claimed+outcome.Claimed, b.went || outcome.Done > 0
+}
+
+// refill gives a backlog its next keys, if it has any.
+func (l *lane) refill(ctx context.Context, mode engine.Mode, total *engine.Outcome) error {
+	b := l.backlog
+	if b.round > 0 || len(b.blocked) >= mostListed {
+		if err := l.nextRound(ctx, mode, total); err != nil || len(b.keys) > 0 {
+			return err
+		}
+	}
+	if b.listSize > 0 {
+		if _, err := l.list(ctx, b, 0); err != nil || len(b.keys) > 0 {
+			return err
+		}
+	}
+	return l.nextRound(ctx, mode, total)
+}
+
+// list gives a backlog its next rows that are due, and returns those that will be within the horizon.
+func (r *Rule) list(ctx context.Context, b *backlog, horizon time.Duration) (coming []row, err error) {
+	b.keys = nil // or the last list would take memory beside the next
+	cursor := "NULL, NULL"
+	if b.cursor.Value != "" {
+		cursor = pq.QuoteLiteral(b.cursor.Value) + ", " + pq.QuoteLiteral(b.cursor.Key)
+	}
+	listed, err := execute[struct {
+		Due      pq.StringArray `db:"due"`
+		Coming   pq.StringArray `db:"coming"`
+		ComingAt pq.Int64Array  `db:"coming_at"`
+		LastDue  *string        `db:"last_due"`
+		SeenAt   time.Time      `db:"seen_at"`
+	}](ctx, r.Guests, r.plan, r.plan.list, timeSQL(b.since), "now() + "+pg.Interval(horizon), cursor, strconv.Itoa(b.listSize))
 	if err != nil {
-		return fmt.Errorf("list the due rows: %w", blameWhere(ctx, err))
+		return nil, fmt.Errorf("list the due rows: %w", err)
 	}
-	b.pending, b.listedAll = lists[0].Keys, true
-	if len(b.pending) == most {
-		next := engine.Cursor{Value: lists[0].Cursor, Key: b.pending[most-1]}
-		b.from, b.listedAll = next, next == b.from // a cursor that stands still would give this list for ever
+	seen := time.Now()
+
+	// A list that has a row of the future has all that are due, or the next look finds the rest.
+	if b.keys = listed.Due; len(b.keys) < b.listSize {
+		b.listSize = 0
+	} else {
+		bytes := 0
+		for _, key := range b.keys {
+			bytes += len(key)
+		}
+		b.cursor = engine.Cursor{Value: *listed.LastDue, Key: b.keys[len(b.keys)-1]}
+		b.listSize = max(min(8*b.listSize, mostListed, mostListedBytes/(bytes/len(b.keys)+1)), 1)
 	}
-	return nil
+	if len(listed.Coming) == 0 {
+		return nil, nil
+	}
+
+	// Each reading of the database's clock arrives late, and would make the rows so. That of a statement which does nothing else is nearest.
+	var clock time.Time
+	if r.DB.Within(time.Second).GetContext(ctx, &clock, `SELECT clock_timestamp()`) == nil && time.Since(seen) < clock.Sub(listed.SeenAt) {
+		seen, listed.SeenAt = time.Now(), clock
+	}
+	for i, key := range listed.Coming {
+		dueAt := time.UnixMicro(listed.ComingAt[i])
+		coming = append(coming, row{key, seen.Add(dueAt.Sub(listed.SeenAt)), dueAt})
+	}
+	slices.SortStableFunc(coming, func(a, b row) int { return a.dueAt.Compare(b.dueAt) })
+	return coming, nil
 }

@@ -1,6 +1,7 @@
 package deadline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 )
 
@@ -29,7 +33,7 @@ var (
 	typeScript = pg.NewScript[*plan](`
 		SELECT CASE WHEN base.typcategory = 'S' THEN 'text' ELSE format_type(base.oid, -1) END
 		FROM pg_type declared JOIN pg_type base ON base.oid = coalesce(nullif(declared.typbasetype, 0), declared.oid)
-		WHERE declared.oid = (SELECT pg_typeof((SELECT {{.DueValue}} FROM {{.Relation}} LIMIT 0)))`)
+		WHERE declared.oid = (SELECT pg_typeof((SELECT {{.Source}} FROM {{.Relation}} LIMIT 0)))`)
 )
 
 // findDue takes due for a column if the table has one of that name, and otherwise for an expression.
@@ -37,7 +41,7 @@ func (r *Rule) findDue(ctx context.Context, p *plan) error {
 	c, err := p.column("due", p.Due)
 	switch {
 	case err == nil:
-		p.DueValue, p.IndexOn, p.DueType = p.of(c), c.Quoted, c.Type
+		p.Source, p.IndexOn, p.DueType = p.of(c), c.Quoted, c.Type
 		if c.IsText {
 			p.DueType = typeText
 		}
@@ -48,8 +52,8 @@ func (r *Rule) findDue(ctx context.Context, p *plan) error {
 		if err != nil {
 			return fmt.Errorf("due: %w", err)
 		}
-		p.DueValue, p.IndexOn, p.IsExpression = "("+expression+")", "("+expression+")", true
-		types, err := query[string](ctx, r, typeScript, p)
+		p.Source, p.IndexOn, p.IsExpression = "("+expression+")", "("+expression+")", true
+		types, err := scan[string](ctx, r, typeScript, p)
 		if err != nil {
 			return fmt.Errorf("due: is no column of %s, and as an expression: %w", p.Relation, err)
 		}
@@ -63,22 +67,118 @@ func (r *Rule) findDue(ctx context.Context, p *plan) error {
 	case !isNumber && !slices.Contains([]string{typeInstant, typeWall, typeDate, typeText}, p.DueType):
 		return errors.New("due: " + p.IndexOn + " has the type " + p.DueType + "; it must be timestamptz, timestamp, date, text, or a number with epoch")
 	}
+	if p.after = p.afterSQL(); p.DueType == typeText {
+		p.IsText, p.DueType, p.Months, p.After = true, typeInstant, 0, 0 // reading it adds after, and gives an instant
+	}
 	return nil
 }
 
-func (p *plan) IsText() bool { return p.DueType == typeText }
+func (d definition) afterSQL() string {
+	if d.Months == 0 {
+		return pg.Interval(d.After)
+	}
+	return strings.Replace(strings.Replace(pg.Interval(d.After), "'", fmt.Sprintf("'%d months ", d.Months), 1), " 0 hours", "", 1)
+}
+
 func (p *plan) IsDate() bool { return p.DueType == typeDate }
 
+// InOrder reports whether a greater due never falls due sooner.
+func (p *plan) InOrder() bool { return p.Months == 0 && p.DueType != typeWall }
+
+// Typed is what people have typed, in a rule whose due is text.
+func (p *plan) Typed() string { return p.readable() + `::text COLLATE "default"` }
+
+// DueValue is a row's due. Text that cannot be read gives NULL.
+func (p *plan) DueValue() string {
+	if p.IsText {
+		return fmt.Sprintf("presstime.read_due(%s, %s)", p.Typed(), p.after)
+	}
+	return p.readable()
+}
+
+// DueOrNow has text that cannot be read due at once, so that a batch parks its row.
+func (p *plan) DueOrNow() string {
+	if p.IsText {
+		return fmt.Sprintf("coalesce(%s, CASE WHEN presstime.unreadable_due('', %s) IS NOT NULL THEN now() END)", p.DueValue(), p.Typed())
+	}
+	return p.DueValue()
+}
+
+// IsPlaceholder is true of a due before 1971, which is that or a wrong unit, and is never due.
+func (p *plan) IsPlaceholder(due string) string { return due + " < " + p.FirstDue() }
+
+// HasTime is true of a due that is no placeholder, and before the year 10000. It bounds a scan of the index.
+func (p *plan) HasTime(due string) string {
+	never := "'10000-01-01'"
+	if p.PerSecond != 0 {
+		never = fmt.Sprint(253402300800 * p.PerSecond)
+	}
+	return fmt.Sprintf("%s >= %s AND %[1]s < %[3]s", due, p.FirstDue(), never)
+}
+
+// DueAt is when a due that has a time falls due. PostgreSQL adds the months first, on the calendar of the rule's zone.
+func (p *plan) DueAt(due string) string {
+	after := p.afterSQL()
+	switch {
+	case p.IsDate():
+		return fmt.Sprintf("(%s + %s + interval '1 day')::timestamptz", due, after)
+	case p.PerSecond != 0:
+		return fmt.Sprintf("presstime.from_epoch(%s::numeric / %d, %s)", due, p.PerSecond, after)
+	case p.DueType == typeWall:
+		due += "::timestamptz"
+	}
+	if p.Months == 0 && p.After == 0 {
+		return due
+	}
+	return "(" + due + " + " + after + ")"
+}
+
+// isExact reports whether LastDueAt alone tells which rows are due.
+func (p *plan) isExact() bool { return p.Months == 0 && p.DueType == typeInstant }
+
+// IsDueBy is true of a due that has fallen due by an instant. An index can serve it.
+func (p *plan) IsDueBy(due, instant string) string {
+	if p.isExact() {
+		return due + " <= " + p.LastDueAt(instant)
+	}
+	return fmt.Sprintf("%s <= %s AND %s <= %s", due, p.LastDueAt(instant), p.DueAt(due), instant)
+}
+
+// IsDueAfter is its opposite. Where the clocks change, the order of local times and dates can differ from that of time.
+func (p *plan) IsDueAfter(due, instant string) string {
+	if p.isExact() {
+		return due + " > " + p.LastDueAt(instant)
+	}
+	slack := cmp.Or(map[string]string{typeWall: "3 hours", typeDate: "24 hours"}[p.DueType], "1 second")
+	return fmt.Sprintf("%s > %s AND %s > %s", due, p.AllDueAt(fmt.Sprintf("(%s - interval '%s')", instant, slack)), p.DueAt(due), instant)
+}
+
+// IsOverdue is true of a row of the table that matches, and has fallen due by an instant. Only such a row is sure to have a due that can be evaluated.
+func (p *plan) IsOverdue(due, instant string) string {
+	if p.IsText { // each mention reads it again
+		return fmt.Sprintf("((%s) AND nullif(%s, '-infinity') <= %s)", p.Where, due, instant)
+	}
+	return fmt.Sprintf("((%s)\n    AND %s\n    AND %s <= %s)", p.Where, p.HasTime(due), p.DueAt(due), instant)
+}
+
+// NotifiedUntil is the start of a reminder's window. A rule that has not been registered would start with max_age.
+func (d definition) NotifiedUntil() string {
+	return fmt.Sprintf("(SELECT coalesce(min(notified_until), now() - %s) FROM presstime.deadline WHERE kind = %s)", pg.Interval(d.MaxAge), pq.QuoteLiteral(string(d.Kind())))
+}
+
+// AgeClock is the time that max_age counts to. A reminder that is too old is skipped for good, so that takes both clocks.
+func (d definition) AgeClock() string {
+	if d.Notifies() {
+		return engine.EarlierClock()
+	}
+	return "now()"
+}
+
 func (p *plan) defaultInterval() time.Duration {
-	if p.IsText() || p.IsDate() {
+	if p.IsText || p.IsDate() {
 		return time.Minute
 	}
 	return time.Second
-}
-
-// AfterSQL is after as an interval. PostgreSQL adds the months first, on the calendar of the rule's zone.
-func (d definition) AfterSQL() string {
-	return fmt.Sprintf("interval '%d months %d microseconds'", d.Months, d.After.Microseconds())
 }
 
 // LastDueAt is the greatest value of due that can be due at an instant. An index can serve it.
@@ -101,15 +201,20 @@ func (p *plan) AllDueAt(instant string) string {
 // beforeFixed takes from an instant all that is added to due but the months.
 func (p *plan) beforeFixed(instant string) string {
 	if p.IsDate() {
-		return fmt.Sprintf("(%s::timestamp - interval '1 day %d microseconds')", instant, p.After.Microseconds())
+		return fmt.Sprintf("(%s::timestamp - interval '1 day' - %s)", instant, pg.Interval(p.After))
 	}
-	return fmt.Sprintf("(%s - interval '%d microseconds')", instant, p.After.Microseconds())
+	if p.After == 0 {
+		return instant
+	}
+	return fmt.Sprintf("(%s - %s)", instant, pg.Interval(p.After))
 }
 
 // asDue writes a time in the type of due.
 func (p *plan) asDue(at string) string {
 	count := fmt.Sprintf("(extract(epoch FROM %s::timestamptz) * %d)", at, p.PerSecond)
 	switch {
+	case p.DueType == typeInstant && p.Months == 0:
+		return at
 	case slices.Contains(integerTypes, p.DueType):
 		return "floor" + count + "::bigint"
 	case p.PerSecond != 0:
@@ -121,7 +226,9 @@ func (p *plan) asDue(at string) string {
 // FirstDue is the least value of due that is no placeholder. For a timestamptz, 1971 begins in the rule's
 // zone or in UTC, whichever is first, so that a rule may write that day either way.
 func (p *plan) FirstDue() string {
-	if p.DueType == typeInstant {
+	if p.IsText { // reading it gives -infinity for those
+		return "'0001-01-01Z'"
+	} else if p.DueType == typeInstant {
 		return "least(timestamptz '1971-01-01', " + p.startOf1971() + ")"
 	}
 	return p.startOf1971()
@@ -132,7 +239,7 @@ func (p *plan) startOf1971() string {
 	switch {
 	case p.PerSecond != 0:
 		return fmt.Sprint(365 * 24 * 60 * 60 * p.PerSecond)
-	case p.DueType == typeInstant:
+	case p.DueType == typeInstant && !p.IsText:
 		return "'1971-01-01Z'"
 	}
 	return "'1971-01-01'"
@@ -141,29 +248,10 @@ func (p *plan) startOf1971() string {
 // placeholderAdvice follows "a row has". The due that it advises leaves NULL as it is, which greatest would not.
 func (p *plan) placeholderAdvice() string {
 	early := p.IndexOn + " < " + p.startOf1971()
-	if p.IsText() {
+	if p.IsText {
 		early = "presstime.read_due(" + p.IndexOn + ") = '-infinity'"
 	}
 	return fmt.Sprintf("a value before 1971 in %s, which is taken for a placeholder or a wrong unit, and is never due. "+
 		"If it means at once, write `due: CASE WHEN %s THEN %s ELSE %[1]s END`. If it is a real date, such as a birth, add the wait in due and not in after",
 		p.IndexOn, early, p.startOf1971())
-}
-
-// Never is the least value of due that stands for no time at all: the year 10000.
-func (p *plan) Never() string {
-	if p.PerSecond != 0 {
-		return fmt.Sprint(253402300800 * p.PerSecond)
-	}
-	return "'10000-01-01'"
-}
-
-// Slack is by how much the order of due can differ from that of time, where the clocks change.
-func (p *plan) Slack() time.Duration {
-	switch p.DueType {
-	case typeWall:
-		return 3 * time.Hour
-	case typeDate:
-		return 24 * time.Hour
-	}
-	return time.Second
 }

@@ -85,41 +85,15 @@ func TestABrokenRuleCostsNoAttemptAndRecovers(t *testing.T) {
 	f.want("true", `SELECT (lateness_seconds < 3600)::text FROM presstime.history`) // it was inserted overdue
 }
 
-func TestASlowSweepRestsWhileNewRowsAreStillSeen(t *testing.T) {
-	start := time.Date(2026, 3, 5, 0, 0, 0, 0, time.UTC)
-	p := pace{interval: time.Second, ordered: true}
-	var sweeps, scans int
-	for now := start; now.Sub(start) < time.Minute; now = now.Add(p.wait(now)) {
-		l, began := p.options(now), now
-		if now = now.Add(time.Millisecond); l.Scan && l.Since == nil {
-			sweeps++
-			now = now.Add(500 * time.Millisecond)
-		}
-		if l.Scan {
-			scans++
-		}
-		p.note(l, probe{HasFailures: true}, began, now)
-	}
-	if sweeps < 9 || sweeps > 12 || scans < 55 || scans > 72 {
-		t.Errorf("a minute had %d sweeps among %d scans", sweeps, scans)
-	}
-}
-
 func TestAWhereThatRunsOutOfTimeIsNamed(t *testing.T) {
 	f := newFixture(t, "timestamptz")
-	f.overdue(1)
-	f.exec(`CREATE FUNCTION slow() RETURNS boolean RETURN pg_sleep(30) IS NOT NULL`)
+	f.exec(`CREATE FUNCTION slow() RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END'`) // as a time limit would
 	f.cfg.Where = "open AND slow()"
-	rule := f.rule()
-	var err error
-	rule.plan, err = rule.prepare(t.Context())
-	f.must(err)
-
-	rule.backlog = &backlog{}
-	_, _, listErr := queue{Rule: rule}.List(t.Context(), f.db, engine.Selection{Limit: 1, Timeout: 200 * time.Millisecond})
-	f.exec(`CREATE OR REPLACE FUNCTION slow() RETURNS boolean LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END'`) // as the probe's limit would
-	_, probeErr := rule.probe(t.Context())
-	for _, err := range []error{probeErr, listErr} {
+	rule := f.once(0, 0)
+	f.overdue(1)
+	_, batchErr := f.batch(rule, "1")
+	_, lookErr := f.rest(f.rule())
+	for _, err := range []error{batchErr, lookErr} {
 		if err == nil || !strings.Contains(err.Error(), "where may be slow") {
 			t.Errorf("the error is %v", err)
 		}
@@ -131,8 +105,8 @@ func TestARuleWithAParkedRowFailsWithoutAScanWhenItsColumnGoes(t *testing.T) {
 	f.exec(`INSERT INTO task (id, due) VALUES (1, 'TBD')`)
 	rule := f.once(0, 1)
 	f.exec(`ALTER TABLE task RENAME due TO until`)
-	rule.pace.pollAt = time.Now().Add(time.Hour)
-	if _, err := rule.Pass(t.Context(), engine.Pass{}); err == nil || !strings.Contains(err.Error(), "task.due does not exist") {
+	rule.pace.lookAt, rule.pace.watchAt = time.Now().Add(time.Hour), time.Now()
+	if _, err := f.passes(rule, engine.Once); err == nil || !strings.Contains(err.Error(), "task.due does not exist") {
 		t.Errorf("got %v, want the missing column", err)
 	}
 }

@@ -68,16 +68,21 @@ func (f *fixture) overdue(rows int) {
 // rule is the rule as a poller that has just started has it.
 func (f *fixture) rule() *Rule {
 	f.t.Helper()
-	rule, err := New(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.NewTextHandler(&f.log, nil)), Poller: "test", Retry: engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour}}, "close", f.cfg)
+	rule, err := NewGroup(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.NewTextHandler(&f.log, nil)), Poller: "test", Retry: engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour}}).Add("close", f.cfg)
 	f.must(err)
 	pgtest.Register(f.t, f.db, rule)
 	return rule
 }
 
-// rest makes passes until nothing more is due.
-func (f *fixture) rest(rule *Rule) (total engine.Result, err error) {
+// rest looks at once, and makes passes until nothing more is due.
+func (f *fixture) rest(rule *Rule) (engine.Result, error) {
+	rule.pace.lookAt = time.Time{}
+	return f.passes(rule, engine.Once)
+}
+
+func (f *fixture) passes(rule *Rule, mode engine.Mode) (total engine.Result, err error) {
 	for range 100 {
-		result, err := rule.Pass(f.t.Context(), engine.Pass{})
+		result, err := rule.Pass(f.t.Context(), engine.Pass{Mode: mode})
 		total.Add(result)
 		if total.Wait = result.Wait; err != nil || result.Wait > 0 {
 			return total, err
@@ -93,7 +98,8 @@ func (f *fixture) once(done, failed int) *Rule {
 	got, err := f.rest(rule)
 	f.must(err)
 	if got.Done != done || got.Failed != failed {
-		f.t.Fatalf("the rule did %d and failed %d, want %d and %d", got.Done, got.Failed, done, failed)
+		f.t.Fatalf("the rule did %d and failed %d, want %d and %d; %s", got.Done, got.Failed, done, failed,
+			pgtest.Get[string](f.t, f.db, `SELECT coalesce(min(last_error), 'no job has an error') FROM presstime.failure`))
 	}
 	return rule
 }
@@ -104,12 +110,31 @@ func (f *fixture) awaitClosed(rule *Rule, want string) {
 	var next time.Time
 	pgtest.Eventually(f.t, "the tasks "+want+" to close", func() bool {
 		if !time.Now().Before(next) {
-			result, err := f.rest(rule)
+			result, err := f.passes(rule, engine.Run)
 			f.must(err)
 			next = time.Now().Add(result.Wait)
 		}
 		return pgtest.Get[string](f.t, f.db, closed) == want
 	})
+}
+
+// batch does the rows with these keys, whatever a look would say of them.
+func (f *fixture) batch(rule *Rule, keys ...string) (engine.Outcome, error) {
+	rule.fresh.backlog = &backlog{keys: keys}
+	return rule.fresh.drain(f.t.Context(), engine.Run)
+}
+
+// rowsRead is how many rows of task some work reads, on a connection of its own.
+func (f *fixture) rowsRead(work func()) int {
+	f.t.Helper()
+	f.db.SetMaxOpenConns(1)
+	read := func() int {
+		f.exec(`SELECT pg_stat_force_next_flush()`)
+		return pgtest.Get[int](f.t, f.db, `SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'task'`)
+	}
+	before := read()
+	work()
+	return read() - before
 }
 
 // hold runs SQL in a transaction that stays open.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
@@ -31,15 +30,13 @@ var (
 	trialScript = pg.NewScript[trialIndex](`
 		CREATE TEMPORARY TABLE {{.BareName}} (LIKE {{.Relation}}) ON COMMIT DROP;
 		CREATE INDEX ON pg_temp.{{.BareName}} ({{.On}}) WHERE {{.Predicate}}`)
-	costScript = newScript(`
-		SELECT count(*) AS rows, count({{template "instant" .}}) AS dated, date_part('epoch', clock_timestamp() - statement_timestamp()) AS seconds
-		FROM {{.Relation}} WHERE ({{.Where}})`)
+	costScript = pg.NewScript[*plan](`SELECT count(*) AS rows, count({{.Source}}) AS dated FROM {{.Relation}} WHERE ({{.Where}})`)
 )
 
 // checkIndex names the index that the rule lacks, or says that none can serve.
 func (r *Rule) checkIndex(ctx context.Context, p *plan) ([]string, error) {
 	const unindexed = "No index serves this rule, so each poll reads the whole table. Run:\n"
-	if indexed, err := r.indexed(ctx, access{p, !p.IsText()}); indexed || err != nil {
+	if indexed, err := r.indexed(ctx, access{p, !p.IsText}); indexed || err != nil {
 		return nil, err
 	}
 	if !p.IsExpression {
@@ -49,7 +46,7 @@ func (r *Rule) checkIndex(ctx context.Context, p *plan) ([]string, error) {
 		return []string{r.cost(ctx, p), "With an index on due, PostgreSQL refuses a row for which that fails, also from your application.", unindexed + r.indexSQL(ctx, p, p.IndexOn)}, nil
 	}
 	notes := []string{"No index can serve this due, as PostgreSQL indexes only what is immutable, and about the row alone.", r.cost(ctx, p)}
-	if p.DueType == typeInstant && strings.Contains(p.Due, "+") {
+	if p.DueType == typeInstant && !p.IsText && strings.Contains(p.Due, "+") {
 		notes = append(notes, "A timestamptz plus an interval depends on the zone. This form does not: (COLUMN AT TIME ZONE 'UTC' + INTERVAL) AT TIME ZONE 'UTC'")
 	}
 	narrowed, err := r.indexed(ctx, access{p, false})
@@ -59,20 +56,18 @@ func (r *Rule) checkIndex(ctx context.Context, p *plan) ([]string, error) {
 	return notes, err
 }
 
-// cost makes one reading of the rule's rows, of which a poll makes two or three.
+// cost counts the rows that each poll reads.
 func (r *Rule) cost(ctx context.Context, p *plan) string {
-	costs, err := query[struct {
-		Rows    int64   `db:"rows"`
-		Dated   int64   `db:"dated"`
-		Seconds float64 `db:"seconds"`
-	}](ctx, r, costScript, params{plan: p})
+	costs, err := scan[struct {
+		Rows  int64 `db:"rows"`
+		Dated int64 `db:"dated"`
+	}](ctx, r, costScript, p)
 	if pg.Classify(err) == pg.BadRow {
 		return schema.Warning + "Each poll reads every row that matches where, and due fails for some, which will be parked: " + engine.Cause(err)
 	} else if err != nil {
 		return schema.Warning + "Each poll reads every row that matches where, and a trial of that failed: " + engine.Cause(err)
 	}
-	took := time.Duration(costs[0].Seconds * float64(time.Second)).Round(100 * time.Microsecond)
-	return fmt.Sprintf("Each poll and each deadline reads every row that matches where, up to three times. Such rows: %d. One reading: %s.", costs[0].Rows, took)
+	return fmt.Sprintf("Each poll reads every row that matches where. Such rows: %d.", costs[0].Rows)
 }
 
 // indexed asks for a plan with no sequential scan. An index serves if it bounds due or, in a
@@ -81,7 +76,7 @@ func (r *Rule) indexed(ctx context.Context, a access) (bool, error) {
 	if !a.ByDue && a.Where == "true" {
 		return true, nil // no index could
 	}
-	lines, err := query[string](ctx, r, accessScript, a)
+	lines, err := scan[string](ctx, r, accessScript, a)
 	if err != nil {
 		return false, fmt.Errorf("plan the search for due rows: %w", err)
 	}
@@ -94,7 +89,7 @@ func (r *Rule) indexed(ctx context.Context, a access) (bool, error) {
 
 func (r *Rule) indexSQL(ctx context.Context, p *plan, on string) string {
 	how, predicate := "CONCURRENTLY ", ""
-	if p.RelKind == "p" {
+	if p.Partitioned() {
 		how = "" // PostgreSQL cannot, on a partitioned table
 	}
 	if p.Where != "true" && r.fits(ctx, trialIndex{p, on, p.Where}) {
@@ -105,6 +100,6 @@ func (r *Rule) indexSQL(ctx context.Context, p *plan, on string) string {
 
 // fits reports whether PostgreSQL takes the index, or does not let this role try.
 func (r *Rule) fits(ctx context.Context, index trialIndex) bool {
-	_, err := query[string](ctx, r, trialScript, index)
+	_, err := scan[string](ctx, r, trialScript, index)
 	return err == nil || pg.Code(err) == "42501" || pg.Code(err) == "25006"
 }

@@ -1,12 +1,16 @@
 package deadline
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/lib/pq"
 )
 
 // A key of several columns is written as the inside of an array, such as 7,42 or 7,"a b", which PostgreSQL reads back.
+// No unique index spans the children of a table, so there the name of the row's own table is a last part of its key.
 
 func (t table) findKey(names string) ([]column, error) {
 	key, err := t.columnList("key", names)
@@ -23,7 +27,7 @@ func (t table) findKey(names string) ([]column, error) {
 		return nil, fmt.Errorf("%w; for its unique key, %s", err, remedy)
 	case err != nil:
 		return nil, err
-	case t.RelKind == "p":
+	case t.Partitioned():
 		return nil, fmt.Errorf("key: %s has no unique index of its own, and that of a partitioned table has the partition's columns in it: %s", quoted, remedy)
 	}
 	return nil, fmt.Errorf("key: %s is not unique, so a row could expire with another: %s, or CREATE UNIQUE INDEX CONCURRENTLY ON %s (%[1]s)", quoted, remedy, t.Relation)
@@ -35,59 +39,71 @@ func covers(key []column, names []string) bool {
 	})
 }
 
-// KeyColumns is the key's columns, with commas between.
-func (p *plan) KeyColumns() string { return join(p.key, p.of) }
+// KeyText is a row's key as jobs and history have it. Like all text that leaves the table, it drops the column's collation.
+func (p *plan) KeyText() string { return p.keyText(p.HasChildren) }
 
-// KeyText is a row's key as jobs and history have it. A time beside other columns is in UTC, and needs no quotes.
-func (p *plan) KeyText() string {
-	if len(p.key) == 1 {
-		return p.of(p.key[0]) + "::text"
+// EventKey is a row's key as its event has it.
+func (p *plan) EventKey() string { return p.keyText(false) }
+
+// keyText has a time beside other columns in UTC, where it needs no quotes.
+func (p *plan) keyText(withTable bool) string {
+	if len(p.key) == 1 && !withTable {
+		return p.of(p.key[0]) + `::text COLLATE "C"`
 	}
-	return fmt.Sprintf("btrim(ARRAY[%s]::text, '{}')", join(p.key, func(c column) string {
+	parts := join(p.key, func(c column) string {
 		if c.Type == typeInstant {
 			return fmt.Sprintf(`CASE WHEN isfinite(%s) AND %[1]s > '0001-01-02Z' THEN replace((%[1]s AT TIME ZONE 'UTC')::text, ' ', 'T') || 'Z' ELSE %[1]s::text END`, p.of(c))
 		}
-		return p.of(c) + `::text COLLATE "default"`
-	}))
-}
-
-// KeyValues reads the text of a key back into the values of KeyColumns.
-func (p *plan) KeyValues(text string) string {
-	if len(p.key) == 1 {
-		return text + "::" + p.key[0].Type
-	}
-	return join(p.key, func(c column) string {
-		return fmt.Sprintf("(('{' || %s || '}')::text[])[%d]::%s", text, slices.Index(p.key, c)+1, c.Type)
+		return p.of(c) + `::text COLLATE "C"`
 	})
+	if withTable {
+		parts += ", " + p.BareName + ".tableoid::regclass::text"
+	}
+	return fmt.Sprintf(`btrim(ARRAY[%s]::text, '{}') COLLATE "C"`, parts)
 }
 
-// HasKey is true of the row whose key is this text.
+// HasKey is true of the row whose key is this text. People may leave out the name of a child table.
 func (p *plan) HasKey(text string) string {
-	return fmt.Sprintf("(%s) = (%s)", p.KeyColumns(), p.KeyValues(text))
-}
-
-// HasKeyIn hides the number of keys from the planner, which then uses the key's index. It shows a few keys of
-// a partitioned table all the same, as planning for every partition would take longer than the work.
-func (p *plan) HasKeyIn(keys string) string {
-	keys += "::text[]"
-	var condition string
-	if len(p.key) == 1 {
-		condition = fmt.Sprintf("%s = ANY ((SELECT %s::%s[])::%[3]s[])", p.KeyColumns(), keys, p.key[0].Type)
-	} else {
-		condition = fmt.Sprintf("(%s) IN (SELECT %s FROM unnest((SELECT %s)) presstime_key)", p.KeyColumns(), p.KeyValues("presstime_key"), keys)
+	part := func(i int) string { return fmt.Sprintf("(('{' || %s || '}')::text[])[%d]", text, i+1) }
+	if len(p.key) == 1 && !p.HasChildren {
+		part = func(int) string { return text }
 	}
-	if p.RelKind != "p" {
-		return condition
-	}
+	var conditions []string
 	for i, c := range p.key {
-		values := keys
-		if len(p.key) > 1 {
-			values = fmt.Sprintf("presstime.key_parts(%s, %d)", keys, i+1)
+		value := p.of(c)
+		if c.IsDomain { // one over an enum has no operators
+			value += "::" + c.Type
 		}
-		condition += fmt.Sprintf(" AND (cardinality(%s) > 10 OR %s = ANY (%s::%s[]))", keys, p.of(c), values, c.Type)
+		conditions = append(conditions, fmt.Sprintf("%s %s %s::%s", value, cmp.Or(c.Equals, "="), part(i), c.Type))
 	}
-	return condition
+	if p.HasChildren {
+		conditions = append(conditions, fmt.Sprintf("(%s.tableoid::regclass::text = %s) IS NOT FALSE", p.BareName, part(len(p.key))))
+	}
+	return strings.Join(conditions, " AND ")
 }
 
-// HasWholeKey is true of a row that has no NULL in its key.
-func (p *plan) HasWholeKey() string { return "(" + p.KeyColumns() + ") IS NOT NULL" }
+// Matches is true of the rule's rows. Those with a NULL in their key are none, in words that do not draw the planner to the key's index.
+func (p *plan) Matches() string {
+	if slices.ContainsFunc(p.key, func(c column) bool { return !c.Required }) {
+		return fmt.Sprintf("(%s) AND num_nulls(%s) = 0", p.Where, join(p.key, p.of))
+	}
+	return "(" + p.Where + ")"
+}
+
+// FailureOf is the FROM and WHERE of a row's failure, unless the row has been edited since.
+func (d definition) FailureOf(key, version string) string {
+	return fmt.Sprintf("FROM presstime.failure presstime_f\n           WHERE presstime_f.kind = %s AND presstime_f.key = presstime.short_key(%s) AND presstime_f.row_version = %s",
+		pq.QuoteLiteral(string(d.Kind())), key, version)
+}
+
+// keyForm changes whenever the same row would get another key.
+func (p *plan) keyForm() string {
+	switch form := join(p.key, func(c column) string { return p.Relation + "." + c.Quoted }); {
+	case p.HasChildren:
+		return form + ", tableoid"
+	case len(p.key) == 1 && p.key[0].Type == typeInstant:
+		return form + " in " + p.zone
+	default:
+		return form
+	}
+}

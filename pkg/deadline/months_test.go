@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/presstime/presstime/pkg/engine"
 )
 
 // awkwardTimes are around the month ends of three years, and the changes of clocks in the session's zone.
@@ -55,7 +53,7 @@ func (f *fixture) compareWithWant() {
 	tx := f.hold(`SET LOCAL timezone = '` + f.cfg.Timezone + `'; SET LOCAL jit = off; SELECT setseed(0.5)`)
 	defer func() { f.must(tx.Rollback()) }()
 	var wrong, moments []string
-	if !p.IsText() {
+	if !p.IsText {
 		f.must(tx.SelectContext(f.t.Context(), &wrong, `
 			WITH bounds AS MATERIALIZED (
 			  SELECT moment, `+p.AllDueAt("moment")+` AS low, `+p.LastDueAt("moment")+` AS high
@@ -63,21 +61,31 @@ func (f *fixture) compareWithWant() {
 			SELECT moment || ': ' || due FROM bounds, want WHERE CASE WHEN at <= moment THEN due > high ELSE due <= low END LIMIT 3`))
 	}
 
-	// The whole probe, at moments when the order of due is not that of time.
+	// The rule's statements, at moments when the order of due is not that of time.
 	f.must(tx.SelectContext(f.t.Context(), &moments, `
 		SELECT format('$at$%s$at$::timestamptz', at - interval '1 second') FROM (SELECT at, at < lag(at) OVER (ORDER BY due) AS overtakes FROM want) rows
 		ORDER BY overtakes IS TRUE DESC, random() LIMIT 3`))
-	probe, err := probeScript.Render(params{plan: p, probeOptions: probeOptions{Scan: true, Count: true}, Selection: engine.Selection{Limit: 1}})
-	f.must(err)
 	for _, moment := range moments {
-		var differs []string
-		f.must(tx.SelectContext(f.t.Context(), &differs, strings.ReplaceAll(`
-			DO $probe$ BEGIN EXECUTE $sql$`+probe+`$sql$; END $probe$;
-			SELECT 'the probe at ' || now() FROM presstime.deadline
-			WHERE (due, scheduled, ARRAY(SELECT due_at FROM jsonb_to_recordset(upcoming) AS u (due_at timestamptz) ORDER BY 1)) IS DISTINCT FROM
-			      ((SELECT count(*) FROM want WHERE at <= now()), (SELECT count(*) FROM want WHERE at > now()),
-			       ARRAY(SELECT at FROM want WHERE at > now() ORDER BY 1 LIMIT 200))`, "now()", moment)))
-		wrong = append(wrong, differs...)
+		for _, c := range []struct {
+			statement
+			arguments, want string
+		}{
+			{p.look, "now()", `SELECT min(at) FROM want WHERE at > now()`},
+			{p.count, "now(), '9999-01-01', NULL", `SELECT count(*) FROM want WHERE at > now()`},
+			{p.count, "'0001-01-01', now(), NULL", `SELECT count(*) FROM want WHERE at <= now()`},
+			{p.upcoming, "200", `SELECT ARRAY(SELECT at FROM want WHERE at > now() ORDER BY 1 LIMIT 200)`},
+		} {
+			var got, want string
+			then := strings.NewReplacer("now()", moment).Replace
+			f.must(tx.GetContext(f.t.Context(), &got, then("DEALLOCATE ALL; "+c.sql+"; "+c.call(c.arguments))))
+			f.must(tx.GetContext(f.t.Context(), &want, then(c.want)))
+			if c.statement == p.upcoming {
+				f.must(tx.GetContext(f.t.Context(), &got, `SELECT ARRAY(SELECT due_at FROM jsonb_to_recordset($1) AS u (due_at timestamptz) ORDER BY 1)`, got))
+			}
+			if got != want {
+				wrong = append(wrong, c.call(c.arguments)+" at "+moment)
+			}
+		}
 	}
 	if len(wrong) > 0 {
 		f.t.Errorf("after %s in %s is wrong for %q", f.cfg.After, f.cfg.Timezone, wrong)
@@ -97,7 +105,7 @@ func TestRulesWithMonthsActOnWhatIsDueOnce(t *testing.T) {
 		f.exec(`SET LOCAL timezone = 'UTC'; DELETE FROM task;
 		        INSERT INTO task (id, due) SELECT i, now() + (i - 5.5) * interval '1 hour' + interval '` + c.shift + `' FROM generate_series(1, 8) i`)
 		rule := f.rule()
-		rule.fresh = engine.NewDriver(f.db, queue{Rule: rule, firstAttempts: true}, 2, batchTimeout)
+		rule.fresh.init(rule, 2)
 		if got, err := f.rest(rule); err != nil || got.Done != 5 {
 			t.Errorf("after %s did %d, %v", f.cfg.After, got.Done, err)
 		}

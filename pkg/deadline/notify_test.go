@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pgtest"
@@ -52,7 +51,7 @@ func TestRacingPollersRemindOnceThoughAllRowsShareOneTime(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 3 {
 		rule := f.rule()
-		rule.fresh = engine.NewDriver(f.db, queue{Rule: rule}, 7, batchTimeout)
+		rule.fresh.init(rule, 7)
 		wg.Go(func() {
 			if _, err := f.rest(rule); err != nil {
 				t.Error(err)
@@ -75,11 +74,11 @@ func TestTheListsOfABacklogHaveEachRowOnceThoughTimesAreShared(t *testing.T) {
 			rule := f.once(0, 0)
 			f.exec(`INSERT INTO task (id, note, due)
 			        SELECT i, substr('aBcD', i % 4 + 1, 1) || i, now() - i % 3 * interval '1 minute' FROM generate_series(1, 50) i`)
-			rule.backlog = &backlog{}
 			var listed []string
-			for !rule.backlog.listedAll && len(listed) <= 50 {
-				f.must(rule.listPending(t.Context(), 7))
-				listed = append(listed, rule.backlog.pending...)
+			for b := (&backlog{since: beginning, listSize: 7}); b.listSize > 0 && len(listed) <= 50; b.listSize = min(b.listSize, 7) {
+				_, err := rule.list(t.Context(), b, 0)
+				f.must(err)
+				listed = append(listed, b.keys...)
 			}
 			f.want(strings.Join(listed, " "), `SELECT string_agg(key, ' ' ORDER BY due, key COLLATE "C") FROM task, concat_ws(',', `+key+`) key`)
 		})
@@ -89,10 +88,10 @@ func TestTheListsOfABacklogHaveEachRowOnceThoughTimesAreShared(t *testing.T) {
 func TestAWholeListOfLockedRowsHoldsUpNoLaterReminder(t *testing.T) {
 	f := newReminders(t, "timestamptz")
 	f.exec(fmt.Sprintf(`INSERT INTO task (id, due) SELECT generate_series(1, %d), now() - interval '1 minute';
-	                    INSERT INTO task (id, due) VALUES (0, now())`, mostPending))
+	                    INSERT INTO task (id, due) VALUES (0, now())`, 2*maxBatch))
 	tx := f.hold(`SELECT FROM task WHERE id > 0 FOR UPDATE`)
 	rule := f.rule()
-	for more := true; more; more = rule.backlog != nil {
+	for more := true; more; more = rule.fresh.backlog != nil {
 		_, err := rule.Pass(t.Context(), engine.Pass{})
 		f.must(err)
 	}
@@ -171,8 +170,7 @@ func TestARoleThatMayOnlyReadCanRemind(t *testing.T) {
 			t.Errorf("got %v, want %q", err, remedy)
 		}
 	}
-	f.cfg.History = new(false)
-	for _, grant := range []string{"DELETE ON presstime.notified", "INSERT ON presstime.notified", "INSERT ON presstime.tally"} {
+	for _, grant := range []string{"DELETE ON presstime.notified", "INSERT ON presstime.notified"} {
 		f.exec(`RESET ROLE; REVOKE ` + grant + ` FROM ` + role + `; SET ROLE ` + role)
 		wantRefusal("sql/grants.sql")
 		f.exec(`RESET ROLE; GRANT ` + grant + ` TO ` + role + `; SET ROLE ` + role)
@@ -229,10 +227,7 @@ func TestARowThatWasSeenComingIsNotSkippedOnceItIsLastYears(t *testing.T) {
 	f.exec(`INSERT INTO task (id, due) VALUES (1, now() + interval '1 hour'), (2, now() + interval '1 hour')`)
 	rule := f.once(0, 0)
 	f.exec(`UPDATE task SET due = now() - (id - 1) * interval '1 year'`)
-	for i := range rule.pace.known {
-		rule.pace.known[i].at = time.Now()
-	}
-	_, err := f.rest(rule)
+	_, err := f.batch(rule, "1", "2")
 	f.must(err)
 	f.want("1 done", outcomes)
 }

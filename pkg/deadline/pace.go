@@ -1,168 +1,143 @@
 package deadline
 
 import (
-	"cmp"
-	"slices"
 	"time"
+
+	"github.com/presstime/presstime/pkg/engine"
 )
+
+// A rule looks for its first row at each poll, and shortly before that row is due. It then lists the rows of the next
+// second, and wakes for each. This only saves work: what is due, the database decides.
 
 const (
-	// watchInterval is the pace while an operator may act: on a pause, or on rows in trouble.
-	watchInterval = time.Second
+	listAhead = 100 * time.Millisecond // of the first row's time
+	wakeAhead = 2 * time.Millisecond   // of a listed row's, which is then awaited exactly
 
-	// After a probe that costs more as the table or its failures grow, the next one of its sort waits
-	// this many times as long as it took. Counting rests longest, as nothing waits for it.
-	restFactor      = 10
-	countRestFactor = 200
-	quickCount      = 10 * time.Millisecond
-
-	// Looking for placeholders only serves the log, and may pass over many that do not match where.
-	placeholderRestFactor = 2000
-
-	longestLinger = 30 * time.Millisecond
-
-	// Passing over parked rows earns a longer rest, for as long as an edit is still seen within seconds.
-	parkedRestFactor = 50
-	maxParkedRest    = 3 * time.Second
+	// A look that takes longer than quickLook rests for restFactor times the excess.
+	quickLook  = 5 * time.Millisecond
+	restFactor = 20
+	surelySlow = 200 * time.Millisecond
 )
 
-// probeOptions is what one probe does, beyond asking for a pause and for retries.
-type probeOptions struct {
-	Scan              bool       // find due rows
-	Since             *time.Time // only those that fell due after this, so that parked rows cost nothing
-	Count             bool       // count the rows that are not due yet
-	DropStaleFailures bool       // drop the failures of rows that were edited or have left the rule
-	FindPlaceholders  bool       // say whether any row has a due before 1971
-
-	// What standbys are to expect after a whole scan: the longest rest, and how soon the next comes.
-	Rest, NextWithin time.Duration
-}
-
-// Whole reports whether it scans all of the rule's rows.
-func (o probeOptions) Whole() bool { return o.Scan && o.Since == nil }
-
-// pace decides when to probe, and how far. It only saves work: what is due, the database decides.
+// pace decides when to look. Its times are this process's, but for since.
 type pace struct {
-	interval time.Duration
-	ordered  bool // the due column sorts by time, so a part of it can be scanned
+	interval, lead time.Duration
 
-	pollAt, dueAt, watchAt   time.Time     // reasons to wake; a zero dueAt or watchAt is none
-	sweepAt, countAt, dropAt time.Time     // the ends of rests
-	placeholdersAt           time.Time     // and of that after a look for placeholders
-	swept                    time.Time     // the last whole scan, by the database's clock
-	counting                 time.Duration // what the last count took
-	scanning                 time.Duration // and the last scan
-	rest                     time.Duration // what the last whole scan earned
-	known                    []knownRow    // the next to fall due, in order
-	paused, hasFailures      bool
+	lookAt  time.Time // zero is at once
+	watchAt time.Time // when to read only the rule's state; zero is never
+	coming  []row     // those that were listed, in order
+
+	// What makes a look slow often lies in the past: parked rows, fired reminders, dead index entries.
+	// So while looks at all rows rest, it looks at those that are due since the last of them.
+	all, recent rest
+	since       time.Time
 }
 
-// knownRow is one that the last scan saw coming.
-type knownRow struct {
-	key string
-	at  time.Time
+type row struct {
+	key       string
+	at, dueAt time.Time // by this process's clock, and by the database's
 }
 
-// arrived returns the known rows whose time has come, which need no probe. It first waits for one that a probe would make late.
-func (p *pace) arrived() (keys []string) {
-	if len(p.known) > 0 && time.Until(p.known[0].at) < min(2*p.scanning, longestLinger) {
-		time.Sleep(time.Until(p.known[0].at))
+type rest struct {
+	until time.Time
+	took  time.Duration // the latest look
+}
+
+func (r *rest) after(took time.Duration, now time.Time) {
+	r.until, r.took = now.Add(restFactor*max(lasting(took, r.took)-quickLook, 0)), took
+}
+
+// lasting is what a statement will go on taking. One slow run may have been a new connection or a busy moment.
+func lasting(took, before time.Duration) time.Duration {
+	if took > surelySlow {
+		return took
 	}
-	for now := time.Now(); len(p.known) > 0 && !p.known[0].at.After(now); p.known = p.known[1:] {
-		keys = append(keys, p.known[0].key)
+	return min(took, before)
+}
+
+// tick is the last moment for polls that is not after t.
+func (p *pace) tick(t time.Time) time.Time {
+	return engine.Tick(t.Add(p.lead), min(p.interval, time.Second)).Add(-p.lead)
+}
+
+func (p *pace) restsUntil() time.Time { return earlier(p.all.until, p.recent.until) }
+
+func (p *pace) nextLook() time.Time { return later(p.lookAt, p.restsUntil()) }
+
+// wake is when the rule next has anything to do.
+func (p *pace) wake() time.Time {
+	at := p.nextLook()
+	if !p.watchAt.IsZero() {
+		at = earlier(at, p.watchAt)
+	}
+	if len(p.coming) > 0 {
+		at = earlier(at, p.coming[0].at.Add(-wakeAhead))
+	}
+	return at
+}
+
+// canShare is true of an ordinary poll that is quick, and that no row is waiting for.
+func (p *pace) canShare() bool {
+	return p.wake().Equal(p.tick(p.wake())) && len(p.coming) == 0 && p.all.took < quickLook && p.interval >= 10*gathering
+}
+
+// scope is the rows that are to be read now.
+func (p *pace) scope(now time.Time) scope {
+	switch {
+	case now.Before(p.nextLook()):
+		return noRows
+	case now.Before(p.all.until):
+		return recentRows
+	}
+	return allRows
+}
+
+// looked takes in a look. If the first row is near, it returns how far ahead to list; otherwise zero.
+func (p *pace) looked(s scope, seen sighting, now time.Time) (horizon time.Duration) {
+	p.lookAt, p.coming = p.tick(now.Add(p.interval)), nil
+	if s == allRows {
+		p.all.after(seen.took(), now)
+		p.since = seen.SeenAt.Add(-seen.took())
+	} else {
+		p.recent.after(seen.took(), now)
+		p.lookAt = earlier(p.lookAt, p.all.until)
+	}
+	if seen.FirstAt == nil || seen.Stopped != "" {
+		return 0
+	}
+	ahead, blind := listAhead+3*seen.took(), max(p.restsUntil().Sub(now), 0)
+	if wait := min(seen.FirstAt.Sub(seen.SeenAt), 2*p.interval+time.Hour); wait > blind+ahead {
+		p.lookAt = earlier(p.lookAt, now.Add(wait-ahead))
+		return 0
+	}
+	span := blind + min(p.interval, time.Second) // a row that is locked is tried again after this
+	p.lookAt = earlier(p.lookAt, now.Add(span))
+	return span + ahead
+}
+
+// watch keeps an eye on the rule's state for as long as an operator may act: on a pause, or on rows in trouble.
+func (p *pace) watch(seen sighting, now time.Time) {
+	if p.watchAt = (time.Time{}); seen.Stopped != "" || seen.Troubled {
+		p.watchAt = p.tick(now.Add(time.Second))
+	}
+	if seen.RetryAt != nil {
+		p.watchAt = earlier(p.watchAt, now.Add(seen.RetryAt.Sub(seen.SeenAt)))
+	}
+}
+
+// arrived returns the listed rows whose time has come, once it has waited for one that is about to.
+func (p *pace) arrived() (keys []string) {
+	if len(p.coming) > 0 && time.Until(p.coming[0].at) <= wakeAhead {
+		engine.SleepExactly(p.coming[0].at)
+	}
+	for now := time.Now(); len(p.coming) > 0 && !p.coming[0].at.After(now); p.coming = p.coming[1:] {
+		keys = append(keys, p.coming[0].key)
 	}
 	return keys
 }
 
-func newPace(p *plan) pace {
-	return pace{interval: cmp.Or(p.interval, p.defaultInterval()), ordered: !p.IsText()}
-}
-
-// mayCount puts off a slow count that would make a row late, but not for ever.
-func (p *pace) mayCount(now time.Time) bool {
-	inTheWay := p.counting > quickCount && !p.dueAt.IsZero() && p.dueAt.Sub(now) < 2*p.counting
-	return !now.Before(p.countAt) && (!inTheWay || now.Sub(p.countAt) > time.Minute)
-}
-
-func (p *pace) options(now time.Time) probeOptions {
-	polling := !now.Before(p.pollAt)
-	wanted := polling || (!p.dueAt.IsZero() && !now.Before(p.dueAt))
-	o := probeOptions{DropStaleFailures: !p.watchAt.IsZero() && !now.Before(p.dropAt)}
-	switch {
-	case wanted && !now.Before(p.sweepAt) && (polling || !p.ordered):
-		o = probeOptions{Scan: true, DropStaleFailures: true, Count: !p.ordered || p.mayCount(now), Rest: 2 * p.rest, NextWithin: max(p.interval, 2*p.rest)}
-		o.FindPlaceholders = o.Count && !now.Before(p.placeholdersAt)
-	case wanted && p.ordered:
-		o.Scan, o.Since = true, new(p.swept)
-	}
-	return o
-}
-
-// note takes in what a probe found.
-func (p *pace) note(o probeOptions, found probe, start, end time.Time) {
-	took := end.Sub(start)
-	rest := restFactor * took
-	parkedRest := max(rest, min(parkedRestFactor*took, maxParkedRest))
-	if found.HasFailures && p.ordered {
-		rest = parkedRest
-	}
-	if o.DropStaleFailures {
-		p.dropAt = later(start.Add(watchInterval), end.Add(parkedRest))
-	}
-	if o.Count {
-		p.countAt, p.counting = end.Add(countRestFactor*took), took
-	}
-	if o.FindPlaceholders {
-		p.placeholdersAt = end.Add(placeholderRestFactor * took)
-	}
-	if o.Scan {
-		p.dueAt, p.known, p.scanning = time.Time{}, nil, took
-		for i := range slices.Backward(found.NextIn) {
-			if p.dueAt = in(end, &found.NextIn[i]); p.ordered && !found.Paused {
-				p.known = slices.Insert(p.known, 0, knownRow{found.NextKeys[i], p.dueAt})
-			}
-		}
-		if o.Since == nil {
-			p.swept, p.pollAt, p.sweepAt, p.rest = found.Now, start.Add(p.interval), end.Add(rest), rest
-		} else if !start.Before(p.pollAt) { // the sweep is resting, and still owed
-			p.pollAt = earlier(start.Add(p.interval), p.sweepAt)
-		}
-	}
-	p.watchAt = time.Time{}
-	if found.HasFailures || found.Paused {
-		p.watchAt = earlier(start.Add(watchInterval), in(end, found.RetryIn))
-	}
-	if found.Dropped > 0 {
-		p.pollAt = end
-	}
-	if p.paused && !found.Paused { // the rest that a paused backlog has earned is not to delay its drain
-		p.pollAt, p.sweepAt = end, end
-	}
-	p.paused, p.hasFailures = found.Paused, found.HasFailures
-}
-
-// soon asks for another scan without waiting for the interval: due rows were locked by someone else.
-func (p *pace) soon(now time.Time) { p.pollAt = earlier(p.pollAt, now.Add(watchInterval)) }
-
-// wait is never zero, which would say that more is due.
-func (p *pace) wait(now time.Time) time.Duration {
-	scanAt := earlier(p.pollAt, p.dueAt)
-	if !p.ordered {
-		scanAt = later(scanAt, p.sweepAt)
-	}
-	return max(earlier(scanAt, p.watchAt).Sub(now), time.Microsecond)
-}
-
-func in(from time.Time, seconds *float64) time.Time {
-	if seconds == nil {
-		return time.Time{}
-	}
-	return from.Add(time.Duration(*seconds * float64(time.Second)))
-}
-
-// earlier ignores b if it is zero.
 func earlier(a, b time.Time) time.Time {
-	if !b.IsZero() && b.Before(a) {
+	if b.Before(a) {
 		return b
 	}
 	return a

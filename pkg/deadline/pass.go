@@ -1,75 +1,150 @@
 package deadline
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/presstime/presstime/pkg/engine"
 )
 
-const (
-	maxBatch     = 2000
-	batchTimeout = 30 * time.Second
-	probeTimeout = 5 * time.Minute // it may have to read a whole table
-
-	// passLength is about how long one pass works on a backlog before it reports its progress.
-	passLength = time.Second
-)
-
 // Pass implements engine.Task.
 func (r *Rule) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
-	if r.plan == nil || r.plan.SkipsUnreadable && !r.pace.hasFailures && time.Since(r.unreadableAt) > time.Minute {
+	if r.plan == nil || r.plan.SkipsUnreadable && !r.state.Troubled && time.Since(r.unreadableAt) > time.Minute {
 		p, err := r.prepare(ctx)
-		if err == nil && p.Notifies() {
+		if err == nil {
 			err = r.noteKeyForm(ctx, p)
 		}
 		if err != nil {
 			return engine.Result{}, err
 		}
-		r.plan, r.pace, r.backlog = p, newPace(p), nil
+		r.join()
+		r.startAfresh(p)
+	} else if pass.Term != r.term { // another replica is likely to have done what this one knew of
+		r.startAfresh(r.plan)
 	}
-	if pass.Term != r.term && r.backlog != nil { // another replica is likely to have finished it
-		r.backlog, r.pace = nil, newPace(r.plan)
+	if r.term = pass.Term; pass.Hinted() {
+		r.pace.lookAt, r.pace.watchAt = time.Time{}, pass.HintedAt
 	}
-	r.term, r.pace.pollAt = pass.Term, earlier(r.pace.pollAt, pass.HintedAt)
-	idle := func() time.Duration { return r.pace.wait(time.Now()) }
-	result, err := engine.Steps{Probe: r.find, Work: r.drain, Retries: r.retries, Idle: idle}.Pass(ctx, pass)
+
+	retried := false
+	result, err := engine.Steps{
+		Probe: func(ctx context.Context) (engine.Found, error) { return r.find(ctx, pass.Mode) },
+		Work:  r.work,
+		Retry: func(ctx context.Context, mode engine.Mode, keys []string) (engine.Outcome, error) {
+			retried = true
+			return r.retries.retry(ctx, mode, keys)
+		},
+		Idle: func() time.Duration { return time.Until(r.pace.wake()) },
+	}.Pass(ctx, pass)
+	if retried && result.Wait == 0 { // more may be due to be tried, or have fallen due
+		r.pace.lookAt, r.pace.watchAt = time.Time{}, time.Now()
+	}
 	if r.plan.mayHaveUnreadable(err) {
 		err = r.parkUnreadable(ctx, &result, err)
 	}
 	if err != nil { // the table may have been altered
 		r.plan = nil
+	} else if r.state.Stopped == "unheard" {
+		result.Outage = fmt.Errorf("its reminders wait, as no sink takes %s: add that to a sink's events, or give the rule a then", r.def.Event())
 	}
-	result.Outage = r.unheard
 	return result, err
 }
 
-// find probes, unless a drain is under way or rows that it saw coming are due.
-func (r *Rule) find(ctx context.Context) (engine.Found, error) {
-	if r.backlog != nil {
-		return engine.Found{Due: true}, nil
+func (r *Rule) startAfresh(p *plan) {
+	r.plan, r.state, r.notes, r.fresh.backlog, r.retries.backlog = p, state{}, notes{}, nil, nil
+	r.pace = pace{interval: cmp.Or(p.interval, p.defaultInterval()), lead: r.lead()}
+}
+
+// find gives the rule a backlog if any rows are due. Listed rows whose time has come wait for nothing else.
+func (r *Rule) find(ctx context.Context, mode engine.Mode) (found engine.Found, err error) {
+	now := time.Now()
+	if mode == engine.Once { // it is to leave nothing undone
+		r.pace.all = rest{}
 	}
-	if keys := r.pace.arrived(); keys != nil {
-		r.backlog = &backlog{expected: len(keys), byKeys: true, pending: keys, listedAll: true}
-		return engine.Found{Due: true, NextIn: new(0.0)}, nil // if none of them is claimed, a probe follows at once
-	}
-	found, err := r.probe(ctx)
-	if r.unheard = nil; err != nil {
-		return engine.Found{}, err
-	}
-	if found.Paused {
-		if again, err := r.whileStopped(ctx); !again {
-			return engine.Found{}, err
+	s := r.pace.scope(now)
+	if r.fresh.backlog != nil {
+		s = noRows
+	} else if mode != engine.Cover || s == noRows { // in a cover, the leader may have done them
+		if keys := r.pace.arrived(); keys != nil {
+			r.fresh.backlog = &backlog{keys: keys, drained: r.drained, foreseen: true}
+			return engine.Found{Due: true}, nil
 		}
-		r.pace = newPace(r.plan)
-		return engine.Found{NextIn: new(0.0)}, nil
 	}
-	var again *float64
-	if found.Pruned == mostPruned || found.Dropped > 0 && r.def.Notifies() { // there is more to prune, or a reminder to retry
-		again, r.pace.pollAt, r.pace.sweepAt = new(0.0), time.Time{}, time.Time{}
+
+	if s != noRows || r.fresh.backlog != nil || !r.pace.watchAt.IsZero() && !now.Before(r.pace.watchAt) {
+		again := false
+		if found.Retries, again, err = r.poll(ctx, mode, s); err == nil && !again {
+			again, err = r.doChores(ctx, mode, s != noRows || r.fresh.backlog != nil)
+		}
+		if err != nil {
+			return engine.Found{}, err
+		} else if again {
+			r.pace.lookAt, r.pace.watchAt, found.NextIn = time.Time{}, now, new(0.0)
+		}
 	}
-	if found.Due > 0 {
-		r.backlog = &backlog{seen: found, from: engine.Cursor{Value: found.First}, expected: found.Due, byKeys: r.def.Notifies()}
+	if found.Due = r.fresh.backlog != nil; found.Due {
+		return found, nil
 	}
-	return engine.Found{Due: found.Due > 0, Retries: found.Retries, NextIn: again}, nil
+	return found, r.note(ctx, mode)
+}
+
+// poll looks, and lists the rows that are due or about to be. It says whether to look again at once.
+func (r *Rule) poll(ctx context.Context, mode engine.Mode, s scope) (retries []string, again bool, err error) {
+	seen, err := r.look(ctx, s, mode == engine.Run && r.fresh.backlog == nil && r.pace.canShare())
+	if err != nil {
+		return nil, false, err
+	}
+	now, resumed := time.Now(), r.state.Stopped != "" && seen.Stopped == ""
+	r.state = seen.state
+	r.pace.watch(seen, now)
+	switch {
+	case seen.Stopped == "guard":
+		return nil, true, r.applyGuard(ctx)
+	case seen.Stopped != "":
+		r.fresh.backlog, r.pace.coming = nil, nil
+	case resumed && s != allRows: // the rest that a paused backlog has earned is not to delay its drain
+		r.pace.all = rest{}
+		return nil, true, nil
+	}
+	if s == noRows {
+		return seen.Retries, false, nil
+	}
+
+	horizon := r.pace.looked(s, seen, now)
+	if s == allRows && !seen.isDue() && seen.Stopped != "replaced" {
+		r.drained = r.pace.since
+	}
+	r.notes.looked(seen, s == allRows, r.pace.all.until.After(now))
+	if horizon == 0 {
+		return seen.Retries, false, nil
+	}
+	b := &backlog{drained: r.drained, since: seen.FirstAt.Add(-time.Microsecond), listSize: maxBatch}
+	if r.pace.coming, err = r.list(ctx, b, horizon); len(b.keys) > 0 {
+		r.fresh.backlog = b
+	}
+	return seen.Retries, false, err
+}
+
+// work drains the backlog for about a second.
+func (r *Rule) work(ctx context.Context, pass engine.Pass) (engine.Outcome, error) {
+	b := r.fresh.backlog
+	outcome, err := r.fresh.drain(ctx, pass.Mode)
+	if err != nil {
+		return outcome, err
+	}
+	r.notes.worked(outcome, r.fresh.backlog, r.pace.coming)
+	if r.fresh.backlog != nil {
+		return outcome, r.note(ctx, pass.Mode)
+	}
+	// Rows that it had listed as due, and could not claim, are locked. Looking again at once would only find them.
+	if b.foreseen && len(r.pace.coming) == 0 || !b.foreseen && b.claimed > 0 {
+		r.pace.lookAt = time.Time{}
+	}
+	if b.claimed == 0 && !b.foreseen {
+		return outcome, r.note(ctx, pass.Mode)
+	}
+	outcome.More = true
+	return outcome, nil
 }

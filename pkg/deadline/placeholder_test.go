@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/presstime/presstime/pkg/engine"
 )
 
 // earlyValues has, for each sort of due, three placeholders and then the first value that is none.
@@ -50,7 +48,7 @@ func TestAValueBefore1971IsNeverDue(t *testing.T) {
 				t.Errorf("the dry run lists %v, %v", rows, err)
 			}
 			rule = f.once(1, 0)
-			if got, err := rule.fresh.Do(t.Context(), engine.Run, []string{"1", "2", "3"}); err != nil || got.Claimed != 0 {
+			if got, err := f.batch(rule, "1", "2", "3"); err != nil || got.Claimed != 0 {
 				t.Errorf("a claim by keys took %d, %v", got.Claimed, err)
 			}
 			f.want("0 0 0 0", counts)
@@ -64,7 +62,6 @@ func TestAValueBefore1971IsNeverDue(t *testing.T) {
 func TestCheckExplainAndTheLogGiveAdviceThatWorks(t *testing.T) {
 	withEarlyValues(t, func(t *testing.T, f *fixture) {
 		rule := f.once(1, 0)
-		rule.pace = newPace(rule.plan)
 		_, err := f.rest(rule)
 		f.must(err)
 		notes, err := rule.Check(t.Context())
@@ -115,15 +112,15 @@ func TestSetMayLeaveAPlaceholderWhichTheLogThenTellsOf(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	f.cfg.Set = "due = 'epoch'"
 	f.exec(`INSERT INTO task (id, open, due) VALUES (1, true, now()), (2, false, 'epoch')`)
+	f.exec(`UPDATE task SET open = false`)
 	rule := f.rule()
-	rule.plan, _ = rule.prepare(t.Context())
 	for _, want := range []int{0, 1, 1} {
-		rule.pace = newPace(rule.plan)
 		_, err := f.rest(rule)
 		f.must(err)
 		if got := strings.Count(f.log.String(), "level=WARN"); got != want {
 			t.Errorf("got %d warnings, want %d", got, want)
 		}
+		f.exec(`UPDATE task SET open = true WHERE id = 1`)
 	}
 	f.want("1", `SELECT string_agg(key, ' ') FROM presstime.history`)
 	f.want("", troubles)
@@ -144,19 +141,11 @@ func TestAPollReadsNoPlaceholders(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	f.exec(`INSERT INTO task (id, due) SELECT i, CASE WHEN i > 5 THEN 'epoch' ELSE now() END FROM generate_series(1, 20000) i;
 	        CREATE INDEX ON task (due); ANALYZE task`)
-	for _, f.cfg.After = range []string{"", "100y"} {
-		p, err := f.rule().prepare(t.Context())
-		f.must(err)
-		all := params{plan: p, probeOptions: probeOptions{Scan: true, Count: true, FindPlaceholders: true}, Selection: engine.Selection{Limit: maxBatch}}
-		probe, err := probeScript.Render(all)
-		f.must(err)
-		claim, err := claimScript.Render(all)
-		f.must(err)
-		const rowsRead = `seq_tup_read + idx_tup_fetch AS rows FROM pg_stat_xact_user_tables WHERE relname = 'task'`
-		tx := f.hold(`CREATE TEMP TABLE before AS SELECT ` + rowsRead + `;` + probe + `;` + claim)
-		var read int
-		f.must(tx.GetContext(t.Context(), &read, `SELECT -(TABLE before) + `+rowsRead))
-		f.must(tx.Rollback())
+	for _, f.cfg.After = range []string{"100y", ""} {
+		read := f.rowsRead(func() {
+			_, err := f.rest(f.rule())
+			f.must(err)
+		})
 		if read > 200 {
 			t.Errorf("with after %q, a poll read %d rows", f.cfg.After, read)
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/lib/pq"
 
-	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
 )
 
@@ -31,29 +30,32 @@ var (
 	call   = regexp.MustCompile(`(?i)\bSELECT\b|\(`)
 	inList = regexp.MustCompile(`(?i)\bIN\s*\(`)
 
-	// assigned matches the names that a SET assigns to, alone or in a list, and some that it only reads.
-	assigned = regexp.MustCompile(`((?:"[^"]*")+|[\pL\d_$]+)\s*[=,)]`)
-
 	// wide matches the types of whole numbers that a double cannot hold.
 	wide = regexp.MustCompile(`^(?:bigint|numeric\((?:1[6-9]|[2-9]\d|\d{3,}),0\))(\[\])?$`)
 )
 
-// plan is a rule that has been fitted to its table. Its methods write SQL for the scripts.
+// plan is a rule that has been fitted to its table. Its methods write the parts of its statements.
 type plan struct {
 	definition
 	table
+	statements
 
 	Digest    string // of its definition, which has to be in force
+	Batch     string // what presstime.expire knows of it, as JSON
+	zone      string
 	key, data []column
 	title     *column
 
-	DueValue, DueType string
-	IndexOn           string // due, as an index has it
-	IsExpression      bool
-	SkipsUnreadable   bool     // the expression has failed for some rows, and is not evaluated for those
-	Unreadable        []string // their keys, in a preview; otherwise they are parked
+	Source       string // the column or expression that due names
+	IndexOn      string // the same, as an index has it
+	DueType      string // of DueValue
+	after        string // as an interval's literal
+	IsText       bool
+	IsExpression bool
 
-	ofTwins string // what an action adds to its keys, if a child table can have the same key again
+	SkipsUnreadable bool     // the expression has failed for some rows, and is not evaluated for those
+	Unreadable      []string // their keys, in a preview; otherwise they are parked
+	Previews        bool     // rows whose next attempt is due count as waiting
 }
 
 // prepare looks up the table, and has the database plan each part of the rule, so that a mistake
@@ -63,28 +65,26 @@ func (r *Rule) prepare(ctx context.Context) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{definition: r.def, table: t, Digest: r.Definition().Digest}
+	p := &plan{definition: r.def, table: t, Digest: r.Definition().Digest, zone: r.zone()}
 	if err := p.findColumns(); err != nil {
 		return nil, err
 	}
 	if err := r.findDue(ctx, p); err != nil {
 		return nil, err
 	}
-	if p.HasChildren {
-		isDue, err := isDueScript.Render(params{plan: p})
-		if err != nil {
-			return nil, err
-		}
-		p.ofTwins = " AND " + isDue
-	}
-	obstacles, err := query[string](ctx, r, obstacleScript, p)
+	obstacles, err := scan[string](ctx, r, obstacleScript, p)
 	if err != nil {
 		return nil, fmt.Errorf("look at the policies of %s: %w", p.Relation, err)
 	}
 	if len(obstacles) > 0 {
 		return nil, errors.New(strings.Join(obstacles, "; "))
 	}
-	return p, r.explain(ctx, r.Guests, p)
+	if p.MaxReplicaLag > 0 {
+		if _, _, err := replicaLag(ctx, r.DB); err != nil {
+			return nil, err
+		}
+	}
+	return p, cmp.Or(p.explain(ctx, r.Guests, p.scanLimits()), p.write())
 }
 
 func (p *plan) findColumns() error {
@@ -108,9 +108,9 @@ func (p *plan) findColumns() error {
 	return nil
 }
 
-func (r *Rule) explain(ctx context.Context, db *pg.DB, p *plan) error {
+func (p *plan) explain(ctx context.Context, db *pg.DB, limits pg.Limits) error {
 	for _, part := range p.parts() {
-		if _, err := pg.SelectAsGuest[string](ctx, db, r.limits(engine.Selection{Timeout: batchTimeout}), explainScript, part.sql); err != nil {
+		if _, err := pg.SelectAsGuest[string](ctx, db, limits, explainScript, part.sql); err != nil {
 			return fmt.Errorf("%s: %w%s", part.setting, err, p.advise(part, err))
 		}
 	}
@@ -137,16 +137,15 @@ type part struct{ setting, sql string }
 func (p *plan) parts() []part {
 	parts := []part{{"where", fmt.Sprintf("SELECT FROM %s WHERE (%s) %s", p.Relation, p.Where, p.Lock())}}
 	if p.IsExpression {
-		parts = append(parts, part{"due", fmt.Sprintf("SELECT FROM %s WHERE %s IS NULL", p.Relation, p.DueValue)})
+		parts = append(parts, part{"due", fmt.Sprintf("SELECT FROM %s WHERE %s IS NULL", p.Relation, p.Source)})
 	}
-	if action := p.actionSQL("'{}'"); action != "" {
-		parts = append(parts, part{p.Action, action})
-	}
-	if p.Notifies() {
-		parts = append(parts, part{"notify", "WITH pruned AS (DELETE FROM presstime.notified WHERE key IS NULL) INSERT INTO presstime.notified DEFAULT VALUES"})
-	}
-	if !p.KeepsHistory {
-		parts = append(parts, part{"history", "INSERT INTO presstime.tally DEFAULT VALUES"})
+	switch p.Action {
+	case actionSet:
+		parts = append(parts, part{p.Action, fmt.Sprintf("UPDATE %s SET %s WHERE %[1]s.xmin = '0'", p.Relation, p.Set)})
+	case actionDelete:
+		parts = append(parts, part{p.Action, fmt.Sprintf("DELETE FROM %s WHERE %[1]s.xmin = '0'", p.Relation)})
+	default:
+		parts = append(parts, part{p.Action, "WITH pruned AS (DELETE FROM presstime.notified WHERE key IS NULL) INSERT INTO presstime.notified DEFAULT VALUES"})
 	}
 	for i, statement := range p.thenSQL("'{}'") {
 		if !p.Then[i].Plannable() {
@@ -180,51 +179,30 @@ func (p *plan) Commands() []string {
 	return commands
 }
 
-// ActionSQL acts on the rows whose keys are $1. It returns them if "then" needs them, and a report: the data of
-// each row by its key, if events need that; and each row's old key by its new one, if "set" changes keys.
-func (p *plan) ActionSQL() string { return p.actionSQL("$1") }
-
-func (p *plan) actionSQL(keys string) string {
-	var change string
-	chosen, oldKey := p.HasKeyIn(keys)+p.ofTwins, p.KeyText()
-	switch {
-	case p.Action == actionDelete:
-		change = fmt.Sprintf("DELETE FROM %s WHERE %s", p.Relation, chosen)
-	case p.setsKey():
-		oldKey = "presstime_old_key"
-		change = fmt.Sprintf("UPDATE %s SET %s FROM unnest((SELECT %s::text[])) %s WHERE %s%s", p.Relation, p.Set, keys, oldKey, p.HasKey(oldKey), p.ofTwins)
-	case p.Action == actionSet:
-		change = fmt.Sprintf("UPDATE %s SET %s WHERE %s", p.Relation, p.Set, chosen)
-	}
-	if len(p.Then)+len(p.data) == 0 && !p.setsKey() {
-		return change
-	}
-	row, rows, newKey := "NULL", "NULL::"+p.Relation+"[]", "NULL"
-	var report []string
-	if len(p.Then) > 0 {
-		row, rows = fmt.Sprintf("ROW(%s.*)::%[1]s", p.Relation), "ARRAY(SELECT changed FROM presstime_changed)"
-	}
-	if len(p.data) > 0 {
-		report = append(report, "'data', (SELECT jsonb_object_agg(old_key, data) FROM presstime_changed)")
-	}
-	if p.setsKey() {
-		newKey, report = p.KeyText(), append(report, "'old_keys', (SELECT jsonb_object_agg(new_key, old_key) FROM presstime_changed WHERE new_key IS NOT NULL)")
-	}
-	returned := fmt.Sprintf("%s, %s, %s, jsonb_build_object(%s)", row, oldKey, newKey, join(p.data, p.dataSQL))
-	if p.Notifies() {
-		change = fmt.Sprintf("SELECT %s FROM %s WHERE %s", returned, p.Relation, chosen)
-	} else {
-		change += " RETURNING " + returned
-	}
-	return fmt.Sprintf("WITH presstime_changed (changed, old_key, new_key, data) AS (%s) SELECT %s, jsonb_build_object(%s)", change, rows, strings.Join(report, ", "))
+// RequireVisible is a condition that fails its statement if a policy could hide rows, which would be taken for gone.
+func (p *plan) RequireVisible() string {
+	return fmt.Sprintf("presstime.require_visible('{%s}', %s::regclass)", strings.Join(p.Commands(), ","), pq.QuoteLiteral(p.Relation))
 }
 
-// setsKey reports whether "set" may assign to a column of the key.
-func (p *plan) setsKey() bool {
-	return slices.ContainsFunc(assigned.FindAllStringSubmatch(p.Set, -1), func(name []string) bool {
-		c, err := p.column("set", name[1])
-		return err == nil && slices.Contains(p.key, c)
-	})
+func (p *plan) readsRows() bool { return len(p.Then)+len(p.data) > 0 }
+
+// Returns reports whether the change returns its rows. A rewrite rule keeps it from that, which only matters to then and data.
+func (p *plan) Returns() bool { return p.Sets() && (!p.HasRules || p.readsRows()) }
+
+// WholeRow is a row as then gets it. It is blank if there is no then.
+func (p *plan) WholeRow() string {
+	if len(p.Then) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("ROW(%s.*)::%s", p.BareName, p.Relation)
+}
+
+// DataJSON is a row as its event has it, or blank.
+func (p *plan) DataJSON() string {
+	if len(p.data) == 0 {
+		return ""
+	}
+	return "jsonb_build_object(" + join(p.data, p.dataSQL) + ")"
 }
 
 func (p *plan) dataSQL(c column) string {
@@ -235,9 +213,7 @@ func (p *plan) dataSQL(c column) string {
 	return pq.QuoteLiteral(c.Name) + ", " + value
 }
 
-// ThenSQL is the statements of "then", each of which has the rows in $1 as expired.
-func (p *plan) ThenSQL() []string { return p.thenSQL("$1") }
-
+// thenSQL is the statements of then, each of which has an array of rows as expired.
 func (p *plan) thenSQL(rows string) []string {
 	statements := make([]string, len(p.Then))
 	for i, s := range p.Then {
@@ -248,25 +224,27 @@ func (p *plan) thenSQL(rows string) []string {
 	return statements
 }
 
-// Shown is the key and the title of a row that is not in trouble, as operators may see them.
+// TitleText names a row, or is blank.
+func (p *plan) TitleText() string {
+	if p.title == nil {
+		return ""
+	}
+	return "left(" + p.of(*p.title) + `::text, 200) COLLATE "C"`
+}
+
+// Shown is the key and the title of a matching row that is not in trouble, as operators may see them.
 func (p *plan) Shown() string {
 	key, title := "NULL::text", "NULL::text"
 	if p.KeepsHistory {
-		key = p.KeyText()
+		key = "presstime.short_key(key)"
 	}
 	if p.title != nil {
-		title = "left(" + p.of(*p.title) + "::text, 200)"
+		title = "title"
 	}
-	return key + " AS presstime_shown_key, " + title + " AS presstime_title"
+	return key + " AS key, " + title + " AS title"
 }
 
-// MayReadOtherRows reports whether "where" or "due" may read other rows, by a subquery or a function.
-func (p *plan) MayReadOtherRows() bool {
+// ReadsOtherRows reports whether where or due may do so, by a subquery or a function.
+func (p *plan) ReadsOtherRows() bool {
 	return call.MatchString(inList.ReplaceAllString(p.Where, "")) || p.IsExpression && call.MatchString(p.Due)
 }
-
-// StillDueSQL lists those of the keys in $1 that the rule would expire again.
-func (p *plan) StillDueSQL() (string, error) { return stillDueScript.Render(params{plan: p}) }
-
-// UpcomingSQL selects the rows that are not due yet.
-func (p *plan) UpcomingSQL() (string, error) { return upcomingScript.Render(params{plan: p}) }

@@ -11,24 +11,35 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-//go:embed locate.sql
-var locateSQL string
+//go:embed preview.sql
+var previewSQL string
 
 var (
-	locateScript  = newScript(locateSQL)
-	previewScript = newScript(`
-		SET LOCAL statement_timeout = 0;
-		SELECT count(at) FILTER (WHERE NOT too_old) AS due, count(*) FILTER (WHERE too_old) AS too_old, count(*) - count(at) AS unreadable,
-		       presstime.is_paused({{quote .Kind}}) AS paused,
-		       EXISTS (SELECT FROM presstime.deadline d JOIN presstime.kind k USING (kind)
-		               WHERE kind = {{quote .Kind}} AND d.digest = {{quote .RowDigest}} AND NOT k.guard_due AND k.removed_at IS NULL) AS counted
-		FROM (SELECT {{template "instant" .}}, {{template "too_old" .}} FROM {{.Relation}} WHERE {{template "claimable" .}} OFFSET 0) claimable (at, too_old)`)
-	aheadScript = newScript(`
-		SELECT coalesce(key, '') AS key, coalesce(title, '') AS title, presstime.finite(at) AS due_at
-		FROM (SELECT {{.Shown}}, {{template "instant" .}} FROM {{.Relation}}
-		      WHERE {{template "claimable" .}} AND {{template "instant" .}} IS NOT NULL AND NOT {{template "too_old" .}}
-		      ORDER BY {{if or .IsText .Months}}3{{else}}{{template "due" .}}{{end}} LIMIT {{.Limit}}) ahead (key, title, at)`)
+	previewScript = newPreviewScript("preview")
+	aheadScript   = newPreviewScript("ahead")
+	guardScript   = newPreviewScript("guard")
+	locateScript  = newPreviewScript("locate")
+	valuesScript  = newPreviewScript("values")
 )
+
+func newPreviewScript(name string) pg.Script[preview] {
+	return newScript[preview](previewSQL + `{{template "` + name + `" .}}`)
+}
+
+// preview is what the scripts are written over that say what a rule would do.
+type preview struct {
+	*plan
+	Until     string // the time by which a row counts as due
+	Limit     int
+	Sought    string // a key
+	RowDigest string // as presstime.deadline has it
+}
+
+// newPreview has a copy of the plan, and looks so far ahead.
+func newPreview(p plan, within time.Duration) preview {
+	p.Previews = true
+	return preview{plan: &p, Until: "(now() + " + pg.Interval(within) + ")", Limit: engine.MostListed + 1, RowDigest: p.digest(p.zone)}
+}
 
 // Preview says what a pass would do.
 func (r *Rule) Preview(ctx context.Context) (string, error) {
@@ -36,13 +47,14 @@ func (r *Rule) Preview(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	counts, err := queryReadable[struct {
+	now := newPreview(*p, 0)
+	counts, err := scanReadable[struct {
 		Due        int  `db:"due"`
 		TooOld     int  `db:"too_old"`
 		Unreadable int  `db:"unreadable"`
 		Paused     bool `db:"paused"`
 		Counted    bool `db:"counted"` // the guard has had its say
-	}](ctx, r, previewScript, params{plan: p, previewing: true, RowDigest: r.def.digest(r.zone())})
+	}](ctx, r, previewScript, now)
 	if err != nil {
 		return "", fmt.Errorf("count the due rows: %w", err)
 	}
@@ -62,13 +74,13 @@ func (r *Rule) Preview(ctx context.Context) (string, error) {
 	if counts[0].Unreadable > 0 {
 		text += fmt.Sprintf("; %d with no readable date in %s", counts[0].Unreadable, p.IndexOn)
 	}
-	if len(p.Unreadable) > 0 {
-		text += fmt.Sprintf("; %d for which due fails, such as %q", len(p.Unreadable), p.Unreadable[0])
+	if len(now.Unreadable) > 0 {
+		text += fmt.Sprintf("; %d for which due fails, such as %q", len(now.Unreadable), now.Unreadable[0])
 	}
 	if counts[0].Counted {
 		return text, nil
 	}
-	mass, err := r.massDeletion(ctx, *p)
+	mass, err := r.massDeletion(ctx, now)
 	if mass != "" {
 		text += "; it would start paused, as " + mass
 	}
@@ -81,7 +93,7 @@ func (r *Rule) List(ctx context.Context, within time.Duration) ([]engine.Upcomin
 	if err != nil {
 		return nil, err
 	}
-	return queryReadable[engine.Upcoming](ctx, r, aheadScript, params{plan: p, previewing: true, within: within, Selection: engine.Selection{Limit: engine.MostListed + 1}})
+	return scanReadable[engine.Upcoming](ctx, r, aheadScript, newPreview(*p, within))
 }
 
 // Locate looks at one row of the rule's table.
@@ -93,7 +105,7 @@ func (r *Rule) Locate(ctx context.Context, key string) (engine.Location, error) 
 	if len(p.key) > 1 {
 		key = strings.Trim(key, "()[]{} ")
 	}
-	rows, err := query[struct {
+	rows, err := scan[struct {
 		Key         string     `db:"key"`
 		DueAt       *time.Time `db:"due_at"`
 		Matches     bool       `db:"matches"`
@@ -101,7 +113,7 @@ func (r *Rule) Locate(ctx context.Context, key string) (engine.Location, error) 
 		Notified    bool       `db:"notified"`
 		InWindow    bool       `db:"in_window"`
 		Locked      bool       `db:"locked"`
-	}](ctx, r, locateScript, params{plan: p, Sought: key})
+	}](ctx, r, locateScript, preview{plan: p, Sought: key})
 	if pg.Classify(err) == pg.BadRow { // the key is not of the columns' types, or due fails
 		return engine.Location{Key: key, Reason: fmt.Sprintf("no such row of %s can be read: %s", p.Relation, engine.Cause(err))}, nil
 	} else if err != nil {

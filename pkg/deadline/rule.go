@@ -1,12 +1,15 @@
 // Package deadline changes, deletes or reminds of the rows of any table when their time has come.
 //
-// A batch is one call of presstime.expire, which claims, changes and records its rows in one
-// transaction, so any number of pollers can run a rule at once.
+// A rule is a few statements (statements.sql), written once for its table (plan.go). Each poll asks when its first row
+// is due (look.go), and pace.go says when to poll. Rows that are due, or about to be, are listed and done in batches
+// by their keys (drain.go). A batch is one call of presstime.expire, which claims, changes and records its rows in one
+// transaction, so any number of pollers can run a rule at once. Chores keep the views up to date (chores.go, notes.go).
 package deadline
 
 import (
 	"cmp"
 	"context"
+	_ "embed"
 	"fmt"
 	"sync"
 	"time"
@@ -15,44 +18,58 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
+const (
+	batchTimeout = 30 * time.Second
+	scanTimeout  = 5 * time.Minute // it may have to read a whole table
+)
+
+var (
+	//go:embed register.sql
+	registerSQL string
+	//go:embed rekey.sql
+	rekeySQL string
+)
+
 // Rule is the task of one deadline rule.
 type Rule struct {
-	engine.Env
-	def definition
-
+	*Group
+	def        definition
 	definition func() engine.Definition
 
 	plan    *plan // nil until the table has been looked up
+	term    int   // of the latest pass
+	place   int   // in its group, from 1; 0 until it has joined
 	pace    pace
-	backlog *backlog // what a pass that ran out of time left
-	term    int      // of the latest pass
-	unheard error    // why its reminders wait, as of the latest probe
+	notes   notes
+	state   state
+	drained time.Time // when a look last found nothing due, by the database's clock
+
+	throttle       throttle
+	fresh, retries lane
 
 	unreadableAt       time.Time // when due last failed for a row
 	loggedPlaceholders bool
-
-	fresh, retries *engine.Driver
 }
 
-// New checks a rule as far as that needs no database.
-func New(env engine.Env, name string, cfg Config) (*Rule, error) {
+// Add checks a rule as far as that needs no database.
+func (g *Group) Add(name string, cfg Config) (*Rule, error) {
 	def, err := cfg.read(name)
 	if err != nil {
 		return nil, err
 	}
-	r := &Rule{Env: env, def: def}
+	r := &Rule{Group: g, def: def, throttle: newThrottle(def.RowsPerSecond, def.MaxReplicaLag)}
 	r.definition = sync.OnceValue(func() engine.Definition {
 		cfg.Timezone = r.zone()
 		return engine.Define(def.Kind(), cfg.Arrival, cfg)
 	})
-	r.fresh = engine.NewDriver(env.Guests, queue{Rule: r, firstAttempts: true}, maxBatch, batchTimeout)
-	r.retries = engine.NewDriver(env.Guests, queue{Rule: r}, maxBatch, batchTimeout)
+	r.fresh.init(r, maxBatch)
+	r.retries.init(r, maxBatch)
 	return r, nil
 }
 
-// Info implements engine.Task.
+// Info implements engine.Task. A pass may look, list, and do each of its chores.
 func (r *Rule) Info() engine.Info {
-	return engine.Info{Kind: r.def.Kind(), Longest: probeTimeout + guardTimeout + 4*batchTimeout, Pool: r.Guests}
+	return engine.Info{Kind: r.def.Kind(), Longest: 7*scanTimeout + 4*batchTimeout, Pool: r.Guests}
 }
 
 // Definition is for after the database has been verified, as the rule's zone may be the installation's.
@@ -64,10 +81,18 @@ func (r *Rule) Register(ctx context.Context) error {
 	err := r.DB.GetContext(ctx, &stoppedNotifying, registerSQL, r.def.Kind(), r.def.digest(r.zone()), r.def.Notifies(), r.def.MaxAge.Seconds(),
 		r.Definition().Digest, r.def.Guards)
 	if err == nil && stoppedNotifying { // apart, so that other rules need no rights on that table
-		_, err = r.DB.Within(probeTimeout).ExecContext(ctx, `DELETE FROM presstime.notified WHERE kind = $1`, r.def.Kind())
+		_, err = r.DB.Within(scanTimeout).ExecContext(ctx, `DELETE FROM presstime.notified WHERE kind = $1`, r.def.Kind())
 	}
 	if err != nil {
 		return fmt.Errorf("register %s: %w", r.def.Kind(), err)
+	}
+	return nil
+}
+
+// noteKeyForm comes before the first look of a plan.
+func (r *Rule) noteKeyForm(ctx context.Context, p *plan) error {
+	if _, err := r.DB.Within(scanTimeout).ExecContext(ctx, rekeySQL, p.Kind(), p.keyForm(), r.Poller, p.Digest, p.Notifies(), p.HasChildren); err != nil {
+		return fmt.Errorf("note the rule's key: %w", err)
 	}
 	return nil
 }
@@ -81,7 +106,12 @@ func (r *Rule) limits(s engine.Selection) pg.Limits {
 	return limits
 }
 
-// query runs a script that may have the rule's SQL in it.
-func query[R, P any](ctx context.Context, r *Rule, script pg.Script[P], p P) ([]R, error) {
-	return pg.SelectAsGuest[R](ctx, r.Guests, r.limits(engine.Selection{Timeout: batchTimeout}), script, p)
+// scanLimits soon give up on a locked table, as other rules need the connection.
+func (d definition) scanLimits() pg.Limits {
+	return pg.Limits{Statement: scanTimeout, Lock: 500 * time.Millisecond, Zone: d.Zone}
+}
+
+// scan runs a script that may have the rule's SQL in it.
+func scan[R, P any](ctx context.Context, r *Rule, script pg.Script[P], p P) ([]R, error) {
+	return pg.SelectAsGuest[R](ctx, r.Guests, r.def.scanLimits(), script, p)
 }

@@ -41,7 +41,7 @@ func TestRacingPollersCommitEverythingOnceAndTogether(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 3 {
 		rule := f.rule()
-		rule.fresh = engine.NewDriver(f.db, queue{Rule: rule}, 7, batchTimeout)
+		rule.fresh.init(rule, 7)
 		wg.Go(func() {
 			if _, err := f.rest(rule); err != nil {
 				t.Error(err)
@@ -202,11 +202,13 @@ func TestMistakesNameTheirKey(t *testing.T) {
 		"where: is only a semicolon":       func(c *Config) { c.Where = " ; " },
 		"set: is only a comment":           func(c *Config) { c.Set = "/* open = false */;" },
 		"due: is only a comment":           func(c *Config) { c.Due = "/* due */" },
+		"pace.rows_per_second: must be at": func(c *Config) { c.Pace.RowsPerSecond = new(0) },
+		`pace.max_replica_lag: "5" is not`: func(c *Config) { c.Pace.MaxReplicaLag = "5" },
 		`timezone: unknown time zone "+8"`: func(c *Config) { c.Timezone = "+8" },
 	} {
 		cfg := f.cfg
 		change(&cfg)
-		rule, err := New(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.DiscardHandler), Poller: "test", Retry: engine.RetryPolicy{}}, "close", cfg)
+		rule, err := NewGroup(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.DiscardHandler), Poller: "test", Retry: engine.RetryPolicy{}}).Add("close", cfg)
 		if err == nil {
 			_, err = rule.Check(t.Context())
 		}
@@ -216,46 +218,42 @@ func TestMistakesNameTheirKey(t *testing.T) {
 	}
 }
 
-func TestAChangeToAnotherTableThatCommitsDuringTheClaimWins(t *testing.T) {
-	f := newFixture(t, "timestamptz")
-	f.overdue(2)
-	f.exec(`CREATE FUNCTION gate() RETURNS boolean LANGUAGE sql AS 'SELECT true FROM pg_advisory_xact_lock_shared(1)'`)
-	f.cfg.Where = "open AND NOT EXISTS (SELECT FROM log WHERE log.id = task.id) AND gate()"
-	rule := f.rule()
-	var err error
-	rule.plan, err = rule.prepare(t.Context())
-	f.must(err)
-	claim, err := claimScript.Render(params{plan: rule.plan, Selection: engine.Selection{Limit: 2}})
-	f.must(err)
-	expire, err := expireScript.Render(params{plan: rule.plan, Claim: claim})
-	f.must(err)
+func TestAChangeThatCommitsDuringTheClaimWins(t *testing.T) {
+	for name, c := range map[string]struct{ where, change, closed string }{
+		"to another table":  {"AND NOT EXISTS (SELECT FROM log WHERE log.id = task.id)", `SELECT FROM task WHERE id = 2 FOR UPDATE; INSERT INTO log VALUES (2)`, "1"},
+		"to its due":        {"", `UPDATE task SET due = now() + interval '1 day' WHERE id = 2`, "1"},
+		"to another column": {"", `UPDATE task SET note = 'seen' WHERE id = 2`, "1 2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t, "timestamptz")
+			f.exec(`CREATE FUNCTION gate(task) RETURNS boolean LANGUAGE sql AS 'SELECT true FROM pg_advisory_xact_lock_shared(1)' SET lock_timeout = 0`)
+			f.cfg.Where = "open AND task.gate " + c.where // with no brackets, it is not taken to read other rows
+			rule := f.once(0, 0)
+			f.overdue(2)
 
-	user := f.hold(`SELECT pg_advisory_xact_lock(1); SELECT FROM task WHERE id = 2 FOR UPDATE; INSERT INTO log VALUES (2)`)
-	var wg sync.WaitGroup
-	wg.Go(func() { _, err = f.db.ExecContext(t.Context(), expire) })
-	pgtest.Eventually(t, "the claim to begin", func() bool {
-		return pgtest.Get[bool](t, f.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
-	})
-	f.must(user.Commit())
-	wg.Wait()
-	f.must(err)
-	f.want("1", closed)
-	f.want("1", `SELECT string_agg(key, ' ') FROM presstime.history`)
+			user := f.hold(`SELECT pg_advisory_xact_lock(1); ` + c.change)
+			var wg sync.WaitGroup
+			var err error
+			wg.Go(func() { _, err = f.batch(rule, "1", "2") })
+			pgtest.Eventually(t, "the claim to begin", func() bool {
+				return pgtest.Get[bool](t, f.db, `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'`)
+			})
+			f.must(user.Commit())
+			wg.Wait()
+			f.must(err)
+			f.want(c.closed, closed)
+			f.want(c.closed, `SELECT string_agg(key, ' ' ORDER BY key) FROM presstime.history`)
+			f.want("", troubles)
+		})
+	}
 }
 
 func TestAFewDueTextRowsAreFoundWithoutReadingTheClosedOnes(t *testing.T) {
 	f := newFixture(t, "text")
 	f.exec(`INSERT INTO task SELECT i, i = 5000, '2020-1-1' FROM generate_series(1, 5000) i;
 	        CREATE INDEX task_open ON task (due) WHERE open; ANALYZE task`)
-	rule := f.rule()
-	p, err := rule.prepare(t.Context())
-	f.must(err)
-	claim, err := claimScript.Render(params{plan: p, Few: true, Selection: engine.Selection{Limit: maxBatch}})
-	f.must(err)
-	var lines []string
-	f.must(f.db.SelectContext(t.Context(), &lines, "SET LOCAL enable_sort = off; EXPLAIN "+claim))
-	if text := strings.Join(lines, "\n"); !strings.Contains(text, "task_open") {
-		t.Error(text)
+	if read := f.rowsRead(func() { f.once(1, 0) }); read > 50 {
+		t.Errorf("it read %d rows", read)
 	}
 }
 
@@ -265,7 +263,7 @@ func TestThenMayUseATemporaryTableInEachBatch(t *testing.T) {
 	f.overdue(3)
 	f.cfg.Then = `CREATE TEMP TABLE ids (id int); INSERT INTO ids SELECT id FROM expired; INSERT INTO log TABLE ids`
 	rule := f.rule()
-	rule.fresh = engine.NewDriver(f.db, queue{Rule: rule}, 1, batchTimeout)
+	rule.fresh.init(rule, 1)
 	_, err := f.rest(rule)
 	f.must(err)
 	f.want("3", `SELECT count(*) FROM log`)

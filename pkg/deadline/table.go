@@ -2,6 +2,7 @@ package deadline
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,29 +11,39 @@ import (
 	"strings"
 
 	"github.com/lib/pq"
+
+	"github.com/presstime/presstime/pkg/pg"
 )
 
 var (
+	//go:embed describe.sql
+	describeSQL    string
+	describeScript = pg.NewScript[[]string](describeSQL)
+
 	qualified = regexp.MustCompile(`^((?:"[^"]*")+|[^."]+)\.(.+)$`)
 	listed    = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
 )
 
 // table is what the catalog says of a rule's table. Its names are quoted where they need it.
 type table struct {
-	Relation    string `db:"relation"`
-	BareName    string `db:"bare_name"`
-	RelKind     string `db:"relkind"`
-	Lockable    bool   `db:"lockable"`     // locking a row takes the right to update a column
-	HasChildren bool   `db:"has_children"` // by INHERITS, which no unique index spans
+	Relation       string `db:"relation"`
+	BareName       string `db:"bare_name"`
+	OID            string `db:"oid"`
+	RelKind        string `db:"relkind"`
+	HasRules       bool   `db:"has_rules"`        // by CREATE RULE
+	RefersToItself bool   `db:"refers_to_itself"` // by a foreign key
+	Lockable       bool   `db:"lockable"`         // locking a row takes the right to update a column
+	HasChildren    bool   `db:"has_children"`     // by INHERITS, which no unique index spans
 
 	columns    []column
 	uniqueKeys [][]string // the primary key first
 }
 
 type column struct {
-	Name, Quoted     string
-	Type, Declared   string // of its domain, if it has one; without and with its length
-	Required, IsText bool
+	Name, Quoted               string
+	Type, Declared             string // of its domain, if it has one; without and with its length
+	Equals                     string // the type's own operator, if that is not on the search path
+	Required, IsText, IsDomain bool
 }
 
 // spell tries a name as it is written before SQL's lower case, as YAML takes the quotes off "Order".
@@ -59,7 +70,7 @@ func spellTable(name string) []string {
 }
 
 func (r *Rule) describe(ctx context.Context) (table, error) {
-	found, err := query[struct {
+	found, err := scan[struct {
 		table
 		Columns    []byte `db:"columns"`
 		UniqueKeys []byte `db:"unique_keys"`
@@ -110,8 +121,10 @@ func (t table) columnList(setting, names string) ([]column, error) {
 	return columns, nil
 }
 
+func (t table) Partitioned() bool { return t.RelKind == "p" }
+
 // of is a column with its table's name, which no alias of the rule's can hide.
-func (t table) of(c column) string { return t.Relation + "." + c.Quoted }
+func (t table) of(c column) string { return t.BareName + "." + c.Quoted }
 
 func join(columns []column, write func(column) string) string {
 	texts := make([]string, len(columns))

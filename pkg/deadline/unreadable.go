@@ -3,7 +3,10 @@ package deadline
 import (
 	"context"
 	_ "embed"
+	"fmt"
 	"time"
+
+	"github.com/lib/pq"
 
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/pg"
@@ -16,7 +19,7 @@ var (
 	//go:embed unreadable.sql
 	unreadableSQL string
 
-	unreadableBody   = newScript(unreadableSQL)
+	unreadableBody   = pg.NewScript[*plan](unreadableSQL)
 	unreadableScript = pg.NewScript[string](`DO {{quote .}}; SELECT unnest(current_setting('presstime.unreadable')::text[])`)
 )
 
@@ -24,39 +27,46 @@ func (p *plan) mayHaveUnreadable(err error) bool {
 	return p.IsExpression && pg.Classify(err) == pg.BadRow
 }
 
-func (r *Rule) findUnreadable(ctx context.Context, p params) ([]string, error) {
+// readable is the rule's due, for the rows that it does not fail for.
+func (p *plan) readable() string {
+	if p.Unreadable != nil {
+		keys, _ := pq.StringArray(p.Unreadable).Value() // it has no error
+		return fmt.Sprintf("(CASE WHEN (%s) AND %s <> ALL (%s::text[]) THEN %s END)", p.Where, p.KeyText(), pq.QuoteLiteral(fmt.Sprint(keys)), p.Source)
+	} else if p.SkipsUnreadable {
+		failure := p.FailureOf(p.KeyText(), p.Relation+".xmin")
+		return fmt.Sprintf("(CASE WHEN (%s) AND (SELECT true %s AND presstime_f.next_attempt_at IS NULL) IS NULL THEN %s END)", p.Where, failure, p.Source)
+	}
+	return p.Source
+}
+
+func (r *Rule) findUnreadable(ctx context.Context, p *plan) ([]string, error) {
 	body, err := unreadableBody.Render(p)
 	if err != nil {
 		return nil, err
 	}
-	return query[string](ctx, r, unreadableScript, body)
+	return scan[string](ctx, r, unreadableScript, body)
 }
 
 // parkUnreadable returns cause if such rows were not what made a pass fail.
 func (r *Rule) parkUnreadable(ctx context.Context, result *engine.Result, cause error) error {
-	parked, err := r.findUnreadable(ctx, params{plan: r.plan})
+	parked, err := r.findUnreadable(ctx, r.plan)
 	if err != nil || len(parked) == 0 && r.plan.SkipsUnreadable {
 		return cause
 	}
-	r.plan.SkipsUnreadable, r.unreadableAt, r.pace, r.backlog = true, time.Now(), newPace(r.plan), nil
+	r.plan.SkipsUnreadable, r.unreadableAt = true, time.Now()
+	r.startAfresh(r.plan)
 	result.Failed, result.Wait = result.Failed+len(parked), 0
-	return nil
+	return r.plan.write()
 }
 
-// queryReadable is query for a preview.
-func queryReadable[R any](ctx context.Context, r *Rule, script pg.Script[params], p params) ([]R, error) {
-	return selectReadable(ctx, r, p, func(p params) ([]R, error) { return query[R](ctx, r, script, p) })
-}
-
-// selectReadable leaves such rows out of a preview's query, and notes them in the plan.
-func selectReadable[R any](ctx context.Context, r *Rule, p params, run func(params) ([]R, error)) ([]R, error) {
-	rows, err := run(p)
+// scanReadable leaves such rows out of a preview's script, and notes them in its plan.
+func scanReadable[R any](ctx context.Context, r *Rule, script pg.Script[preview], p preview) ([]R, error) {
+	rows, err := scan[R](ctx, r, script, p)
 	if !p.mayHaveUnreadable(err) {
 		return rows, err
 	}
-	if p.Unreadable, err = r.findUnreadable(ctx, p); err != nil {
+	if p.Unreadable, err = r.findUnreadable(ctx, p.plan); err != nil {
 		return nil, err
 	}
-	p.SkipsUnreadable = true
-	return run(p)
+	return scan[R](ctx, r, script, p)
 }

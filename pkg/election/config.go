@@ -44,6 +44,8 @@ type Config struct {
 	Changed func()
 	// ClockWentBack, if set, is called when a heartbeat finds a stored time that the database's clock has not reached. It must not block.
 	ClockWentBack func()
+	// Stalled, if set, lists the rules for whose latest poll a heartbeat cannot vouch. It must not block.
+	Stalled func() []string
 
 	limits
 }

@@ -72,7 +72,7 @@ func (h *heartbeat) run(ctx context.Context) {
 	failures := engine.NewFailureLog(h.log, "the heartbeat in the database")
 	defer h.leave()
 	for ctx.Err() == nil {
-		next := time.After(h.beatInterval)
+		next := time.After(time.Until(engine.Tick(time.Now(), h.beatInterval).Add(h.beatInterval))) // in step with the polls that it vouches for
 		seen, err := h.beat()
 		if failures.Note(err); err != nil && !h.sighting.get().Leads && !h.sighting.get().until.IsZero() {
 			h.waitUntil = time.Now().Add(h.beatInterval + headStart)
@@ -102,9 +102,13 @@ func (h *heartbeat) beat() (sighting, error) {
 	bids := r.bid.claim == byEtcd || r.bid.claim == ifFree && !seen.waits
 	// Each win in etcd takes the lead from another only once, or replicas on two etcds would both go on leading.
 	h.won = h.won && reflect.DeepEqual(r.bid, was.bid)
+	var stalled []string
+	if h.Stalled != nil {
+		stalled = h.Stalled()
+	}
 	array := func(texts []string) pq.StringArray { return append(pq.StringArray{}, texts...) }
 	if err := h.db.GetContext(ctx, &seen, heartbeatSQL, h.Process, h.ID, r.role, h.Version, h.Name, array(r.Kinds), array(r.Digests), r.Stale,
-		bids, array(r.bid.ahead), (h.TTL + h.databasePatience).Seconds(), lease.Seconds(), r.working, r.bid.claim == byEtcd && !h.won); err != nil {
+		bids, array(r.bid.ahead), (h.TTL + h.databasePatience).Seconds(), lease.Seconds(), r.working, r.bid.claim == byEtcd && !h.won, array(stalled)); err != nil {
 		return seen, err
 	}
 	h.won = h.won || seen.Leads

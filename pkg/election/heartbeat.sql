@@ -1,13 +1,13 @@
 -- Writes this process's heartbeat, and takes, keeps or gives up the lead. Safe to send twice.
 -- $1 the process, $2 its id, $3 role, $4 version, $5 election, $6 kinds, $7 their digests, $8 whether it is stale,
 -- $9 whether it bids for the lead, $10 the processes ahead of it in etcd, $11 for how many seconds one of those may be silent,
--- $12 the lease in seconds, $13 whether it is still at work, $14 whether it may take the lead from another.
+-- $12 the lease in seconds, $13 whether it is still at work, $14 whether it may take the lead from another, $15 its rules that have stalled.
 WITH beat AS (
-  INSERT INTO presstime.heartbeat AS h (process, id, role, version, election, kinds, digests, stale, last_seen)
-  SELECT $1, $2, $3, $4, $5, $6, $7, $8, now()
+  INSERT INTO presstime.heartbeat AS h (process, id, role, version, election, kinds, digests, stale, stalled, last_seen)
+  SELECT $1, $2, $3, $4, $5, $6, $7, $8, $15, now()
   FROM set_config('synchronous_commit', 'off', true) -- a replica is alive also while a standby is away
   ON CONFLICT (process) DO UPDATE
-  SET role = excluded.role, stale = excluded.stale, last_seen = excluded.last_seen,
+  SET role = excluded.role, stale = excluded.stale, stalled = excluded.stalled, last_seen = excluded.last_seen,
       kinds = CASE WHEN h.kinds = excluded.kinds THEN h.kinds ELSE excluded.kinds END, -- a long list is then not written again
       digests = CASE WHEN h.digests = excluded.digests THEN h.digests ELSE excluded.digests END
   RETURNING 1

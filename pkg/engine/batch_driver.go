@@ -138,7 +138,7 @@ func (d *Driver) afterFailure(ctx context.Context, s Selection, cause error) (Ou
 	}
 	if class == pg.Timeout && len(rows) == 1 {
 		failure := failureFor(cause)
-		if s.Keys != nil { // it has been too slow before, and holds its locks for as long as it is tried
+		if s.Mode == Retry { // it has been too slow before, and holds its locks for as long as it is tried
 			failure.Wait = slowRowRest * d.timeout
 		}
 		err = bisection.record(ctx, rows[0], failure)

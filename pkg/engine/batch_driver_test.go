@@ -171,8 +171,8 @@ func TestASlowRetryDelaysNoRowThatFallsDueMeanwhile(t *testing.T) {
 			Work: func(ctx context.Context, _ Pass) (Outcome, error) {
 				return fresh.Drain(ctx, Run, Cursor{}, 1, time.Second)
 			},
-			Retries: NewDriver(unusedPool(t), m, 10, testTimeout),
-			Idle:    func() time.Duration { return time.Second },
+			Retry: NewDriver(unusedPool(t), m, 10, testTimeout).Do,
+			Idle:  func() time.Duration { return time.Second },
 		}.Pass(t.Context(), Pass{})
 		if late := m.doneAt[1].Sub(dueAt); err != nil || result.Done != 1 || late != time.Millisecond {
 			t.Errorf("got %+v and %v, with the row %s late", result, err, late)

@@ -20,6 +20,7 @@ const (
 
 // Failure is an error of the server that one row met alone.
 type Failure struct {
+	Code  string        // its SQLSTATE
 	Cause string        // for last_error
 	Wait  time.Duration // if the row is only deferred
 }
@@ -29,16 +30,16 @@ func (f Failure) Charged() bool { return f.Wait == 0 }
 
 // failureFor charges a row for what it could have caused, and defers it for anything else.
 func failureFor(err error) Failure {
+	f := Failure{Code: pg.Code(err), Cause: Cause(err), Wait: deferral}
 	switch pg.Classify(err) {
 	case pg.BadRow:
-		return Failure{Cause: Cause(err)}
+		f.Wait = 0
 	case pg.Contention:
-		return Failure{"waiting for a lock that another transaction holds: " + Cause(err), deferral}
+		f.Cause = "waiting for a lock that another transaction holds: " + f.Cause
 	case pg.Timeout:
-		return Failure{"too slow, so it is tried apart from the others: " + Cause(err), deferral}
-	default:
-		return Failure{Cause(err), deferral}
+		f.Cause = "too slow, so it is tried apart from the others: " + f.Cause
 	}
+	return f
 }
 
 // Cause is an error as last_error shows it.

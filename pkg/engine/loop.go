@@ -41,6 +41,7 @@ type loop struct {
 	hints      Signal                    // for the pass that is under way
 	hintedAt   atomic.Pointer[time.Time] // the latest hint that no pass has been told of
 	passBegan  atomic.Pointer[time.Time] // nil between passes
+	failing    atomic.Bool               // the latest pass did
 
 	turn      *semaphore.Weighted // held by its goroutine in the runner, or by a cover; it guards the next two
 	term      int
@@ -152,6 +153,7 @@ func (l *loop) pass(ctx context.Context, pass Pass) (result Result, err error) {
 		result, err = l.task.Pass(ctx, pass)
 	}
 	l.passBegan.Store(nil)
+	l.failing.Store(err != nil)
 	if result.Skipped {
 		return result, err
 	}

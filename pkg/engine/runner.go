@@ -262,6 +262,16 @@ func (r *Runner) Cover(ctx context.Context, kind Kind) (done int, err error) {
 	return done, err
 }
 
+// Stalled lists the kinds of a family that are failing, or have a pass that has lasted for longer than limit.
+func (r *Runner) Stalled(family Family, limit time.Duration) (kinds []string) {
+	for _, l := range *r.loops.Load() {
+		if began := l.passBegan.Load(); l.info.Kind.Family() == family && (l.failing.Load() || began != nil && time.Since(*began) > limit) {
+			kinds = append(kinds, string(l.info.Kind))
+		}
+	}
+	return kinds
+}
+
 // Stuck returns an error if a pass has long outlasted its time limits. An outage never causes that.
 func (r *Runner) Stuck() error {
 	for _, l := range *r.loops.Load() {

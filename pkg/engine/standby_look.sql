@@ -7,6 +7,10 @@ WITH open_transactions AS MATERIALIZED (
   SELECT transactionid FROM pg_catalog.pg_locks WHERE locktype = 'transactionid' AND granted
 ),
 
+leaders AS MATERIALIZED (
+  SELECT election, last_seen, stalled COLLATE "C" AS stalled FROM presstime.leader JOIN presstime.heartbeat USING (election, process) WHERE NOT stale
+),
+
 queues (kind, waiting, partial, due, fell_due, next) AS MATERIALIZED (
   {{- if .}}
   -- From the newest end of the queue, as parked rows and backlogs lie further back.
@@ -24,17 +28,14 @@ queues (kind, waiting, partial, due, fell_due, next) AS MATERIALIZED (
   WHERE retry_at IS NULL
   UNION ALL
   {{- end}}
-  -- A rule is as its last probe saw it. Rows that it found due and that are still there much later are locked, unless late rows have just been done.
-  -- A probe that is overdue counts as a job, as the table may have new rows.
+  -- A rule is as a poller last noted it. Idle polls write nothing: the leader's heartbeats vouch for them.
+  -- A poll that is overdue counts as a job, as the table may have new rows.
   SELECT kind, NULL::bigint[], false,
          count(*) FILTER (WHERE at <= now()) > 0, min(at) FILTER (WHERE at > $1 AND at <= now()), min(at) FILTER (WHERE at > now() AND is_row)
-  FROM presstime.deadline d JOIN presstime.kind k USING (kind),
-       LATERAL (VALUES (CASE WHEN k.rests_until > d.next_due_at THEN k.rests_until ELSE d.next_due_at END, true),
-                       (CASE WHEN d.due > 0 AND (d.oldest_due_at > now() - interval '2 seconds' OR EXISTS (
-                          SELECT FROM presstime.tally t
-                          WHERE t.kind = d.kind AND t.done_at BETWEEN now() - interval '2 seconds' AND now() AND t.max_lateness > interval '1 second'
-                        )) THEN d.oldest_due_at END, true),
-                       (k.next_poll_at, false)) times (at, is_row)
+  FROM presstime.deadline d JOIN presstime.kind k USING (kind) LEFT JOIN leaders l USING (election),
+       LATERAL (VALUES (d.next_work_at, true),
+                       (greatest(coalesce(d.next_poll_at, '-infinity'),
+                                 l.last_seen + CASE WHEN kind = ANY (l.stalled) THEN interval '0' ELSE '1.05 seconds' END), false)) times (at, is_row)
   GROUP BY kind
   UNION ALL
   SELECT kind, NULL, false,

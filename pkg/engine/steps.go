@@ -23,8 +23,8 @@ type Steps struct {
 	// Work is called if something is due. It may set Wait, to hold the next pass back.
 	Work func(context.Context, Pass) (Outcome, error)
 
-	// Retries does Found.Retries, at the same time as the other steps.
-	Retries *Driver
+	// Retry does Found.Retries, at the same time as the other steps.
+	Retry func(ctx context.Context, mode Mode, keys []string) (Outcome, error)
 
 	// Idle is how long to sleep when nothing could be done, unless a job falls due sooner.
 	Idle func() time.Duration
@@ -64,7 +64,7 @@ func (s Steps) retryBeside(ctx context.Context, pass Pass, found Found) (Result,
 	finished := make(chan struct{})
 	go func(keys []string) {
 		defer close(finished)
-		retried, retryErr = s.Retries.Do(ctx, Retry, keys)
+		retried, retryErr = s.Retry(ctx, Retry, keys)
 	}(found.Retries)
 
 	total, err := s.work(ctx, pass, found)
@@ -80,7 +80,7 @@ func (s Steps) retryBeside(ctx context.Context, pass Pass, found Found) (Result,
 	<-finished
 
 	total.Add(retried.Result)
-	if retried.progressed() {
+	if retried.progressed() || retried.More {
 		total.Wait = 0
 	} else if total.Wait > 0 {
 		total.Wait = max(time.Until(wake), time.Microsecond)

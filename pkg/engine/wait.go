@@ -29,6 +29,13 @@ func SleepExactly(until time.Time) {
 	}
 }
 
+var started = time.Now()
+
+// Tick rounds a time down to a whole number of periods since the process started. Work that goes by ticks stays in step.
+func Tick(t time.Time, period time.Duration) time.Time {
+	return started.Add(t.Sub(started).Truncate(period))
+}
+
 // Signal wakes a goroutine. Raising it never blocks, and is not lost.
 type Signal chan struct{}
 

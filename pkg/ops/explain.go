@@ -24,6 +24,7 @@ type facts struct {
 	Registered bool      `db:"registered"`
 	Paused     bool      `db:"paused"`
 	WhyPaused  string    `db:"why_paused"`
+	Pace       string    `db:"pace"`
 	Unattended bool      `db:"unattended"`
 	AtWork     bool      `db:"at_work"`
 	Busy       bool      `db:"busy"` // another run of the schedule is under way
@@ -44,7 +45,8 @@ type facts struct {
 
 const factsSQL = `
 	SELECT now(), d.kind IS NOT NULL AS registered, d.paused IS TRUE AS paused, d.unattended IS NOT FALSE AS unattended, (d.running > 0) IS TRUE AS busy,
-	       coalesce(' (' || d.pause_reason || ')', '') AS why_paused, EXISTS (SELECT FROM presstime.pollers WHERE role <> 'standby') AS at_work,
+	       coalesce(' (' || d.pause_reason || ')', '') AS why_paused, coalesce(d.pace_reason, '') AS pace,
+	       EXISTS (SELECT FROM presstime.pollers WHERE role <> 'standby') AS at_work,
 	       coalesce((SELECT last_error FROM presstime.kind WHERE kind = $1), '') AS pass_error,
 	       coalesce(j.state, '') AS state, presstime.finite(j.due_at) AS due_at, coalesce(j.attempts, 0) AS attempts, j.next_attempt_at,
 	       coalesce(j.last_error, '') AS cause, coalesce(h.outcome, '') AS outcome, h.started_at, h.done_at, h.due_at AS done_due_at,
@@ -105,6 +107,8 @@ func (f facts) present() string {
 		return "is due at " + engine.FormatTime(f.db, *dueAt) + but
 	case but == "" && f.Locked:
 		but = ", but its row is locked by another transaction"
+	case but == "" && f.Pace != "":
+		but = ", and is held by its rule's pace: " + f.Pace
 	case but == "" && f.Busy:
 		but = ", and waits for a run that is under way"
 	case but == "" && f.Waits != "":

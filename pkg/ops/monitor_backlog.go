@@ -20,6 +20,7 @@ var (
 	backlogJobs   = prometheus.NewDesc("presstime_backlog_jobs", "Jobs not yet done, in the whole installation.", []string{"kind", "state"}, nil)
 	oldestOverdue = prometheus.NewDesc("presstime_oldest_overdue_seconds", "How long the oldest due or retrying job has waited.", []string{"kind"}, nil)
 	paused        = prometheus.NewDesc("presstime_paused", "1 while the kind is paused.", []string{"kind"}, nil)
+	paced         = prometheus.NewDesc("presstime_paced", "1 while a rule's pace is holding its due rows back.", []string{"kind"}, nil)
 	unattended    = prometheus.NewDesc("presstime_unattended", "1 if pollers are at work, and none of them has the kind as it is in force.", []string{"kind"}, nil)
 	differs       = prometheus.NewDesc("presstime_differs", "1 while the file of a live poller does not have the definition in force.", []string{"kind"}, nil)
 	stillPublic   = prometheus.NewDesc("presstime_still_public_seconds", "How long the oldest hidden article has waited for a pages or search sink to remove it.", []string{"kind"}, nil)
@@ -57,7 +58,7 @@ const removalWaitsSQL = `
 	FROM presstime.kind k WHERE keeps_copies`
 
 func (*backlog) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, unattended, differs, stillPublic, missedNews, clockFaults, livePollers} {
+	for _, desc := range []*prometheus.Desc{databaseUp, backlogJobs, oldestOverdue, paused, paced, unattended, differs, stillPublic, missedNews, clockFaults, livePollers} {
 		out <- desc
 	}
 }
@@ -79,6 +80,7 @@ func (b *backlog) Collect(out chan<- prometheus.Metric) {
 		gauge(backlogJobs, float64(k.Failed), string(k.Kind), "failed")
 		gauge(oldestOverdue, k.OldestOverdueSeconds, string(k.Kind))
 		gauge(paused, oneIf(k.Paused), string(k.Kind))
+		gauge(paced, oneIf(k.PaceReason != nil), string(k.Kind))
 		gauge(unattended, oneIf(k.Unattended && status.AtWork()), string(k.Kind))
 		gauge(differs, oneIf(k.DiffersOn != nil), string(k.Kind))
 		if k.Kind == engine.Publish {

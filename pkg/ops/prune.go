@@ -106,8 +106,11 @@ func (t *Pruner) batches(articles bool) (list []pruneParams) {
 	}
 	for _, table := range names {
 		size := pruneBatch
-		if table == "release" { // each takes its members along
+		switch table {
+		case "release": // each takes its members along
 			size = 10
+		case "tally": // each may have the history of a rule's batch
+			size = 500
 		}
 		if t.retention > 0 {
 			list = append(list, pruneParams{table, t.retention, size})

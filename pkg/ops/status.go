@@ -35,13 +35,14 @@ type KindStatus struct {
 	Unattended           bool        `db:"unattended" json:"unattended"` // no poller at work has it
 	Missed               int64       `db:"missed" json:"missed"`         // news whose time came while it was in review
 
-	Health     string  `db:"health" json:"health"`         // paused, no poller, behind, errors, missed, differs or ok
+	Health     string  `db:"health" json:"health"`         // paused, no poller, behind, errors, missed, differs, paced or ok
 	Conditions string  `db:"conditions" json:"conditions"` // all that is wrong, worst first, with commas between
 	PassError  *string `db:"pass_error" json:"passError"`  // why the kind as a whole is failing
 	DueAtLeast bool    `db:"due_at_least" json:"dueAtLeast"`
 
 	PauseReason *string `db:"pause_reason" json:"pauseReason"` // why it started paused
 	DiffersOn   *string `db:"differs_on" json:"differsOn"`     // the pollers whose file is not the one in force
+	PaceReason  *string `db:"pace_reason" json:"paceReason"`   // how a rule's pace is holding its due rows back
 }
 
 // Poller is a row of presstime.pollers.
@@ -60,7 +61,7 @@ func ReadStatus(ctx context.Context, db *pg.DB) (Status, error) {
 	if err := db.SelectContext(ctx, &status.Kinds, `
 		SELECT kind, paused, scheduled, due, retrying, failed, oldest_overdue_seconds,
 		       done_last_hour, p99_lateness_seconds, last_error, running, unattended, missed,
-		       health, conditions, pass_error, due_at_least, pause_reason, differs_on
+		       health, conditions, pass_error, due_at_least, pause_reason, differs_on, pace_reason
 		FROM presstime.dashboard ORDER BY kind <> 'publish', kind`); err != nil {
 		return status, fmt.Errorf("read presstime.dashboard: %w", err)
 	}

@@ -23,7 +23,9 @@ type Limits struct {
 // ever held while the server waits for the client. Such a message cannot have parameters: the text
 // is a text/template over P, in which {{quote .Text}} and {{quoteAll .Texts}} (an array) write
 // literals, and {{interval .Duration}} an interval.
-type Script[P any] struct{ parsed func() (*template.Template, error) }
+type Script[P any] struct {
+	parsed func() (*template.Template, error)
+}
 
 // NewScript takes a template that is part of the program. It is parsed at its first use, as most commands use few.
 func NewScript[P any](text string) Script[P] {
@@ -31,9 +33,20 @@ func NewScript[P any](text string) Script[P] {
 		return template.New("script").Funcs(template.FuncMap{
 			"quote":    quote,
 			"quoteAll": quoteAll,
-			"interval": func(d time.Duration) string { return fmt.Sprintf("interval '%d microseconds'", d.Microseconds()) },
+			"interval": Interval,
 		}).Parse(text)
 	})}
+}
+
+// Interval is a duration as a literal, in the largest unit that is exact. It has no days, as those can have 23 hours.
+func Interval(d time.Duration) string {
+	unit, name := time.Microsecond, "microseconds"
+	for u, n := range map[time.Duration]string{time.Second: "seconds", time.Minute: "minutes", time.Hour: "hours"} {
+		if d%u == 0 && u > unit {
+			unit, name = u, n
+		}
+	}
+	return fmt.Sprintf("interval '%d %s'", d/unit, name)
 }
 
 // quote takes any type of string.

@@ -62,7 +62,7 @@ func (t *Releases) Info() engine.Info {
 
 // Pass does what is due, or says when the next release is.
 func (t *Releases) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
-	result, err := engine.Steps{Probe: t.probe, Work: t.work, Retries: t.retries, Idle: func() time.Duration { return releaseInterval }}.Pass(ctx, pass)
+	result, err := engine.Steps{Probe: t.probe, Work: t.work, Retry: t.retries.Do, Idle: func() time.Duration { return releaseInterval }}.Pass(ctx, pass)
 	if !t.notices {
 		return result, err
 	}

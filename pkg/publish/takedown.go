@@ -46,7 +46,7 @@ func (t *Takedowns) Info() engine.Info {
 
 // Pass does what is due, or says when the next takedown is.
 func (t *Takedowns) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error) {
-	return engine.Steps{Probe: t.probe, Work: t.work, Retries: t.retries, Idle: func() time.Duration { return takedownInterval }}.Pass(ctx, pass)
+	return engine.Steps{Probe: t.probe, Work: t.work, Retry: t.retries.Do, Idle: func() time.Duration { return takedownInterval }}.Pass(ctx, pass)
 }
 
 func (t *Takedowns) probe(ctx context.Context) (engine.Found, error) {

@@ -13,7 +13,7 @@ func TestUninstallTakesNothingOfTheApplications(t *testing.T) {
 		`CREATE FUNCTION presstime.mine() RETURNS int RETURN 1`:                                                `DROP FUNCTION presstime.mine`,
 		`CREATE VIEW mine AS TABLE presstime.dashboard`:                                                        `DROP VIEW mine`,
 		`CREATE MATERIALIZED VIEW mine AS TABLE presstime.history`:                                             `DROP MATERIALIZED VIEW mine`,
-		`CREATE TABLE mine (claims presstime.claim[])`:                                                         `DROP TABLE mine`,
+		`CREATE TABLE mine (seen presstime.article_before[])`:                                                  `DROP TABLE mine`,
 		`CREATE TABLE mine (copy presstime.jobs)`:                                                              `DROP TABLE mine`,
 		`CREATE TABLE mine (at timestamptz DEFAULT presstime.slot())`:                                          `DROP TABLE mine`,
 		`CREATE TABLE mine (event bigint REFERENCES presstime.event)`:                                          `DROP TABLE mine`,

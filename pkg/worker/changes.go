@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/presstime/presstime/pkg/deadline"
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/schema"
 )
@@ -62,7 +61,7 @@ func (w *Worker) impact(ctx context.Context, step engine.Step) string {
 	if step.Action == engine.Rename { // its reminders are still under the old name
 		name = step.Was.Kind.Name()
 	}
-	rule, err := deadline.New(w.env.rules, name, settings)
+	rule, err := w.env.rules.Add(name, settings)
 	if err != nil {
 		return ""
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/presstime/presstime/pkg/deadline"
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/news"
 	"github.com/presstime/presstime/pkg/ops"
@@ -38,7 +37,7 @@ func Locator(ctx context.Context, db *pg.DB, configFile string, kind engine.Kind
 		if err != nil || !configured {
 			return ops.LastSeenLocator(db, kind), err
 		}
-		rule, err := deadline.New(Options{}.localEnvironment(db).rules, name, settings)
+		rule, err := Options{}.localEnvironment(db).rules.Add(name, settings)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", kind, err)
 		}

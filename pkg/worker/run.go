@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/presstime/presstime/pkg/deadline"
 	"github.com/presstime/presstime/pkg/election"
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/ops"
@@ -51,6 +52,7 @@ func (w *Worker) Run(ctx context.Context, o RunOptions) (err error) {
 		reloadFailed: newReloadGauge(), changed: engine.NewSignal(), leading: make(chan chan struct{}, 1),
 	}
 	o.Election.Changed, o.Election.ClockWentBack = r.changed.Raise, w.clock.WentBack
+	o.Election.Stalled = func() []string { return r.runner.Stalled(engine.Deadline, deadline.StalledAfter) }
 	if r.elector, err = election.New(w.pools.heartbeat.DB, o.Election, w.log); err != nil {
 		return err
 	}

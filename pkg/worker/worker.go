@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/presstime/presstime/pkg/deadline"
 	"github.com/presstime/presstime/pkg/election"
 	"github.com/presstime/presstime/pkg/engine"
 	"github.com/presstime/presstime/pkg/ops"
@@ -50,7 +51,7 @@ type environment struct {
 	db     *pg.DB // not connected yet: its Zone is right only once passes begin
 	poller string
 
-	rules     engine.Env
+	rules     *deadline.Group
 	schedules *schedule.Group
 }
 
@@ -58,7 +59,7 @@ func (o Options) newEnvironment(db *pg.DB, pools pools, log *slog.Logger) enviro
 	on := func(guests *pg.DB) engine.Env {
 		return engine.Env{DB: db, Guests: guests, Log: log, Poller: o.ID, Retry: o.Retry}
 	}
-	return environment{db: db, poller: o.ID, rules: on(pools.deadlines), schedules: schedule.NewGroup(on(pools.schedules), o.DirectURL)}
+	return environment{db: db, poller: o.ID, rules: deadline.NewGroup(on(pools.deadlines)), schedules: schedule.NewGroup(on(pools.schedules), o.DirectURL)}
 }
 
 // Worker is all the tasks of one process.

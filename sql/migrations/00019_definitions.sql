@@ -1,6 +1,6 @@
 -- +goose Up
 SET LOCAL lock_timeout = '500ms';
-LOCK presstime.preview_link, presstime.article, presstime.event, presstime.schedule_run, presstime.schedule, presstime.deadline, presstime.kind, presstime.heartbeat, presstime.failure, presstime.delivery;
+LOCK presstime.preview_link, presstime.article, presstime.event, presstime.schedule_run, presstime.schedule, presstime.deadline, presstime.kind, presstime.heartbeat, presstime.failure, presstime.delivery, presstime.tally;
 
 -- Version 18 gave an article.resync that had no lease an infinite one.
 UPDATE presstime.delivery SET leased_until = NULL WHERE leased_until = 'infinity';
@@ -86,12 +86,14 @@ $$;
 DELETE FROM presstime.heartbeat;
 ALTER TABLE presstime.heartbeat
   DROP CONSTRAINT heartbeat_pkey, DROP kinds_of, ALTER kinds SET NOT NULL,
-  ADD process text PRIMARY KEY, ADD election text NOT NULL, ADD digests text[] NOT NULL, ADD stale boolean NOT NULL DEFAULT false;
+  ADD process text PRIMARY KEY, ADD election text NOT NULL, ADD digests text[] NOT NULL, ADD stale boolean NOT NULL DEFAULT false,
+  ADD stalled text[] NOT NULL DEFAULT '{}';
 COMMENT ON COLUMN presstime.heartbeat.role IS 'leader, standby or acting; or once, for poller once.';
 COMMENT ON COLUMN presstime.heartbeat.kinds IS 'The kinds of job that it has.';
 COMMENT ON COLUMN presstime.heartbeat.process IS 'A random name, which no other process has.';
 COMMENT ON COLUMN presstime.heartbeat.election IS 'Its --election-name.';
 COMMENT ON COLUMN presstime.heartbeat.digests IS 'The hash of its definition of each of those kinds.';
+COMMENT ON COLUMN presstime.heartbeat.stalled IS 'The rules whose latest poll it has not finished.';
 COMMENT ON COLUMN presstime.heartbeat.stale IS 'A leader has replaced a part of its file since it read that.';
 
 CREATE TABLE presstime.leader (
@@ -230,6 +232,27 @@ BEGIN
 END
 $$;
 -- +goose StatementEnd
+
+ALTER TABLE presstime.failure ADD long_key text;
+COMMENT ON COLUMN presstime.failure.long_key IS 'The whole key, if it is over 1,000 bytes. The column key then has its start and its hash.';
+UPDATE presstime.failure SET long_key = key, key = left(key, 100) || '...' || encode(sha256(convert_to(key, 'UTF8')), 'hex') WHERE octet_length(key) > 1000;
+UPDATE presstime.notified SET key = left(key, 100) || '...' || encode(sha256(convert_to(key, 'UTF8')), 'hex') WHERE octet_length(key) > 1000;
+
+DROP TYPE presstime.claim;
+ALTER TABLE presstime.kind DROP next_poll_at, DROP rests_until;
+ALTER TABLE presstime.deadline ADD next_work_at timestamptz, ADD next_poll_at timestamptz, ADD pace_reason text;
+COMMENT ON COLUMN presstime.deadline.next_work_at IS 'When that poller meant to do its next row. After that a standby does.';
+COMMENT ON COLUMN presstime.deadline.next_poll_at IS 'When it meant to look again. After that a standby does, unless the leader''s heartbeat says that it has.';
+COMMENT ON COLUMN presstime.deadline.pace_reason IS 'How the rule''s pace was holding its due rows back.';
+
+ALTER TABLE presstime.tally ADD started_at timestamptz, ADD poller text, ADD rows bigint, ADD keys text[] COLLATE "C", ADD due_ats timestamptz[];
+CREATE INDEX tally_with_jobs ON presstime.tally (kind, done_at) WHERE keys IS NOT NULL;
+COMMENT ON TABLE presstime.tally IS 'One row for each batch, so that counting an hour''s work is cheap. A large batch of a rule has its jobs here, and not in the table done.';
+COMMENT ON COLUMN presstime.tally.started_at IS 'When such a batch began.';
+COMMENT ON COLUMN presstime.tally.poller IS 'The --id of the poller that did it.';
+COMMENT ON COLUMN presstime.tally.rows IS 'The rows that each of its jobs changed.';
+COMMENT ON COLUMN presstime.tally.keys IS 'The key of each of its jobs. Read the view history.';
+COMMENT ON COLUMN presstime.tally.due_ats IS 'When the lateness of each counts from.';
 
 ALTER TABLE presstime.preview_link ADD maker text;
 COMMENT ON COLUMN presstime.preview_link.maker IS 'The link''s secret, signed by the token that made it. NULL for a link of schema version 18, until an api starts.';

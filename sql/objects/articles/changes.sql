@@ -24,7 +24,7 @@ BEGIN
     RETURN false;
   END IF;
   RETURN NOT EXISTS (SELECT FROM presstime.event e WHERE e.article_id = article_id AND (e.type = 'article.published' AND e.at >= dated) IS TRUE)
-     AND NOT EXISTS (SELECT FROM wm_news n, LATERAL (SELECT kind, done_at FROM presstime.history WHERE key = n.id::text OFFSET 0) h -- by its key, not by time
+     AND NOT EXISTS (SELECT FROM wm_news n, LATERAL (SELECT kind, done_at FROM presstime.done WHERE key = n.id::text OFFSET 0) h -- by its key, not by time
                      WHERE n.article_id = article_id AND h.kind = 'publish' AND h.done_at >= dated);
 END
 $$;

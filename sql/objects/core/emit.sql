@@ -1,5 +1,12 @@
 -- Events from SQL.
 
+CREATE OR REPLACE FUNCTION presstime.within_limit(data jsonb) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE AS $$
+BEGIN
+  RETURN CASE WHEN octet_length(data::text) <= 1048576 THEN data END;
+END
+$$;
+COMMENT ON FUNCTION presstime.within_limit IS 'The data of an event, or NULL if it is over 1 MiB.';
+
 CREATE OR REPLACE FUNCTION presstime.emit(type text, data jsonb DEFAULT '{}') RETURNS bigint
   LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -10,7 +17,7 @@ BEGIN
       '%L is no type of event: write up to 200 letters, digits, - and _, with dots between its words, such as report.weekly', left(type, 220));
   ELSIF presstime.own_event(type) THEN
     RAISE invalid_parameter_value USING MESSAGE = format('types that begin with %s are Presstime''s own: choose another first word', split_part(type, '.', 1));
-  ELSIF octet_length(data::text) > 1048576 THEN
+  ELSIF data IS NOT NULL AND presstime.within_limit(data) IS NULL THEN
     RAISE invalid_parameter_value USING MESSAGE = 'the data of an event is 1 MiB at most';
   END IF;
   INSERT INTO presstime.event AS e (type, data)

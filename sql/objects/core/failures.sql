@@ -9,6 +9,11 @@ SELECT * FROM presstime.failure f WHERE f.kind = due_retries.kind AND f.next_att
 $$;
 COMMENT ON FUNCTION presstime.due_retries IS 'The failures of a kind whose wait is over, unless it is paused. An edit may have voided some.';
 
+-- An index has no room for a key of over about 2,700 bytes.
+CREATE OR REPLACE FUNCTION presstime.short_key(key text) RETURNS text STABLE PARALLEL SAFE
+  RETURN CASE WHEN octet_length(key) <= 1000 THEN key ELSE left(key, 100) || '...' || encode(sha256(convert_to(key, 'UTF8')), 'hex') END;
+COMMENT ON FUNCTION presstime.short_key IS 'A row''s key as the views have it. One of over 1,000 bytes is cut short, and ends in its hash.';
+
 -- A row that is already waiting is left alone, so two pollers, or a statement sent twice,
 -- charge one attempt. The wait doubles with each attempt, up to five minutes. age_from is given only for a row that is too old.
 CREATE OR REPLACE FUNCTION presstime.fail(
@@ -17,10 +22,11 @@ CREATE OR REPLACE FUNCTION presstime.fail(
 ) RETURNS boolean LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
+  short constant text := presstime.short_key(key);
   tried integer;
 BEGIN
-  INSERT INTO presstime.failure AS f (kind, key, row_version, due_at, attempts, next_attempt_at, last_error, age_from)
-  VALUES (fail.kind, fail.key, fail.row_version, fail.due_at, cost, now() + backoff, left(cause, 1000), fail.age_from)
+  INSERT INTO presstime.failure AS f (kind, key, long_key, row_version, due_at, attempts, next_attempt_at, last_error, age_from)
+  VALUES (fail.kind, short, nullif(fail.key, short), fail.row_version, fail.due_at, cost, now() + backoff, left(cause, 1000), fail.age_from)
   ON CONFLICT (kind, key) DO UPDATE SET
     row_version     = excluded.row_version,
     due_at          = CASE WHEN f.row_version = excluded.row_version THEN f.due_at ELSE excluded.due_at END,
@@ -38,9 +44,9 @@ BEGIN
   END IF;
 
   IF cost > 0 AND tried >= max_attempts THEN
-    UPDATE presstime.failure SET next_attempt_at = NULL WHERE kind = fail.kind AND key = fail.key;
+    UPDATE presstime.failure SET next_attempt_at = NULL WHERE kind = fail.kind AND key = short;
     INSERT INTO presstime.event (type, data)
-    SELECT 'job.failed', jsonb_build_object('kind', fail.kind, 'key', fail.key, 'attempts', tried, 'error', left(cause, 1000))
+    SELECT 'job.failed', jsonb_build_object('kind', fail.kind, 'key', short, 'attempts', tried, 'error', left(cause, 1000))
     WHERE presstime.wanted('job.failed');
   END IF;
   RETURN true;

@@ -47,7 +47,7 @@ COMMENT ON FUNCTION presstime.takes IS 'Whether a sink with these patterns takes
 
 CREATE OR REPLACE FUNCTION presstime.wanted(event_type text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
-  RETURN EXISTS (SELECT FROM presstime.kind WHERE presstime.takes(events, event_type));
+  RETURN EXISTS (SELECT FROM presstime.kind WHERE events <> '{}' AND presstime.takes(events, event_type));
 END
 $$;
 COMMENT ON FUNCTION presstime.wanted IS 'Whether any registered sink takes this type of event.';

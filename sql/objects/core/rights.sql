@@ -19,6 +19,7 @@ WITH own (programs, parts, privileges, names, columns, upgrade) AS (VALUES
   ('{poller}', '{all}', '{INSERT, UPDATE, DELETE}', '{failure}', NULL, NULL),
   ('{poller}', '{all}', '{SELECT, INSERT}', '{done, event}', NULL, NULL),
   ('{poller}', '{deadline}', '{SELECT, INSERT, UPDATE}', '{deadline}', NULL, NULL),
+  ('{poller}', '{deadline}', '{INSERT}', '{tally}', NULL, NULL),
   ('{poller}', '{schedule}', '{SELECT, INSERT, UPDATE}', '{schedule}', NULL, NULL),
   ('{poller}', '{schedule}', '{SELECT, INSERT, UPDATE, DELETE}', '{schedule_run}', NULL, NULL),
   ('{poller}', '{deliver}', '{SELECT, INSERT, UPDATE, DELETE}', '{delivery, doubt}', NULL, NULL),
@@ -31,7 +32,6 @@ WITH own (programs, parts, privileges, names, columns, upgrade) AS (VALUES
   ('{poller}', '{prune}', '{SELECT}', '{delivery}', NULL, NULL),
   -- Only some rules need these, and test them as they are planned.
   ('{poller}', '{}', '{SELECT, INSERT, DELETE}', '{notified}', NULL, NULL),
-  ('{poller}', '{}', '{INSERT}', '{tally}', NULL, NULL),
   -- These are for renames, for an operator's commands, and for configured SQL.
   ('{poller}', '{}', '{UPDATE}', '{notified, done, tally}', NULL, 19),
   ('{poller}', '{}', '{DELETE}', '{kind, copy, folder}', NULL, 19),

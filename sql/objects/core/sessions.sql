@@ -13,18 +13,24 @@ END
 $$;
 COMMENT ON FUNCTION presstime.save_session IS 'Notes the session''s settings for restore_session. Call it before any SET LOCAL.';
 
--- A rollback undoes everything else, but not session-level advisory locks or prepared statements.
+-- A rollback undoes everything else, but not session-level advisory locks or prepared statements. Those of plans.sql stay
+-- for a while: long enough for a busy rule to keep its plans, and for no plan to outlast its rule or its table's size by much.
 CREATE OR REPLACE FUNCTION presstime.release_session() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   prepared text;
 BEGIN
   PERFORM pg_catalog.pg_advisory_unlock_all();
-  FOR prepared IN SELECT name FROM pg_catalog.pg_prepared_statements WHERE from_sql AND prepare_time >= now() LOOP
+  FOR prepared IN
+    SELECT name FROM pg_catalog.pg_prepared_statements
+    WHERE from_sql AND CASE WHEN name LIKE 'presstime\_look\_%' THEN prepare_time < now() - interval '1 hour'
+                            WHEN name LIKE 'presstime\_%' THEN prepare_time < now() - interval '1 minute'
+                            ELSE prepare_time >= now() END
+  LOOP
     EXECUTE format('DEALLOCATE %I', prepared);
   END LOOP;
 END
 $$;
-COMMENT ON FUNCTION presstime.release_session IS 'Frees the session''s advisory locks, and the statements that this transaction prepared.';
+COMMENT ON FUNCTION presstime.release_session IS 'Frees the session''s advisory locks, and the statements that configured SQL has prepared.';
 
 CREATE OR REPLACE FUNCTION presstime.restore_session(saved text DEFAULT current_setting('presstime.session', true)) RETURNS void
   LANGUAGE plpgsql AS $$
@@ -47,24 +53,20 @@ END
 $$;
 COMMENT ON FUNCTION presstime.restore_session IS 'Puts the session back as save_session found it.';
 
--- EXECUTE refuses COMMIT, so no SQL can part the work from its record. A rule's action is set_sql: it has
--- the keys as $1. If it returns a row, the first column becomes the argument, and any second one the result.
-CREATE OR REPLACE FUNCTION presstime.run_as_guest(statements text[], argument anyelement, set_sql text DEFAULT NULL, keys text[] DEFAULT NULL)
-  RETURNS jsonb LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION presstime.limits() RETURNS jsonb STABLE
+  RETURN jsonb_build_object('lock_timeout', current_setting('lock_timeout'), 'statement_timeout', current_setting('statement_timeout'),
+                            'timezone', current_setting('timezone'), 'jit', current_setting('jit'), 'search_path', current_setting('search_path'));
+COMMENT ON FUNCTION presstime.limits IS 'The settings that a poller gives each of its transactions.';
+
+-- EXECUTE refuses COMMIT, so no SQL can part the work from its record.
+CREATE OR REPLACE FUNCTION presstime.run_as_guest(statements text[], argument anyelement, limits jsonb DEFAULT presstime.limits())
+  RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   saved     constant text := current_setting('presstime.session', true);
   own_user  constant text := current_setting('session_authorization');
   own_role  constant text := current_setting('role');
-  limits    constant jsonb := (SELECT jsonb_object_agg(name, current_setting(name))
-                               FROM unnest('{lock_timeout, statement_timeout, timezone, jit, search_path}'::text[]) name);
   statement text;
-  result    jsonb;
 BEGIN
-  IF set_sql ~ '^(UPDATE|DELETE)' THEN
-    EXECUTE set_sql USING keys;
-  ELSIF set_sql IS NOT NULL THEN
-    EXECUTE set_sql INTO argument, result USING keys;
-  END IF;
   FOREACH statement IN ARRAY statements LOOP
     EXECUTE statement USING argument;
   END LOOP;
@@ -75,7 +77,6 @@ BEGIN
   PERFORM pg_catalog.set_config('role', own_role, true);
   PERFORM presstime.restore_session(saved);
   PERFORM set_config(key, value, true) FROM jsonb_each_text(limits);
-  RETURN result;
 EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
   PERFORM presstime.release_session();
   IF SQLSTATE = '25006' AND NOT current_setting('transaction_read_only')::boolean THEN

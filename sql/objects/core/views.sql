@@ -24,10 +24,14 @@ COMMENT ON COLUMN presstime.jobs.attempts IS 'Attempts that failed.';
 COMMENT ON COLUMN presstime.jobs.next_attempt_at IS 'When a retrying job is tried again.';
 COMMENT ON COLUMN presstime.jobs.last_error IS 'Why the latest attempt failed.';
 
+-- The order of the second part lets a query for the newest jobs unpack only the newest batches.
 CREATE OR REPLACE VIEW presstime.history AS
 SELECT kind, key, due_at, done_at, poller, outcome, greatest(extract(epoch FROM done_at - due_at), 0)::float8 AS lateness_seconds,
        started_at, attempts, rows
-FROM presstime.done;
+FROM (SELECT kind, key, due_at, done_at, poller, outcome, started_at, attempts, rows FROM presstime.done
+      UNION ALL
+      (SELECT kind, unnest(keys) AS key, unnest(due_ats) AS due_at, done_at, poller, 'done' AS outcome, started_at, 1 AS attempts, rows
+       FROM presstime.tally WHERE keys IS NOT NULL ORDER BY done_at DESC)) jobs;
 COMMENT ON VIEW presstime.history IS 'Work done.';
 COMMENT ON COLUMN presstime.history.kind IS 'The kind of job.';
 COMMENT ON COLUMN presstime.history.key IS 'Which one, as in jobs.';
@@ -65,7 +69,7 @@ BEGIN ATOMIC
          (SELECT coalesce(sum(t.done), 0) FROM presstime.tally t
           WHERE t.kind = k.kind AND t.done_at > now() - interval '1 hour' AND t.done_at < (TABLE future)),
          (SELECT extract(epoch FROM percentile_disc(0.99) WITHIN GROUP (ORDER BY latest.lateness))
-          FROM (SELECT greatest(d.done_at - d.due_at, '0') AS lateness FROM presstime.done d
+          FROM (SELECT greatest(d.done_at - d.due_at, '0') AS lateness FROM presstime.history d
                 WHERE d.kind = k.kind AND d.done_at > now() - interval '1 hour' AND d.done_at < (TABLE future) AND d.outcome = 'done'
                 ORDER BY d.done_at DESC LIMIT 10000) latest),
          presstime.shown_error(coalesce(k.last_error, c.last_error))
@@ -93,7 +97,7 @@ SELECT d.kind, d.paused, d.scheduled, d.due, d.retrying, d.failed, d.oldest_over
        coalesce(s.running, 0) AS running, u.unattended, m.missed,
        CASE WHEN d.paused THEN 'paused' WHEN u.unattended THEN 'no poller' WHEN b.behind THEN 'behind'
             WHEN coalesce(p.pass_error, d.last_error) IS NOT NULL THEN 'errors' WHEN m.missed > 0 THEN 'missed'
-            WHEN differing.kind IS NOT NULL THEN 'differs' ELSE 'ok' END AS health,
+            WHEN differing.kind IS NOT NULL THEN 'differs' WHEN pace.reason IS NOT NULL THEN 'paced' ELSE 'ok' END AS health,
        concat_ws(', ', CASE WHEN u.unattended AND NOT d.paused THEN 'no poller' END,
                        CASE WHEN k.last_error IS NOT NULL AND NOT u.unattended OR ahead.fault IS NOT NULL THEN 'failing' END,
                        CASE WHEN b.behind AND NOT d.paused THEN 'behind' END,
@@ -101,10 +105,11 @@ SELECT d.kind, d.paused, d.scheduled, d.due, d.retrying, d.failed, d.oldest_over
                        CASE WHEN d.paused THEN 'paused' END,
                        CASE WHEN differing.kind IS NOT NULL THEN 'differs' END,
                        CASE WHEN d.failed > 0 THEN 'parked' END,
-                       CASE WHEN d.retrying > 0 THEN 'retrying' END) AS conditions,
+                       CASE WHEN d.retrying > 0 THEN 'retrying' END,
+                       CASE WHEN pace.reason IS NOT NULL THEN 'paced' END) AS conditions,
        p.pass_error,
        r.kind IS NOT NULL AND (u.unattended OR k.last_error IS NOT NULL OR (r.next_due_at < now() - interval '5 seconds') IS TRUE) AS due_at_least,
-       why.pause_reason, differing.pollers AS differs_on
+       why.pause_reason, differing.pollers AS differs_on, pace.reason AS pace_reason
 FROM presstime.dashboard_rows() d
 LEFT JOIN schedules s USING (kind)
 LEFT JOIN presstime.kind k ON k.kind = d.kind COLLATE "C"
@@ -120,7 +125,8 @@ LATERAL (SELECT CASE WHEN k.guard_reason IS NOT NULL THEN k.guard_reason
                 'the file of ' || differing.pollers || ' differs from the definition in force: give every replica the same file, and reload' AS difference) why,
 LATERAL (SELECT coalesce(presstime.shown_error(k.last_error), ahead.fault COLLATE "default") AS pass_error) p,
 LATERAL (SELECT alone.kind IS NOT NULL AS unattended) u,
-LATERAL (SELECT d.oldest_overdue_seconds > 5 AS behind) b,
+LATERAL (SELECT CASE WHEN NOT (d.paused OR u.unattended) AND p.pass_error IS NULL THEN r.pace_reason END AS reason) pace,
+LATERAL (SELECT d.oldest_overdue_seconds > 5 AND pace.reason IS NULL AS behind) b,
 LATERAL (SELECT CASE d.kind WHEN 'publish' THEN news ELSE 0 END AS missed FROM missed) m;
 COMMENT ON VIEW presstime.dashboard IS 'One row for each kind of job. Counts above 100,000 are estimates.';
 COMMENT ON COLUMN presstime.dashboard.kind IS 'The kind of job.';
@@ -136,9 +142,10 @@ COMMENT ON COLUMN presstime.dashboard.last_error IS 'Why it waits or its passes 
 COMMENT ON COLUMN presstime.dashboard.running IS 'Runs of a schedule that are under way.';
 COMMENT ON COLUMN presstime.dashboard.unattended IS 'No poller at work has this kind as it is in force, so nothing does its jobs, and a rule''s counts are stale.';
 COMMENT ON COLUMN presstime.dashboard.missed IS 'For publish, news whose time came while it was in review. The view missed lists them.';
-COMMENT ON COLUMN presstime.dashboard.health IS 'In one word: paused, no poller, behind, errors, missed, differs or ok.';
-COMMENT ON COLUMN presstime.dashboard.conditions IS 'All that is wrong, worst first, with commas between: no poller, failing, behind, missed, paused, differs, parked, retrying. Empty if nothing is.';
+COMMENT ON COLUMN presstime.dashboard.health IS 'In one word: paused, no poller, behind, errors, missed, differs, paced or ok.';
+COMMENT ON COLUMN presstime.dashboard.conditions IS 'All that is wrong, worst first, with commas between: no poller, failing, behind, missed, paused, differs, parked, retrying, paced. Empty if nothing is.';
 COMMENT ON COLUMN presstime.dashboard.pass_error IS 'Why the kind as a whole is failing, as opposed to one of its jobs.';
 COMMENT ON COLUMN presstime.dashboard.due_at_least IS 'No poller is counting this rule''s rows, so more may be due than it says.';
 COMMENT ON COLUMN presstime.dashboard.pause_reason IS 'Why it started paused: the guard of a rule that deletes, a copy of the database, or paused: true.';
 COMMENT ON COLUMN presstime.dashboard.differs_on IS 'The live pollers whose file does not have the definition in force, with commas between.';
+COMMENT ON COLUMN presstime.dashboard.pace_reason IS 'How a rule''s pace is holding its due rows back. It is then not behind.';

@@ -83,6 +83,7 @@ var conditions = []condition{
 	{"retrying", "warn", "Retrying", func(kinds []ops.KindStatus) string {
 		return plural(sum(kinds, func(k ops.KindStatus) int64 { return k.Retrying }), "job is", "jobs are") + " being retried"
 	}, func(k ops.KindStatus) string { return plural(k.Retrying, "job is", "jobs are") + " being retried." }},
+	{"paced", "wait", "Paced", fixed("Some work is held to its pace"), func(k ops.KindStatus) string { return sentence(*k.PaceReason) }},
 }
 
 func (c condition) holds(k ops.KindStatus) bool {

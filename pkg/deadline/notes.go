@@ -1,0 +1,104 @@
+package deadline
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/presstime/presstime/pkg/engine"
+	"github.com/presstime/presstime/pkg/pg"
+)
+
+// notes are what the views and the standbys know of a rule's table. They are written only when they change, so an idle rule writes nothing.
+type notes struct {
+	summary
+	written *summary
+	owed    bool // write them even if they have not changed
+
+	first     time.Time     // the first waiting row's time, as of the latest look at all of them
+	changedAt time.Time     // when that row last changed, by this process's clock
+	ahead     time.Duration // the database's clock, of this process's
+	chores    [choreCount]choreRun
+}
+
+// summary has times by the database's clock, of which zero is none.
+type summary struct {
+	due          int64
+	oldest, next time.Time // of the rows that are due; and of those that are not
+	scheduled    int64
+	counted      bool   // or scheduled is not known
+	upcoming     string // as JSON; blank until it has been read
+	heldBy       string
+}
+
+// looked takes in a look at all of the rule's rows, or at the recent ones.
+func (n *notes) looked(seen sighting, all, slow bool) {
+	var first time.Time
+	if seen.FirstAt != nil {
+		first = seen.FirstAt.UTC()
+	}
+	if n.next = first; seen.isDue() {
+		n.next, n.due = time.Time{}, max(n.due, 1)
+		if all || n.oldest.IsZero() {
+			n.oldest = first
+		}
+	} else if all {
+		n.due, n.oldest = 0, time.Time{}
+	}
+	if all && !first.Equal(n.first) {
+		n.first, n.changedAt = first, time.Now()
+	}
+	n.ahead = time.Until(seen.SeenAt)
+	n.heldBy, n.owed = "", n.owed || slow // or a standby would take its rest for a stall
+}
+
+// worked takes in a pass over a backlog, which is nil if that has ended.
+func (n *notes) worked(outcome engine.Outcome, b *backlog, coming []row) {
+	if outcome.Claimed > 0 {
+		n.changedAt = time.Now()
+	}
+	switch {
+	case b != nil:
+		n.due, n.heldBy = max(n.due-int64(outcome.Claimed), int64(len(b.keys))), b.heldBy
+		if done := len(outcome.Lateness); done > 0 {
+			n.oldest = time.Now().Add(n.ahead - time.Duration(outcome.Lateness[done-1]*float64(time.Second)))
+		}
+	case outcome.Claimed > 0 || n.heldBy != "":
+		n.due, n.oldest, n.heldBy = 0, time.Time{}, ""
+	}
+	if n.next = (time.Time{}); len(coming) > 0 {
+		n.next = coming[0].dueAt.UTC()
+	}
+}
+
+// note writes the notes, if they have changed. Nothing vouches for the polls of a standby, so a cover always does.
+func (r *Rule) note(ctx context.Context, mode engine.Mode) error {
+	n, b := &r.notes, r.fresh.backlog
+	if n.written != nil && *n.written == n.summary && !n.owed && b == nil && mode != engine.Cover {
+		return nil
+	}
+	workAt, pollIn := optionalTimeSQL(n.next), time.Until(r.pace.nextLook())
+	switch {
+	case r.state.Stopped != "":
+		workAt = "NULL"
+	case n.heldBy != "": // a standby would add to the pace
+		workAt, pollIn = "NULL", 2*passLength+lagRecheck
+	case b != nil:
+		workAt = "now()"
+	}
+	var scheduled *int64
+	var upcoming *string
+	if n.counted {
+		scheduled = &n.scheduled
+	}
+	if n.upcoming != "" && (n.written == nil || n.written.upcoming != n.upcoming) {
+		upcoming = &n.upcoming
+	}
+	if _, err := r.DB.ExecContext(ctx, fmt.Sprintf(`SELECT presstime.note_rule($1, $2, $3, %s, $4, $5, %s, %s, %s, %s, $6)`,
+		optionalTimeSQL(n.oldest), optionalTimeSQL(n.next), workAt, pg.Interval(max(pollIn, 0)), optionalTimeSQL(r.drained)),
+		r.def.Kind(), r.plan.Digest, n.due, scheduled, upcoming, n.heldBy); err != nil {
+		return fmt.Errorf("note the rule's counts: %w", err)
+	}
+	n.written, n.owed = new(n.summary), false
+	return nil
+}

@@ -1,0 +1,155 @@
+{{- /* The statements of a rule. They run in its zone. `poller check --sql` prints them, and testdata has examples.
+The rule's own SQL sees only its table, under its own name, and names of ours that start with presstime_. */ -}}
+
+{{- /* The rows that match. Text is read once for each, and not wherever it is named. */}}
+{{- define "rows" -}}
+(SELECT {{.KeyText}} AS key, {{.BareName}}.xmin AS version, {{.DueOrNow}} AS due{{with .TitleText}}, {{.}} AS title{{end}}
+      FROM {{.Relation}} WHERE {{.Matches}}{{if .IsText}} OFFSET 0{{end}}) matching
+{{- end}}
+
+{{- /* Those that have a time, and have neither failed nor fired. A row that has failed comes back by its key. */}}
+{{- define "waiting" -}}
+{{.HasTime "due"}}
+  AND (NOT EXISTS (SELECT FROM presstime.failure WHERE kind = {{quote .Kind}})
+       OR (SELECT true {{.FailureOf "matching.key" "matching.version"}}
+           {{- if .Previews}} AND (next_attempt_at <= now()) IS NOT TRUE{{end}}) IS NULL)
+  {{- if .Notifies}}
+  AND {{.IsDueAfter "due" .NotifiedUntil}}
+  AND (SELECT true FROM presstime.notified n WHERE (n.kind, n.due_at, n.key) = ({{quote .Kind}}, {{.DueAt "matching.due"}}, presstime.short_key(matching.key))) IS NULL
+  {{- end}}
+{{- end}}
+
+{{- define "after"}}
+FROM {{template "rows" .}}
+WHERE {{template "waiting" .}}
+  AND {{.IsDueAfter "due" "$1"}}
+{{- end}}
+
+{{- /* A row as "then" and its event get it. */}}
+{{- define "contents"}}
+  {{- with .WholeRow}}, {{.}} AS whole_row{{end}}
+  {{- with .DataJSON}}, presstime.within_limit({{.}}) AS data{{end}}
+{{- end}}
+{{- define "all_contents"}}{{if .Then}}array_agg(whole_row){{else}}NULL{{end}} AS expired, {{if .DataJSON}}array_agg(data){{else}}NULL{{end}} AS data{{end}}
+
+{{- define "look" -}}
+(timestamptz) AS
+{{- if .InOrder}}
+SELECT {{.DueAt "due"}}{{template "after" .}}
+ORDER BY matching.due LIMIT 1
+{{- else}}
+{{- /* Six months on, 31 August at 09:00 comes before 28 August at 10:00. So it is with the hour that the clocks skip. */}}
+WITH presstime_first (presstime_due, presstime_at) AS (
+SELECT due, {{.DueAt "due"}}{{template "after" .}}
+ORDER BY matching.due LIMIT 1)
+SELECT least(presstime_at, (
+SELECT min({{.DueAt "due"}}){{template "after" .}}
+  AND due > presstime_due AND due <= {{.LastDueAt "presstime_at"}}))
+FROM presstime_first
+{{- end}}
+{{- end}}
+
+{{- define "list" -}}
+(timestamptz, timestamptz, text, text, integer) AS
+SELECT array_agg(key) FILTER (WHERE due_at <= now()) AS due, array_agg(key) FILTER (WHERE due_at > now()) AS coming,
+       array_agg((extract(epoch FROM due_at) * 1e6)::bigint) FILTER (WHERE due_at > now()) AS coming_at, max(due)::text AS last_due, clock_timestamp() AS seen_at
+FROM (
+SELECT key, due, {{.DueAt "due"}} AS due_at{{template "after" .}}
+  AND {{.IsDueBy "due" "$2"}}
+  AND due >= coalesce($3::{{.DueType}}, {{.FirstDue}})
+  AND ($3 IS NULL OR (due, key) > ($3::{{.DueType}}, $4))
+ORDER BY matching.due, key LIMIT $5) listed
+{{- end}}
+
+{{- /* IS TRUE leaves the planner only the key's index. On stale statistics it would read another, whole, for each key. */}}
+{{- define "claim" -}}
+(text[]) AS
+SELECT array_agg(presstime_key), array_agg(version), array_agg(relation), array_agg(place), array_agg(due_at),
+       {{if .HasChildren}}array_agg(event_key){{else}}NULL{{end}} AS event_keys,
+       {{- if .IsText}} jsonb_object_agg(presstime_key, problem) FILTER (WHERE problem IS NOT NULL){{else}} NULL{{end}} AS problems,
+       {{- if .Sets}} NULL AS expired, NULL AS data{{else}} {{template "all_contents" .}}{{end}}
+FROM unnest($1) presstime_key, LATERAL (
+  SELECT {{.BareName}}.xmin AS version, {{.BareName}}.tableoid AS relation, {{.BareName}}.ctid AS place, {{.DueAt .DueOrNow}} AS due_at
+         {{- if .HasChildren}}, {{.EventKey}} AS event_key{{end}}
+         {{- if .IsText}}, presstime.unreadable_due({{quote .Due}}, {{.Typed}}) AS problem{{end}}
+         {{- if not .Sets}}{{template "contents" .}}{{end}}
+  FROM {{.Relation}}
+  WHERE {{.HasKey "presstime_key"}} AND {{.IsOverdue .DueOrNow "now()"}} IS TRUE
+  {{or .Lock "OFFSET 0"}}) claimed
+{{- end}}
+
+{{- /* The sub-selects hide how many rows there are, so that one plan serves every batch. */}}
+{{- define "claimed" -}}
+unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY presstime_claimed (presstime_table, presstime_place, presstime_key, presstime_n)
+  WHERE {{.BareName}}.tableoid = presstime_table AND {{.BareName}}.ctid = presstime_place{{if .Partitioned}} AND {{.HasKey "presstime_key"}}{{end}}
+{{- end}}
+
+{{- /* By the clock and not now(), or a rule that sets its due to the present would pass. */}}
+{{- define "change" -}}
+(oid[], tid[], text[]) AS
+{{if .Returns -}}
+WITH presstime_changed AS (
+  UPDATE {{.Relation}} SET {{.Set}}
+  FROM {{template "claimed" .}}
+  RETURNING presstime_n AS n, {{.KeyText}} AS key{{template "contents" .}},
+            {{if .ReadsOtherRows}}true{{else}}{{.IsOverdue .DueValue "clock_timestamp()"}}{{end}} AS left_due)
+SELECT array_agg(n), array_agg(key), bool_or(left_due), {{template "all_contents" .}}
+FROM (TABLE presstime_changed ORDER BY n) changed
+{{- else if .Sets -}}
+UPDATE {{.Relation}} SET {{.Set}}
+  FROM {{template "claimed" .}}
+{{- else -}}
+DELETE FROM {{.Relation}}
+  USING {{template "claimed" .}}
+{{- end}}
+{{- end}}
+
+{{- define "find" -}}
+(text[], oid[], tid[]) AS
+SELECT presstime_n, presstime_key COLLATE "default", version, CASE WHEN {{.HasTime "due"}} THEN {{.DueAt "due"}} END
+FROM unnest($1, $2, $3) WITH ORDINALITY presstime_sought (presstime_old_key, presstime_table, presstime_place, presstime_n),
+     LATERAL (SELECT presstime_old_key FROM {{.Relation}} WHERE {{.HasKey "presstime_old_key"}}
+              UNION ALL
+              SELECT ({{.KeyText}}) COLLATE "default" FROM {{.Relation}}
+              WHERE {{.BareName}}.tableoid = presstime_table AND {{.BareName}}.ctid = (SELECT presstime.moved_to(presstime_table, presstime_place))
+              LIMIT 1) presstime_followed (presstime_key),
+     LATERAL (SELECT {{.BareName}}.xmin AS version, {{.DueValue}} AS due FROM {{.Relation}}
+              WHERE {{.HasKey "presstime_key"}} AND ({{.Where}}) IS TRUE OFFSET 0) found
+WHERE ({{.IsPlaceholder "due"}}) IS NOT TRUE
+{{- end}}
+
+{{- define "count" -}}
+(timestamptz, timestamptz, integer) AS
+SELECT count(*) FROM (
+SELECT{{template "after" .}}
+  AND {{.IsDueBy "due" "$2"}}
+ORDER BY matching.due LIMIT $3) counted
+{{- end}}
+
+{{- define "has_placeholders" -}}
+EXISTS (SELECT FROM (SELECT FROM {{template "rows" .}} WHERE {{.IsPlaceholder "due"}} ORDER BY matching.due LIMIT 1) first)
+{{- end}}
+
+{{- define "estimate" -}}
+(timestamptz, timestamptz) AS
+SELECT FROM {{.Relation}} WHERE ({{.Where}}) AND {{.DueValue}} > {{.AllDueAt "$1"}} AND {{.DueValue}} <= {{.LastDueAt "$2"}}
+{{- end}}
+
+{{- define "coming"}}
+SELECT {{.Shown}}, {{.DueAt "due"}} AS due_at
+FROM {{template "rows" .}}
+WHERE {{.HasTime "due"}} AND {{.IsDueAfter "due" "now()"}}
+{{- end}}
+
+{{- define "upcoming" -}}
+(integer) AS
+WITH presstime_first AS ({{template "coming" .}}
+ORDER BY matching.due{{if .IsText}}, matching.key{{end}} LIMIT $1)
+SELECT coalesce(jsonb_agg(upcoming), '[]')::text FROM
+{{- if .Months}} (
+TABLE presstime_first
+UNION{{template "coming" .}}
+  AND due <= (SELECT {{.LastDueAt "(max(due_at) - interval '1 microsecond')"}} FROM presstime_first)
+ORDER BY due_at LIMIT $1)
+{{- else}} presstime_first{{end}} upcoming
+{{- end -}}

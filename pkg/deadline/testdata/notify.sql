@@ -1,0 +1,105 @@
+-- deadline:close
+BEGIN;
+SET LOCAL timezone = 'Europe/Oslo';
+
+-- Each poll: when is the first row due, of those that are due after $1?
+PREPARE presstime_look_HASH (timestamptz) AS
+SELECT due
+FROM (SELECT booking.id::text COLLATE "C" AS key, booking.xmin AS version, coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END) AS due, left(booking.guest::text, 200) COLLATE "C" AS title
+      FROM public.booking WHERE (true) OFFSET 0) matching
+WHERE due >= '0001-01-01Z' AND due < '10000-01-01'
+  AND (NOT EXISTS (SELECT FROM presstime.failure WHERE kind = 'deadline:close')
+       OR (SELECT true FROM presstime.failure presstime_f
+           WHERE presstime_f.kind = 'deadline:close' AND presstime_f.key = presstime.short_key(matching.key) AND presstime_f.row_version = matching.version) IS NULL)
+  AND due > (SELECT coalesce(min(notified_until), now() - interval '1 hours') FROM presstime.deadline WHERE kind = 'deadline:close')
+  AND (SELECT true FROM presstime.notified n WHERE (n.kind, n.due_at, n.key) = ('deadline:close', matching.due, presstime.short_key(matching.key))) IS NULL
+  AND due > $1
+ORDER BY matching.due LIMIT 1;
+EXPLAIN EXECUTE presstime_look_HASH ('0001-01-01Z');
+DEALLOCATE presstime_look_HASH;
+
+-- The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).
+PREPARE presstime_list_HASH (timestamptz, timestamptz, text, text, integer) AS
+SELECT array_agg(key) FILTER (WHERE due_at <= now()) AS due, array_agg(key) FILTER (WHERE due_at > now()) AS coming,
+       array_agg((extract(epoch FROM due_at) * 1e6)::bigint) FILTER (WHERE due_at > now()) AS coming_at, max(due)::text AS last_due, clock_timestamp() AS seen_at
+FROM (
+SELECT key, due, due AS due_at
+FROM (SELECT booking.id::text COLLATE "C" AS key, booking.xmin AS version, coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END) AS due, left(booking.guest::text, 200) COLLATE "C" AS title
+      FROM public.booking WHERE (true) OFFSET 0) matching
+WHERE due >= '0001-01-01Z' AND due < '10000-01-01'
+  AND (NOT EXISTS (SELECT FROM presstime.failure WHERE kind = 'deadline:close')
+       OR (SELECT true FROM presstime.failure presstime_f
+           WHERE presstime_f.kind = 'deadline:close' AND presstime_f.key = presstime.short_key(matching.key) AND presstime_f.row_version = matching.version) IS NULL)
+  AND due > (SELECT coalesce(min(notified_until), now() - interval '1 hours') FROM presstime.deadline WHERE kind = 'deadline:close')
+  AND (SELECT true FROM presstime.notified n WHERE (n.kind, n.due_at, n.key) = ('deadline:close', matching.due, presstime.short_key(matching.key))) IS NULL
+  AND due > $1
+  AND due <= $2
+  AND due >= coalesce($3::timestamp with time zone, '0001-01-01Z')
+  AND ($3 IS NULL OR (due, key) > ($3::timestamp with time zone, $4))
+ORDER BY matching.due, key LIMIT $5) listed;
+EXPLAIN EXECUTE presstime_list_HASH ('0001-01-01Z', now(), NULL, NULL, 2000);
+DEALLOCATE presstime_list_HASH;
+
+-- A batch locks those of its rows that are still due.
+PREPARE presstime_claim_HASH (text[]) AS
+SELECT array_agg(presstime_key), array_agg(version), array_agg(relation), array_agg(place), array_agg(due_at),
+       NULL AS event_keys, jsonb_object_agg(presstime_key, problem) FILTER (WHERE problem IS NOT NULL) AS problems, NULL AS expired, array_agg(data) AS data
+FROM unnest($1) presstime_key, LATERAL (
+  SELECT booking.xmin AS version, booking.tableoid AS relation, booking.ctid AS place, coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END) AS due_at, presstime.unreadable_due('starts', booking.starts::text COLLATE "default") AS problem, presstime.within_limit(jsonb_build_object('guest', booking.guest)) AS data
+  FROM public.booking
+  WHERE booking.id = presstime_key::uuid AND ((true) AND nullif(coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END), '-infinity') <= now()) IS TRUE
+  FOR NO KEY UPDATE SKIP LOCKED) claimed;
+EXPLAIN EXECUTE presstime_claim_HASH ('{}');
+DEALLOCATE presstime_claim_HASH;
+
+-- Rows as they are now: to see that none is left due, or that a failed one has been edited.
+PREPARE presstime_find_HASH (text[], oid[], tid[]) AS
+SELECT presstime_n, presstime_key COLLATE "default", version, CASE WHEN due >= '0001-01-01Z' AND due < '10000-01-01' THEN due END
+FROM unnest($1, $2, $3) WITH ORDINALITY presstime_sought (presstime_old_key, presstime_table, presstime_place, presstime_n),
+     LATERAL (SELECT presstime_old_key FROM public.booking WHERE booking.id = presstime_old_key::uuid
+              UNION ALL
+              SELECT (booking.id::text COLLATE "C") COLLATE "default" FROM public.booking
+              WHERE booking.tableoid = presstime_table AND booking.ctid = (SELECT presstime.moved_to(presstime_table, presstime_place))
+              LIMIT 1) presstime_followed (presstime_key),
+     LATERAL (SELECT booking.xmin AS version, presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours') AS due FROM public.booking
+              WHERE booking.id = presstime_key::uuid AND (true) IS TRUE OFFSET 0) found
+WHERE (due < '0001-01-01Z') IS NOT TRUE;
+EXPLAIN EXECUTE presstime_find_HASH ('{}', NULL, NULL);
+DEALLOCATE presstime_find_HASH;
+
+-- For the dashboard: the rows that are due after $1 and by $2, counted up to $3.
+PREPARE presstime_count_HASH (timestamptz, timestamptz, integer) AS
+SELECT count(*) FROM (
+SELECT
+FROM (SELECT booking.id::text COLLATE "C" AS key, booking.xmin AS version, coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END) AS due, left(booking.guest::text, 200) COLLATE "C" AS title
+      FROM public.booking WHERE (true) OFFSET 0) matching
+WHERE due >= '0001-01-01Z' AND due < '10000-01-01'
+  AND (NOT EXISTS (SELECT FROM presstime.failure WHERE kind = 'deadline:close')
+       OR (SELECT true FROM presstime.failure presstime_f
+           WHERE presstime_f.kind = 'deadline:close' AND presstime_f.key = presstime.short_key(matching.key) AND presstime_f.row_version = matching.version) IS NULL)
+  AND due > (SELECT coalesce(min(notified_until), now() - interval '1 hours') FROM presstime.deadline WHERE kind = 'deadline:close')
+  AND (SELECT true FROM presstime.notified n WHERE (n.kind, n.due_at, n.key) = ('deadline:close', matching.due, presstime.short_key(matching.key))) IS NULL
+  AND due > $1
+  AND due <= $2
+ORDER BY matching.due LIMIT $3) counted;
+EXPLAIN EXECUTE presstime_count_HASH (now(), '9999-01-01Z', 100001);
+DEALLOCATE presstime_count_HASH;
+
+-- Beyond that, the count is the planner's guess of this, which is never run.
+PREPARE presstime_estimate_HASH (timestamptz, timestamptz) AS
+SELECT FROM public.booking WHERE (true) AND presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours') > $1 AND presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours') <= $2;
+EXPLAIN EXECUTE presstime_estimate_HASH (now(), '9999-01-01Z');
+DEALLOCATE presstime_estimate_HASH;
+
+-- For the view upcoming: the next $1 rows.
+PREPARE presstime_upcoming_HASH (integer) AS
+WITH presstime_first AS (
+SELECT presstime.short_key(key) AS key, title AS title, due AS due_at
+FROM (SELECT booking.id::text COLLATE "C" AS key, booking.xmin AS version, coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END) AS due, left(booking.guest::text, 200) COLLATE "C" AS title
+      FROM public.booking WHERE (true) OFFSET 0) matching
+WHERE due >= '0001-01-01Z' AND due < '10000-01-01' AND due > now()
+ORDER BY matching.due, matching.key LIMIT $1)
+SELECT coalesce(jsonb_agg(upcoming), '[]')::text FROM presstime_first upcoming;
+EXPLAIN EXECUTE presstime_upcoming_HASH (200);
+DEALLOCATE presstime_upcoming_HASH;
+ROLLBACK;

@@ -1,0 +1,127 @@
+-- One batch of a deadline rule. It has the rights of its caller, and the rule's SQL comes with each call.
+
+-- Without any of these, a change does just what it says, and what it returns is the last word on its rows.
+CREATE OR REPLACE FUNCTION presstime.has_side_effects(relation regclass, inherited boolean, tables oid[]) RETURNS boolean
+  LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+  altered boolean;
+  has     boolean;
+BEGIN
+  SELECT (relkind = 'r' AND relhassubclass) <> inherited,
+         relhasrules OR relrowsecurity OR (relhastriggers OR relhassubclass) AND EXISTS (
+           SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = ANY (tables || relation::oid) AND tgconstrrelid = 0)
+  INTO altered, has FROM pg_catalog.pg_class WHERE oid = relation;
+  IF altered THEN
+    RAISE object_not_in_prerequisite_state USING MESSAGE = format('%s has gained or lost child tables, so the rule looks it up again', relation);
+  END IF;
+  RETURN has;
+END
+$$;
+COMMENT ON FUNCTION presstime.has_side_effects IS 'Whether a rule''s table, or these partitions of it, have triggers, rewrite rules or policies.';
+
+-- A batch goes whole or not at all. If some rows must be left out, it is undone, they are set aside, and the rest are claimed again.
+-- "expired" only gives the type of the table's rows, which each statement of "then" gets as $1. A rule that may not work returns NULLs.
+CREATE OR REPLACE FUNCTION presstime.expire(
+  rule jsonb, poller text, keys text[], drained_at timestamptz, clock timestamptz, expired anyarray,
+  OUT parked integer, OUT skipped integer, OUT lateness real[]
+) LANGUAGE plpgsql AS $$
+DECLARE
+  this_kind  constant text := rule ->> 'kind';
+  action     constant text := rule ->> 'action';
+  then_sql   constant text[] := ARRAY(SELECT jsonb_array_elements_text(rule -> 'then'));
+  rechecks   constant boolean := rule -> 'reads_other_rows';
+  own_user   constant text := current_setting('session_authorization');
+  own_role   constant text := current_setting('role');
+  limits     constant jsonb := presstime.limits();
+  heard      boolean;
+  versions   xid[];
+  tables     oid[];
+  places     tid[];
+  due_ats    timestamptz[];
+  event_keys text[];
+  data       jsonb[];
+  problems   jsonb;
+  change     text;
+  changed    bigint[]; -- the numbers of the rows that "set" returned
+  new_keys   text[];
+  left_due   boolean;
+  unsure     boolean;  -- more than the change itself decides whether a row is still due
+BEGIN
+  PERFORM FROM presstime.kind WHERE kind = this_kind FOR KEY SHARE; -- a rename waits for the batch
+  SELECT presstime.wanted('deadline.' || (rule ->> 'name')), least(greatest(expire.drained_at, k.drained_at, '-infinity'), now()) INTO heard, drained_at
+  FROM presstime.kind k WHERE k.kind = this_kind AND presstime.may_work(this_kind, rule ->> 'digest');
+  IF NOT FOUND OR NOT heard AND action = 'notify' AND then_sql = '{}' THEN
+    RETURN;
+  END IF;
+  parked := 0; skipped := 0; lateness := '{}';
+
+  LOOP
+    BEGIN
+      -- 1. Lock the rows. A claim sees other tables as they were when it began, and a user may have committed since.
+      FOR claim IN 0 .. rechecks::integer LOOP
+        SELECT c.* INTO keys, versions, tables, places, due_ats, event_keys, problems, expired, data FROM presstime.claim_rows(rule, keys, expired) c;
+        IF keys IS NULL THEN
+          RETURN;
+        END IF;
+      END LOOP;
+      unsure := presstime.has_side_effects((rule ->> 'table')::oid, (rule -> 'inherited')::boolean, tables) AND action <> 'notify' OR rechecks OR then_sql <> '{}';
+      problems := coalesce(problems, presstime.screen_rows(rule, clock, keys, versions, due_ats));
+      IF problems IS NULL AND action = 'notify' THEN
+        problems := presstime.record_reminders(this_kind, keys, due_ats);
+      END IF;
+      IF problems IS NOT NULL THEN
+        RAISE SQLSTATE 'PT001';
+      END IF;
+
+      -- 2. Change them. Rows that are set come back from the change, and the claim has read the others.
+      IF action <> 'notify' THEN
+        change := format('EXECUTE %I(%L, %L, %L)', presstime.prepare(rule ->> 'change'), tables, places, CASE WHEN (rule -> 'partitioned')::boolean THEN keys END);
+        IF (rule -> 'returns')::boolean THEN
+          EXECUTE change INTO changed, new_keys, left_due, expired, data;
+        ELSE
+          EXECUTE change;
+        END IF;
+        -- It may have taken a role that has no rights on this schema.
+        PERFORM pg_catalog.set_config('session_authorization', own_user, true), pg_catalog.set_config('role', own_role, true);
+      END IF;
+      IF action = 'set' AND cardinality(changed) IS DISTINCT FROM cardinality(keys) THEN
+        new_keys := NULL; left_due := true;
+        SELECT jsonb_object_agg(key, 'a trigger kept the rule''s "set" from changing the row, so "then" and "data" would miss it'::text) INTO problems
+        FROM unnest(keys) WITH ORDINALITY c (key, n) WHERE (rule -> 'reads_rows')::boolean AND n NOT IN (SELECT unnest(changed));
+      END IF;
+      IF problems IS NULL AND heard AND array_position(data, NULL) > 0 THEN
+        SELECT jsonb_object_agg(key, 'its data is over the 1 MiB that an event can have: leave the large column out of the rule''s "data", and retry it'::text) INTO problems
+        FROM unnest(keys, data) c (key, value) WHERE value IS NULL;
+      END IF;
+      IF problems IS NOT NULL THEN
+        RAISE SQLSTATE 'PT001';
+      END IF;
+
+      -- 3. Run "then", and see that no row is left due.
+      PERFORM presstime.run_as_guest(then_sql, expired, limits);
+      IF unsure OR left_due THEN
+        problems := presstime.still_due(rule, keys, coalesce(new_keys, keys), tables, places, due_ats);
+      END IF;
+      EXIT WHEN problems IS NULL;
+      RAISE SQLSTATE 'PT001';
+    EXCEPTION WHEN SQLSTATE 'PT001' THEN
+      IF problems IS NULL THEN
+        RAISE; -- it is the application's own
+      END IF;
+      SELECT expire.parked + a.parked, expire.skipped + a.skipped INTO parked, skipped FROM presstime.leave_out(rule, poller, drained_at, problems, keys, versions, due_ats) a;
+      keys := ARRAY(SELECT key FROM unnest(keys) key WHERE NOT problems ? key);
+      problems := NULL;
+    END;
+  END LOOP;
+
+  -- 4. Record them.
+  IF heard THEN
+    PERFORM presstime.emit_expired(rule, coalesce(event_keys, keys), due_ats, data);
+  END IF;
+  lateness := presstime.record_expired(rule, poller, drained_at, keys, versions, due_ats);
+EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
+  PERFORM presstime.release_session();
+  RAISE;
+END
+$$;
+COMMENT ON FUNCTION presstime.expire IS 'Does one batch of a deadline rule: claims the rows with these keys, acts on them and records them.';

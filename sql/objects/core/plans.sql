@@ -1,0 +1,23 @@
+-- A rule's statements come from the configuration file only, each as PREPARE NAME (…) AS …, with a hash of its text in its name.
+-- So a connection plans each once, and behind a pooler it does no harm that one connection has it and another does not.
+
+-- One that is named presstime_unkept is prepared anew each time.
+CREATE OR REPLACE FUNCTION presstime.prepare(statement text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  name constant text := split_part(statement, ' ', 2);
+BEGIN
+  BEGIN -- Without its arguments it fails either way, and far sooner than pg_prepared_statements answers.
+    EXECUTE 'EXECUTE ' || name;
+  EXCEPTION
+    WHEN invalid_sql_statement_name THEN NULL;
+    WHEN syntax_error THEN
+      IF name <> 'presstime_unkept' THEN
+        RETURN name;
+      END IF;
+      EXECUTE 'DEALLOCATE ' || name;
+  END;
+  EXECUTE statement;
+  RETURN name;
+END
+$$;
+COMMENT ON FUNCTION presstime.prepare IS 'Runs a PREPARE, unless this session has, and returns the name of its statement.';
