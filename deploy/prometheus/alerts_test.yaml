@@ -11,6 +11,8 @@ tests:
       - {series: 'presstime_oldest_overdue_seconds{kind="takedown", pod="a"}', values: 900x70}
       - {series: 'presstime_paused{kind="takedown", pod="a"}', values: 1x70}
       - {series: 'presstime_paused{kind="publish", pod="a"}', values: 0x70}
+      - {series: 'presstime_oldest_overdue_seconds{kind="deadline:purge", pod="a"}', values: 900x70}
+      - {series: 'presstime_paced{kind="deadline:purge", pod="a"}', values: 1x70}
       - {series: 'presstime_oldest_overdue_seconds{kind="deliver:site", pod="a"}', values: 200x70}
     alert_rule_test:
       - {eval_time: 2m, alertname: PresstimeWorkOverdue}

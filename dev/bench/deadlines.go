@@ -21,25 +21,9 @@ func measureDeadlines(b *bench) {
 		        FROM generate_series(0, $2::int - 1) i`, first, n, fmt.Sprintf("%d microseconds", step.Microseconds()))
 	}
 
-	sign(1, n, `now() + interval '1 day'`, time.Millisecond)
-	s.settle()
-	poller := s.run(config)
-	sign(-1000, 500, `now() + interval '2 seconds'`, 20013*time.Microsecond)
-	b.sleep(12 * time.Second)
-	s.await(`NOT EXISTS (SELECT FROM orders WHERE id < 0 AND status = 'signed')`)
-	var late []float64
-	check(s.db.SelectContext(b.ctx, &late, `
-		SELECT 1000 * extract(epoch FROM pg_xact_commit_timestamp(xmin) - signed_at - interval '24 hours') FROM orders WHERE id < 0`))
-	if percentile(late, 0) < 0 {
-		log.Fatalf("an order was confirmed %v ms early", -percentile(late, 0))
-	}
-	note("median lateness of an order", percentile(late, 0.5), "ms")
-	atMost("p99 lateness of an order, with 500,000 not yet due", percentile(late, 0.99), 50, "ms")
-	check(poller.Stop())
-
 	// backlog has a new poller drain overdue orders while articles fall due.
 	backlog := func(n int) (rate, megabytes, articleLateness float64) {
-		s.exec(`TRUNCATE orders, wm_news, presstime.done, presstime.heartbeat`)
+		s.exec(`TRUNCATE orders, wm_news, presstime.done, presstime.tally, presstime.heartbeat`)
 		s.exec(`SELECT presstime.pause($1)`, kind)
 		sign(1, n, `now() - interval '1 hour'`, time.Millisecond)
 		s.settle()

@@ -99,7 +99,8 @@ func newPlanLab(b *bench) *planLab {
 	idle.fill(1, n/2)
 
 	rows := must(fresh.conn.QueryContext(b.ctx, `
-		SELECT proname, pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace AND proname <> 'probe_deadline'
+		SELECT proname, pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'presstime'::regnamespace 
+		  AND prosrc NOT LIKE '%rule ->%' AND proname NOT IN ('look', 'has_fired') -- the tests of pkg/deadline count the rows that these read
 		UNION ALL
 		SELECT relname, concat('CREATE OR REPLACE VIEW ', oid::regclass, ' WITH (' || reloptions[1] || ')', ' AS ', pg_get_viewdef(oid))
 		FROM pg_class WHERE relnamespace = 'presstime'::regnamespace AND relkind = 'v' ORDER BY 1`))

@@ -8,7 +8,7 @@ CREATE TEMPORARY TABLE made ON COMMIT DROP AS SELECT id, id % 20 AS sort, now() 
 
 INSERT INTO presstime.kind (kind, digest, events, keeps_copies) VALUES ('deliver:pages', 'd', '{article.%}', true), ('deliver:hook', 'd', '{%}', false) ON CONFLICT DO NOTHING;
 INSERT INTO presstime.kind (kind, digest) VALUES ('deadline:orders', 'd') ON CONFLICT DO NOTHING;
-INSERT INTO presstime.deadline (kind, digest, due, oldest_due_at) VALUES ('deadline:orders', 'd', 1, now() - interval '1 hour') ON CONFLICT DO NOTHING;
+INSERT INTO presstime.deadline (kind, digest, due, next_work_at) VALUES ('deadline:orders', 'd', 1, now() - interval '1 hour') ON CONFLICT DO NOTHING;
 INSERT INTO ap_author (id, name, wm_user_id) SELECT 100 + id, 'Desk', 100 + id FROM made WHERE sort = 0;
 
 INSERT INTO wm_news (id, user_id, channel_id, title, content, status, article_id, enable, publish_time)

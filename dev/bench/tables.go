@@ -1,25 +1,24 @@
 package main
 
 import (
-	"log"
 	"time"
 )
 
-// shape is a sort of table that a rule has to be punctual on. Its column starts is when a row is due.
+// shape is a sort of table that a rule has to be punctual on. Its column due is when a row is due.
 type shape struct{ name, tables, rule string }
 
 var shapes = []shape{
 	{"a plain column", `
-		CREATE TABLE task (tenant int, id int PRIMARY KEY, open boolean DEFAULT true, starts timestamptz, minutes int DEFAULT 0);
-		CREATE INDEX ON task (starts) WHERE open`, `due: starts`},
+		CREATE TABLE task (tenant int, id int PRIMARY KEY, open boolean DEFAULT true, due timestamptz, minutes int DEFAULT 0);
+		CREATE INDEX ON task (due) WHERE open`, `due: due`},
 	{"an indexed expression", `
-		CREATE TABLE task (tenant int, id int PRIMARY KEY, open boolean DEFAULT true, starts timestamptz, minutes int DEFAULT 0);
-		CREATE INDEX ON task (((starts AT TIME ZONE 'UTC' + minutes * interval '1 minute') AT TIME ZONE 'UTC')) WHERE open`,
-		`due: (starts AT TIME ZONE 'UTC' + minutes * interval '1 minute') AT TIME ZONE 'UTC'`},
+		CREATE TABLE task (tenant int, id int PRIMARY KEY, open boolean DEFAULT true, due timestamptz, minutes int DEFAULT 0);
+		CREATE INDEX ON task (((due AT TIME ZONE 'UTC' + minutes * interval '1 minute') AT TIME ZONE 'UTC')) WHERE open`,
+		`due: (due AT TIME ZONE 'UTC' + minutes * interval '1 minute') AT TIME ZONE 'UTC'`},
 	{"50 partitions", `
-		CREATE TABLE task (tenant int, id int, open boolean DEFAULT true, starts timestamptz, PRIMARY KEY (tenant, id)) PARTITION BY LIST (tenant);
+		CREATE TABLE task (tenant int, id int, open boolean DEFAULT true, due timestamptz, PRIMARY KEY (tenant, id)) PARTITION BY LIST (tenant);
 		DO $$ BEGIN FOR i IN 0..49 LOOP EXECUTE format('CREATE TABLE task_%s PARTITION OF task FOR VALUES IN (%1$s)', i); END LOOP; END $$;
-		CREATE INDEX ON task (starts) WHERE open`, `key: [tenant, id], due: starts`},
+		CREATE INDEX ON task (due) WHERE open`, `key: [tenant, id], due: due`},
 }
 
 func measureTables(b *bench) {
@@ -40,18 +39,13 @@ func (b *bench) besideFutureRows(shape shape, n int) (idlePoll float64, late []f
 	s := b.newSite()
 	defer s.drop()
 	s.exec(shape.tables)
-	s.exec(`INSERT INTO task (tenant, id, starts) SELECT i % 50, i, now() + interval '1 day' + i * interval '1 second' FROM generate_series(1, $1::int) i`, n)
+	s.exec(`INSERT INTO task (tenant, id, due) SELECT i % 50, i, now() + interval '1 day' + i * interval '1 second' FROM generate_series(1, $1::int) i`, n)
 	s.settle()
 	s.run("--config=" + s.file("rules.yaml", "deadlines: {close: {table: task, where: open, set: open = false, "+shape.rule+"}}"))
 	s.idleCost(30 * time.Second)
-	idlePoll = s.number(`SELECT sum(total_plan_time + total_exec_time) / sum(calls) FROM pg_stat_statements WHERE query LIKE '%FROM presstime.probe_deadline%'`)
+	idlePoll = s.number(`SELECT sum(total_plan_time + total_exec_time) / sum(calls) FROM pg_stat_statements WHERE query LIKE '%FROM presstime.look%'`)
 
-	s.exec(`INSERT INTO task (tenant, id, starts) SELECT i % 50, -i, now() + interval '3 seconds' + i * interval '20013 microseconds' FROM generate_series(1, 500) i`)
+	s.exec(`INSERT INTO task (tenant, id, due) SELECT i % 50, -i, now() + interval '3 seconds' + i * interval '20013 microseconds' FROM generate_series(1, 500) i`)
 	b.sleep(14 * time.Second)
-	s.await(`SELECT count(*) = 500 FROM presstime.history`)
-	check(s.db.SelectContext(b.ctx, &late, `SELECT 1000 * extract(epoch FROM pg_xact_commit_timestamp(xmin) - starts) FROM task WHERE id < 0`))
-	if percentile(late, 0) < 0 {
-		log.Fatalf("a row was closed %v ms early", -percentile(late, 0))
-	}
-	return idlePoll, late
+	return idlePoll, s.taskLateness()
 }

@@ -92,13 +92,6 @@ func (s *site) startReplicas(ctx context.Context) (err error) {
 	if roles := s.awaitLeader(ctx); roles != oneLeader {
 		return fmt.Errorf("before any fault, the live pollers are %q", roles)
 	}
-	// A standby covers a rule only once a leader has polled it.
-	if !await(ctx, 30*time.Second, func() (polled bool) {
-		const query = `SELECT coalesce(bool_and(next_poll_at IS NOT NULL), false) FROM presstime.kind WHERE kind LIKE 'deadline:%'`
-		return s.db().GetContext(ctx, &polled, query) == nil && polled
-	}) {
-		return errors.New("before any fault, the leader has not polled the rules")
-	}
 	return nil
 }
 

@@ -28,7 +28,7 @@ func TestAStandbyCoversEveryKindOfJob(t *testing.T) {
 			leader, standby := in.startPair("--lease", "10m")
 			in.approve(1, 0)
 			in.awaitPublished()
-			in.await("true", `SELECT next_poll_at IS NOT NULL FROM presstime.kind WHERE kind = 'deadline:homework'`)
+			in.await("true", `SELECT next_poll_at IS NOT NULL FROM presstime.deadline WHERE kind = 'deadline:homework'`)
 			must(t, leader.Signal(signal))
 			t.Cleanup(func() { _ = leader.Signal(syscall.SIGKILL) })
 			in.awaitPollers("b standby")
@@ -62,14 +62,10 @@ func TestAStandbyFinishesTheBacklogOfARuleThatIsSeldomPolled(t *testing.T) {
 	must(t, leader.Signal(syscall.SIGKILL))
 	in.awaitPollers("b standby")
 
-	// This is what a leader leaves that dies between two batches. The batch is noted again, in case the machine has stalled.
-	in.exec(`INSERT INTO homework (title, deadline) VALUES ('Left', now() - interval '1 day');
-	         UPDATE presstime.deadline SET due = 1, oldest_due_at = now() - interval '1 minute'`)
-	pgtest.Eventually(t, "the row to be closed", func() bool {
-		in.exec(`INSERT INTO presstime.tally SELECT 'deadline:homework', now(), 1, '1 minute'
-		         WHERE NOT EXISTS (SELECT FROM presstime.tally WHERE done_at > now() - interval '3 seconds')`)
-		return in.value(`SELECT status FROM homework`) == "closed"
-	})
+	// This is what a leader leaves that dies between two batches.
+	in.exec(`INSERT INTO homework (title, deadline) SELECT 'Left', now() - interval '1 day' FROM generate_series(1, 7000);
+	         UPDATE presstime.deadline SET next_work_at = now()`)
+	in.await("0", `SELECT count(*) FROM homework WHERE status = 'open'`)
 }
 
 func TestAStandbyCoversNothingThatAPreconditionStops(t *testing.T) {
@@ -96,6 +92,12 @@ func TestAStandbyCoversForOneSilentConnection(t *testing.T) {
 	in.startPair("--database-url", url, "--lease", "10m")
 	path.SilenceOne("presstime.run_slot(") // which holds the leader's schedule for five minutes
 	in.await("true", `SELECT count(*) > 2 FROM presstime.history WHERE poller = 'b' AND kind = 'schedule:tick'`)
+	path.SilenceOne("presstime.look(") // and this its rule, for as long
+	in.await("true", `SELECT 'deadline:homework' = ANY (stalled) FROM presstime.heartbeat WHERE id = 'a'`)
+	pgtest.Eventually(t, "the standby to do a row that no poll of the leader's has seen", func() bool {
+		in.exec(`INSERT INTO homework (title, deadline) VALUES ('Past', '2020-01-01')`)
+		return in.value(`SELECT count(*) > 0 FROM presstime.history WHERE poller = 'b' AND kind = 'deadline:homework'`) == "true"
+	})
 	in.wantPublisher("a")
 	path.Drop()
 }

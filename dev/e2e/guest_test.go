@@ -65,7 +65,7 @@ func newSessionChangers(t *testing.T) *installation {
 		  nullif(current_setting('work_mem'), '4MB'), nullif(current_setting('session_replication_role'), 'origin'),
 		  nullif(current_user, session_user), (SELECT min(relname) FROM pg_class WHERE relnamespace = pg_my_temp_schema()),
 		  (SELECT min(objid::text) FROM pg_locks WHERE locktype = 'advisory' AND objid IN (7, 8) AND pid = pg_backend_pid()),
-		  (SELECT min(name) FROM pg_listening_channels() name), (SELECT min(name) FROM pg_prepared_statements),
+		  (SELECT min(name) FROM pg_listening_channels() name), (SELECT min(name) FROM pg_prepared_statements WHERE name NOT LIKE 'presstime%'),
 		  (SELECT min(name) FROM pg_cursors WHERE is_holdable)) $$`, "REPORTER", role))
 	return in
 }

@@ -183,3 +183,10 @@ func TestNoListenIsLeftOnAPoolersConnection(t *testing.T) {
 	pgtest.Exec(t, through, `NOTIFY presstime`)
 	in.awaitPublished()
 }
+
+func TestRulesKeepTheirPlansOnWhicheverConnectionPgBouncerGives(t *testing.T) {
+	t.Parallel()
+	in := newIdleRules(t, 4)
+	in.startReplica("a", "--database-url", startPgBouncer(t, in.url))
+	in.wantNewRowsNoticed()
+}

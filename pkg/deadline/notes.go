@@ -48,8 +48,9 @@ func (n *notes) looked(seen sighting, all, slow bool) {
 	if all && !first.Equal(n.first) {
 		n.first, n.changedAt = first, time.Now()
 	}
-	n.ahead = time.Until(seen.SeenAt)
-	n.heldBy, n.owed = "", n.owed || slow // or a standby would take its rest for a stall
+	// A standby would take a rest for a stall. And it cannot go by times from before a jump of the clock.
+	ahead := time.Until(seen.SeenAt)
+	n.heldBy, n.ahead, n.owed = "", ahead, n.owed || slow || (ahead-n.ahead).Abs() > time.Second
 }
 
 // worked takes in a pass over a backlog, which is nil if that has ended.

@@ -113,7 +113,7 @@ func (r *Rule) poll(ctx context.Context, mode engine.Mode, s scope) (retries []s
 	}
 
 	horizon := r.pace.looked(s, seen, now)
-	if s == allRows && !seen.isDue() && seen.Stopped != "replaced" {
+	if s == allRows && !seen.isDue() && seen.Stopped != "replaced" || r.drained.After(seen.SeenAt) { // the clock may have gone back
 		r.drained = r.pace.since
 	}
 	r.notes.looked(seen, s == allRows, r.pace.all.until.After(now))

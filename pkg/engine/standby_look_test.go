@@ -35,7 +35,7 @@ func newSite(t *testing.T) (*pg.DB, *deadline.Rule) {
 		t.Fatal(err)
 	}
 	pgtest.Register(t, db, rule)
-	pgtest.Exec(t, db, `UPDATE presstime.deadline SET next_due_at = now()`)
+	pgtest.Exec(t, db, `UPDATE presstime.deadline SET next_work_at = now(), next_poll_at = now() + interval '1 hour'`)
 	return db, rule
 }
 
@@ -62,9 +62,13 @@ func TestALookShowsWhatIsLeftToDo(t *testing.T) {
 		{`SELECT`, "deadline:orders publish release schedule:tick takedown"},
 		{`SELECT presstime.pause('schedule:tick'), presstime.pause('takedown')`, "deadline:orders publish release"},
 		{`SELECT presstime.fail('publish', '1', xmin, now(), 'bad', 8, '0') FROM wm_news WHERE id = 1`, "deadline:orders release"},
-		{`UPDATE presstime.kind SET rests_until = now() + interval '1 hour'`, "release"},
-		{`UPDATE presstime.deadline SET due = 1, oldest_due_at = now() - interval '1 minute'`, "release"},
-		{`UPDATE presstime.kind SET next_poll_at = now()`, "deadline:orders release"},
+		{`UPDATE presstime.deadline SET next_work_at = NULL`, "release"},
+		{`UPDATE presstime.deadline SET next_poll_at = now() - interval '1 hour'`, "deadline:orders release"},
+		{`UPDATE presstime.kind SET election = 'e'; INSERT INTO presstime.leader VALUES ('e', 'a', now(), now());
+		  INSERT INTO presstime.heartbeat (process, id, role, version, election, kinds, digests, last_seen)
+		  VALUES ('a', 'a', 'leader', '', 'e', '{}', '{}', now() + interval '1 minute')`, "release"},
+		{`UPDATE presstime.heartbeat SET last_seen = now(), stalled = '{deadline:orders}'`, "deadline:orders release"},
+		{`UPDATE presstime.heartbeat SET last_seen = now() - interval '2 seconds', stalled = '{}'`, "deadline:orders release"},
 	} {
 		pgtest.Exec(t, db, step.sql)
 		if got := seen(t, db, func(q engine.QueueLook) bool { return q.Due && q.FellDue != nil }); got != step.want {
