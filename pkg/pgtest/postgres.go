@@ -121,10 +121,12 @@ func (p *Postgres) command(name string, args ...string) Command {
 
 func (p *Postgres) start(ctx context.Context) (err error) {
 	settings := []string{"listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=400", "track_commit_timestamp=on"}
+	command := p.command("postgres", "-D", p.opts.Dir, "-p", strconv.Itoa(p.opts.Port))
 	if !p.opts.Durable {
 		settings = append(settings, "fsync=off", "full_page_writes=off", "jit=off", "wal_init_zero=off", "max_wal_size=128MB")
+		// Tests open many short sessions, and huge pages spare each most of its page faults.
+		command.Env = append(command.Env, "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216")
 	}
-	command := p.command("postgres", "-D", p.opts.Dir, "-p", strconv.Itoa(p.opts.Port))
 	for _, setting := range append(settings, p.opts.Settings...) {
 		command.Args = append(command.Args, "-c", setting)
 	}
