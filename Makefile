@@ -11,9 +11,15 @@ export PRESSTIME_DEPLOY_TOOLS ?= $(CURDIR)/.tools/deploy
 
 # The tests run under the race detector, and so do the programs that they build. `make test RACE=` leaves it out.
 RACE ?= -race
+# These only compute on what they are handed, and do so many times slower when the detector watches them. Without
+# the compiler's intrinsics their atomics still reach it, or it would miss an ordering and report races that are none.
+UNWATCHED := regexp/... text/template/... html/... compress/... unicode/... strconv time \
+	github.com/alecthomas/kong go.yaml.in/... google.golang.org/protobuf/...
+UNWATCH := $(foreach pattern,$(UNWATCHED),'-gcflags=$(pattern)=-race=false -d=ssa/intrinsics/off')
 # The tests often wait for servers, so more run at once than there are cores. Vetting is left to lint.
 # No result is cached: Go does not see the sources of the programs that a test builds.
-TEST := GORACE=atexit_sleep_ms=0 go test $(RACE) -count=1 -vet=off -parallel 4 -timeout 15m
+TEST = GOFLAGS="$$(go env GOFLAGS) $(if $(RACE),$(UNWATCH))" GORACE=atexit_sleep_ms=0 \
+	go test $(RACE) -count=1 -vet=off -parallel 4 -timeout 15m
 SOURCES := cmd pkg sql dev
 
 # $(call integration,FOLDER) gives the arguments that run only the tests behind the build tag.
