@@ -120,7 +120,7 @@ schedules:
 	for _, command := range []string{"check", "status", "status --json", "once --dry-run", "once"} {
 		said.WriteString(in.poller(strings.Fields(command)...))
 	}
-	if found := regexp.MustCompile(`(?i).{0,60}(article|news|publish|takedown|goes out|wm_|level=ERROR).{0,60}`).FindAllString(said.String(), 10); found != nil {
+	if found := regexp.MustCompile(`(?i)(article|news|publish|takedown|goes out|wm_|level=ERROR).{0,120}`).FindAllString(said.String(), 10); found != nil {
 		t.Errorf("it said:\n%s", strings.Join(found, "\n"))
 	}
 
