@@ -45,15 +45,14 @@ func TestABodyPastALimitIsRefusedByName(t *testing.T) {
 func TestAStoredBodyPastTheLimitsStaysWhole(t *testing.T) {
 	t.Parallel()
 	in := newInstallation(t)
-	const blocks = 12_000
+	const blocks = 10_001 // which also come to just over 4 MiB
 	in.exec(`INSERT INTO wm_news (id, user_id, channel_id, title, status, content)
-	         SELECT 1, 1, 1, 'Long', 4, json_agg(json_build_object('value', 'Paragraph ' || i || repeat('.', 400))) FROM generate_series(1, $1) i`, blocks)
+	         SELECT 1, 1, 1, 'Long', 4, json_agg(json_build_object('value', 'Paragraph ' || i || repeat('.', 410))) FROM generate_series(1, $1) i`, blocks)
 	in.poller("once")
 	api := in.startAPI()
 	editor := api.signIn("editor")
-	for _, answer := range []apiAnswer{
-		api.send("GET /v1/articles/1000000000", ""), api.as("viewer", "GET /v1/news/1", ""), editor.get("/news/1"), editor.get("/news/1/edit"),
-	} {
+	edit := editor.get("/news/1/edit")
+	for _, answer := range []apiAnswer{api.send("GET /v1/articles/1000000000", ""), api.as("viewer", "GET /v1/news/1", ""), editor.get("/news/1"), edit} {
 		if got := strings.Count(answer.want(http.StatusOK).body, "Paragraph "); got != blocks {
 			t.Errorf("%s has %d of %d paragraphs", answer.request, got, blocks)
 		}
@@ -63,9 +62,8 @@ func TestAStoredBodyPastTheLimitsStaysWhole(t *testing.T) {
 	}
 
 	// The form has only a digest of the text that it began from, and still tells whether that was changed.
-	page := editor.get("/news/1/edit").body
 	field := func(before, after string) string {
-		_, rest, found := strings.Cut(page, before)
+		_, rest, found := strings.Cut(edit.body, before)
 		if !found {
 			t.Fatalf("the form has no %s", before)
 		}
