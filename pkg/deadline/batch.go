@@ -15,7 +15,8 @@ import (
 
 var (
 	expireScript = pg.NewScript[batchParams](`
-		SELECT * FROM presstime.expire({{quote .Batch}}, {{quote .Poller}}, {{quoteAll .Keys}}, {{.Drained}}, {{.AgeClock}},
+		SELECT * FROM presstime.expire({{quote .Batch}}, {{quote .Poller}}, 
+		                               {{if .Keys}}{{quoteAll .Keys}}, NULL, NULL{{else}}NULL, {{.After}}, {{.Limit}}{{end}}, {{.Drained}}, {{.AgeClock}},
 		                               NULL::{{if .Then}}{{.Relation}}{{else}}text{{end}}[])
 		WHERE {{.AtWork .Kind}}`)
 	rowsScript = pg.NewScript[batchParams](`
@@ -26,7 +27,7 @@ var (
 type batchParams struct {
 	*plan
 	engine.Selection
-	Poller, Drained string
+	Poller, After, Drained string
 }
 
 // writeBatch gives the plan what presstime.expire knows of it.
@@ -47,13 +48,14 @@ func (p *plan) writeBatch() error {
 		ReadsRows      bool        `json:"reads_rows"` // for then or data
 		Returns        bool        `json:"returns"`
 		Claim          string      `json:"claim"`
+		ClaimNext      string      `json:"claim_next,omitempty"`
 		Change         string      `json:"change,omitempty"`
 		Find           string      `json:"find"`
 		Then           []string    `json:"then"`
 	}{
 		Kind: p.Kind(), Name: p.Name, Digest: p.Digest, Action: p.Action, History: p.KeepsHistory, After: strings.Trim(strings.TrimPrefix(p.after, "interval "), "'"),
 		Table: p.OID, Partitioned: p.Partitioned(), Inherited: p.HasChildren, ReadsOtherRows: p.ReadsOtherRows(), ReadsRows: p.readsRows(), Returns: p.Returns(),
-		Claim: p.claim.sql, Change: p.change.sql, Find: p.find.sql, Then: p.thenSQL("$1"),
+		Claim: p.claim.sql, ClaimNext: p.next.sql, Change: p.change.sql, Find: p.find.sql, Then: p.thenSQL("$1"),
 	}
 	if p.MaxAge > 0 {
 		rule.MaxAge = fmt.Sprint(p.MaxAge.Microseconds(), " microseconds")
@@ -68,7 +70,7 @@ func (p *plan) writeBatch() error {
 }
 
 func (l *lane) params(s engine.Selection) batchParams {
-	return batchParams{plan: l.plan, Selection: s, Poller: l.Poller, Drained: optionalTimeSQL(l.backlog.drained)}
+	return batchParams{plan: l.plan, Selection: s, Poller: l.Poller, After: timeSQL(l.backlog.since), Drained: optionalTimeSQL(l.backlog.drained)}
 }
 
 func optionalTimeSQL(t time.Time) string {
@@ -93,9 +95,10 @@ func (l *lane) Try(ctx context.Context, db *pg.DB, s engine.Selection) (engine.O
 
 func (l *lane) expire(ctx context.Context, db *pg.DB, s engine.Selection) (engine.Outcome, error) {
 	rows, err := pg.SelectAsGuest[struct {
-		Parked   *int            `db:"parked"` // nil if the rule may not work
-		Skipped  *int            `db:"skipped"`
-		Lateness pq.Float64Array `db:"lateness"`
+		Parked   *int          `db:"parked"` // nil if the rule may not work
+		Skipped  *int          `db:"skipped"`
+		Lateness pq.Int64Array `db:"lateness"`
+		Reached  *time.Time    `db:"reached"`
 	}](ctx, db, l.limits(s), expireScript, l.params(s))
 	if err != nil {
 		return engine.Outcome{}, fmt.Errorf("expire a batch: %w", err)
@@ -105,7 +108,15 @@ func (l *lane) expire(ctx context.Context, db *pg.DB, s engine.Selection) (engin
 		l.backlog.keys, l.backlog.listSize, l.backlog.references = nil, 0, references{}
 		return engine.Outcome{}, nil
 	}
-	return engine.Committed(len(r.Lateness)+*r.Parked+*r.Skipped, *r.Parked, r.Lateness, engine.Cursor{}), nil
+	lateness := make([]float64, len(r.Lateness))
+	for i, microseconds := range r.Lateness {
+		lateness[i] = float64(microseconds) / 1e6
+	}
+	outcome := engine.Committed(len(lateness)+*r.Parked+*r.Skipped, *r.Parked, lateness, engine.Cursor{})
+	if outcome.More = r.Reached != nil; outcome.More {
+		l.backlog.since = r.Reached.Add(-time.Microsecond)
+	}
+	return outcome, nil
 }
 
 // List implements engine.Queue.

@@ -26,8 +26,8 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return notes, err
 	}
-	for _, s := range p.all() {
-		if _, err := explainStatement(ctx, r.Guests, p, "", *s, s.example); err != nil {
+	for _, s := range p.all {
+		if _, err := explainStatement(ctx, r.Guests, p, "", s, s.example); err != nil {
 			return notes, fmt.Errorf("plan the statement that `poller check --sql` shows as %s: %w", s.name, err)
 		}
 	}

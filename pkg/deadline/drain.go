@@ -1,6 +1,7 @@
 package deadline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,8 +14,9 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-// A backlog is listed, and then done in batches by its keys. Batches that each searched the table would pass again and
-// again over what stays in its index: locked rows, fired reminders, dead entries. With no index, each would read it whole.
+// A backlog is listed, and then done in batches by its keys. That copes with rows that fail, with fired reminders that stay in
+// the index, and with no index at all. It is a third quicker for each batch to claim the next rows itself, so a backlog of
+// more than one batch goes straight on in that way, for as long as no batch fails or is slow.
 
 const (
 	maxBatch = 2000
@@ -22,6 +24,9 @@ const (
 	// Lists start at one batch, and grow to so many keys, or bytes of them.
 	mostListed      = 100_000
 	mostListedBytes = 4 << 20
+
+	// A batch that goes straight on and takes longer than the first of these is the last. It is cancelled after the second.
+	slowStraight, straightTimeout = 250 * time.Millisecond, 2 * time.Second
 
 	// passLength is about how long one pass works on a backlog before it reports its progress.
 	passLength = time.Second
@@ -38,6 +43,7 @@ type backlog struct {
 	since    time.Time     // its rows are due after this
 	cursor   engine.Cursor // after the last that was listed
 	listSize int           // of the next list; 0 if there is none
+	straight bool          // it goes on without one
 
 	references
 }
@@ -66,12 +72,13 @@ func (l *lane) drain(ctx context.Context, mode engine.Mode) (total engine.Outcom
 	b := l.backlog
 	b.heldBy = ""
 	for start, batches := time.Now(), 0; ; batches++ {
-		if len(b.keys) == 0 {
+		straight := len(b.keys) == 0 && b.listSize > 0 && b.straight && b.round == 0
+		if len(b.keys) == 0 && !straight {
 			if err := l.refill(ctx, mode, &total); err != nil {
 				return total, err
 			}
 		}
-		if len(b.keys) == 0 {
+		if len(b.keys) == 0 && !straight {
 			l.backlog = nil
 			return total, nil
 		} else if time.Since(start) > passLength || batches > 0 && mode == engine.Cover {
@@ -79,13 +86,17 @@ func (l *lane) drain(ctx context.Context, mode engine.Mode) (total engine.Outcom
 			return total, nil
 		}
 
-		size, heldBy, err := l.throttle.admit(ctx, l.DB, min(l.driver.Size(), len(b.keys)))
+		size, heldBy, err := l.throttle.admit(ctx, l.DB, min(l.driver.Size(), cmp.Or(len(b.keys), maxBatch)))
 		if heldBy != "" {
 			b.heldBy = heldBy
 		}
 		if size == 0 {
 			total.Wait = lagRecheck
 			return total, err
+		}
+		if straight {
+			b.add(&total, l.goStraightOn(ctx, mode, size))
+			continue
 		}
 		keys := b.keys[:size]
 		b.keys = b.keys[size:]
@@ -94,6 +105,16 @@ func (l *lane) drain(ctx context.Context, mode engine.Mode) (total engine.Outcom
 			return total, err
 		}
 	}
+}
+
+// goStraightOn does the next rows. The list that follows an error meets it again, and deals with it.
+func (l *lane) goStraightOn(ctx context.Context, mode engine.Mode, size int) engine.Outcome {
+	b, start := l.backlog, time.Now()
+	outcome, err := l.expire(ctx, l.Guests, engine.Selection{Limit: size, Timeout: straightTimeout, Mode: mode})
+	if b.straight = err == nil && outcome.Claimed > 0 && time.Since(start) < slowStraight; err == nil && !outcome.More {
+		b.listSize = 0
+	}
+	return outcome
 }
 
 func (b *backlog) add(total *engine.Outcome, outcome engine.Outcome) {

@@ -96,6 +96,15 @@ func (d definition) FailureOf(key, version string) string {
 		pq.QuoteLiteral(string(d.Kind())), key, version)
 }
 
+// HasNotFailed is true of a row that has no such failure. In a preview, one whose next attempt is due counts as none.
+func (p *plan) HasNotFailed(key, version string) string {
+	failure := p.FailureOf(key, version)
+	if p.Previews {
+		failure += " AND (presstime_f.next_attempt_at <= now()) IS NOT TRUE"
+	}
+	return fmt.Sprintf("(NOT EXISTS (SELECT FROM presstime.failure WHERE kind = %s)\n       OR (SELECT true %s) IS NULL)", pq.QuoteLiteral(string(p.Kind())), failure)
+}
+
 // keyForm changes whenever the same row would get another key.
 func (p *plan) keyForm() string {
 	switch form := join(p.key, func(c column) string { return p.Relation + "." + c.Quoted }); {

@@ -60,7 +60,7 @@ func (n *notes) worked(outcome engine.Outcome, b *backlog, coming []row) {
 	}
 	switch {
 	case b != nil:
-		n.due, n.heldBy = max(n.due-int64(outcome.Claimed), int64(len(b.keys))), b.heldBy
+		n.due, n.heldBy = max(n.due-int64(outcome.Claimed), int64(len(b.keys)), 1), b.heldBy
 		if done := len(outcome.Lateness); done > 0 {
 			n.oldest = time.Now().Add(n.ahead - time.Duration(outcome.Lateness[done-1]*float64(time.Second)))
 		}

@@ -120,7 +120,7 @@ func (r *Rule) poll(ctx context.Context, mode engine.Mode, s scope) (retries []s
 	if horizon == 0 {
 		return seen.Retries, false, nil
 	}
-	b := &backlog{drained: r.drained, since: seen.FirstAt.Add(-time.Microsecond), listSize: maxBatch}
+	b := &backlog{drained: r.drained, since: seen.FirstAt.Add(-time.Microsecond), listSize: maxBatch, straight: r.plan.next.sql != "" && seen.took() < slowStraight/10}
 	if r.pace.coming, err = r.list(ctx, b, horizon); len(b.keys) > 0 {
 		r.fresh.backlog = b
 	}

@@ -1,11 +1,13 @@
 package deadline
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,12 +24,6 @@ const unkept = "presstime_unkept"
 var statementsSQL string
 
 var (
-	statementScript = newScript[statementParams](`
-		{{- if eq .Step "look"}}{{template "look" .}}{{else if eq .Step "list"}}{{template "list" .}}
-		{{- else if eq .Step "claim"}}{{template "claim" .}}{{else if eq .Step "change"}}{{template "change" .}}
-		{{- else if eq .Step "find"}}{{template "find" .}}{{else if eq .Step "count"}}{{template "count" .}}
-		{{- else if eq .Step "estimate"}}{{template "estimate" .}}{{else}}{{template "upcoming" .}}{{end}}`)
-
 	executeScript = pg.NewScript[execution](`DO {{quote .Before}}; {{.Call}}`)
 
 	// movingLiteral matches text that PostgreSQL turns into a time as it prepares a statement.
@@ -37,16 +33,33 @@ var (
 // newScript is for SQL that is written over a plan. A rule's SQL is only ever its data, never its text.
 func newScript[P any](text string) pg.Script[P] { return pg.NewScript[P](statementsSQL + text) }
 
-type statementParams struct {
-	*plan
-	Step string
+// step is what a statement is for. Its text is the template of that name.
+type step struct {
+	name, about string
+	example     string // of its arguments
+	script      pg.Script[*plan]
 }
+
+func newStep(name, example, about string) *step {
+	return &step{name, about, example, newScript[*plan](`{{template "` + name + `" .}}`)}
+}
+
+var (
+	lookStep     = newStep("look", "'0001-01-01Z'", "Each poll: when is the first row due, of those that are due after $1?")
+	listStep     = newStep("list", "'0001-01-01Z', now(), NULL, NULL, 2000", "The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).")
+	claimStep    = newStep("claim", "'{}'", "A batch locks those of its rows that are still due.")
+	nextStep     = newStep("next", "'0001-01-01Z', 2000", "In a backlog, it locks the next $2 rows that are due after $1.")
+	changeStep   = newStep("change", "'{}', '{}', '{}'", "It then changes them, by their tables, places and keys.")
+	findStep     = newStep("find", "'{}', NULL, NULL", "Rows as they are now: to see that none is left due, or that a failed one has been edited.")
+	countStep    = newStep("count", "now(), '9999-01-01Z', 100001", "For the dashboard: the rows that are due after $1 and by $2, counted up to $3.")
+	estimateStep = newStep("estimate", "now(), '9999-01-01Z'", "Beyond that, the count is the planner's guess of this, which is never run.")
+	upcomingStep = newStep("upcoming", "200", "For the view upcoming: the next $1 rows.")
+)
 
 // statement is one of a rule's, as sql/objects/core/plans.sql takes it.
 type statement struct {
+	*step
 	name, sql string
-	about     string
-	example   string // of its arguments
 }
 
 func (s statement) call(arguments ...string) string {
@@ -55,42 +68,34 @@ func (s statement) call(arguments ...string) string {
 
 // statements are all that differs from one rule to another. They are written once for each plan.
 type statements struct {
-	look, list, claim, change, find, count, estimate, upcoming statement
+	look, list, claim, next, change, find, count, estimate, upcoming statement
+
+	all []statement // that the rule has, in the order of their use
 }
 
 // write fills in the statements, and what a batch needs to know of the rule.
-func (p *plan) write() error {
-	p.statements = statements{
-		look:     statement{name: "look", about: "Each poll: when is the first row due, of those that are due after $1?", example: "'0001-01-01Z'"},
-		list:     statement{name: "list", about: "The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).", example: "'0001-01-01Z', now(), NULL, NULL, 2000"},
-		claim:    statement{name: "claim", about: "A batch locks those of its rows that are still due.", example: "'{}'"},
-		change:   statement{name: "change", about: "It then changes them, by their tables, places and keys.", example: "'{}', '{}', '{}'"},
-		find:     statement{name: "find", about: "Rows as they are now: to see that none is left due, or that a failed one has been edited.", example: "'{}', NULL, NULL"},
-		count:    statement{name: "count", about: "For the dashboard: the rows that are due after $1 and by $2, counted up to $3.", example: "now(), '9999-01-01Z', 100001"},
-		estimate: statement{name: "estimate", about: "Beyond that, the count is the planner's guess of this, which is never run.", example: "now(), '9999-01-01Z'"},
-		upcoming: statement{name: "upcoming", about: "For the view upcoming: the next $1 rows.", example: "200"},
-	}
-	for _, s := range p.all() {
-		body, err := statementScript.Render(statementParams{p, s.name})
-		if err != nil {
-			return err
-		}
+func (p *plan) write() (err error) {
+	p.all = nil
+	write := func(s *step) statement {
+		body, renderErr := s.script.Render(p)
+		err = cmp.Or(err, renderErr)
 		// The same text can mean another thing in another zone, or for a table that was made anew.
-		s.name = fmt.Sprintf("presstime_%s_%s", s.name, engine.Hash([]string{body, p.zone, p.OID}))
-		if movingLiteral.MatchString(p.Where) || movingLiteral.MatchString(p.Due) || movingLiteral.MatchString(p.Set) {
-			s.name = unkept
+		name := fmt.Sprintf("presstime_%s_%s", s.name, engine.Hash([]string{body, p.zone, p.OID}))
+		if slices.ContainsFunc([]string{p.Where, p.Due, p.Set}, movingLiteral.MatchString) {
+			name = unkept
 		}
-		s.sql = "PREPARE " + s.name + " " + body
+		p.all = append(p.all, statement{s, name, "PREPARE " + name + " " + body})
+		return p.all[len(p.all)-1]
 	}
-	return p.writeBatch()
-}
-
-// all lists those that the rule has, in the order of their use.
-func (p *plan) all() []*statement {
-	if p.Notifies() {
-		return []*statement{&p.look, &p.list, &p.claim, &p.find, &p.count, &p.estimate, &p.upcoming}
+	p.look, p.list, p.claim = write(lookStep), write(listStep), write(claimStep)
+	if !p.Notifies() && !p.IsText {
+		p.next = write(nextStep)
 	}
-	return []*statement{&p.look, &p.list, &p.claim, &p.change, &p.find, &p.count, &p.estimate, &p.upcoming}
+	if !p.Notifies() {
+		p.change = write(changeStep)
+	}
+	p.find, p.count, p.estimate, p.upcoming = write(findStep), write(countStep), write(estimateStep), write(upcomingStep)
+	return cmp.Or(err, p.writeBatch())
 }
 
 // SQL returns the rule's statements as a script for psql, which shows their plans and changes nothing.
@@ -101,7 +106,7 @@ func (r *Rule) SQL(ctx context.Context) (string, error) {
 	}
 	var script strings.Builder
 	fmt.Fprintf(&script, "-- %s\nBEGIN;\nSET LOCAL timezone = %s;\n", p.Kind(), pq.QuoteLiteral(p.zone))
-	for _, s := range p.all() {
+	for _, s := range p.all {
 		fmt.Fprintf(&script, "\n-- %s\n%s;\nEXPLAIN %s;\nDEALLOCATE %s;\n", s.about, s.sql, s.call(s.example), s.name)
 	}
 	for _, then := range p.thenSQL("'{}'") {

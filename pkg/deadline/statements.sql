@@ -10,9 +10,7 @@ The rule's own SQL sees only its table, under its own name, and names of ours th
 {{- /* Those that have a time, and have neither failed nor fired. A row that has failed comes back by its key. */}}
 {{- define "waiting" -}}
 {{.HasTime "due"}}
-  AND (NOT EXISTS (SELECT FROM presstime.failure WHERE kind = {{quote .Kind}})
-       OR (SELECT true {{.FailureOf "matching.key" "matching.version"}}
-           {{- if .Previews}} AND (next_attempt_at <= now()) IS NOT TRUE{{end}}) IS NULL)
+  AND {{.HasNotFailed "matching.key" "matching.version"}}
   {{- if .Notifies}}
   AND {{.IsDueAfter "due" .NotifiedUntil}}
   AND (SELECT true FROM presstime.notified n WHERE (n.kind, n.due_at, n.key) = ({{quote .Kind}}, {{.DueAt "matching.due"}}, presstime.short_key(matching.key))) IS NULL
@@ -61,21 +59,39 @@ SELECT key, due, {{.DueAt "due"}} AS due_at{{template "after" .}}
 ORDER BY matching.due, key LIMIT $5) listed
 {{- end}}
 
-{{- /* IS TRUE leaves the planner only the key's index. On stale statistics it would read another, whole, for each key. */}}
-{{- define "claim" -}}
-(text[]) AS
+{{- define "claimed_arrays"}}
 SELECT array_agg(presstime_key), array_agg(version), array_agg(relation), array_agg(place), array_agg(due_at),
        {{if .HasChildren}}array_agg(event_key){{else}}NULL{{end}} AS event_keys,
        {{- if .IsText}} jsonb_object_agg(presstime_key, problem) FILTER (WHERE problem IS NOT NULL){{else}} NULL{{end}} AS problems,
        {{- if .Sets}} NULL AS expired, NULL AS data{{else}} {{template "all_contents" .}}{{end}}
+{{- end}}
+
+{{- define "claimed_columns" -}}
+{{.BareName}}.xmin AS version, {{.BareName}}.tableoid AS relation, {{.BareName}}.ctid AS place, {{.DueAt .DueOrNow}} AS due_at
+  {{- if .HasChildren}}, {{.EventKey}} AS event_key{{end}}
+  {{- if .IsText}}, presstime.unreadable_due({{quote .Due}}, {{.Typed}}) AS problem{{end}}
+  {{- if not .Sets}}{{template "contents" .}}{{end}}
+{{- end}}
+
+{{- /* IS TRUE leaves the planner only the key's index. On stale statistics it would read another, whole, for each key. */}}
+{{- define "claim" -}}
+(text[]) AS {{- template "claimed_arrays" .}}
 FROM unnest($1) presstime_key, LATERAL (
-  SELECT {{.BareName}}.xmin AS version, {{.BareName}}.tableoid AS relation, {{.BareName}}.ctid AS place, {{.DueAt .DueOrNow}} AS due_at
-         {{- if .HasChildren}}, {{.EventKey}} AS event_key{{end}}
-         {{- if .IsText}}, presstime.unreadable_due({{quote .Due}}, {{.Typed}}) AS problem{{end}}
-         {{- if not .Sets}}{{template "contents" .}}{{end}}
+  SELECT {{template "claimed_columns" .}}
   FROM {{.Relation}}
   WHERE {{.HasKey "presstime_key"}} AND {{.IsOverdue .DueOrNow "now()"}} IS TRUE
   {{or .Lock "OFFSET 0"}}) claimed
+{{- end}}
+
+{{- define "next" -}}
+(timestamptz, integer) AS {{- template "claimed_arrays" .}}
+FROM (
+  SELECT {{.KeyText}} AS presstime_key, {{template "claimed_columns" .}}
+  FROM {{.Relation}}
+  WHERE {{.Matches}} AND {{.HasTime .DueValue}}
+  AND {{.IsDueAfter .DueValue "$1"}} AND {{.IsDueBy .DueValue "now()"}}
+  AND {{.HasNotFailed .KeyText (print .BareName ".xmin")}}
+  ORDER BY {{.DueValue}} LIMIT $2 {{.Lock}}) claimed
 {{- end}}
 
 {{- /* The sub-selects hide how many rows there are, so that one plan serves every batch. */}}

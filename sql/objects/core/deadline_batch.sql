@@ -21,9 +21,10 @@ COMMENT ON FUNCTION presstime.has_side_effects IS 'Whether a rule''s table, or t
 
 -- A batch goes whole or not at all. If some rows must be left out, it is undone, they are set aside, and the rest are claimed again.
 -- "expired" only gives the type of the table's rows, which each statement of "then" gets as $1. A rule that may not work returns NULLs.
+-- "reached" is the time of the last row, if it claimed the most that it could.
 CREATE OR REPLACE FUNCTION presstime.expire(
-  rule jsonb, poller text, keys text[], drained_at timestamptz, clock timestamptz, expired anyarray,
-  OUT parked integer, OUT skipped integer, OUT lateness real[]
+  rule jsonb, poller text, keys text[], after timestamptz, most integer, drained_at timestamptz, clock timestamptz, expired anyarray,
+  OUT parked integer, OUT skipped integer, OUT lateness bigint[], OUT reached timestamptz
 ) LANGUAGE plpgsql AS $$
 DECLARE
   this_kind  constant text := rule ->> 'kind';
@@ -59,9 +60,11 @@ BEGIN
     BEGIN
       -- 1. Lock the rows. A claim sees other tables as they were when it began, and a user may have committed since.
       FOR claim IN 0 .. rechecks::integer LOOP
-        SELECT c.* INTO keys, versions, tables, places, due_ats, event_keys, problems, expired, data FROM presstime.claim_rows(rule, keys, expired) c;
+        SELECT c.* INTO keys, versions, tables, places, due_ats, event_keys, problems, expired, data FROM presstime.claim_rows(rule, after, most, keys, expired) c;
         IF keys IS NULL THEN
           RETURN;
+        ELSIF cardinality(keys) = most THEN
+          reached := coalesce(reached, due_ats[most]);
         END IF;
       END LOOP;
       unsure := presstime.has_side_effects((rule ->> 'table')::oid, (rule -> 'inherited')::boolean, tables) AND action <> 'notify' OR rechecks OR then_sql <> '{}';
@@ -124,4 +127,4 @@ EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
   RAISE;
 END
 $$;
-COMMENT ON FUNCTION presstime.expire IS 'Does one batch of a deadline rule: claims the rows with these keys, acts on them and records them.';
+COMMENT ON FUNCTION presstime.expire IS 'Does one batch of a deadline rule: claims its rows as claim_rows does, acts on them and records them.';

@@ -46,7 +46,7 @@ COMMENT ON FUNCTION presstime.emit_expired IS 'Writes the event of each row that
 
 -- A large batch of first attempts is one row of tally, a tenth the size of its rows in done. The view history has both.
 CREATE OR REPLACE FUNCTION presstime.record_expired(rule jsonb, poller text, drained_at timestamptz, keys text[], versions xid[], due_ats timestamptz[])
-  RETURNS real[] LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+  RETURNS bigint[] LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
   this_kind constant text := rule ->> 'kind';
   keeps     constant boolean := rule -> 'history';
@@ -55,9 +55,10 @@ DECLARE
   finished  constant timestamptz := clock_timestamp();
   cleared   jsonb;
   earliest  timestamptz;
-  lateness  real[];
+  lateness  bigint[];
 BEGIN
-  SELECT array_agg(key), array_agg(late_from), min(late_from), array_agg(date_part('epoch', finished - late_from)::real) INTO keys, due_ats, earliest, lateness
+  SELECT array_agg(key), array_agg(late_from), min(late_from), array_agg((date_part('epoch', finished - late_from) * 1e6)::bigint)
+  INTO keys, due_ats, earliest, lateness
   FROM (SELECT presstime.short_key(c.key) AS key,
                coalesce(CASE WHEN troubled THEN (SELECT f.due_at FROM presstime.failure f
                                                  WHERE f.kind = this_kind AND f.key = presstime.short_key(c.key) AND f.row_version = c.version) END,
@@ -77,4 +78,4 @@ BEGIN
   RETURN lateness;
 END
 $$;
-COMMENT ON FUNCTION presstime.record_expired IS 'Records rows of a rule as done, and returns how many seconds late each was.';
+COMMENT ON FUNCTION presstime.record_expired IS 'Records rows of a rule as done, and returns how many microseconds late each was.';

@@ -5,15 +5,16 @@
 -- A plan that was made while a table was small outlasts its growth, so none of these may read a whole table.
 
 CREATE OR REPLACE FUNCTION presstime.claim_rows(
-  rule jsonb, INOUT keys text[], OUT versions xid[], OUT tables oid[], OUT places tid[], OUT due_ats timestamptz[],
+  rule jsonb, after timestamptz, most integer, INOUT keys text[], OUT versions xid[], OUT tables oid[], OUT places tid[], OUT due_ats timestamptz[],
   OUT event_keys text[], OUT problems jsonb, INOUT expired anyarray, OUT data jsonb[]
-) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
+) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_sort = off AS $$
 BEGIN
-  EXECUTE format('EXECUTE %I(%L)', presstime.prepare(rule ->> 'claim'), keys)
+  EXECUTE CASE WHEN keys IS NULL THEN format('EXECUTE %I(%L, %s)', presstime.prepare(rule ->> 'claim_next'), after, most)
+               ELSE format('EXECUTE %I(%L)', presstime.prepare(rule ->> 'claim'), keys) END
   INTO keys, versions, tables, places, due_ats, event_keys, problems, expired, data;
 END
 $$;
-COMMENT ON FUNCTION presstime.claim_rows IS 'Locks those of a rule''s rows with these keys that are due, and that nobody else has locked.';
+COMMENT ON FUNCTION presstime.claim_rows IS 'Locks due rows of a rule that nobody else has locked: those with these keys or, with none, the next that fell due after a time.';
 
 CREATE OR REPLACE FUNCTION presstime.find_rows(rule jsonb, keys text[], tables oid[] DEFAULT NULL, places tid[] DEFAULT NULL)
   RETURNS TABLE (n bigint, key text, version xid, due_at timestamptz)

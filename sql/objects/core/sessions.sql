@@ -2,13 +2,20 @@
 -- next transaction may be anyone's, so all is undone before this one ends, and DISCARD ALL is of no use:
 -- it cannot run in a transaction, and would also drop what the pooler has set and prepared.
 
+-- Reading pg_settings takes longer than a small batch. So a session is asked once which settings it has been given, as by a
+-- pooler's connect_query. To those come the ones that a pooler sets again for each client.
 CREATE OR REPLACE FUNCTION presstime.save_session() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  names text := nullif(current_setting('presstime.session_settings', true), '');
 BEGIN
-  PERFORM set_config('presstime.session', jsonb_build_object(
-    'user', current_setting('session_authorization'),
-    'role', current_setting('role'),
-    'settings', (SELECT jsonb_object_agg(name, current_setting(name)) FROM pg_catalog.pg_settings
-                 WHERE source = 'session' AND name NOT LIKE 'transaction\_%'))::text, true);
+  IF names IS NULL THEN
+    names := ARRAY(SELECT name FROM pg_catalog.pg_settings
+                   WHERE source = 'session' AND name NOT LIKE 'transaction\_%' OR name = ANY (
+                     '{application_name, client_encoding, DateStyle, default_transaction_read_only, IntervalStyle, search_path, standard_conforming_strings, TimeZone}'));
+    PERFORM set_config('presstime.session_settings', names, false);
+  END IF;
+  PERFORM set_config('presstime.session', jsonb_object_agg(name, current_setting(name))::text, true)
+  FROM unnest(names::text[] || '{session_authorization, role, presstime.session_settings}') name;
 END
 $$;
 COMMENT ON FUNCTION presstime.save_session IS 'Notes the session''s settings for restore_session. Call it before any SET LOCAL.';
@@ -32,16 +39,22 @@ END
 $$;
 COMMENT ON FUNCTION presstime.release_session IS 'Frees the session''s advisory locks, and the statements that configured SQL has prepared.';
 
-CREATE OR REPLACE FUNCTION presstime.restore_session(saved text DEFAULT current_setting('presstime.session', true)) RETURNS void
-  LANGUAGE plpgsql AS $$
+-- A setting that needs no change is left to follow the server's configuration.
+CREATE OR REPLACE FUNCTION presstime.restore_settings(saved text) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  RESET ALL;
+  PERFORM set_config('session_authorization', saved::jsonb ->> 'session_authorization', false), set_config('role', saved::jsonb ->> 'role', false),
+          set_config('presstime.session', saved, true);
+  PERFORM set_config(key, value, false) FROM jsonb_each_text(saved::jsonb) WHERE current_setting(key) <> value;
+END
+$$;
+COMMENT ON FUNCTION presstime.restore_settings IS 'Puts the session''s settings back as save_session found them.';
+
+CREATE OR REPLACE FUNCTION presstime.restore_session() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   cursor_name text;
 BEGIN
-  RESET ALL;
-  PERFORM set_config('session_authorization', saved::jsonb ->> 'user', false);
-  PERFORM set_config('role', saved::jsonb ->> 'role', false);
-  PERFORM set_config(key, value, false) FROM jsonb_each_text(nullif(saved::jsonb -> 'settings', 'null'));
-  PERFORM set_config('presstime.session', saved, true);
+  PERFORM presstime.restore_settings(current_setting('presstime.session'));
   FOR cursor_name IN SELECT name FROM pg_catalog.pg_cursors WHERE is_holdable AND creation_time >= now() LOOP
     EXECUTE format('CLOSE %I', cursor_name);
   END LOOP;
@@ -75,7 +88,7 @@ BEGIN
   -- The role that it has taken may have no rights on this schema.
   PERFORM pg_catalog.set_config('session_authorization', own_user, true);
   PERFORM pg_catalog.set_config('role', own_role, true);
-  PERFORM presstime.restore_session(saved);
+  PERFORM presstime.restore_settings(saved);
   PERFORM set_config(key, value, true) FROM jsonb_each_text(limits);
 EXCEPTION WHEN OTHERS OR query_canceled OR assert_failure THEN
   PERFORM presstime.release_session();
