@@ -66,7 +66,7 @@ func (r *Rule) doChores(ctx context.Context, mode engine.Mode, looked bool) (aga
 			start := time.Now()
 			more, err := c.do(r, ctx, db)
 			took := time.Since(start)
-			*last = choreRun{at: time.Now(), took: took, rest: c.part * lasting(took, last.took), turn: 0.5 + rand.Float64()}
+			*last = choreRun{at: time.Now(), took: took, rest: c.part * lasting(took, last.took), turn: 2 * rand.Float64()}
 			if more {
 				again, *last = true, choreRun{took: took}
 			}
