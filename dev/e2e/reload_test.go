@@ -88,29 +88,22 @@ func TestAStandbyReloadsAndASinkCanBeAdded(t *testing.T) {
 	in.expect("false", `SELECT bool_or(unattended) FROM presstime.dashboard`)
 }
 
-// One kind is locked at a time: a poller waits for each in turn, and for all three a reload would near the test's patience.
 func TestAKindWhoseRowIsLockedHoldsUpNoOtherAtAStartOrReload(t *testing.T) {
 	t.Parallel()
-	for _, locked := range []string{"deliver:locked", "deadline:close", "schedule:s"} {
-		t.Run(locked, func(t *testing.T) {
-			t.Parallel()
-			in, site := newInstallation(t), t.TempDir()
-			in.exec(tasks)
-			config := closing("done") + "schedules: {s: {cron: '@yearly'}}\nsinks:\n  " + folderSink("locked", t.TempDir(), "") + "\n  " + folderSink("site", site, "")
-			first := in.startWorker("a", config)
-			in.awaitPollers("a leader")
-			must(t, first.Stop())
-			operator := in.db.MustBeginTx(t.Context(), nil)
-			operator.MustExec(`SELECT presstime.pause($1)`, locked)
+	in, site := newInstallation(t), t.TempDir()
+	in.exec(tasks)
+	config := closing("done") + "schedules: {s: {cron: '@yearly'}}\nsinks:\n  " + folderSink("locked", t.TempDir(), "") + "\n  " + folderSink("site", site, "")
+	first := in.startWorker("a", config)
+	in.awaitPollers("a leader")
+	must(t, first.Stop())
+	operator := in.db.MustBeginTx(t.Context(), nil)
+	operator.MustExec(`SELECT presstime.pause('deliver:locked'), presstime.pause('deadline:close'), presstime.pause('schedule:s')`)
 
-			poller := in.startWorker("a", config)
-			in.awaitPollers("a leader")
-			poller.reload(config)
-			in.approve(1, 0)
-			in.await("1", `SELECT count(*) FROM presstime.history WHERE kind = 'deliver:site'`)
-			in.expect("0", `SELECT count(*) FROM presstime.history WHERE kind = '`+locked+`'`)
-			must(t, operator.Rollback())
-			in.wantClosedAs("done")
-		})
-	}
+	poller := in.startWorker("a", config)
+	in.awaitPollers("a leader")
+	poller.reload(config)
+	in.approve(1, 0)
+	in.await("deliver:site", `SELECT string_agg(kind, ' ') FROM presstime.history WHERE kind LIKE 'deliver:%'`)
+	must(t, operator.Rollback())
+	in.wantClosedAs("done")
 }

@@ -15,13 +15,13 @@ import (
 
 var (
 	expireScript = pg.NewScript[batchParams](`
-		SELECT * FROM presstime.expire({{quote .Batch}}, {{quote .Poller}}, 
+		SELECT * FROM presstime.expire({{.Batch}}, {{quote .Poller}}, 
 		                               {{if .Keys}}{{quoteAll .Keys}}, NULL, NULL{{else}}NULL, {{.After}}, {{.Limit}}{{end}}, {{.Drained}}, {{.AgeClock}},
 		                               NULL::{{if .Then}}{{.Relation}}{{else}}text{{end}}[])
 		WHERE {{.AtWork .Kind}}`)
 	rowsScript = pg.NewScript[batchParams](`
 		SELECT key, version AS row_version, least(greatest(due_at, {{.Drained}}, (SELECT drained_at FROM presstime.kind WHERE kind = {{quote .Kind}})), now()) AS due_at
-		FROM presstime.find_rows({{quote .Batch}}, {{quoteAll .Keys}}) WHERE due_at <= now() ORDER BY n`)
+		FROM presstime.find_rows({{.Batch}}, {{quoteAll .Keys}}) WHERE due_at <= now() ORDER BY n`)
 )
 
 type batchParams struct {
@@ -65,7 +65,7 @@ func (p *plan) writeBatch() error {
 		rule.TooOld = "skip"
 	}
 	text, err := json.Marshal(rule)
-	p.Batch = string(text)
+	p.Batch = pq.QuoteLiteral(string(text))
 	return err
 }
 

@@ -22,7 +22,7 @@ var (
 	//go:embed prune.sql
 	pruneSQL string
 
-	staleScript        = pg.NewScript[*plan](`SELECT presstime.drop_stale_failures({{quote .Batch}}) WHERE {{.RequireVisible}}`)
+	staleScript        = pg.NewScript[*plan](`SELECT presstime.drop_stale_failures({{.Batch}}) WHERE {{.RequireVisible}}`)
 	placeholdersScript = newScript[*plan](`SELECT {{template "has_placeholders" .}}`)
 )
 
@@ -49,7 +49,7 @@ var chores = [choreCount]chore{
 type choreRun struct {
 	at         time.Time
 	took, rest time.Duration
-	turn       float64 // around 1, so that the rules' turns do not all come at once
+	turn       float64 // from 0 to 2, so that the rules' turns do not all come at once
 }
 
 // doChores does those that have rested. A command that ends leaves none undone, and a cover leaves them all to the leader.

@@ -41,7 +41,7 @@ type plan struct {
 	statements
 
 	Digest    string // of its definition, which has to be in force
-	Batch     string // what presstime.expire knows of it, as JSON
+	Batch     string // what presstime.expire knows of it, as a literal of JSON
 	zone      string
 	key, data []column
 	title     *column

@@ -78,7 +78,7 @@ func (r *Rule) Definition() engine.Definition { return r.definition() }
 // Register stores what the rule needs, once its definition is in force. If the rule has changed, its rows in trouble start afresh.
 func (r *Rule) Register(ctx context.Context) error {
 	var stoppedNotifying bool
-	err := r.DB.GetContext(ctx, &stoppedNotifying, registerSQL, r.def.Kind(), r.def.digest(r.zone()), r.def.Notifies(), r.def.MaxAge.Seconds(),
+	err := r.DB.Low().GetContext(ctx, &stoppedNotifying, registerSQL, r.def.Kind(), r.def.digest(r.zone()), r.def.Notifies(), r.def.MaxAge.Seconds(),
 		r.Definition().Digest, r.def.Guards)
 	if err == nil && stoppedNotifying { // apart, so that other rules need no rights on that table
 		_, err = r.DB.Within(scanTimeout).ExecContext(ctx, `DELETE FROM presstime.notified WHERE kind = $1`, r.def.Kind())

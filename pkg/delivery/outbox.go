@@ -114,7 +114,7 @@ func (o *Outbox) Register(ctx context.Context) error {
 		design, _ := json.Marshal(o.opts.Design) // strings always can be
 		own.Design = string(design)
 	}
-	if _, err := pg.Select[bool](ctx, o.db, pg.Limits{Lock: time.Second}, registerScript, own); err != nil {
+	if _, err := pg.Select[bool](ctx, o.db.Low(), pg.Limits{Lock: time.Second}, registerScript, own); err != nil {
 		return fmt.Errorf("register %s: %w", o.kind, err)
 	}
 	return nil

@@ -151,7 +151,8 @@ func (h *health) store(ctx context.Context, message string) error {
 	defer cancel()
 	_, err := h.db.ExecContext(ctx, `
 		UPDATE presstime.kind SET last_error = nullif($2, '')
-		FROM set_config('synchronous_commit', 'off', true) -- the error may be that a standby is away
+		FROM set_config('synchronous_commit', 'off', true) AS async, -- the error may be that a standby is away
+		     set_config('lock_timeout', '100ms', true) AS impatient  -- or that this row is locked, and others need the connection
 		WHERE kind = $1 AND last_error IS DISTINCT FROM nullif($2, '')`, h.kind, message)
 	return err
 }

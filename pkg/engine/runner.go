@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/presstime/presstime/pkg/pg"
@@ -53,18 +54,26 @@ func (r *Runner) Follow(ctx context.Context, registry *Registry) (Reconciled, er
 		return out, err
 	}
 	var loops []*loop
+	var registering errgroup.Group
+	registering.SetLimit(4) // each may wait for a lock
 	for _, task := range registry.tasks {
 		if out.Held[task.Info().Kind] != "" {
 			continue
 		}
 		l := r.loopOf(task)
-		if out.Changed(l.info.Kind) {
-			l.registered.Store(false)
+		if loops = append(loops, l); slices.Contains(*r.loops.Load(), l) && !out.Changed(l.info.Kind) {
+			continue
 		}
-		if err := l.register(ctx); err != nil && pg.Classify(err) != pg.Contention && !pg.NeedsOperator(err) {
-			return out, err
-		}
-		loops = append(loops, l)
+		l.registered.Store(false)
+		registering.Go(func() error {
+			if err := l.register(ctx); pg.Classify(err) != pg.Contention && !pg.NeedsOperator(err) {
+				return err
+			}
+			return nil
+		})
+	}
+	if err := registering.Wait(); err != nil {
+		return out, err
 	}
 	r.replace(loops)
 	return out, nil

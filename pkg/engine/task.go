@@ -30,6 +30,7 @@ type Configured interface {
 	Definition() Definition
 
 	// Register stores what the task needs, once its definition is in force. It comes before the first pass, and may be repeated.
+	// It may wait for a lock on the kind's row, so it leaves the pool's last connection to others.
 	Register(ctx context.Context) error
 }
 

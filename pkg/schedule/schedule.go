@@ -122,7 +122,7 @@ func (s *Schedule) Register(ctx context.Context) error {
 	if err == nil {
 		c := s.own()
 		previous, next := c.Start(now)
-		_, err = s.DB.ExecContext(ctx, registerSQL, s.kind, c.Spec, c.Zone.String(), previous, next, s.Definition().Digest)
+		_, err = s.DB.Low().ExecContext(ctx, registerSQL, s.kind, c.Spec, c.Zone.String(), previous, next, s.Definition().Digest)
 	}
 	if err != nil {
 		return fmt.Errorf("register %s: %w", s.kind, err)

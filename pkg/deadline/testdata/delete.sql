@@ -62,6 +62,22 @@ FROM unnest($1) presstime_key, LATERAL (
 EXPLAIN EXECUTE presstime_claim_HASH ('{}');
 DEALLOCATE presstime_claim_HASH;
 
+-- In a backlog, it locks the next $2 rows that are due after $1.
+PREPARE presstime_next_HASH (timestamptz, integer) AS
+SELECT array_agg(presstime_key), array_agg(version), array_agg(relation), array_agg(place), array_agg(due_at),
+       NULL AS event_keys, NULL AS problems, NULL AS expired, NULL AS data
+FROM (
+  SELECT btrim(ARRAY[audit_log.tenant::text COLLATE "C", audit_log.id::text COLLATE "C"]::text, '{}') COLLATE "C" AS presstime_key, audit_log.xmin AS version, audit_log.tableoid AS relation, audit_log.ctid AS place, (audit_log.at::timestamptz + interval '6 months') AS due_at
+  FROM public.audit_log
+  WHERE (true) AND audit_log.at >= '1971-01-01' AND audit_log.at < '10000-01-01'
+  AND audit_log.at > (($1 - interval '3 hours') - interval '4 hours' - interval '6 months')::timestamp without time zone AND (audit_log.at::timestamptz + interval '6 months') > $1 AND audit_log.at <= presstime.last_before_months(now()::timestamp, interval '6 months')::timestamp without time zone AND (audit_log.at::timestamptz + interval '6 months') <= now()
+  AND (NOT EXISTS (SELECT FROM presstime.failure WHERE kind = 'deadline:close')
+       OR (SELECT true FROM presstime.failure presstime_f
+           WHERE presstime_f.kind = 'deadline:close' AND presstime_f.key = presstime.short_key(btrim(ARRAY[audit_log.tenant::text COLLATE "C", audit_log.id::text COLLATE "C"]::text, '{}') COLLATE "C") AND presstime_f.row_version = audit_log.xmin) IS NULL)
+  ORDER BY audit_log.at LIMIT $2 FOR UPDATE SKIP LOCKED) claimed;
+EXPLAIN EXECUTE presstime_next_HASH ('0001-01-01Z', 2000);
+DEALLOCATE presstime_next_HASH;
+
 -- It then changes them, by their tables, places and keys.
 PREPARE presstime_change_HASH (oid[], tid[], text[]) AS
 DELETE FROM public.audit_log

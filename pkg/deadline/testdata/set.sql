@@ -50,6 +50,22 @@ FROM unnest($1) presstime_key, LATERAL (
 EXPLAIN EXECUTE presstime_claim_HASH ('{}');
 DEALLOCATE presstime_claim_HASH;
 
+-- In a backlog, it locks the next $2 rows that are due after $1.
+PREPARE presstime_next_HASH (timestamptz, integer) AS
+SELECT array_agg(presstime_key), array_agg(version), array_agg(relation), array_agg(place), array_agg(due_at),
+       NULL AS event_keys, NULL AS problems, NULL AS expired, NULL AS data
+FROM (
+  SELECT orders.id::text COLLATE "C" AS presstime_key, orders.xmin AS version, orders.tableoid AS relation, orders.ctid AS place, (orders.created_at + interval '30 minutes') AS due_at
+  FROM public.orders
+  WHERE (status = 'unpaid') AND orders.created_at >= least(timestamptz '1971-01-01', '1971-01-01Z') AND orders.created_at < '10000-01-01'
+  AND orders.created_at > ($1 - interval '30 minutes') AND orders.created_at <= (now() - interval '30 minutes')
+  AND (NOT EXISTS (SELECT FROM presstime.failure WHERE kind = 'deadline:close')
+       OR (SELECT true FROM presstime.failure presstime_f
+           WHERE presstime_f.kind = 'deadline:close' AND presstime_f.key = presstime.short_key(orders.id::text COLLATE "C") AND presstime_f.row_version = orders.xmin) IS NULL)
+  ORDER BY orders.created_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED) claimed;
+EXPLAIN EXECUTE presstime_next_HASH ('0001-01-01Z', 2000);
+DEALLOCATE presstime_next_HASH;
+
 -- It then changes them, by their tables, places and keys.
 PREPARE presstime_change_HASH (oid[], tid[], text[]) AS
 WITH presstime_changed AS (
