@@ -125,6 +125,9 @@ func TestALookShowsEachBatchThatIsUnderWay(t *testing.T) {
 	}
 	pgtest.Exec(t, db, `INSERT INTO go_on DEFAULT VALUES`)
 	working.Wait()
+	if _, err := rule.Pass(t.Context(), engine.Pass{}); err != nil { // which notes that nothing is left
+		t.Fatal(err)
+	}
 	if got := seen(t, db, func(q engine.QueueLook) bool { return q.Busy || q.Due }); got != "schedule:tick" {
 		t.Errorf("busy or due afterwards: %s", got)
 	}

@@ -69,8 +69,10 @@ BEGIN ATOMIC
          (SELECT coalesce(sum(t.done), 0) FROM presstime.tally t
           WHERE t.kind = k.kind AND t.done_at > now() - interval '1 hour' AND t.done_at < (TABLE future)),
          (SELECT extract(epoch FROM percentile_disc(0.99) WITHIN GROUP (ORDER BY latest.lateness))
-          FROM (SELECT greatest(d.done_at - d.due_at, '0') AS lateness FROM presstime.history d
-                WHERE d.kind = k.kind AND d.done_at > now() - interval '1 hour' AND d.done_at < (TABLE future) AND d.outcome = 'done'
+          FROM (SELECT greatest(d.done_at - d.due_at, '0') AS lateness
+                FROM (SELECT kind, done_at, due_at FROM presstime.done WHERE outcome = 'done'
+                      UNION ALL (SELECT kind, done_at, unnest(due_ats) AS due_at FROM presstime.tally WHERE keys IS NOT NULL ORDER BY done_at DESC)) d
+                WHERE d.kind = k.kind AND d.done_at > now() - interval '1 hour' AND d.done_at < (TABLE future)
                 ORDER BY d.done_at DESC LIMIT 10000) latest),
          presstime.shown_error(coalesce(k.last_error, c.last_error))
   FROM (SELECT kind, last_error FROM presstime.kind
