@@ -75,7 +75,7 @@ func TestTheDocumentedGrantsAreEnoughAndNoMore(t *testing.T) {
 	for role, statements := range map[string][]string{
 		"reader": {
 			"SELECT presstime.retry('publish')", "SELECT presstime.pause('publish')", "SELECT presstime.resume('publish')",
-			"SELECT presstime.fail('publish', '1', '1', now(), '', 1, '1s')", "DELETE FROM presstime.history", "TABLE wemedia.wm_news",
+			"SELECT presstime.fail('publish', '1', '1', now(), '', 1, '1s')", "DELETE FROM presstime.done", "TABLE wemedia.wm_news",
 			"SELECT presstime.cancel_release(1)", "SELECT presstime.lock_release(1)", "SELECT presstime.drop_members(1, '{1}')", "TABLE presstime.revision",
 		},
 		"poller": {"UPDATE wm_news SET title = ''", "DELETE FROM ap_article", "UPDATE presstime.audit SET actor = ''", "SELECT secret FROM presstime.preview_link"},

@@ -38,23 +38,33 @@ type step struct {
 	name, about string
 	example     string // of its arguments
 	script      pg.Script[*plan]
+	avoids      []string // the planner's settings that are off for it, here or in the function that runs it
 }
 
-func newStep(name, example, about string) *step {
-	return &step{name, about, example, newScript[*plan](`{{template "` + name + `" .}}`)}
+func newStep(name, example, about string, avoids ...string) *step {
+	return &step{name, about, example, newScript[*plan](`{{template "` + name + `" .}}`), avoids}
 }
 
+// On stale statistics, or with a plan from when the table was small, the planner would read or sort all of it for a few rows.
 var (
-	lookStep     = newStep("look", "'0001-01-01Z'", "Each poll: when is the first row due, of those that are due after $1?")
-	listStep     = newStep("list", "'0001-01-01Z', now(), NULL, NULL, 2000", "The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).")
-	claimStep    = newStep("claim", "'{}'", "A batch locks those of its rows that are still due.")
-	nextStep     = newStep("next", "'0001-01-01Z', 2000", "In a backlog, it locks the next $2 rows that are due after $1.")
+	lookStep     = newStep("look", "'0001-01-01Z'", "Each poll: when is the first row due, of those that are due after $1?", "enable_seqscan")
+	listStep     = newStep("list", "'0001-01-01Z', now(), NULL, NULL, 2000", "The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).", "enable_sort")
+	claimStep    = newStep("claim", "'{}'", "A batch locks those of its rows that are still due.", "enable_seqscan")
+	nextStep     = newStep("next", "'0001-01-01Z', 2000", "In a backlog, it locks the next $2 rows that are due after $1.", "enable_seqscan", "enable_sort")
 	changeStep   = newStep("change", "'{}', '{}', '{}'", "It then changes them, by their tables, places and keys.")
-	findStep     = newStep("find", "'{}', NULL, NULL", "Rows as they are now: to see that none is left due, or that a failed one has been edited.")
+	findStep     = newStep("find", "'{}', NULL, NULL", "Rows as they are now: to see that none is left due, or that a failed one has been edited.", "enable_seqscan")
 	countStep    = newStep("count", "now(), '9999-01-01Z', 100001", "For the dashboard: the rows that are due after $1 and by $2, counted up to $3.")
 	estimateStep = newStep("estimate", "now(), '9999-01-01Z'", "Beyond that, the count is the planner's guess of this, which is never run.")
 	upcomingStep = newStep("upcoming", "200", "For the view upcoming: the next $1 rows.")
 )
+
+// settings has those off, or with DEFAULT as they were.
+func (s *step) settings(value string) (sql string) {
+	for _, name := range s.avoids {
+		sql += fmt.Sprintf("SET LOCAL %s = %s;\n", name, value)
+	}
+	return sql
+}
 
 // statement is one of a rule's, as sql/objects/core/plans.sql takes it.
 type statement struct {
@@ -107,7 +117,7 @@ func (r *Rule) SQL(ctx context.Context) (string, error) {
 	var script strings.Builder
 	fmt.Fprintf(&script, "-- %s\nBEGIN;\nSET LOCAL timezone = %s;\n", p.Kind(), pq.QuoteLiteral(p.zone))
 	for _, s := range p.all {
-		fmt.Fprintf(&script, "\n-- %s\n%s;\nEXPLAIN %s;\nDEALLOCATE %s;\n", s.about, s.sql, s.call(s.example), s.name)
+		fmt.Fprintf(&script, "\n-- %s\n%s;\n%sEXPLAIN %s;\n%sDEALLOCATE %s;\n", s.about, s.sql, s.settings("off"), s.call(s.example), s.settings("DEFAULT"), s.name)
 	}
 	for _, then := range p.thenSQL("'{}'") {
 		fmt.Fprintf(&script, "\n-- then, here with no rows\n-- %s;\n", strings.ReplaceAll(then, "\n", "\n-- "))
@@ -119,10 +129,10 @@ func (r *Rule) SQL(ctx context.Context) (string, error) {
 type execution struct{ Before, Call string }
 
 // execute runs a statement that only reads, and returns one row. The arguments are SQL. It fails if a policy could
-// hide rows, which would then never be due. On stale statistics the planner would sort a whole backlog for its first rows.
+// hide rows, which would then never be due.
 func execute[R any](ctx context.Context, db *pg.DB, p *plan, s statement, arguments ...string) (row R, err error) {
-	before := fmt.Sprintf("BEGIN PERFORM %s, %s, presstime.prepare(%s); SET LOCAL enable_sort = %t; END",
-		engine.ShowAtWork(p.Kind()), p.RequireVisible(), pq.QuoteLiteral(s.sql), s != p.list)
+	before := fmt.Sprintf("BEGIN PERFORM %s, %s, presstime.prepare(%s); %s END",
+		engine.ShowAtWork(p.Kind()), p.RequireVisible(), pq.QuoteLiteral(s.sql), s.settings("off"))
 	rows, err := pg.SelectAsGuest[R](ctx, db, p.scanLimits(), executeScript, execution{before, s.call(arguments...)})
 	if err != nil {
 		return row, blameWhere(ctx, err)
@@ -132,7 +142,7 @@ func execute[R any](ctx context.Context, db *pg.DB, p *plan, s statement, argume
 
 // explainStatement returns the plan of a statement. The options are those of EXPLAIN, each with a comma after it.
 func explainStatement(ctx context.Context, db *pg.DB, p *plan, options string, s statement, arguments ...string) (explanation, error) {
-	before := fmt.Sprintf("BEGIN PERFORM presstime.prepare(%s); SET LOCAL plan_cache_mode = force_custom_plan; END", pq.QuoteLiteral(s.sql))
+	before := fmt.Sprintf("BEGIN PERFORM presstime.prepare(%s); SET LOCAL plan_cache_mode = force_custom_plan; %s END", pq.QuoteLiteral(s.sql), s.settings("off"))
 	rows, err := pg.SelectAsGuest[[]byte](ctx, db, p.scanLimits(), executeScript, execution{before, "EXPLAIN (" + options + "FORMAT JSON) " + s.call(arguments...)})
 	if err != nil {
 		return explanation{}, err

@@ -25,7 +25,9 @@ WHERE due >= '1971-01-01' AND due < '10000-01-01'
   AND due > (($1 - interval '3 hours') - interval '4 hours' - interval '6 months')::timestamp without time zone AND (due::timestamptz + interval '6 months') > $1
   AND due > presstime_due AND due <= presstime.last_before_months(presstime_at::timestamp, interval '6 months')::timestamp without time zone))
 FROM presstime_first;
+SET LOCAL enable_seqscan = off;
 EXPLAIN EXECUTE presstime_look_HASH ('0001-01-01Z');
+SET LOCAL enable_seqscan = DEFAULT;
 DEALLOCATE presstime_look_HASH;
 
 -- The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).
@@ -45,7 +47,9 @@ WHERE due >= '1971-01-01' AND due < '10000-01-01'
   AND due >= coalesce($3::timestamp without time zone, '1971-01-01')
   AND ($3 IS NULL OR (due, key) > ($3::timestamp without time zone, $4))
 ORDER BY matching.due, key LIMIT $5) listed;
+SET LOCAL enable_sort = off;
 EXPLAIN EXECUTE presstime_list_HASH ('0001-01-01Z', now(), NULL, NULL, 2000);
+SET LOCAL enable_sort = DEFAULT;
 DEALLOCATE presstime_list_HASH;
 
 -- A batch locks those of its rows that are still due.
@@ -59,7 +63,9 @@ FROM unnest($1) presstime_key, LATERAL (
     AND audit_log.at >= '1971-01-01' AND audit_log.at < '10000-01-01'
     AND (audit_log.at::timestamptz + interval '6 months') <= now()) IS TRUE
   FOR UPDATE SKIP LOCKED) claimed;
+SET LOCAL enable_seqscan = off;
 EXPLAIN EXECUTE presstime_claim_HASH ('{}');
+SET LOCAL enable_seqscan = DEFAULT;
 DEALLOCATE presstime_claim_HASH;
 
 -- In a backlog, it locks the next $2 rows that are due after $1.
@@ -75,7 +81,11 @@ FROM (
        OR (SELECT true FROM presstime.failure presstime_f
            WHERE presstime_f.kind = 'deadline:close' AND presstime_f.key = presstime.short_key(btrim(ARRAY[audit_log.tenant::text COLLATE "C", audit_log.id::text COLLATE "C"]::text, '{}') COLLATE "C") AND presstime_f.row_version = audit_log.xmin) IS NULL)
   ORDER BY audit_log.at LIMIT $2 FOR UPDATE SKIP LOCKED) claimed;
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_sort = off;
 EXPLAIN EXECUTE presstime_next_HASH ('0001-01-01Z', 2000);
+SET LOCAL enable_seqscan = DEFAULT;
+SET LOCAL enable_sort = DEFAULT;
 DEALLOCATE presstime_next_HASH;
 
 -- It then changes them, by their tables, places and keys.
@@ -98,7 +108,9 @@ FROM unnest($1, $2, $3) WITH ORDINALITY presstime_sought (presstime_old_key, pre
      LATERAL (SELECT audit_log.xmin AS version, audit_log.at AS due FROM public.audit_log
               WHERE audit_log.tenant = (('{' || presstime_key || '}')::text[])[1]::integer AND audit_log.id = (('{' || presstime_key || '}')::text[])[2]::bigint AND (true) IS TRUE OFFSET 0) found
 WHERE (due < '1971-01-01') IS NOT TRUE;
+SET LOCAL enable_seqscan = off;
 EXPLAIN EXECUTE presstime_find_HASH ('{}', NULL, NULL);
+SET LOCAL enable_seqscan = DEFAULT;
 DEALLOCATE presstime_find_HASH;
 
 -- For the dashboard: the rows that are due after $1 and by $2, counted up to $3.

@@ -15,7 +15,9 @@ WHERE due >= '0001-01-01Z' AND due < '10000-01-01'
   AND (SELECT true FROM presstime.notified n WHERE (n.kind, n.due_at, n.key) = ('deadline:close', matching.due, presstime.short_key(matching.key))) IS NULL
   AND due > $1
 ORDER BY matching.due LIMIT 1;
+SET LOCAL enable_seqscan = off;
 EXPLAIN EXECUTE presstime_look_HASH ('0001-01-01Z');
+SET LOCAL enable_seqscan = DEFAULT;
 DEALLOCATE presstime_look_HASH;
 
 -- The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).
@@ -37,7 +39,9 @@ WHERE due >= '0001-01-01Z' AND due < '10000-01-01'
   AND due >= coalesce($3::timestamp with time zone, '0001-01-01Z')
   AND ($3 IS NULL OR (due, key) > ($3::timestamp with time zone, $4))
 ORDER BY matching.due, key LIMIT $5) listed;
+SET LOCAL enable_sort = off;
 EXPLAIN EXECUTE presstime_list_HASH ('0001-01-01Z', now(), NULL, NULL, 2000);
+SET LOCAL enable_sort = DEFAULT;
 DEALLOCATE presstime_list_HASH;
 
 -- A batch locks those of its rows that are still due.
@@ -49,7 +53,9 @@ FROM unnest($1) presstime_key, LATERAL (
   FROM public.booking
   WHERE booking.id = presstime_key::uuid AND ((true) AND nullif(coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END), '-infinity') <= now()) IS TRUE
   FOR NO KEY UPDATE SKIP LOCKED) claimed;
+SET LOCAL enable_seqscan = off;
 EXPLAIN EXECUTE presstime_claim_HASH ('{}');
+SET LOCAL enable_seqscan = DEFAULT;
 DEALLOCATE presstime_claim_HASH;
 
 -- Rows as they are now: to see that none is left due, or that a failed one has been edited.
@@ -64,7 +70,9 @@ FROM unnest($1, $2, $3) WITH ORDINALITY presstime_sought (presstime_old_key, pre
      LATERAL (SELECT booking.xmin AS version, presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours') AS due FROM public.booking
               WHERE booking.id = presstime_key::uuid AND (true) IS TRUE OFFSET 0) found
 WHERE (due < '0001-01-01Z') IS NOT TRUE;
+SET LOCAL enable_seqscan = off;
 EXPLAIN EXECUTE presstime_find_HASH ('{}', NULL, NULL);
+SET LOCAL enable_seqscan = DEFAULT;
 DEALLOCATE presstime_find_HASH;
 
 -- For the dashboard: the rows that are due after $1 and by $2, counted up to $3.

@@ -13,7 +13,9 @@ WHERE due >= least(timestamptz '1971-01-01', '1971-01-01Z') AND due < '10000-01-
            WHERE presstime_f.kind = 'deadline:close' AND presstime_f.key = presstime.short_key(matching.key) AND presstime_f.row_version = matching.version) IS NULL)
   AND due > ($1 - interval '30 minutes')
 ORDER BY matching.due LIMIT 1;
+SET LOCAL enable_seqscan = off;
 EXPLAIN EXECUTE presstime_look_HASH ('0001-01-01Z');
+SET LOCAL enable_seqscan = DEFAULT;
 DEALLOCATE presstime_look_HASH;
 
 -- The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).
@@ -33,7 +35,9 @@ WHERE due >= least(timestamptz '1971-01-01', '1971-01-01Z') AND due < '10000-01-
   AND due >= coalesce($3::timestamp with time zone, least(timestamptz '1971-01-01', '1971-01-01Z'))
   AND ($3 IS NULL OR (due, key) > ($3::timestamp with time zone, $4))
 ORDER BY matching.due, key LIMIT $5) listed;
+SET LOCAL enable_sort = off;
 EXPLAIN EXECUTE presstime_list_HASH ('0001-01-01Z', now(), NULL, NULL, 2000);
+SET LOCAL enable_sort = DEFAULT;
 DEALLOCATE presstime_list_HASH;
 
 -- A batch locks those of its rows that are still due.
@@ -47,7 +51,9 @@ FROM unnest($1) presstime_key, LATERAL (
     AND orders.created_at >= least(timestamptz '1971-01-01', '1971-01-01Z') AND orders.created_at < '10000-01-01'
     AND (orders.created_at + interval '30 minutes') <= now()) IS TRUE
   FOR NO KEY UPDATE SKIP LOCKED) claimed;
+SET LOCAL enable_seqscan = off;
 EXPLAIN EXECUTE presstime_claim_HASH ('{}');
+SET LOCAL enable_seqscan = DEFAULT;
 DEALLOCATE presstime_claim_HASH;
 
 -- In a backlog, it locks the next $2 rows that are due after $1.
@@ -63,7 +69,11 @@ FROM (
        OR (SELECT true FROM presstime.failure presstime_f
            WHERE presstime_f.kind = 'deadline:close' AND presstime_f.key = presstime.short_key(orders.id::text COLLATE "C") AND presstime_f.row_version = orders.xmin) IS NULL)
   ORDER BY orders.created_at LIMIT $2 FOR NO KEY UPDATE SKIP LOCKED) claimed;
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_sort = off;
 EXPLAIN EXECUTE presstime_next_HASH ('0001-01-01Z', 2000);
+SET LOCAL enable_seqscan = DEFAULT;
+SET LOCAL enable_sort = DEFAULT;
 DEALLOCATE presstime_next_HASH;
 
 -- It then changes them, by their tables, places and keys.
@@ -93,7 +103,9 @@ FROM unnest($1, $2, $3) WITH ORDINALITY presstime_sought (presstime_old_key, pre
      LATERAL (SELECT orders.xmin AS version, orders.created_at AS due FROM public.orders
               WHERE orders.id = presstime_key::bigint AND (status = 'unpaid') IS TRUE OFFSET 0) found
 WHERE (due < least(timestamptz '1971-01-01', '1971-01-01Z')) IS NOT TRUE;
+SET LOCAL enable_seqscan = off;
 EXPLAIN EXECUTE presstime_find_HASH ('{}', NULL, NULL);
+SET LOCAL enable_seqscan = DEFAULT;
 DEALLOCATE presstime_find_HASH;
 
 -- For the dashboard: the rows that are due after $1 and by $2, counted up to $3.
