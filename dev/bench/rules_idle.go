@@ -18,6 +18,7 @@ type idleLoad struct {
 
 func measureIdleRules(b *bench) {
 	b.withStatementCounts()
+	b.settings = append(b.settings, "autovacuum=off") // which takes transaction ids for the tables that were just made
 	none, _ := b.idleRules(0)
 	ours, floor := b.idleRules(200)
 	many, _ := b.idleRules(b.rows(2000))

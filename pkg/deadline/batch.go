@@ -46,6 +46,7 @@ func (p *plan) writeBatch() error {
 		Inherited      bool        `json:"inherited"`
 		ReadsOtherRows bool        `json:"reads_other_rows"`
 		ReadsRows      bool        `json:"reads_rows"` // for then or data
+		Numbered       bool        `json:"numbered"`
 		Returns        bool        `json:"returns"`
 		Claim          string      `json:"claim"`
 		ClaimNext      string      `json:"claim_next,omitempty"`
@@ -54,7 +55,7 @@ func (p *plan) writeBatch() error {
 		Then           []string    `json:"then"`
 	}{
 		Kind: p.Kind(), Name: p.Name, Digest: p.Digest, Action: p.Action, History: p.KeepsHistory, After: strings.Trim(strings.TrimPrefix(p.after, "interval "), "'"),
-		Table: p.OID, Partitioned: p.Partitioned(), Inherited: p.HasChildren, ReadsOtherRows: p.ReadsOtherRows(), ReadsRows: p.readsRows(), Returns: p.Returns(),
+		Table: p.OID, Partitioned: p.Partitioned(), Inherited: p.HasChildren, ReadsOtherRows: p.ReadsOtherRows(), ReadsRows: p.readsRows(), Numbered: p.Numbered(), Returns: p.Returns(),
 		Claim: p.claim.sql, ClaimNext: p.next.sql, Change: p.change.sql, Find: p.find.sql, Then: p.thenSQL("$1"),
 	}
 	if p.MaxAge > 0 {

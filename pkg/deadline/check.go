@@ -27,7 +27,7 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 		return notes, err
 	}
 	for _, s := range p.all {
-		if _, err := explainStatement(ctx, r.Guests, p, "", s, s.example); err != nil {
+		if _, err := explainStatement(ctx, r.Guests, p, "", s.once(), s.example); err != nil {
 			return notes, fmt.Errorf("plan the statement that `poller check --sql` shows as %s: %w", s.name, err)
 		}
 	}
@@ -59,7 +59,7 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 func (r *Rule) checkSpeed(ctx context.Context, p *plan) []string {
 	var look rest
 	for look.took == 0 || look.took > quickLook && look.until.Equal(beginning) {
-		timed, err := explainStatement(ctx, r.Guests, p, "ANALYZE, TIMING OFF, ", p.look, p.look.example)
+		timed, err := explainStatement(ctx, r.Guests, p, "ANALYZE, TIMING OFF, ", p.look.once(), p.look.example)
 		if err != nil {
 			return nil
 		}

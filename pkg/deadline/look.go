@@ -148,10 +148,13 @@ func (r *Rule) look(ctx context.Context, s scope, shared bool) (sighting, error)
 	if s == recentRows {
 		since = r.pace.since
 	}
-	if s != noRows {
-		q.Name, q.Statement, q.Since = p.look.name, p.look.sql, string(pq.FormatTimestamp(since.UTC()))
+	if look := p.look; s != noRows {
+		if r.pace.all.took == 0 { // the first is made alone, on any connection
+			look = look.once()
+		}
+		q.Name, q.Statement, q.Since = look.name, look.sql, string(pq.FormatTimestamp(since.UTC()))
 	}
-	if shared && r.size() > 1 && p.look.name != unkept {
+	if shared && r.size() > 1 && q.Name != unkept {
 		if seen, ok := r.share(ctx, q); ok {
 			return seen, nil
 		}

@@ -189,6 +189,9 @@ func (p *plan) readsRows() bool { return len(p.Then)+len(p.data) > 0 }
 // Returns reports whether the change returns its rows. A rewrite rule keeps it from that, which only matters to then and data.
 func (p *plan) Returns() bool { return p.Sets() && (!p.HasRules || p.readsRows()) }
 
+// Numbered reports whether the change has to tell its rows apart: by their tables, or to return each one's contents. Their places alone are quicker.
+func (p *plan) Numbered() bool { return p.Partitioned() || p.HasChildren || p.Sets() && p.readsRows() }
+
 // WholeRow is a row as then gets it. It is blank if there is no then.
 func (p *plan) WholeRow() string {
 	if len(p.Then) == 0 {

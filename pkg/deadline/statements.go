@@ -51,7 +51,7 @@ var (
 	listStep     = newStep("list", "'0001-01-01Z', now(), NULL, NULL, 2000", "The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).", "enable_sort")
 	claimStep    = newStep("claim", "'{}'", "A batch locks those of its rows that are still due.", "enable_seqscan")
 	nextStep     = newStep("next", "'0001-01-01Z', 2000", "In a backlog, it locks the next $2 rows that are due after $1.", "enable_seqscan", "enable_sort")
-	changeStep   = newStep("change", "'{}', '{}', '{}'", "It then changes them, by their tables, places and keys.")
+	changeStep   = newStep("change", "'{}', '{}', '{}'", "It then changes them, by their places and, where it matters, their tables and keys.")
 	findStep     = newStep("find", "'{}', NULL, NULL", "Rows as they are now: to see that none is left due, or that a failed one has been edited.", "enable_seqscan")
 	countStep    = newStep("count", "now(), '9999-01-01Z', 100001", "For the dashboard: the rows that are due after $1 and by $2, counted up to $3.")
 	estimateStep = newStep("estimate", "now(), '9999-01-01Z'", "Beyond that, the count is the planner's guess of this, which is never run.")
@@ -70,6 +70,11 @@ func (s *step) settings(value string) (sql string) {
 type statement struct {
 	*step
 	name, sql string
+}
+
+// once is the same statement for a rare use. A plan that is kept takes about 100 kB on each connection.
+func (s statement) once() statement {
+	return statement{s.step, unkept, strings.Replace(s.sql, s.name, unkept, 1)}
 }
 
 func (s statement) call(arguments ...string) string {
@@ -91,11 +96,12 @@ func (p *plan) write() (err error) {
 		err = cmp.Or(err, renderErr)
 		// The same text can mean another thing in another zone, or for a table that was made anew.
 		name := fmt.Sprintf("presstime_%s_%s", s.name, engine.Hash([]string{body, p.zone, p.OID}))
+		written := statement{s, name, "PREPARE " + name + " " + body}
 		if slices.ContainsFunc([]string{p.Where, p.Due, p.Set}, movingLiteral.MatchString) {
-			name = unkept
+			written = written.once()
 		}
-		p.all = append(p.all, statement{s, name, "PREPARE " + name + " " + body})
-		return p.all[len(p.all)-1]
+		p.all = append(p.all, written)
+		return written
 	}
 	p.look, p.list, p.claim = write(lookStep), write(listStep), write(claimStep)
 	if !p.Notifies() && !p.IsText {
@@ -104,7 +110,7 @@ func (p *plan) write() (err error) {
 	if !p.Notifies() {
 		p.change = write(changeStep)
 	}
-	p.find, p.count, p.estimate, p.upcoming = write(findStep), write(countStep), write(estimateStep), write(upcomingStep)
+	p.find, p.count, p.estimate, p.upcoming = write(findStep), write(countStep).once(), write(estimateStep).once(), write(upcomingStep).once()
 	return cmp.Or(err, p.writeBatch())
 }
 

@@ -96,27 +96,32 @@ FROM (
 
 {{- /* The sub-selects hide how many rows there are, so that one plan serves every batch. */}}
 {{- define "claimed" -}}
-unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY presstime_claimed (presstime_table, presstime_place, presstime_key, presstime_n)
-  WHERE {{.BareName}}.tableoid = presstime_table AND {{.BareName}}.ctid = presstime_place{{if .Partitioned}} AND {{.HasKey "presstime_key"}}{{end}}
+{{- if .Numbered}}
+  {{if .Sets}}FROM{{else}}USING{{end}} unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY presstime_claimed (presstime_place, presstime_table, presstime_key, presstime_n)
+  WHERE {{.BareName}}.ctid = presstime_place AND {{.BareName}}.tableoid = presstime_table{{if .Partitioned}} AND {{.HasKey "presstime_key"}}{{end}}
+{{- else}}
+  WHERE {{.BareName}}.ctid = ANY ((SELECT $1)::tid[])
+{{- end}}
 {{- end}}
 
 {{- /* By the clock and not now(), or a rule that sets its due to the present would pass. */}}
 {{- define "change" -}}
-(oid[], tid[], text[]) AS
+(tid[], oid[], text[]) AS
+{{- $table := .Relation}}{{if not .Numbered}}{{$table = print "ONLY " .Relation}}{{end}}
 {{if .Returns -}}
 WITH presstime_changed AS (
-  UPDATE {{.Relation}} SET {{.Set}}
-  FROM {{template "claimed" .}}
-  RETURNING presstime_n AS n, {{.KeyText}} AS key{{template "contents" .}},
-            {{if .ReadsOtherRows}}true{{else}}{{.IsOverdue .DueValue "clock_timestamp()"}}{{end}} AS left_due)
-SELECT array_agg(n), array_agg(key), bool_or(left_due), {{template "all_contents" .}}
+  UPDATE {{$table}} SET {{.Set}}{{template "claimed" .}}
+  RETURNING {{if .ReadsOtherRows}}true{{else}}{{.IsOverdue .DueValue "clock_timestamp()"}}{{end}} AS left_due
+    {{- if .Numbered}}, presstime_n AS n, {{.KeyText}} AS key{{template "contents" .}}{{end}})
+SELECT bool_or(left_due) OR count(*) < cardinality($1)
+  {{- if .Numbered}}, array_agg(n), array_agg(key), {{template "all_contents" .}}
 FROM (TABLE presstime_changed ORDER BY n) changed
+  {{- else}}, NULL, NULL, NULL, NULL FROM presstime_changed
+  {{- end}}
 {{- else if .Sets -}}
-UPDATE {{.Relation}} SET {{.Set}}
-  FROM {{template "claimed" .}}
+UPDATE {{$table}} SET {{.Set}}{{template "claimed" .}}
 {{- else -}}
-DELETE FROM {{.Relation}}
-  USING {{template "claimed" .}}
+DELETE FROM {{$table}}{{template "claimed" .}}
 {{- end}}
 {{- end}}
 

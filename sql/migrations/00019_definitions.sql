@@ -88,6 +88,7 @@ ALTER TABLE presstime.heartbeat
   DROP CONSTRAINT heartbeat_pkey, DROP kinds_of, ALTER kinds SET NOT NULL,
   ADD process text PRIMARY KEY, ADD election text NOT NULL, ADD digests text[] NOT NULL, ADD stale boolean NOT NULL DEFAULT false,
   ADD stalled text[] NOT NULL DEFAULT '{}';
+ALTER TABLE presstime.heartbeat SET (toast_tuple_target = 256); -- long lists are then kept apart, and not copied with each beat
 COMMENT ON COLUMN presstime.heartbeat.role IS 'leader, standby or acting; or once, for poller once.';
 COMMENT ON COLUMN presstime.heartbeat.kinds IS 'The kinds of job that it has.';
 COMMENT ON COLUMN presstime.heartbeat.process IS 'A random name, which no other process has.';

@@ -88,11 +88,11 @@ SET LOCAL enable_seqscan = DEFAULT;
 SET LOCAL enable_sort = DEFAULT;
 DEALLOCATE presstime_next_HASH;
 
--- It then changes them, by their tables, places and keys.
-PREPARE presstime_change_HASH (oid[], tid[], text[]) AS
+-- It then changes them, by their places and, where it matters, their tables and keys.
+PREPARE presstime_change_HASH (tid[], oid[], text[]) AS
 DELETE FROM public.audit_log
-  USING unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY presstime_claimed (presstime_table, presstime_place, presstime_key, presstime_n)
-  WHERE audit_log.tableoid = presstime_table AND audit_log.ctid = presstime_place AND audit_log.tenant = (('{' || presstime_key || '}')::text[])[1]::integer AND audit_log.id = (('{' || presstime_key || '}')::text[])[2]::bigint;
+  USING unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY presstime_claimed (presstime_place, presstime_table, presstime_key, presstime_n)
+  WHERE audit_log.ctid = presstime_place AND audit_log.tableoid = presstime_table AND audit_log.tenant = (('{' || presstime_key || '}')::text[])[1]::integer AND audit_log.id = (('{' || presstime_key || '}')::text[])[2]::bigint;
 EXPLAIN EXECUTE presstime_change_HASH ('{}', '{}', '{}');
 DEALLOCATE presstime_change_HASH;
 

@@ -76,17 +76,16 @@ SET LOCAL enable_seqscan = DEFAULT;
 SET LOCAL enable_sort = DEFAULT;
 DEALLOCATE presstime_next_HASH;
 
--- It then changes them, by their tables, places and keys.
-PREPARE presstime_change_HASH (oid[], tid[], text[]) AS
+-- It then changes them, by their places and, where it matters, their tables and keys.
+PREPARE presstime_change_HASH (tid[], oid[], text[]) AS
 WITH presstime_changed AS (
   UPDATE public.orders SET status = 'cancelled'
-  FROM unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY presstime_claimed (presstime_table, presstime_place, presstime_key, presstime_n)
-  WHERE orders.tableoid = presstime_table AND orders.ctid = presstime_place
-  RETURNING presstime_n AS n, orders.id::text COLLATE "C" AS key, ROW(orders.*)::public.orders AS whole_row,
-            ((status = 'unpaid')
+  FROM unnest((SELECT $1), (SELECT $2), (SELECT $3)) WITH ORDINALITY presstime_claimed (presstime_place, presstime_table, presstime_key, presstime_n)
+  WHERE orders.ctid = presstime_place AND orders.tableoid = presstime_table
+  RETURNING ((status = 'unpaid')
     AND orders.created_at >= least(timestamptz '1971-01-01', '1971-01-01Z') AND orders.created_at < '10000-01-01'
-    AND (orders.created_at + interval '30 minutes') <= clock_timestamp()) AS left_due)
-SELECT array_agg(n), array_agg(key), bool_or(left_due), array_agg(whole_row) AS expired, NULL AS data
+    AND (orders.created_at + interval '30 minutes') <= clock_timestamp()) AS left_due, presstime_n AS n, orders.id::text COLLATE "C" AS key, ROW(orders.*)::public.orders AS whole_row)
+SELECT bool_or(left_due) OR count(*) < cardinality($1), array_agg(n), array_agg(key), array_agg(whole_row) AS expired, NULL AS data
 FROM (TABLE presstime_changed ORDER BY n) changed;
 EXPLAIN EXECUTE presstime_change_HASH ('{}', '{}', '{}');
 DEALLOCATE presstime_change_HASH;

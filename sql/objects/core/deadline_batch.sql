@@ -78,9 +78,10 @@ BEGIN
 
       -- 2. Change them. Rows that are set come back from the change, and the claim has read the others.
       IF action <> 'notify' THEN
-        change := format('EXECUTE %I(%L, %L, %L)', presstime.prepare(rule ->> 'change'), tables, places, CASE WHEN (rule -> 'partitioned')::boolean THEN keys END);
+        change := format('EXECUTE %I(%L, %L, %L)', presstime.prepare(rule ->> 'change'), places,
+                         CASE WHEN (rule -> 'numbered')::boolean THEN tables END, CASE WHEN (rule -> 'partitioned')::boolean THEN keys END);
         IF (rule -> 'returns')::boolean THEN
-          EXECUTE change INTO changed, new_keys, left_due, expired, data;
+          EXECUTE change INTO left_due, changed, new_keys, expired, data;
         ELSE
           EXECUTE change;
         END IF;
@@ -88,9 +89,11 @@ BEGIN
         PERFORM pg_catalog.set_config('session_authorization', own_user, true), pg_catalog.set_config('role', own_role, true);
       END IF;
       IF action = 'set' AND cardinality(changed) IS DISTINCT FROM cardinality(keys) THEN
-        new_keys := NULL; left_due := true;
-        SELECT jsonb_object_agg(key, 'a trigger kept the rule''s "set" from changing the row, so "then" and "data" would miss it'::text) INTO problems
-        FROM unnest(keys) WITH ORDINALITY c (key, n) WHERE (rule -> 'reads_rows')::boolean AND n NOT IN (SELECT unnest(changed));
+        new_keys := NULL;
+        IF (rule -> 'reads_rows')::boolean THEN
+          SELECT jsonb_object_agg(key, 'a trigger kept the rule''s "set" from changing the row, so "then" and "data" would miss it'::text) INTO problems
+          FROM unnest(keys) WITH ORDINALITY c (key, n) WHERE n NOT IN (SELECT unnest(changed));
+        END IF;
       END IF;
       IF problems IS NULL AND heard AND array_position(data, NULL) > 0 THEN
         SELECT jsonb_object_agg(key, 'its data is over the 1 MiB that an event can have: leave the large column out of the rule''s "data", and retry it'::text) INTO problems

@@ -63,7 +63,8 @@ BEGIN
                coalesce(CASE WHEN troubled THEN (SELECT f.due_at FROM presstime.failure f
                                                  WHERE f.kind = this_kind AND f.key = presstime.short_key(c.key) AND f.row_version = c.version) END,
                         greatest(c.due_at, drained_at)) AS late_from
-        FROM unnest(keys, versions, due_ats) c (key, version, due_at)) batch;
+        FROM (SELECT unnest(CASE WHEN keeps OR troubled THEN keys END), unnest(CASE WHEN troubled THEN versions END), unnest(due_ats)) c (key, version, due_at)
+        OFFSET 0) batch; -- each late_from is worked out once
   IF troubled THEN
     cleared := nullif(presstime.clear_failures(this_kind, keys), '{}');
   END IF;

@@ -24,13 +24,15 @@ COMMENT ON COLUMN presstime.jobs.attempts IS 'Attempts that failed.';
 COMMENT ON COLUMN presstime.jobs.next_attempt_at IS 'When a retrying job is tried again.';
 COMMENT ON COLUMN presstime.jobs.last_error IS 'Why the latest attempt failed.';
 
--- The order of the second part lets a query for the newest jobs unpack only the newest batches.
+-- The order of the second part lets a query for the newest jobs unpack only the newest batches. The planner sees the point of that
+-- because of n: it expects a thousand rows of generate_series, and only ten of unnest.
 CREATE OR REPLACE VIEW presstime.history AS
 SELECT kind, key, due_at, done_at, poller, outcome, greatest(extract(epoch FROM done_at - due_at), 0)::float8 AS lateness_seconds,
        started_at, attempts, rows
-FROM (SELECT kind, key, due_at, done_at, poller, outcome, started_at, attempts, rows FROM presstime.done
+FROM (SELECT kind, key, due_at, done_at, poller, outcome, started_at, attempts, rows, 1::bigint AS n FROM presstime.done
       UNION ALL
-      (SELECT kind, unnest(keys) AS key, unnest(due_ats) AS due_at, done_at, poller, 'done' AS outcome, started_at, 1 AS attempts, rows
+      (SELECT kind, unnest(keys) AS key, unnest(due_ats) AS due_at, done_at, poller, 'done' AS outcome, started_at, 1 AS attempts, rows,
+              generate_series(1, done) AS n
        FROM presstime.tally WHERE keys IS NOT NULL ORDER BY done_at DESC)) jobs;
 COMMENT ON VIEW presstime.history IS 'Work done.';
 COMMENT ON COLUMN presstime.history.kind IS 'The kind of job.';
@@ -70,9 +72,11 @@ BEGIN ATOMIC
           WHERE t.kind = k.kind AND t.done_at > now() - interval '1 hour' AND t.done_at < (TABLE future)),
          (SELECT extract(epoch FROM percentile_disc(0.99) WITHIN GROUP (ORDER BY latest.lateness))
           FROM (SELECT greatest(d.done_at - d.due_at, '0') AS lateness
-                FROM (SELECT kind, done_at, due_at FROM presstime.done WHERE outcome = 'done'
-                      UNION ALL (SELECT kind, done_at, unnest(due_ats) AS due_at FROM presstime.tally WHERE keys IS NOT NULL ORDER BY done_at DESC)) d
-                WHERE d.kind = k.kind AND d.done_at > now() - interval '1 hour' AND d.done_at < (TABLE future)
+                FROM ((SELECT done_at, due_at FROM presstime.done
+                       WHERE kind = k.kind AND done_at > now() - interval '1 hour' AND done_at < (TABLE future) AND outcome = 'done' ORDER BY done_at DESC LIMIT 10000)
+                      UNION ALL
+                      (SELECT done_at, unnest(due_ats) AS due_at FROM presstime.tally
+                       WHERE kind = k.kind AND done_at > now() - interval '1 hour' AND done_at < (TABLE future) AND keys IS NOT NULL ORDER BY done_at DESC LIMIT 10000)) d
                 ORDER BY d.done_at DESC LIMIT 10000) latest),
          presstime.shown_error(coalesce(k.last_error, c.last_error))
   FROM (SELECT kind, last_error FROM presstime.kind
