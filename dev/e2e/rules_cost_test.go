@@ -52,7 +52,7 @@ func (in *installation) wantNewRowsNoticed() {
 
 func TestIdleRulesPollTogetherAndNoticeNewRows(t *testing.T) {
 	t.Parallel()
-	in := newIdleRules(t, 4)
+	in := newIdleRules(t, 20)
 	in.startReplica("a")
 	in.wantNewRowsNoticed()
 }

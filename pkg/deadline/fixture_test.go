@@ -68,7 +68,7 @@ func (f *fixture) overdue(rows int) {
 // rule is the rule as a poller that has just started has it.
 func (f *fixture) rule() *Rule {
 	f.t.Helper()
-	rule, err := NewGroup(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.NewTextHandler(&f.log, nil)), Poller: "test", Retry: engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour}}).Add("close", f.cfg)
+	rule, err := NewGroup(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.NewTextHandler(&f.log, nil)), Poller: "test", Retry: engine.RetryPolicy{MaxAttempts: 2, Backoff: time.Hour}}, f.db).Add("close", f.cfg)
 	f.must(err)
 	pgtest.Register(f.t, f.db, rule)
 	return rule

@@ -90,6 +90,7 @@ func (s sighting) isDue() bool { return s.FirstAt != nil && !s.FirstAt.After(s.S
 // Group is the rules of one poller. Idle ones poll at the same moment, and in one statement.
 type Group struct {
 	engine.Env
+	polls *pg.DB
 
 	mu              sync.Mutex
 	joined, members int
@@ -103,8 +104,9 @@ type round struct {
 	done      chan struct{}
 }
 
-// NewGroup returns one with no rule yet.
-func NewGroup(env engine.Env) *Group { return &Group{Env: env} }
+// NewGroup returns one with no rule yet. While the pool polls has a limit, the shared looks go there: with a connection
+// of their own, their plans are kept on no other.
+func NewGroup(env engine.Env, polls *pg.DB) *Group { return &Group{Env: env, polls: polls} }
 
 // join counts a rule that has begun to poll.
 func (r *Rule) join() {
@@ -159,7 +161,7 @@ func (r *Rule) look(ctx context.Context, s scope, shared bool) (sighting, error)
 			return seen, nil
 		}
 	}
-	answers, err := r.ask(ctx, p.scanLimits(), lookParams{Alone: true, Condition: engine.ShowAtWork(q.Kind)}, q)
+	answers, err := ask(ctx, r.Guests, p.scanLimits(), lookParams{Alone: true, Condition: engine.ShowAtWork(q.Kind)}, q)
 	if err != nil {
 		return sighting{}, fmt.Errorf("look for due rows: %w", blameWhere(ctx, err))
 	}
@@ -199,8 +201,12 @@ func (g *Group) share(ctx context.Context, q question) (sighting, bool) {
 
 // answer sends only the names of the statements, and then the texts of those that the connection does not have.
 func (g *Group) answer(ctx context.Context, round *round) {
+	db := g.Guests
+	if g.polls.Stats().MaxOpenConnections > 0 {
+		db = g.polls
+	}
 	askAll := func(questions []question) {
-		answers, _ := g.ask(ctx, sharedLimits, lookParams{Condition: "true"}, questions...)
+		answers, _ := ask(ctx, db, sharedLimits, lookParams{Condition: "true"}, questions...)
 		for _, seen := range answers {
 			round.answers[seen.Kind] = seen
 		}
@@ -218,9 +224,9 @@ func (g *Group) answer(ctx context.Context, round *round) {
 	}
 }
 
-func (g *Group) ask(ctx context.Context, limits pg.Limits, params lookParams, questions ...question) ([]sighting, error) {
+func ask(ctx context.Context, db *pg.DB, limits pg.Limits, params lookParams, questions ...question) ([]sighting, error) {
 	rules, err := json.Marshal(questions)
 	params.Rules = string(rules)
-	answers, askErr := pg.Select[sighting](ctx, g.Guests, limits, lookScript, params)
+	answers, askErr := pg.Select[sighting](ctx, db, limits, lookScript, params)
 	return answers, errors.Join(err, askErr)
 }

@@ -37,7 +37,7 @@ func TestAnIdleRuleWritesNothing(t *testing.T) {
 func TestOneRulesTroubleEndsNoOthersSharedLook(t *testing.T) {
 	f := newFixture(t, "timestamptz")
 	f.db.SetMaxOpenConns(2)
-	group := NewGroup(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.DiscardHandler)})
+	group := NewGroup(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.DiscardHandler)}, f.db)
 	var questions []question
 	for _, c := range []struct{ name, zone string }{{"gone", "UTC"}, {"tokyo", "Asia/Tokyo"}, {"locked", "UTC"}, {"oslo", "Europe/Oslo"}} {
 		f.exec(`CREATE TABLE ` + c.name + ` (id int PRIMARY KEY, due timestamp); INSERT INTO ` + c.name + ` VALUES (1, '2100-01-01')`)

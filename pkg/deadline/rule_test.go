@@ -208,7 +208,7 @@ func TestMistakesNameTheirKey(t *testing.T) {
 	} {
 		cfg := f.cfg
 		change(&cfg)
-		rule, err := NewGroup(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.DiscardHandler), Poller: "test", Retry: engine.RetryPolicy{}}).Add("close", cfg)
+		rule, err := NewGroup(engine.Env{DB: f.db, Guests: f.db, Log: slog.New(slog.DiscardHandler), Poller: "test", Retry: engine.RetryPolicy{}}, f.db).Add("close", cfg)
 		if err == nil {
 			_, err = rule.Check(t.Context())
 		}

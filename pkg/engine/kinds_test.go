@@ -98,7 +98,7 @@ var kinds = map[string]kind{
 		name: "deadline:", tables: counters + `; CREATE TABLE note AS SELECT id, 0 AS seen FROM task`, effects: counted,
 		makeDue: `UPDATE task SET due = now()`,
 		tasks: func(db *pg.DB) ([]engine.Task, error) {
-			rule, err := deadline.NewGroup(engine.Env{DB: db, Guests: db, Log: slog.New(slog.DiscardHandler), Poller: "test", Retry: policy}).Add("count", deadline.Config{
+			rule, err := deadline.NewGroup(engine.Env{DB: db, Guests: db, Log: slog.New(slog.DiscardHandler), Poller: "test", Retry: policy}, db).Add("count", deadline.Config{
 				Table: "task", Due: "due", Set: "runs = runs + 1, due = NULL", Then: "UPDATE note SET seen = 1 WHERE id IN (SELECT id FROM expired)",
 			})
 			return []engine.Task{rule}, err

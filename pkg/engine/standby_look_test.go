@@ -30,7 +30,7 @@ func newSite(t *testing.T) (*pg.DB, *deadline.Rule) {
 		INSERT INTO orders VALUES (1, true, now());
 		INSERT INTO presstime.kind (kind, digest) VALUES ('schedule:tick', '');
 		INSERT INTO presstime.schedule (kind, spec, timezone, previous_slot, next_slot) VALUES ('schedule:tick', '@hourly', 'UTC', now(), now())`)
-	rule, err := deadline.NewGroup(engine.Env{DB: db, Guests: db, Log: slog.New(slog.DiscardHandler), Poller: "a", Retry: retry}).Add("orders", deadline.Config{Table: "orders", Where: "open", Due: "due", Set: "open = false", PollInterval: "1h"})
+	rule, err := deadline.NewGroup(engine.Env{DB: db, Guests: db, Log: slog.New(slog.DiscardHandler), Poller: "a", Retry: retry}, db).Add("orders", deadline.Config{Table: "orders", Where: "open", Due: "due", Set: "open = false", PollInterval: "1h"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,19 +8,24 @@ import (
 	"github.com/presstime/presstime/pkg/pg"
 )
 
-const defaultConnections = 20
+const (
+	defaultConnections = 20
+
+	// manyRules is from how many on their polls get a connection of their own.
+	manyRules = 20
+)
 
 // pools divide a poller's connections, so that no sort of work can take those of another.
 type pools struct {
 	heartbeat, publish, takedown *pg.DB
-	deadlines, schedules         *pg.DB // configured SQL runs on these, and on no other
+	deadlines, polls, schedules  *pg.DB // configured SQL runs on these, and on no other
 	hints                        *pg.DB // stands for the connection that listens
 	shared                       *pg.DB // deliveries, the clean-up, probes and the rest
 }
 
 // newPools connects to nothing. Closing db closes them all.
 func newPools(db *pg.DB) pools {
-	p := pools{heartbeat: db.NewPool(), publish: db.NewPool(), takedown: db.NewPool(), deadlines: db.NewPool(), schedules: db.NewPool(), hints: db.NewPool(), shared: db}
+	p := pools{heartbeat: db.NewPool(), publish: db.NewPool(), takedown: db.NewPool(), deadlines: db.NewPool(), polls: db.NewPool(), schedules: db.NewPool(), hints: db.NewPool(), shared: db}
 	p.resize(shares{shared: 2}) // until the database has said what work there is
 	return p
 }
@@ -30,19 +35,20 @@ type demand struct {
 	limit                          *int // nil is the default
 	workers                        int
 	articles, deadlines, schedules bool
-	directURL                      bool
+	manyRules, directURL           bool
 }
 
 func (d demand) with(cfg config) demand {
 	d.deadlines, d.schedules = len(cfg.Rules.Deadlines) > 0, len(cfg.Rules.Schedules) > 0
+	d.manyRules = len(cfg.Rules.Deadlines) >= manyRules
 	return d
 }
 
 // shares has a number of connections for each pool, and for the watchdogs of pkg/pg, which have no pool.
-type shares struct{ heartbeat, publish, takedown, deadlines, schedules, hints, shared, watchdogs int }
+type shares struct{ heartbeat, publish, takedown, deadlines, polls, schedules, hints, shared, watchdogs int }
 
 func (s shares) total() int {
-	return s.heartbeat + s.publish + s.takedown + s.deadlines + s.schedules + s.hints + s.shared + s.watchdogs
+	return s.heartbeat + s.publish + s.takedown + s.deadlines + s.polls + s.schedules + s.hints + s.shared + s.watchdogs
 }
 
 // divide gives each pool the least that it can work with. Room for the watchdogs comes next. Articles then get some more, so that
@@ -84,6 +90,9 @@ func (d demand) divide() (shares, error) {
 			*splitting[(i-len(reserved))%len(splitting)]++
 		}
 	}
+	if d.manyRules && s.deadlines > 2 {
+		s.deadlines, s.polls = s.deadlines-1, 1
+	}
 	return s, nil
 }
 
@@ -98,6 +107,8 @@ func (p pools) resize(s shares) {
 		db.SetMaxIdleConns(size)
 	}
 	p.hints.SetMaxOpenConns(s.hints)
+	p.polls.SetMaxOpenConns(s.polls)
+	p.polls.SetMaxIdleConns(s.polls)
 }
 
 var (
@@ -116,7 +127,7 @@ func (pools) Describe(out chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (p pools) Collect(out chan<- prometheus.Metric) {
 	for name, db := range map[string]*pg.DB{
-		"heartbeat": p.heartbeat, "publish": p.publish, "takedown": p.takedown, "deadlines": p.deadlines, "schedules": p.schedules, "shared": p.shared,
+		"heartbeat": p.heartbeat, "publish": p.publish, "takedown": p.takedown, "deadlines": p.deadlines, "polls": p.polls, "schedules": p.schedules, "shared": p.shared,
 	} {
 		stats := db.Stats()
 		if stats.MaxOpenConnections == 0 {

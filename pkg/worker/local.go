@@ -26,7 +26,7 @@ var discard = slog.New(slog.DiscardHandler)
 
 // localEnvironment has one pool, as such a command makes one statement at a time.
 func (o Options) localEnvironment(db *pg.DB) environment {
-	return o.newEnvironment(db, pools{deadlines: db, schedules: db}, discard)
+	return o.newEnvironment(db, pools{deadlines: db, polls: db, schedules: db}, discard)
 }
 
 func (o Options) putInForce(ctx context.Context, db *pg.DB, section []engine.Task, chosen engine.Configured) error {

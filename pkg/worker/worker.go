@@ -59,7 +59,7 @@ func (o Options) newEnvironment(db *pg.DB, pools pools, log *slog.Logger) enviro
 	on := func(guests *pg.DB) engine.Env {
 		return engine.Env{DB: db, Guests: guests, Log: log, Poller: o.ID, Retry: o.Retry}
 	}
-	return environment{db: db, poller: o.ID, rules: deadline.NewGroup(on(pools.deadlines)), schedules: schedule.NewGroup(on(pools.schedules), o.DirectURL)}
+	return environment{db: db, poller: o.ID, rules: deadline.NewGroup(on(pools.deadlines), pools.polls), schedules: schedule.NewGroup(on(pools.schedules), o.DirectURL)}
 }
 
 // Worker is all the tasks of one process.
