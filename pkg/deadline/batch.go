@@ -42,6 +42,7 @@ func (p *plan) writeBatch() error {
 		MaxAge         string      `json:"max_age,omitempty"`
 		TooOld         string      `json:"too_old,omitempty"` // the problem of a row that is past max_age
 		Table          string      `json:"table"`
+		OID            string      `json:"oid"`
 		Partitioned    bool        `json:"partitioned"`
 		Inherited      bool        `json:"inherited"`
 		ReadsOtherRows bool        `json:"reads_other_rows"`
@@ -55,7 +56,7 @@ func (p *plan) writeBatch() error {
 		Then           []string    `json:"then"`
 	}{
 		Kind: p.Kind(), Name: p.Name, Digest: p.Digest, Action: p.Action, History: p.KeepsHistory, After: strings.Trim(strings.TrimPrefix(p.after, "interval "), "'"),
-		Table: p.OID, Partitioned: p.Partitioned(), Inherited: p.HasChildren, ReadsOtherRows: p.ReadsOtherRows(), ReadsRows: p.readsRows(), Numbered: p.Numbered(), Returns: p.Returns(),
+		Table: p.Relation, OID: p.OID, Partitioned: p.Partitioned(), Inherited: p.HasChildren, ReadsOtherRows: p.ReadsOtherRows(), ReadsRows: p.readsRows(), Numbered: p.Numbered(), Returns: p.Returns(),
 		Claim: p.claim.sql, ClaimNext: p.next.sql, Change: p.change.sql, Find: p.find.sql, Then: p.thenSQL("$1"),
 	}
 	if p.MaxAge > 0 {

@@ -28,13 +28,16 @@ func (r *Rule) Check(ctx context.Context) ([]string, error) {
 	}
 	for _, s := range p.all {
 		if _, err := explainStatement(ctx, r.Guests, p, "", s.once(), s.example); err != nil {
-			return notes, fmt.Errorf("plan the statement that `poller check --sql` shows as %s: %w", s.name, err)
+			return notes, fmt.Errorf("plan the statement that `poller check --sql` shows as rule_%s: %w", s.step.name, err)
 		}
 	}
 	for _, c := range p.key {
 		if !c.Required {
 			notes = append(notes, fmt.Sprintf("%s may be NULL; such a row never expires.", c.Quoted))
 		}
+	}
+	if p.HasChildren && p.HasLooseChild {
+		notes = append(notes, schema.Warning+"A child table has no unique index. Rows of one child that share a key fail together, and may get one reminder between them.")
 	}
 	if p.Where == "true" && !p.Notifies() {
 		notes = append(notes, "It has no where, so every overdue row expires.")

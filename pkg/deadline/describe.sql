@@ -6,6 +6,7 @@ SELECT format('%s.%I', t.relnamespace::regnamespace, t.relname) AS relation,
        t.relhasrules AS has_rules,
        EXISTS (SELECT FROM pg_constraint WHERE conrelid = t.oid AND confrelid = t.oid) AS refers_to_itself,
        t.relkind = 'r' AND t.relhassubclass AS has_children,
+       EXISTS (SELECT FROM pg_inherits WHERE inhparent = t.oid AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = inhrelid AND indisunique)) AS has_loose_child,
        has_any_column_privilege(t.oid, 'UPDATE') AS lockable,
        (SELECT coalesce(json_agg(json_build_object(
                  'name', a.attname, 'quoted', quote_ident(a.attname), 'required', a.attnotnull, 'isText', base.typcategory = 'S',

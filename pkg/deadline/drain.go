@@ -111,6 +111,9 @@ func (l *lane) drain(ctx context.Context, mode engine.Mode) (total engine.Outcom
 func (l *lane) goStraightOn(ctx context.Context, mode engine.Mode, size int) engine.Outcome {
 	b, start := l.backlog, time.Now()
 	outcome, err := l.expire(ctx, l.Guests, engine.Selection{Limit: size, Timeout: straightTimeout, Mode: mode})
+	if err != nil {
+		l.Log.DebugContext(ctx, "a batch failed, so the rest of the backlog goes by its keys", "kind", l.def.Kind(), "error", err)
+	}
 	if b.straight = err == nil && outcome.Claimed > 0 && time.Since(start) < slowStraight; err == nil && !outcome.More {
 		b.listSize = 0
 	}

@@ -110,3 +110,34 @@ func TestARuleWithAParkedRowFailsWithoutAScanWhenItsColumnGoes(t *testing.T) {
 		t.Errorf("got %v, want the missing column", err)
 	}
 }
+
+func TestABadRowInAFullBatchDelaysNoOther(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.overdue(3 * maxBatch)
+	f.exec(`UPDATE task SET due = due + id * interval '1 second'; ALTER TABLE task ADD CHECK (open OR id NOT IN (5, 3005))`)
+	f.once(3*maxBatch-2, 2)
+	f.want("2", `SELECT count(*) FROM presstime.jobs WHERE last_error LIKE '%violates check constraint%'`)
+}
+
+func TestARuleFollowsATableThatIsAlteredOrMadeAnew(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.db.SetMaxOpenConns(1)
+	f.cfg.Set, f.cfg.Delete = "", true
+	rule := f.rule()
+	for _, c := range []struct{ change, troubles string }{
+		{`SELECT`, ""}, {`SELECT`, ""}, {`ALTER TABLE task ALTER due TYPE timestamptz(3)`, ""},
+		{`ALTER TABLE task RENAME TO old; CREATE TABLE task (LIKE old INCLUDING ALL);
+		  CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+		  CREATE TRIGGER keep BEFORE DELETE ON task FOR EACH ROW EXECUTE FUNCTION keep()`, "1 failed 1"},
+	} {
+		f.exec(c.change)
+		f.overdue(1)
+		got, err := f.rest(rule)
+		if err != nil { // once, for the plan from before
+			got, err = f.rest(rule)
+		}
+		if f.want(c.troubles, troubles); err != nil || got.Done+got.Failed != 1 {
+			t.Errorf("after %s it did %d and failed %d, %v", c.change, got.Done, got.Failed, err)
+		}
+	}
+}

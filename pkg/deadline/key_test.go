@@ -112,3 +112,18 @@ func TestDataPastTheLimitOfAnEventParksItsRow(t *testing.T) {
 		})
 	}
 }
+
+func TestRowsOfOneChildTableWithOneKeyAreEachDoneOnceOrWait(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.cfg.Then = `INSERT INTO log SELECT 1 / (id - 6) FROM expired`
+	f.exec(`CREATE TABLE child () INHERITS (task)`)
+	for range 2 {
+		f.exec(`INSERT INTO child (id, due) VALUES (5, now()), (6, now())`)
+	}
+	rule := f.once(2, 1)
+	f.once(0, 0)
+	f.want("2", `SELECT count(*) FROM log`)
+	if notes, err := rule.Check(t.Context()); err != nil || !strings.Contains(strings.Join(notes, " "), "A child table has no unique index") {
+		t.Errorf("got %q, %v", notes, err)
+	}
+}

@@ -1,6 +1,7 @@
 package deadline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -23,12 +24,12 @@ type notes struct {
 
 // summary has times by the database's clock, of which zero is none.
 type summary struct {
-	due          int64
-	oldest, next time.Time // of the rows that are due; and of those that are not
-	scheduled    int64
-	counted      bool   // or scheduled is not known
-	upcoming     string // as JSON; blank until it has been read
-	heldBy       string
+	due                   int64
+	oldest, next          time.Time // of the rows that are due; and of those that are not
+	scheduled             int64
+	counted               bool   // or scheduled is not known
+	upcoming              string // as JSON; blank until it has been read
+	heldBy, retriesHeldBy string // how the rule's pace holds back its backlog, and its retries
 }
 
 // looked takes in a look at all of the rule's rows, or at the recent ones.
@@ -97,7 +98,7 @@ func (r *Rule) note(ctx context.Context, mode engine.Mode) error {
 	}
 	if _, err := r.DB.ExecContext(ctx, fmt.Sprintf(`SELECT presstime.note_rule($1, $2, $3, %s, $4, $5, %s, %s, %s, %s, $6)`,
 		optionalTimeSQL(n.oldest), optionalTimeSQL(n.next), workAt, pg.Interval(max(pollIn, 0)), optionalTimeSQL(r.drained)),
-		r.def.Kind(), r.plan.Digest, n.due, scheduled, upcoming, n.heldBy); err != nil {
+		r.def.Kind(), r.plan.Digest, n.due, scheduled, upcoming, cmp.Or(n.heldBy, n.retriesHeldBy)); err != nil {
 		return fmt.Errorf("note the rule's counts: %w", err)
 	}
 	n.written, n.owed = new(n.summary), false

@@ -16,7 +16,7 @@ const (
 	// A look that takes longer than quickLook rests for restFactor times the excess.
 	quickLook  = 5 * time.Millisecond
 	restFactor = 20
-	surelySlow = 200 * time.Millisecond
+	surelySlow = 600 * time.Millisecond // more than a wait for a lock can last
 )
 
 // pace decides when to look. Its times are this process's, but for since.
@@ -47,7 +47,7 @@ func (r *rest) after(took time.Duration, now time.Time) {
 	r.until, r.took = now.Add(restFactor*max(lasting(took, r.took)-quickLook, 0)), took
 }
 
-// lasting is what a statement will go on taking. One slow run may have been a new connection or a busy moment.
+// lasting is what a statement will go on taking. One slow run may have been a new connection, a lock or a busy moment.
 func lasting(took, before time.Duration) time.Duration {
 	if took > surelySlow {
 		return took
@@ -59,6 +59,9 @@ func lasting(took, before time.Duration) time.Duration {
 func (p *pace) tick(t time.Time) time.Time {
 	return engine.Tick(t.Add(p.lead), min(p.interval, time.Second)).Add(-p.lead)
 }
+
+// hurry has the rule look at once or, while that rests, read its state.
+func (p *pace) hurry() { p.lookAt, p.watchAt = time.Time{}, time.Now() }
 
 func (p *pace) restsUntil() time.Time { return earlier(p.all.until, p.recent.until) }
 

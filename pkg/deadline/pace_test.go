@@ -27,7 +27,7 @@ func TestAQuickLookIsMadeOnceInEachInterval(t *testing.T) {
 }
 
 func TestASlowLookRestsWhileNewRowsAreStillSeen(t *testing.T) {
-	if looks, _ := poll(500*time.Millisecond, time.Millisecond); looks[allRows] != 6 || looks[recentRows] < 54 || looks[recentRows] > 61 {
+	if looks, _ := poll(700*time.Millisecond, time.Millisecond); looks[allRows] != 5 || looks[recentRows] < 54 || looks[recentRows] > 61 {
 		t.Errorf("a minute had %v", looks)
 	}
 }

@@ -25,7 +25,7 @@ func (r *Rule) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error
 		r.startAfresh(r.plan)
 	}
 	if r.term = pass.Term; pass.Hinted() {
-		r.pace.lookAt, r.pace.watchAt = time.Time{}, pass.HintedAt
+		r.pace.hurry()
 	}
 
 	retried := false
@@ -39,7 +39,10 @@ func (r *Rule) Pass(ctx context.Context, pass engine.Pass) (engine.Result, error
 		Idle: func() time.Duration { return time.Until(r.pace.wake()) },
 	}.Pass(ctx, pass)
 	if retried && result.Wait == 0 { // more may be due to be tried, or have fallen due
-		r.pace.lookAt, r.pace.watchAt = time.Time{}, time.Now()
+		r.pace.hurry()
+	}
+	if r.notes.retriesHeldBy = ""; retried && r.retries.backlog != nil {
+		r.notes.retriesHeldBy = r.retries.backlog.heldBy
 	}
 	if r.plan.mayHaveUnreadable(err) {
 		err = r.parkUnreadable(ctx, &result, err)
@@ -81,7 +84,8 @@ func (r *Rule) find(ctx context.Context, mode engine.Mode) (found engine.Found, 
 		if err != nil {
 			return engine.Found{}, err
 		} else if again {
-			r.pace.lookAt, r.pace.watchAt, found.NextIn = time.Time{}, now, new(0.0)
+			r.pace.hurry()
+			found.NextIn = new(0.0)
 		}
 	}
 	if found.Due = r.fresh.backlog != nil; found.Due {
@@ -133,6 +137,9 @@ func (r *Rule) work(ctx context.Context, pass engine.Pass) (engine.Outcome, erro
 	outcome, err := r.fresh.drain(ctx, pass.Mode)
 	if err != nil {
 		return outcome, err
+	}
+	if r.fresh.backlog != nil && b.heldBy != "" && r.notes.heldBy == "" {
+		r.Log.InfoContext(ctx, "held by its pace: "+b.heldBy, "kind", r.def.Kind())
 	}
 	r.notes.worked(outcome, r.fresh.backlog, r.pace.coming)
 	if r.fresh.backlog != nil {

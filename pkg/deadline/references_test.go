@@ -32,6 +32,12 @@ func TestRowsThatReferToOneAnotherAllGoAtNoAttemptsCost(t *testing.T) {
 	}
 }
 
+func TestAChainOfSeveralFullBatchesGoes(t *testing.T) {
+	f, _ := newThreads(t, "", `SELECT i, nullif(i - 1, 0), i / 100.0 FROM generate_series(1, 4500) i`)
+	f.exec(`CREATE INDEX ON task (parent)`)
+	f.once(4500, 0)
+}
+
 func TestARowThatALaterOneHoldsIsChargedAndHoldsNoRing(t *testing.T) {
 	f, rule := newThreads(t, "", `SELECT i, i % 10 + 1, i FROM generate_series(1, 10) i UNION ALL VALUES (11, NULL, 0), (12, 11, 5), (13, 12, 9999)`)
 	if got, err := f.rest(rule); err != nil || got.Done != 10 || got.Failed != 2 {

@@ -2,6 +2,8 @@ package deadline
 
 import (
 	"testing"
+
+	"github.com/presstime/presstime/pkg/pgtest"
 )
 
 func TestARowThatIsBehindCatchesUp(t *testing.T) {
@@ -109,4 +111,30 @@ func TestATableMayHaveRewriteRules(t *testing.T) {
 	f.once(1, 0)
 	f.want("1 2 3", closed)
 	f.want("1 2 3", `SELECT string_agg(id::text, ' ' ORDER BY id) FROM log`)
+}
+
+func TestARowThatEndsNearThePresentIsParkedOnlyIfItFollowsTheClock(t *testing.T) {
+	for set, want := range map[string]string{
+		"due = date_trunc('second', now())": "1 failed 1",
+		"due = clock_timestamp()":           "1 failed 1",
+		// The first attempt settles on a time, which is near the present only then.
+		"due = CASE WHEN due > now() - interval '1 day' THEN NULL ELSE to_timestamp(first_attempt() / 1000.0) END": "",
+	} {
+		t.Run(set, func(t *testing.T) {
+			f := newFixture(t, "timestamptz")
+			f.cfg.Set = set
+			f.overdue(1)
+			f.exec(`CREATE SEQUENCE settled;
+			        CREATE FUNCTION first_attempt() RETURNS bigint
+			          RETURN (SELECT CASE WHEN is_called THEN last_value ELSE setval('settled', (extract(epoch FROM now()) * 1000 - 10)::bigint) END FROM settled)`)
+			rule := f.once(0, 0)
+			f.want("1 retrying 0", troubles)
+			pgtest.Eventually(t, "the second attempt", func() bool {
+				_, err := f.rest(rule)
+				f.must(err)
+				return pgtest.Get[string](t, f.db, troubles) == want
+			})
+			f.want(map[bool]string{true: "1 done; 1 done"}[want == ""], outcomes)
+		})
+	}
 }

@@ -73,8 +73,10 @@ type statement struct {
 }
 
 // once is the same statement for a rare use. A plan that is kept takes about 100 kB on each connection.
-func (s statement) once() statement {
-	return statement{s.step, unkept, strings.Replace(s.sql, s.name, unkept, 1)}
+func (s statement) once() statement { return s.named(unkept) }
+
+func (s statement) named(name string) statement {
+	return statement{s.step, name, strings.Replace(s.sql, s.name, name, 1)}
 }
 
 func (s statement) call(arguments ...string) string {
@@ -94,8 +96,8 @@ func (p *plan) write() (err error) {
 	write := func(s *step) statement {
 		body, renderErr := s.script.Render(p)
 		err = cmp.Or(err, renderErr)
-		// The same text can mean another thing in another zone, or for a table that was made anew.
-		name := fmt.Sprintf("presstime_%s_%s", s.name, engine.Hash([]string{body, p.zone, p.OID}))
+		// The same text can mean another thing in another zone, or for a table that was altered or made anew.
+		name := fmt.Sprintf("presstime_%s_%s", s.name, engine.Hash([]string{body, p.zone, p.OID, fmt.Sprint(p.columns)}))
 		written := statement{s, name, "PREPARE " + name + " " + body}
 		if slices.ContainsFunc([]string{p.Where, p.Due, p.Set}, movingLiteral.MatchString) {
 			written = written.once()
@@ -123,6 +125,7 @@ func (r *Rule) SQL(ctx context.Context) (string, error) {
 	var script strings.Builder
 	fmt.Fprintf(&script, "-- %s\nBEGIN;\nSET LOCAL timezone = %s;\n", p.Kind(), pq.QuoteLiteral(p.zone))
 	for _, s := range p.all {
+		s = s.named("rule_" + s.step.name) // behind a pooler, the connection may have the poller's own
 		fmt.Fprintf(&script, "\n-- %s\n%s;\n%sEXPLAIN %s;\n%sDEALLOCATE %s;\n", s.about, s.sql, s.settings("off"), s.call(s.example), s.settings("DEFAULT"), s.name)
 	}
 	for _, then := range p.thenSQL("'{}'") {

@@ -76,7 +76,7 @@ SELECT array_agg(presstime_key), array_agg(version), array_agg(relation), array_
 {{- /* IS TRUE leaves the planner only the key's index. On stale statistics it would read another, whole, for each key. */}}
 {{- define "claim" -}}
 (text[]) AS {{- template "claimed_arrays" .}}
-FROM unnest($1) presstime_key, LATERAL (
+FROM {{if .HasChildren}}(SELECT DISTINCT unnest($1)) presstime_keys (presstime_key){{else}}unnest($1) presstime_key{{end}}, LATERAL (
   SELECT {{template "claimed_columns" .}}
   FROM {{.Relation}}
   WHERE {{.HasKey "presstime_key"}} AND {{.IsOverdue .DueOrNow "now()"}} IS TRUE

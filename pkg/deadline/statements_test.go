@@ -4,7 +4,6 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"regexp"
 	"testing"
 )
 
@@ -26,7 +25,6 @@ func TestTheStatementsAreThoseOfTestdataAndRun(t *testing.T) {
 		f.must(err)
 		f.exec(got)
 
-		got = regexp.MustCompile(`_[0-9a-f]{24}\b`).ReplaceAllString(got, "_HASH") // it covers the table's oid
 		file := filepath.Join("testdata", name+".sql")
 		if *update {
 			f.must(os.WriteFile(file, []byte(got), 0o600))

@@ -34,6 +34,7 @@ type table struct {
 	RefersToItself bool   `db:"refers_to_itself"` // by a foreign key
 	Lockable       bool   `db:"lockable"`         // locking a row takes the right to update a column
 	HasChildren    bool   `db:"has_children"`     // by INHERITS, which no unique index spans
+	HasLooseChild  bool   `db:"has_loose_child"`  // which has no unique index of its own
 
 	columns    []column
 	uniqueKeys [][]string // the primary key first

@@ -86,3 +86,17 @@ func TestCheckNamesTheGrantThatShowsTheLag(t *testing.T) {
 	_, err = rule.Check(t.Context())
 	f.must(err)
 }
+
+func TestRetriesKeepToThePaceAndSaySo(t *testing.T) {
+	f := newFixture(t, "timestamptz")
+	f.cfg.MaxAge, f.cfg.Pace.RowsPerSecond = "1h", new(50)
+	f.overdue(2000)
+	rule := f.rule()
+	f.exec(`SELECT presstime.fail('deadline:close', id::text, xmin, due, 'too old', 1, '0') FROM task; SELECT presstime.retry('deadline:close')`)
+	pgtest.Eventually(t, "the pace to hold them", func() bool {
+		_, err := rule.Pass(t.Context(), engine.Pass{})
+		f.must(err)
+		f.attend()
+		return pgtest.Get[string](t, f.db, `SELECT conditions FROM presstime.dashboard WHERE kind = 'deadline:close'`) == "retrying, paced"
+	})
+}

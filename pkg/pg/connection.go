@@ -6,8 +6,11 @@ import (
 	"database/sql/driver"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/lib/pq"
 )
 
 // driverConn is what database/sql uses of a lib/pq connection.
@@ -140,19 +143,39 @@ func (c *connection) release() {
 }
 
 // inspect retires a connection to a server that has turned read-only: a new one may find the new primary.
+// It ends one on which the driver has stopped reading halfway through a long error, for which it has only words.
 func (c *connection) inspect(err error) error {
-	if Code(err) == "25006" {
+	switch {
+	case err == nil || errors.Is(err, io.EOF):
+	case Code(err) == "25006":
 		c.socket.broken.Store(true)
+	case strings.HasPrefix(err.Error(), "pq: server error: ") && strings.HasSuffix(err.Error(), "SERROR"):
+		c.socket.drop()
+		return &pq.Error{Severity: "ERROR", Code: "54000", Message: "the error is too long for the driver, at over 30,000 bytes; the server's log has it"}
 	}
 	return err
 }
+
+// inspectedRows inspects the errors that come after the first row.
+type inspectedRows struct {
+	driver.RowsNextResultSet
+	conn *connection
+}
+
+func (r inspectedRows) Next(dest []driver.Value) error {
+	return r.conn.inspect(r.RowsNextResultSet.Next(dest))
+}
+func (r inspectedRows) Close() error { return r.conn.inspect(r.RowsNextResultSet.Close()) }
 
 func (c *connection) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	rows, err := c.driverConn.QueryContext(c.watch(ctx), query, args)
-	return rows, c.inspect(err)
+	if err != nil {
+		return nil, c.inspect(err)
+	}
+	return inspectedRows{rows.(driver.RowsNextResultSet), c}, nil
 }
 
 func (c *connection) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {

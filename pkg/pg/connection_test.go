@@ -223,3 +223,18 @@ func TestAnyTextCanBeStored(t *testing.T) {
 		}
 	}
 }
+
+func TestAnErrorTooLongForTheDriverSpoilsNoLaterStatement(t *testing.T) {
+	t.Parallel()
+	db, _ := pgtest.New(t)
+	db.SetMaxOpenConns(1)
+	var numbers []int
+	if err := db.SelectContext(t.Context(), &numbers, `SELECT repeat('x', 40000)::int`); pg.Classify(err) != pg.BadRow {
+		t.Errorf("got %v", err)
+	}
+	pgtest.Want(t, db, 1, `SELECT 1`)
+	if err := db.SelectContext(t.Context(), &numbers, `SELECT repeat(CASE i WHEN 1 THEN '0' ELSE 'x' END, 40000)::int FROM generate_series(1, 2) i`); pg.Classify(err) != pg.BadRow {
+		t.Errorf("for the second row, got %v", err)
+	}
+	pgtest.Want(t, db, 1, `SELECT 1`)
+}

@@ -3,7 +3,7 @@ BEGIN;
 SET LOCAL timezone = 'Europe/Oslo';
 
 -- Each poll: when is the first row due, of those that are due after $1?
-PREPARE presstime_look_HASH (timestamptz) AS
+PREPARE rule_look (timestamptz) AS
 SELECT due
 FROM (SELECT booking.id::text COLLATE "C" AS key, booking.xmin AS version, coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END) AS due, left(booking.guest::text, 200) COLLATE "C" AS title
       FROM public.booking WHERE (true) OFFSET 0) matching
@@ -16,12 +16,12 @@ WHERE due >= '0001-01-01Z' AND due < '10000-01-01'
   AND due > $1
 ORDER BY matching.due LIMIT 1;
 SET LOCAL enable_seqscan = off;
-EXPLAIN EXECUTE presstime_look_HASH ('0001-01-01Z');
+EXPLAIN EXECUTE rule_look ('0001-01-01Z');
 SET LOCAL enable_seqscan = DEFAULT;
-DEALLOCATE presstime_look_HASH;
+DEALLOCATE rule_look;
 
 -- The keys of the rows that are due after $1 and by $2, up to $5 of them after the cursor ($3, $4).
-PREPARE presstime_list_HASH (timestamptz, timestamptz, text, text, integer) AS
+PREPARE rule_list (timestamptz, timestamptz, text, text, integer) AS
 SELECT array_agg(key) FILTER (WHERE due_at <= now()) AS due, array_agg(key) FILTER (WHERE due_at > now()) AS coming,
        array_agg((extract(epoch FROM due_at) * 1e6)::bigint) FILTER (WHERE due_at > now()) AS coming_at, max(due)::text AS last_due, clock_timestamp() AS seen_at
 FROM (
@@ -40,12 +40,12 @@ WHERE due >= '0001-01-01Z' AND due < '10000-01-01'
   AND ($3 IS NULL OR (due, key) > ($3::timestamp with time zone, $4))
 ORDER BY matching.due, key LIMIT $5) listed;
 SET LOCAL enable_sort = off;
-EXPLAIN EXECUTE presstime_list_HASH ('0001-01-01Z', now(), NULL, NULL, 2000);
+EXPLAIN EXECUTE rule_list ('0001-01-01Z', now(), NULL, NULL, 2000);
 SET LOCAL enable_sort = DEFAULT;
-DEALLOCATE presstime_list_HASH;
+DEALLOCATE rule_list;
 
 -- A batch locks those of its rows that are still due.
-PREPARE presstime_claim_HASH (text[]) AS
+PREPARE rule_claim (text[]) AS
 SELECT array_agg(presstime_key), array_agg(version), array_agg(relation), array_agg(place), array_agg(due_at),
        NULL AS event_keys, jsonb_object_agg(presstime_key, problem) FILTER (WHERE problem IS NOT NULL) AS problems, NULL AS expired, array_agg(data) AS data
 FROM unnest($1) presstime_key, LATERAL (
@@ -54,12 +54,12 @@ FROM unnest($1) presstime_key, LATERAL (
   WHERE booking.id = presstime_key::uuid AND ((true) AND nullif(coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END), '-infinity') <= now()) IS TRUE
   FOR NO KEY UPDATE SKIP LOCKED) claimed;
 SET LOCAL enable_seqscan = off;
-EXPLAIN EXECUTE presstime_claim_HASH ('{}');
+EXPLAIN EXECUTE rule_claim ('{}');
 SET LOCAL enable_seqscan = DEFAULT;
-DEALLOCATE presstime_claim_HASH;
+DEALLOCATE rule_claim;
 
 -- Rows as they are now: to see that none is left due, or that a failed one has been edited.
-PREPARE presstime_find_HASH (text[], oid[], tid[]) AS
+PREPARE rule_find (text[], oid[], tid[]) AS
 SELECT presstime_n, presstime_key COLLATE "default", version, CASE WHEN due >= '0001-01-01Z' AND due < '10000-01-01' THEN due END
 FROM unnest($1, $2, $3) WITH ORDINALITY presstime_sought (presstime_old_key, presstime_table, presstime_place, presstime_n),
      LATERAL (SELECT presstime_old_key FROM public.booking WHERE booking.id = presstime_old_key::uuid
@@ -71,12 +71,12 @@ FROM unnest($1, $2, $3) WITH ORDINALITY presstime_sought (presstime_old_key, pre
               WHERE booking.id = presstime_key::uuid AND (true) IS TRUE OFFSET 0) found
 WHERE (due < '0001-01-01Z') IS NOT TRUE;
 SET LOCAL enable_seqscan = off;
-EXPLAIN EXECUTE presstime_find_HASH ('{}', NULL, NULL);
+EXPLAIN EXECUTE rule_find ('{}', NULL, NULL);
 SET LOCAL enable_seqscan = DEFAULT;
-DEALLOCATE presstime_find_HASH;
+DEALLOCATE rule_find;
 
 -- For the dashboard: the rows that are due after $1 and by $2, counted up to $3.
-PREPARE presstime_count_HASH (timestamptz, timestamptz, integer) AS
+PREPARE rule_count (timestamptz, timestamptz, integer) AS
 SELECT count(*) FROM (
 SELECT
 FROM (SELECT booking.id::text COLLATE "C" AS key, booking.xmin AS version, coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END) AS due, left(booking.guest::text, 200) COLLATE "C" AS title
@@ -90,17 +90,17 @@ WHERE due >= '0001-01-01Z' AND due < '10000-01-01'
   AND due > $1
   AND due <= $2
 ORDER BY matching.due LIMIT $3) counted;
-EXPLAIN EXECUTE presstime_count_HASH (now(), '9999-01-01Z', 100001);
-DEALLOCATE presstime_count_HASH;
+EXPLAIN EXECUTE rule_count (now(), '9999-01-01Z', 100001);
+DEALLOCATE rule_count;
 
 -- Beyond that, the count is the planner's guess of this, which is never run.
-PREPARE presstime_estimate_HASH (timestamptz, timestamptz) AS
+PREPARE rule_estimate (timestamptz, timestamptz) AS
 SELECT FROM public.booking WHERE (true) AND presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours') > $1 AND presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours') <= $2;
-EXPLAIN EXECUTE presstime_estimate_HASH (now(), '9999-01-01Z');
-DEALLOCATE presstime_estimate_HASH;
+EXPLAIN EXECUTE rule_estimate (now(), '9999-01-01Z');
+DEALLOCATE rule_estimate;
 
 -- For the view upcoming: the next $1 rows.
-PREPARE presstime_upcoming_HASH (integer) AS
+PREPARE rule_upcoming (integer) AS
 WITH presstime_first AS (
 SELECT presstime.short_key(key) AS key, title AS title, due AS due_at
 FROM (SELECT booking.id::text COLLATE "C" AS key, booking.xmin AS version, coalesce(presstime.read_due(booking.starts::text COLLATE "default", interval '-1 hours'), CASE WHEN presstime.unreadable_due('', booking.starts::text COLLATE "default") IS NOT NULL THEN now() END) AS due, left(booking.guest::text, 200) COLLATE "C" AS title
@@ -108,6 +108,6 @@ FROM (SELECT booking.id::text COLLATE "C" AS key, booking.xmin AS version, coale
 WHERE due >= '0001-01-01Z' AND due < '10000-01-01' AND due > now()
 ORDER BY matching.due, matching.key LIMIT $1)
 SELECT coalesce(jsonb_agg(upcoming), '[]')::text FROM presstime_first upcoming;
-EXPLAIN EXECUTE presstime_upcoming_HASH (200);
-DEALLOCATE presstime_upcoming_HASH;
+EXPLAIN EXECUTE rule_upcoming (200);
+DEALLOCATE rule_upcoming;
 ROLLBACK;

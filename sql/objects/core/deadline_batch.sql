@@ -1,18 +1,18 @@
 -- One batch of a deadline rule. It has the rights of its caller, and the rule's SQL comes with each call.
 
 -- Without any of these, a change does just what it says, and what it returns is the last word on its rows.
-CREATE OR REPLACE FUNCTION presstime.has_side_effects(relation regclass, inherited boolean, tables oid[]) RETURNS boolean
+CREATE OR REPLACE FUNCTION presstime.has_side_effects(relation regclass, known oid, inherited boolean, tables oid[]) RETURNS boolean
   LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   altered boolean;
   has     boolean;
 BEGIN
-  SELECT (relkind = 'r' AND relhassubclass) <> inherited,
+  SELECT oid <> known OR (relkind = 'r' AND relhassubclass) <> inherited,
          relhasrules OR relrowsecurity OR (relhastriggers OR relhassubclass) AND EXISTS (
            SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = ANY (tables || relation::oid) AND tgconstrrelid = 0)
   INTO altered, has FROM pg_catalog.pg_class WHERE oid = relation;
   IF altered THEN
-    RAISE object_not_in_prerequisite_state USING MESSAGE = format('%s has gained or lost child tables, so the rule looks it up again', relation);
+    RAISE object_not_in_prerequisite_state USING MESSAGE = format('%s was made anew, or has gained or lost child tables, so the rule looks it up again', relation);
   END IF;
   RETURN has;
 END
@@ -46,6 +46,7 @@ DECLARE
   changed    bigint[]; -- the numbers of the rows that "set" returned
   new_keys   text[];
   left_due   boolean;
+  checked_at timestamptz;
   unsure     boolean;  -- more than the change itself decides whether a row is still due
 BEGIN
   PERFORM FROM presstime.kind WHERE kind = this_kind FOR KEY SHARE; -- a rename waits for the batch
@@ -67,7 +68,8 @@ BEGIN
           reached := coalesce(reached, due_ats[most]);
         END IF;
       END LOOP;
-      unsure := presstime.has_side_effects((rule ->> 'table')::oid, (rule -> 'inherited')::boolean, tables) AND action <> 'notify' OR rechecks OR then_sql <> '{}';
+      unsure := presstime.has_side_effects((rule ->> 'table')::regclass, (rule ->> 'oid')::oid, (rule -> 'inherited')::boolean, tables)
+                AND action <> 'notify' OR rechecks OR then_sql <> '{}';
       problems := coalesce(problems, presstime.screen_rows(rule, clock, keys, versions, due_ats));
       IF problems IS NULL AND action = 'notify' THEN
         problems := presstime.record_reminders(this_kind, keys, due_ats);
@@ -78,8 +80,9 @@ BEGIN
 
       -- 2. Change them. Rows that are set come back from the change, and the claim has read the others.
       IF action <> 'notify' THEN
-        change := format('EXECUTE %I(%L, %L, %L)', presstime.prepare(rule ->> 'change'), places,
-                         CASE WHEN (rule -> 'numbered')::boolean THEN tables END, CASE WHEN (rule -> 'partitioned')::boolean THEN keys END);
+        change := format('EXECUTE %I(%s, %s, %s)', presstime.prepare(rule ->> 'change'), presstime.argument(1, places),
+                         presstime.argument(2, CASE WHEN (rule -> 'numbered')::boolean THEN tables END),
+                         presstime.argument(3, CASE WHEN (rule -> 'partitioned')::boolean THEN keys END));
         IF (rule -> 'returns')::boolean THEN
           EXECUTE change INTO left_due, changed, new_keys, expired, data;
         ELSE
@@ -106,7 +109,8 @@ BEGIN
       -- 3. Run "then", and see that no row is left due.
       PERFORM presstime.run_as_guest(then_sql, expired, limits);
       IF unsure OR left_due THEN
-        problems := presstime.still_due(rule, keys, coalesce(new_keys, keys), tables, places, due_ats);
+        checked_at := coalesce(checked_at, clock_timestamp()); -- a later time would catch more rows each time that the batch is made again
+        problems := presstime.still_due(rule, checked_at, keys, versions, coalesce(new_keys, keys), tables, places, due_ats);
       END IF;
       EXIT WHEN problems IS NULL;
       RAISE SQLSTATE 'PT001';

@@ -73,7 +73,8 @@ BEGIN
   FROM presstime.failure f WHERE f.kind = this_kind AND presstime.in_force(this_kind, rule ->> 'digest');
   FOR stale IN
     SELECT presstime.short_key(failed.key) AS key, failed.version AS was, found.version, reminds AND found.due_at <= now() AND NOT fired AS renewed
-    FROM unnest(keys, versions) WITH ORDINALITY failed (key, version, n) LEFT JOIN presstime.find_rows(rule, keys) found USING (n),
+    FROM unnest(keys, versions) WITH ORDINALITY failed (key, version, n)
+    LEFT JOIN (SELECT DISTINCT ON (n) * FROM presstime.find_rows(rule, keys) ORDER BY n, version = versions[n] DESC) found USING (n), -- a child table may have a key twice
          LATERAL (SELECT reminds AND presstime.has_fired(this_kind, found.due_at, failed.key) AS fired) reminder
     WHERE found.version IS DISTINCT FROM failed.version OR fired
   LOOP

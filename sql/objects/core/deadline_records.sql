@@ -10,8 +10,10 @@ DECLARE
   others    jsonb;
 BEGIN
   SELECT count(*) INTO parked FROM unnest(keys, versions, due_ats) c (key, version, due_at)
-  WHERE CASE WHEN problems ->> key NOT IN ('leave', 'skip')
+  WHERE CASE WHEN problems ->> key NOT IN ('leave', 'skip', 'wait')
              THEN presstime.fail(this_kind, key, version, greatest(due_at, drained_at), problems ->> key, 1, '0') END;
+  PERFORM presstime.fail(this_kind, key, version, greatest(due_at, drained_at), presstime.near_the_present(), 1, clock_timestamp() - now() + '1.1 seconds', 0)
+  FROM unnest(keys, versions, due_ats) c (key, version, due_at) WHERE problems ->> key = 'wait';
 
   skipped := 0;
   SELECT array_agg(presstime.short_key(key)), array_agg(due_at) INTO old_keys, old_ats FROM unnest(keys, due_ats) c (key, due_at) WHERE problems ->> key = 'skip';
@@ -25,7 +27,7 @@ BEGIN
   END IF;
 END
 $$;
-COMMENT ON FUNCTION presstime.leave_out IS 'Parks or skips the rows of a rule that have problems.';
+COMMENT ON FUNCTION presstime.leave_out IS 'Parks, defers or skips the rows of a rule that have problems.';
 
 -- RFC 3339 has no offset with seconds, such as Monrovia's until 1972, so such a time is written in UTC.
 CREATE OR REPLACE FUNCTION presstime.emit_expired(rule jsonb, keys text[], due_ats timestamptz[], data jsonb[]) RETURNS void

@@ -1,6 +1,6 @@
 -- The steps of a rule's batch that find its rows, and tell which of them must be left out. "rule" is as pkg/deadline/batch.go
 -- writes it. Arrays have an element for each row. Problems are by key, and NULL if there are none: each is "leave" (for now),
--- "skip" (a reminder that is too old), or the cause for which the row is parked.
+-- "skip" (a reminder that is too old), "wait" (see still_due), or the cause for which the row is parked.
 --
 -- A plan that was made while a table was small outlasts its growth, so none of these may read a whole table.
 
@@ -10,7 +10,7 @@ CREATE OR REPLACE FUNCTION presstime.claim_rows(
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_sort = off AS $$
 BEGIN
   EXECUTE CASE WHEN keys IS NULL THEN format('EXECUTE %I(%L, %s)', presstime.prepare(rule ->> 'claim_next'), after, most)
-               ELSE format('EXECUTE %I(%L)', presstime.prepare(rule ->> 'claim'), keys) END
+               ELSE format('EXECUTE %I(%s)', presstime.prepare(rule ->> 'claim'), presstime.argument(1, keys)) END
   INTO keys, versions, tables, places, due_ats, event_keys, problems, expired, data;
 END
 $$;
@@ -20,7 +20,8 @@ CREATE OR REPLACE FUNCTION presstime.find_rows(rule jsonb, keys text[], tables o
   RETURNS TABLE (n bigint, key text, version xid, due_at timestamptz)
   LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 BEGIN
-  RETURN QUERY EXECUTE format('EXECUTE %I(%L, %L, %L)', presstime.prepare(rule ->> 'find'), keys, tables, places);
+  RETURN QUERY EXECUTE format('EXECUTE %I(%s, %s, %s)', presstime.prepare(rule ->> 'find'),
+                              presstime.argument(1, keys), presstime.argument(2, tables), presstime.argument(3, places));
 END
 $$;
 COMMENT ON FUNCTION presstime.find_rows IS 'Those of the rows with these keys that match a rule. One whose key has changed is followed from the place that it had.';
@@ -75,9 +76,16 @@ END
 $$;
 COMMENT ON FUNCTION presstime.record_reminders IS 'Records reminders as dealt with, and returns the problems of those that were already.';
 
--- A row that is still due would be done again and again, unless it is catching up: its due has moved on, and not just to the present.
--- A step of under a second is taken for the clock's own, as in now() - interval '1 hour'.
-CREATE OR REPLACE FUNCTION presstime.still_due(rule jsonb, keys text[], new_keys text[], tables oid[], places tid[], due_ats timestamptz[]) RETURNS jsonb
+CREATE OR REPLACE FUNCTION presstime.near_the_present() RETURNS text IMMUTABLE
+  RETURN 'its due moved on to just about the present, so it is tried again in a moment, to see whether it follows the clock';
+COMMENT ON FUNCTION presstime.near_the_present IS 'The error of a row whose problem is "wait".';
+
+-- A row that is still due would be done again and again, unless it is catching up: its due has moved on, to a time in the past.
+-- A step of under a second is taken for the clock's own, as in now() - interval '1 hour'. One that ends near the present may be
+-- that too, as with a rounded now(), or mere chance. Such a row waits until the present has moved on, and is then known for what it is.
+CREATE OR REPLACE FUNCTION presstime.still_due(
+  rule jsonb, clock timestamptz, keys text[], versions xid[], new_keys text[], tables oid[], places tid[], due_ats timestamptz[]
+) RETURNS jsonb
   LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   present constant timestamptz := least(now(), now() + (rule ->> 'after')::interval);
@@ -86,9 +94,15 @@ DECLARE
     WHEN 'delete' THEN 'the row is still there and due after "delete", so that was undone: a trigger or rule keeps it, or "then" puts it back'
     ELSE 'the rule''s "set" leaves the row matching "where" and still due, so it was undone: correct the rule, or a trigger that keeps the row from changing' END;
 BEGIN
-  RETURN (SELECT jsonb_object_agg(keys[n], cause) FROM presstime.find_rows(rule, new_keys, tables, places)
-          WHERE due_at <= clock_timestamp() AND NOT (due_at >= due_ats[n] + interval '1 second' AND due_at < present)
-            AND NOT (rule ->> 'action' = 'notify' AND presstime.has_fired(rule ->> 'kind', due_at, key)));
+  RETURN (
+    SELECT jsonb_object_agg(keys[n], problem)
+    FROM presstime.find_rows(rule, new_keys, tables, places), LATERAL (
+      SELECT CASE WHEN due_at < due_ats[n] + interval '1 second' OR due_at = present OR due_at > present + (clock - now()) THEN cause
+                  WHEN due_at < present - interval '1 second' OR due_at < present AND due_at <= due_ats[n] + interval '2 seconds' THEN NULL
+                  WHEN EXISTS (SELECT FROM presstime.failure f WHERE f.kind = rule ->> 'kind' AND f.key = presstime.short_key(keys[n])
+                                 AND f.row_version = versions[n] AND f.last_error = presstime.near_the_present()) THEN cause
+                  ELSE 'wait' END AS problem) judged
+    WHERE due_at <= clock AND problem IS NOT NULL AND NOT (rule ->> 'action' = 'notify' AND presstime.has_fired(rule ->> 'kind', due_at, key)));
 END
 $$;
 COMMENT ON FUNCTION presstime.still_due IS 'The problems of rows that would be done for ever.';

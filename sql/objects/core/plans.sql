@@ -21,3 +21,13 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION presstime.prepare IS 'Runs a PREPARE, unless this session has, and returns the name of its statement.';
+
+-- EXECUTE takes no parameters from PL/pgSQL. As a literal, a batch's keys would be in the context of each error, and too long for the driver.
+CREATE OR REPLACE FUNCTION presstime.argument(n integer, value anyarray) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+  RETURN CASE WHEN value IS NULL THEN 'NULL'
+              WHEN set_config('presstime.argument_' || n, value::text, true) <> ''
+              THEN format('pg_catalog.current_setting(''presstime.argument_%s'')::%s', n, pg_typeof(value)) END;
+END
+$$;
+COMMENT ON FUNCTION presstime.argument IS 'Puts an array in a setting of this transaction, and returns the SQL that reads it back.';
