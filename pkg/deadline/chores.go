@@ -29,7 +29,7 @@ var (
 // chore is work that follows a poll, and that no row waits for. It says whether the rule should poll again at once.
 type chore struct {
 	do   func(*Rule, context.Context, *pg.DB) (again bool, err error)
-	part time.Duration // it takes at most one part in so many of the time
+	part int // it takes at most one part in so many of the time
 
 	// It follows only a look at the rule's rows. While the first of those stays the same, the rules of a group take turns.
 	ofRows bool
@@ -66,7 +66,7 @@ func (r *Rule) doChores(ctx context.Context, mode engine.Mode, looked bool) (aga
 			start := time.Now()
 			more, err := c.do(r, ctx, db)
 			took := time.Since(start)
-			*last = choreRun{at: time.Now(), took: took, rest: c.part * lasting(took, last.took), turn: 2 * rand.Float64()}
+			*last = choreRun{at: time.Now(), took: took, rest: time.Duration(c.part) * lasting(took, last.took), turn: 2 * rand.Float64()}
 			if more {
 				again, *last = true, choreRun{took: took}
 			}

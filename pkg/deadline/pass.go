@@ -77,7 +77,7 @@ func (r *Rule) find(ctx context.Context, mode engine.Mode) (found engine.Found, 
 	}
 
 	if s != noRows || r.fresh.backlog != nil || !r.pace.watchAt.IsZero() && !now.Before(r.pace.watchAt) {
-		again := false
+		var again bool
 		if found.Retries, again, err = r.poll(ctx, mode, s); err == nil && !again {
 			again, err = r.doChores(ctx, mode, s != noRows || r.fresh.backlog != nil)
 		}
