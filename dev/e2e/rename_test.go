@@ -104,6 +104,16 @@ func TestARenameWaitsForARunAndLosesNoEventThatIsBeingWritten(t *testing.T) {
 	in.await("2", `SELECT count(*) FROM presstime.history WHERE kind = 'deliver:partner'`)
 }
 
+func TestARenameThatHasWaitedForHoursStillTakesTheBacklog(t *testing.T) {
+	t.Parallel()
+	const sink = ": {type: webhook, url: 'http://127.0.0.1:1/', events: [ping]}}"
+	in := newOwnTables(t, `SELECT`, "sinks: {old"+sink)
+	in.poller("once")
+	in.exec(`SELECT presstime.emit('ping'); UPDATE presstime.kind SET removed_at = now() - interval '2 hours', next_name = 'deliver:new'`)
+	in.startWorker("a", "sinks: {new"+sink)
+	in.await("deliver:new", `SELECT string_agg(kind, ' ') FROM presstime.delivery`)
+}
+
 func TestWhatOnlyLooksLikeARenameTakesNoBacklog(t *testing.T) {
 	t.Parallel()
 	sink := func(name, path, more string) string {

@@ -37,7 +37,7 @@ type StoredKind struct {
 	Election, FirstElection string
 	FormerName, NextName    Kind // the second while a rename is under way
 	HistoryLeft             bool // under its former name
-	Removed, LongGone       bool // from the leader's file; and over an hour ago
+	Removed, LongGone       bool // from the leader's file; and over an hour ago, unless its rename is still under way
 }
 
 // replacements has the latest of each definition, by its kind and digest.

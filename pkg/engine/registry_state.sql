@@ -3,7 +3,7 @@ SELECT json_build_object(
   'Kinds', (SELECT json_object_agg(kind, json_build_object(
               'Kind', kind, 'Digest', digest, 'Settings', settings, 'Recipient', recipient,
               'Election', election, 'FirstElection', first_election, 'FormerName', former_name, 'NextName', next_name,
-              'Removed', removed_at IS NOT NULL, 'LongGone', removed_at < now() - interval '1 hour',
+              'Removed', removed_at IS NOT NULL, 'LongGone', next_name IS NULL AND removed_at < now() - interval '1 hour',
               'HistoryLeft', coalesce((SELECT done_at FROM presstime.done WHERE kind = k.former_name ORDER BY done_at LIMIT 1),
                                       (SELECT done_at FROM presstime.tally WHERE kind = k.former_name ORDER BY done_at LIMIT 1)) IS NOT NULL))
             FROM presstime.kind k),
