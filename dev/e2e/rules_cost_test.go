@@ -22,7 +22,7 @@ func TestCheckPrintsARulesStatementsForPsql(t *testing.T) {
 func TestAPacedRuleSaysSo(t *testing.T) {
 	t.Parallel()
 	in := newOwnTables(t, tasks+`INSERT INTO task (due) SELECT now() - interval '1 day' FROM generate_series(1, 1000)`,
-		`deadlines: {purge: {table: task, due: due, delete: true, guard: false, pace: {rows_per_second: 5}}}`)
+		`deadlines: {purge: {table: task, due: due, delete: true, guard: false, pace: {rows_per_second: '5'}}}`)
 	poller := in.startReplica("a")
 	in.await("paced paced", `SELECT health || ' ' || conditions FROM presstime.dashboard`)
 	wantText(t, in.poller("status"), "deadline:purge: it keeps to its rows_per_second of 5")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -46,7 +47,7 @@ type Config struct {
 
 // Pace limits how fast a rule works.
 type Pace struct {
-	RowsPerSecond *int   `yaml:"rows_per_second"`
+	RowsPerSecond string `yaml:"rows_per_second"`
 	MaxReplicaLag string `yaml:"max_replica_lag"`
 }
 
@@ -57,12 +58,13 @@ func (p Pace) read() (rowsPerSecond int, maxLag time.Duration, err error) {
 		return 0, 0, err
 	case strings.TrimSpace(p.MaxReplicaLag) != "" && maxLag < time.Second:
 		return 0, 0, setting.Errorf("max_replica_lag", "must be at least 1s")
-	case p.RowsPerSecond == nil:
+	case strings.TrimSpace(p.RowsPerSecond) == "":
 		return 0, maxLag, nil
-	case *p.RowsPerSecond < 1:
-		return 0, 0, setting.Errorf("rows_per_second", "must be at least 1")
 	}
-	return *p.RowsPerSecond, maxLag, nil
+	if rowsPerSecond, err = strconv.Atoi(strings.TrimSpace(p.RowsPerSecond)); err != nil || rowsPerSecond < 1 {
+		return 0, 0, setting.Errorf("rows_per_second", "must be at least 1, and a whole number such as 2000, not %q", p.RowsPerSecond)
+	}
+	return rowsPerSecond, maxLag, nil
 }
 
 // definition is a Config that has been read.

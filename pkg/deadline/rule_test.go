@@ -202,7 +202,7 @@ func TestMistakesNameTheirKey(t *testing.T) {
 		"where: is only a semicolon":       func(c *Config) { c.Where = " ; " },
 		"set: is only a comment":           func(c *Config) { c.Set = "/* open = false */;" },
 		"due: is only a comment":           func(c *Config) { c.Due = "/* due */" },
-		"pace.rows_per_second: must be at": func(c *Config) { c.Pace.RowsPerSecond = new(0) },
+		"pace.rows_per_second: must be at": func(c *Config) { c.Pace.RowsPerSecond = "0" },
 		`pace.max_replica_lag: "5" is not`: func(c *Config) { c.Pace.MaxReplicaLag = "5" },
 		`timezone: unknown time zone "+8"`: func(c *Config) { c.Timezone = "+8" },
 	} {

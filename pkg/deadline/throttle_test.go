@@ -19,7 +19,7 @@ func (f *fixture) attend() {
 
 func TestARuleKeepsToItsPaceAndIsNotBehind(t *testing.T) {
 	f := newFixture(t, "timestamptz")
-	f.cfg.Pace.RowsPerSecond = new(100)
+	f.cfg.Pace.RowsPerSecond = "100"
 	f.overdue(1000)
 	rule := f.rule()
 	pgtest.Eventually(t, "the pace to hold it", func() bool {
@@ -89,7 +89,7 @@ func TestCheckNamesTheGrantThatShowsTheLag(t *testing.T) {
 
 func TestRetriesKeepToThePaceAndSaySo(t *testing.T) {
 	f := newFixture(t, "timestamptz")
-	f.cfg.MaxAge, f.cfg.Pace.RowsPerSecond = "1h", new(50)
+	f.cfg.MaxAge, f.cfg.Pace.RowsPerSecond = "1h", "50"
 	f.overdue(2000)
 	rule := f.rule()
 	f.exec(`SELECT presstime.fail('deadline:close', id::text, xmin, due, 'too old', 1, '0') FROM task; SELECT presstime.retry('deadline:close')`)
