@@ -145,9 +145,11 @@ func TestPoolersBehindALoadBalancerAreNotTakenForASession(t *testing.T) {
 	for range 3 {
 		poolers = append(poolers, hostOf(t, startPgBouncer(t, direct, "ignore_startup_parameters = idle_session_timeout", "server_round_robin = 0")))
 	}
-	turn := 0
-	balancer := pgtest.VirtualAddress(t, func() string { turn++; return poolers[turn%len(poolers)] })
-	db := pgtest.Open(t, strings.Replace(direct, hostOf(t, direct), balancer, 1))
+	balancer, err := pgtest.NewProxy(hostOf(t, direct))
+	must(t, err)
+	t.Cleanup(balancer.Close)
+	balancer.Retarget(poolers...)
+	db := pgtest.Open(t, balancer.Reroute(direct))
 	if err := db.WithSession(t.Context(), nil, func(*sql.Conn) error { return nil }); !errors.Is(err, pg.ErrPooled) {
 		t.Errorf("got %v", err)
 	}

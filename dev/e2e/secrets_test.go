@@ -106,11 +106,12 @@ func TestAPollerWatchesItsMountedFiles(t *testing.T) {
 	wantNoSecret(t, poller.Output()+in.value(`SELECT json_agg(k) FROM presstime.kind k`))
 }
 
-func TestARotatedSecretBringsNoReplacedDefinitionBack(t *testing.T) {
+func TestAWatchedChangeBringsNoOtherDefinitionBack(t *testing.T) {
 	t.Parallel()
 	in, secrets := newOwnTables(t, tasks, ""), t.TempDir()
-	sinks := fmt.Sprintf("sinks:\n  %s, headers: {Api-Key: '${file:%s/key}'}}\n", strings.TrimSuffix(webhookSink(t, func(http.ResponseWriter, *http.Request) {}), "}"), secrets)
-	updateMount(t, secrets, map[string]string{"key": "hush1"})
+	sinks := fmt.Sprintf("sinks:\n  %s, headers: {Api-Key: '${file:%[2]s/key}', Region: '${file:%[2]s/region}'}}\n",
+		strings.TrimSuffix(webhookSink(t, func(http.ResponseWriter, *http.Request) {}), "}"), secrets)
+	updateMount(t, secrets, map[string]string{"key": "hush1", "region": "east"})
 	leader := in.startWorker("a", sinks+closing("v1"))
 	in.awaitPollers("a leader")
 	behind := in.startWorker("b", sinks+closing("v1"), "--watch")
@@ -121,12 +122,17 @@ func TestARotatedSecretBringsNoReplacedDefinitionBack(t *testing.T) {
 	const digest = `SELECT digest FROM presstime.kind WHERE kind = 'deadline:close'`
 	v2 := in.value(digest)
 
-	updateMount(t, secrets, map[string]string{"key": "hush2"})
+	updateMount(t, secrets, map[string]string{"key": "hush2", "region": "west"})
 	awaitOutput(t, behind.Process, "started=deliver:partner")
 	in.expect(v2, digest)
 
 	behind.reload(sinks + closing("v1")) // a hang-up is meant
 	in.wantClosedAs("v1")
+
+	const sinkDigest = `SELECT digest FROM presstime.kind WHERE kind = 'deliver:partner'`
+	west := in.value(sinkDigest)
+	updateMount(t, secrets, map[string]string{"key": "hush2", "region": "east"}) // what has changed may be a rollback
+	in.await("true", `SELECT (`+sinkDigest+`) <> $1`, west)
 }
 
 func TestAConfigurationFromAPipeIsNotReadAgain(t *testing.T) {

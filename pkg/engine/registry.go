@@ -49,13 +49,14 @@ type Identity struct {
 // Registry is one process's part in that. It is for one goroutine.
 type Registry struct {
 	Identity
-	db     *pg.DB
-	log    *slog.Logger
-	tasks  []Task
-	file   []Definition
-	readAt time.Time
+	db    *pg.DB
+	log   *slog.Logger
+	tasks []Task
+	file  []Definition
 
-	known  replacements // those from before the file was read; nil until the database has been
+	reading *reading          // of the whole file
+	reread  map[Kind]*reading // the later one of each kind that has changed since
+
 	stale  bool
 	held   map[Kind]string // the reasons that have been logged
 	lostTo map[Kind]string // by kind: the election that has had it since, with another definition
@@ -63,7 +64,10 @@ type Registry struct {
 
 // NewRegistry returns the registry of a process that read its file at a time. It connects to nothing.
 func NewRegistry(db *pg.DB, log *slog.Logger, who Identity, tasks []Task, readAt time.Time) *Registry {
-	return &Registry{Identity: who, db: db, log: log, tasks: tasks, file: definitionsOf(tasks), readAt: readAt, lostTo: map[Kind]string{}}
+	return &Registry{
+		Identity: who, db: db, log: log, tasks: tasks, file: definitionsOf(tasks),
+		reading: &reading{at: readAt}, reread: map[Kind]*reading{}, lostTo: map[Kind]string{},
+	}
 }
 
 // Stale reports whether a leader had replaced a part of the file, as of the latest Reconcile.

@@ -103,13 +103,6 @@ func (s StoredKind) has(def Definition) bool {
 	return s.Kind == def.Kind && s.Digest == def.Digest && !s.Removed
 }
 
-// isStale reports whether a definition has been replaced since the file was read. The count tells that when
-// the clock has jumped, and the age when a restore has set the count back.
-func (d *decision) isStale(kind Kind, digest string) bool {
-	now, known := d.Replaced.of(kind, digest), d.known.of(kind, digest)
-	return now.Times > known.Times || now.At != 0 && now.At != known.At && now.within(d.fileAge)
-}
-
 // mayDecide is false of a stale leader. If it put the rest of its file in force, no replica might have all that is.
 func (d *decision) mayDecide() bool {
 	if d.OneShot { // one with no name of its own cannot say which replicas it has nothing to do with

@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,9 +19,10 @@ func TestAStatementOutlastsASilenceUnlessItsAddressHasMovedToAnotherServer(t *te
 	path, err := pgtest.NewProxy(primary.Addr())
 	must(t, err)
 	t.Cleanup(path.Close)
-	var target atomic.Pointer[string]
-	target.Store(new(path.Addr()))
-	db := pgtest.Open(t, strings.Replace(primary.URL("postgres"), primary.Addr(), pgtest.VirtualAddress(t, func() string { return *target.Load() }), 1))
+	virtual, err := pgtest.NewProxy(path.Addr())
+	must(t, err)
+	t.Cleanup(virtual.Close)
+	db := pgtest.Open(t, virtual.Reroute(path.Reroute(primary.URL("postgres"))))
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 
@@ -34,7 +34,7 @@ func TestAStatementOutlastsASilenceUnlessItsAddressHasMovedToAnotherServer(t *te
 
 	path.Silence()
 	must(t, standby.Promote(ctx))
-	target.Store(new(standby.Addr()))
+	virtual.Retarget(standby.Addr())
 	var answeredBy string
 	must(t, db.GetContext(ctx, &answeredBy, `SELECT '127.0.0.1:' || inet_server_port()`))
 	if answeredBy != standby.Addr() {

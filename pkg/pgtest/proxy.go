@@ -24,7 +24,7 @@ const (
 // Proxy forwards loopback TCP connections, and breaks them on request in the
 // ways that networks do. A fault lasts until Restore or the next fault.
 type Proxy struct {
-	target   string
+	target   string // the first
 	listener net.Listener
 	running  sync.WaitGroup
 
@@ -33,6 +33,7 @@ type Proxy struct {
 	mu      sync.Mutex
 	changed *sync.Cond
 	fault   fault
+	targets []string // of the next connections, in turn
 	conns   map[net.Conn]struct{}
 	traps   []string // each silences one connection
 }
@@ -43,7 +44,7 @@ func NewProxy(target string) (*Proxy, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start a proxy: %w", err)
 	}
-	p := &Proxy{target: target, listener: listener, conns: map[net.Conn]struct{}{}}
+	p := &Proxy{target: target, targets: []string{target}, listener: listener, conns: map[net.Conn]struct{}{}}
 	p.changed = sync.NewCond(&p.mu)
 	p.running.Go(func() {
 		for {
@@ -62,6 +63,21 @@ func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 
 // Reroute returns a URL of the target with the proxy's address in its place.
 func (p *Proxy) Reroute(url string) string { return strings.Replace(url, p.target, p.Addr(), 1) }
+
+// Retarget sends new connections to other targets in turn, as a virtual address or a balancer does. Older ones stay as they are.
+func (p *Proxy) Retarget(targets ...string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.targets = targets
+}
+
+func (p *Proxy) nextTarget() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	next := p.targets[0]
+	p.targets = slices.Concat(p.targets[1:], []string{next})
+	return next
+}
 
 // Silence lets nothing through, not even a close, on old and new connections.
 // As after a real partition, what was sent meanwhile arrives on Restore.
@@ -146,7 +162,7 @@ func (p *Proxy) serve(client net.Conn) {
 	if p.await() == cut {
 		return
 	}
-	server, err := net.DialTimeout("tcp", p.target, 5*time.Second)
+	server, err := net.DialTimeout("tcp", p.nextTarget(), 5*time.Second)
 	if err != nil {
 		return
 	}

@@ -4,9 +4,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"strings"
-	"time"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -22,7 +22,7 @@ type Files map[string]Version
 // Version tells one state of a file from another. It is zero for a file that cannot be read.
 type Version struct {
 	Digest   [sha256.Size]byte
-	modified time.Time
+	modified int64 // in Unix nanoseconds
 }
 
 // versionOf follows links, so it sees the kubelet swap a mounted folder. It leaves a pipe unread.
@@ -41,7 +41,7 @@ func versionOf(path string) Version {
 	if _, err := io.Copy(hash, io.LimitReader(file, enough)); err != nil {
 		return Version{}
 	}
-	return Version{[sha256.Size]byte(hash.Sum(nil)), info.ModTime()}
+	return Version{[sha256.Size]byte(hash.Sum(nil)), info.ModTime().UnixNano()}
 }
 
 // Note adds a file that other code is about to read. A blank path is none.
@@ -83,22 +83,19 @@ func (f Files) ReadValue(path string) (string, error) {
 	return text, nil
 }
 
+// now returns the same files as they are at present.
+func (f Files) now() Files {
+	now := Files{}
+	for path := range f {
+		now.Note(path)
+	}
+	return now
+}
+
 // changed reports whether a file has other contents now.
 func (f Files) changed() bool {
-	for path, was := range f {
-		if versionOf(path).Digest != was.Digest {
-			return true
-		}
-	}
-	return false
+	return !maps.EqualFunc(f, f.now(), func(was, is Version) bool { return was.Digest == is.Digest })
 }
 
 // Written reports whether a file has been written since it was noted, even with the same contents.
-func (f Files) Written() bool {
-	for path, was := range f {
-		if now := versionOf(path); now.Digest != was.Digest || !now.modified.Equal(was.modified) {
-			return true
-		}
-	}
-	return false
-}
+func (f Files) Written() bool { return !maps.Equal(f, f.now()) }

@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"errors"
-	"maps"
 	"os"
 	"reflect"
 	"slices"
@@ -123,7 +122,7 @@ func (r *replica) reload(cfg config, watched bool) (report func(), err error) {
 		return nil, err
 	}
 
-	old, oldDigests := r.config, digestsOf(r.tasks)
+	old := r.config
 	changed := func(task engine.Task) bool { return !cfg.sameAs(old, task.Info().Kind) }
 	unchanged := func(task engine.Task) bool { return !changed(task) }
 	removed, added := slices.DeleteFunc(slices.Clone(r.tasks), unchanged), slices.DeleteFunc(configured, unchanged)
@@ -137,27 +136,16 @@ func (r *replica) reload(cfg config, watched bool) (report func(), err error) {
 	if demand != r.demand {
 		r.pools.resize(shares)
 	}
-	// A new secret is no rollback: a replica that has missed a change stays stale.
-	if watched && maps.Equal(digestsOf(r.tasks), oldDigests) {
-		cfg.readAt = old.readAt
-	}
+	registry := r.registry
 	r.config, r.demand = cfg, demand
-	r.registry = r.newRegistry(r.registry.Identity)
+	if r.registry = r.newRegistry(registry.Identity); watched {
+		r.registry.KeepReadings(registry)
+	}
 	r.watch.Follow(r.kinds(), cfg.Sinks.articleSinks())
 	return func() {
 		r.log.Info("configuration reloaded", "file", r.options.ConfigFile, "stopped", engine.JoinKinds(kindsOf(removed), " "), "started", engine.JoinKinds(kindsOf(added), " "))
 		r.logWarnings(added, r.For)
 	}, nil
-}
-
-func digestsOf(tasks []engine.Task) map[engine.Kind]string {
-	digests := map[engine.Kind]string{}
-	for _, task := range tasks {
-		if configured, ok := task.(engine.Configured); ok {
-			digests[task.Info().Kind] = configured.Definition().Digest
-		}
-	}
-	return digests
 }
 
 // sameAs reports whether a kind is the same in both. Pages and search never are: they depend on a template, and on each other.
