@@ -31,7 +31,7 @@ var (
 
 	putScript     = pg.NewScript[change](applySQL + `{{template "put" .}}`)
 	removeScript  = pg.NewScript[change](applySQL + `{{template "remove" .}}`)
-	renameScript  = pg.NewScript[change](applySQL + `DO {{quote .RenameCall}}; {{template "put" .}}`)
+	renameScript  = pg.NewScript[change](applySQL + `DO {{quote .RenameCall}}; {{template "put" .}}; DO {{quote .RenameCheck}}`)
 	historyScript = pg.NewScript[StoredKind](`SELECT presstime.move_history({{quote .FormerName}}, {{quote .Kind}}) IS NOT NULL`)
 
 	// Renaming a sink rewrites a row for each of its pages.
@@ -186,6 +186,11 @@ func (c change) Allowed() string {
 // RenameCall is the body of a DO.
 func (c change) RenameCall() string {
 	return fmt.Sprintf("BEGIN PERFORM presstime.rename_kind(%s, %s) WHERE %s; END", pq.QuoteLiteral(string(c.Was.Kind)), pq.QuoteLiteral(string(c.Kind)), c.Allowed())
+}
+
+// RenameCheck is the body of another. A rename can take minutes, and must not commit without its put.
+func (c change) RenameCheck() string {
+	return fmt.Sprintf("BEGIN IF NOT %s THEN RAISE 'this poller has lost the lead, and leaves the rename to the next'; END IF; END", c.Allowed())
 }
 
 // apply makes a step. own is what is stored under the step's own name.

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,16 +42,27 @@ func lead(t *testing.T, db *pg.DB, r *engine.Registry) {
 }
 
 func TestALeaderThatLosesTheLeadDuringARenameDoesNotFinishIt(t *testing.T) {
-	db, _ := pgtest.NewWithoutArticles(t)
-	lead(t, db, readFile(db, "a", "deliver:old", "1"))
-	pgtest.Exec(t, db, `
-		CREATE FUNCTION depose() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE presstime.leader SET process = ''other''; RETURN NULL; END';
-		CREATE TRIGGER depose AFTER UPDATE ON presstime.kind FOR EACH ROW WHEN (OLD.removed_at IS NULL AND NEW.removed_at IS NOT NULL) EXECUTE FUNCTION depose()`)
-	lead(t, db, readFile(db, "a", "deliver:new", "1"))
-	pgtest.Want(t, db, "deliver:old 1", inForce)
+	for name, when := range map[string]string{
+		"between its commits": "OLD.removed_at IS NULL AND NEW.removed_at IS NOT NULL",
+		"within the second":   "OLD.kind <> NEW.kind",
+	} {
+		t.Run(name, func(t *testing.T) {
+			db, _ := pgtest.NewWithoutArticles(t)
+			lead(t, db, readFile(db, "a", "deliver:old", "1"))
+			pgtest.Exec(t, db, `
+				CREATE FUNCTION depose() RETURNS trigger LANGUAGE plpgsql
+				  AS 'BEGIN UPDATE presstime.leader SET process = ''other'' WHERE process = ''a''; RETURN NULL; END';
+				CREATE TRIGGER depose AFTER UPDATE ON presstime.kind FOR EACH ROW WHEN (`+when+`) EXECUTE FUNCTION depose()`)
+			out, err := readFile(db, "a", "deliver:new", "1").Reconcile(t.Context())
+			if err != nil || out.Trouble == nil || !strings.Contains(out.Trouble.Error(), "lost the lead") {
+				t.Errorf("got %v and %v", err, out.Trouble)
+			}
+			pgtest.Want(t, db, "deliver:old 1", inForce)
 
-	lead(t, db, readFile(db, "b", "deliver:new", "1"))
-	pgtest.Want(t, db, "deliver:new 1", inForce)
+			lead(t, db, readFile(db, "b", "deliver:new", "1"))
+			pgtest.Want(t, db, "deliver:new 1", inForce)
+		})
+	}
 }
 
 func TestWhetherAFileIsStaleDoesNotDependOnTheClock(t *testing.T) {
@@ -70,7 +82,9 @@ func TestWhetherAFileIsStaleDoesNotDependOnTheClock(t *testing.T) {
 			lead(t, db, readFile(db, "a", "deliver:s", "1"))
 			lead(t, db, readFile(db, "a", "deliver:s", "3"))
 			pgtest.Exec(t, db, c.afterwards)
-			lead(t, db, rolledBack)
+			reloaded := readFile(db, "b", "deliver:s", "1") // as for a new secret
+			reloaded.CarryOn(rolledBack)
+			lead(t, db, reloaded)
 			pgtest.Want(t, db, c.want, inForce)
 		})
 	}

@@ -38,14 +38,15 @@ func (r *reading) learn(s registryState) {
 	}
 }
 
-// KeepReadings is for a reload that nobody asked for. A kind counts as read anew only if it has changed, come or gone.
+// CarryOn is for a reload that nobody asked for. A kind counts as read anew only if it has changed, come or gone.
 // So a new secret or template is no rollback of a change that this process has missed.
-func (r *Registry) KeepReadings(before *Registry) {
+func (r *Registry) CarryOn(before *Registry) {
 	latest := r.reading
-	r.reading, r.reread = before.reading, maps.Clone(before.reread)
+	r.reading, r.reread, r.lostTo = before.reading, maps.Clone(before.reread), maps.Clone(before.lostTo)
 	for _, def := range slices.Concat(before.file, r.file) {
 		if before.digestOf(def.Kind) != r.digestOf(def.Kind) {
 			r.reread[def.Kind] = latest
+			delete(r.lostTo, def.Kind)
 		}
 	}
 }

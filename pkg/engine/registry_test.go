@@ -25,7 +25,7 @@ func TestAStaleProcessChangesNothing(t *testing.T) {
 			s.Replaced = replacements{"deliver:added " + absent: {At: 1, Times: 1}}
 		}
 		var got []Action
-		for _, step := range (&Registry{Identity: Identity{Process: "me", Election: "e"}, file: file}).decide(s, false).Steps {
+		for _, step := range (&Registry{Identity: Identity{Process: "me", Election: "e"}, file: file, reading: &reading{}}).decide(s, false).Steps {
 			got = append(got, step.Action)
 		}
 		if !slices.Equal(got, c.want) {
@@ -42,7 +42,7 @@ func TestAKindIsNotTakenAtAnyStageOfAnotherElectionsRename(t *testing.T) {
 		{Kind: renamed, Digest: "1", Election: "theirs", FirstElection: "theirs", FormerName: old},
 	} {
 		s := registryState{Leader: "me", Others: []string{"theirs"}, Kinds: map[Kind]StoredKind{stored.Kind: stored}}
-		r := Registry{Identity: Identity{Process: "me", Election: "ours"}, file: []Definition{{Kind: old, Digest: "1"}}}
+		r := Registry{Identity: Identity{Process: "me", Election: "ours"}, file: []Definition{{Kind: old, Digest: "1"}}, reading: &reading{}}
 		if steps := r.decide(s, false).Steps; len(steps) != 1 || steps[0].Action != Hold {
 			t.Errorf("with %+v: got %+v", stored, steps)
 		}

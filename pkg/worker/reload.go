@@ -3,7 +3,6 @@ package worker
 import (
 	"context"
 	"errors"
-	"os"
 	"reflect"
 	"slices"
 	"time"
@@ -41,9 +40,6 @@ func (r *replica) followFiles(ctx context.Context, files setting.Files) {
 	load := func(files setting.Files) (config, error) {
 		if r.options.ConfigFile == "" {
 			return config{}, errors.New("this poller was started with no --config")
-		}
-		if info, err := os.Stat(r.options.ConfigFile); err == nil && !info.Mode().IsRegular() { // it would seem empty, or block
-			return config{}, errors.New("--config is no regular file, and can be read only once")
 		}
 		return loadConfigInto(files, r.options.ConfigFile)
 	}
@@ -139,7 +135,7 @@ func (r *replica) reload(cfg config, watched bool) (report func(), err error) {
 	registry := r.registry
 	r.config, r.demand = cfg, demand
 	if r.registry = r.newRegistry(registry.Identity); watched {
-		r.registry.KeepReadings(registry)
+		r.registry.CarryOn(registry)
 	}
 	r.watch.Follow(r.kinds(), cfg.Sinks.articleSinks())
 	return func() {
