@@ -1,5 +1,8 @@
 {{define "listing"}}(SELECT id FROM presstime.listing WHERE kind = {{quote .Kind}}){{end}}
-{{define "visible"}}(SELECT true FROM presstime.visible_articles WHERE id = e.article_id){{end}}
+
+{{/* An entry's date had come when it was made. If it is in the future now, the clock is behind, and no delivery would put it back. */}}
+{{define "visible"}}((SELECT true FROM presstime.visible_articles WHERE id = e.article_id)
+  OR (SELECT presstime.instant(publish_time) = e.dated FROM presstime.unhidden_articles WHERE id = e.article_id)){{end}}
 
 {{/* The scan has an end, however many hidden articles are waiting for their removals. Each of those makes the list due again. */}}
 {{define "newest"}}ORDER BY dated DESC, article_id DESC LIMIT 1000) e WHERE {{template "visible"}} ORDER BY dated DESC, article_id DESC{{end}}

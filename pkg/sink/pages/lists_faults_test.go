@@ -192,3 +192,20 @@ func TestATakedownTouchesNoTableOfListsUnlessTheSinkHasHadThem(t *testing.T) {
 	s.Drain(s.out)
 	s.Want("", sinktest.Pending)
 }
+
+// The dates move in place of the clock, unseen.
+func TestAListKeepsAnArticleThatOnlyTheClockHidesUntilAResync(t *testing.T) {
+	s := newListSite(t).open()
+	s.Publish(1, 2)
+	s.DeliverAll(s.out)
+	s.Unseen(`UPDATE ap_article SET publish_time = '2090-01-01Z'; -- the second as by an editor, whose delivery has yet to come
+	          UPDATE presstime.list_entry SET dated = '2090-01-01Z' WHERE article_id = 1`)
+	s.Publish(3, 3)
+	s.DeliverAll(s.out)
+	s.wantLists("sitemap-1.xml", "3 1")
+
+	must(t, s.out.Resync(t.Context(), func(engine.Result) {}))
+	s.DeliverAll(s.out)
+	s.wantLists(everyList, "3")
+	s.wantNoFiles("article/2024/03/09/1.html")
+}
