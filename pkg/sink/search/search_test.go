@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -111,24 +112,30 @@ func TestAnAccountThatMayOnlyWriteDeletesWhereItWroteAndVouchesForNoMore(t *test
 	}
 }
 
-func TestASearchThatFailsHoldsUpOnlyTakedowns(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/_bulk" {
-			_, _ = io.WriteString(w, `{"items":[{"index":{"status":201}},{"delete":{"status":200}}]}`)
-		} else {
-			_, _ = io.WriteString(w, `{"_shards":{"failed":1}}`)
+func TestALookThatFailsHoldsUpOnlyTakedowns(t *testing.T) {
+	for _, failing := range []string{"_search", "_mget"} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch path.Base(r.URL.Path) {
+			case "_bulk":
+				_, _ = io.WriteString(w, `{"items":[{"index":{"status":201}},{"delete":{"status":200}}]}`)
+			case failing:
+				_, _ = io.WriteString(w, `{"_shards":{"failed":1}}`)
+			default:
+				_, _ = io.WriteString(w, `{"_shards":{"failed":0},"hits":{"hits":[]},"docs":[{"found":false}]}`)
+			}
+		}))
+		defer server.Close()
+		sink, err := New(Config{URL: server.URL}, nil)
+		if err != nil {
+			t.Fatal(err)
 		}
-	}))
-	defer server.Close()
-	sink, err := New(Config{URL: server.URL}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	got := sink.Send(t.Context(), delivery.Batch{Items: []delivery.Item{
-		{Article: article.Article{ID: 1, Version: 1}, Copy: &delivery.Copy{}, Visible: true},
-		{Article: article.Article{ID: 2, Version: 2}, Copy: &delivery.Copy{}},
-	}})
-	if got[0] != nil || got[1] == nil {
-		t.Errorf("the outcomes are %v", got)
+		former := strings.TrimPrefix(server.URL, "http://") + "/" + place{Index: "former", ID: "2"}.address()
+		got := sink.Send(t.Context(), delivery.Batch{Items: []delivery.Item{
+			{Article: article.Article{ID: 1, Version: 1}, Copy: &delivery.Copy{}, Visible: true},
+			{Article: article.Article{ID: 2, Version: 2}, Copy: &delivery.Copy{Unreached: []string{former}}},
+		}})
+		if got[0] != nil || got[1] == nil {
+			t.Errorf("when %s fails, the outcomes are %v", failing, got)
+		}
 	}
 }

@@ -102,16 +102,19 @@ func (s *sink) Send(ctx context.Context, batch delivery.Batch) []error {
 			item.Copy.Paths = delivery.Union(item.Copy.Paths, cmp.Or(r.index, s.cfg.Index))
 		}
 	}
+	var takedownErr error // which is no reason to hold up the others
 	err := s.clearOtherIndices(ctx, batch, written)
 	if err == nil {
-		err = s.clearRouted(ctx, batch, written)
+		takedownErr = s.clearRouted(ctx, batch, written)
 	}
-	if err == nil {
-		err = s.dropGone(ctx, items)
+	if err == nil && takedownErr == nil {
+		takedownErr = s.dropGone(ctx, items)
 	}
 	outcomes := make([]error, len(items))
 	for i, r := range written {
-		outcomes[i] = cmp.Or(r.err, err)
+		if outcomes[i] = cmp.Or(r.err, err); !items[i].Visible {
+			outcomes[i] = cmp.Or(outcomes[i], takedownErr)
+		}
 	}
 	return outcomes
 }
@@ -173,10 +176,8 @@ func (s *sink) clearRouted(ctx context.Context, batch delivery.Batch, written []
 		return nil
 	}
 	places, err := s.routed(ctx, slices.Collect(maps.Keys(hidden)))
-	if err != nil { // which is no reason to hold up the others
-		for _, r := range hidden {
-			r.err = err
-		}
+	if err != nil {
+		return err
 	}
 	var removals []removal
 	for _, p := range places {
