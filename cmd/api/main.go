@@ -90,14 +90,7 @@ func (f *flags) run(ctx context.Context) error {
 				log.Warn("people cannot sign in until the provider answers", "error", err)
 			}
 		}
-		reloadUsers := func(files setting.Files) (access.Users, error) {
-			users, err := loadUsers(files)
-			if errors.Is(err, access.ErrNoUsers) { // the last token has been revoked
-				return access.Users{}, nil
-			}
-			return users, err
-		}
-		setting.Follow(ctx, reloads, files, reloadUsers, func(users access.Users, _ bool) error {
+		setting.Follow(ctx, reloads, files, loadUsers, func(users access.Users, _ bool) error {
 			site.admit(ctx, users)
 			log.Info("configuration reloaded")
 			return nil
@@ -119,7 +112,11 @@ func (f *flags) userLoader() (func(setting.Files) (access.Users, error), error) 
 		if provider.ClientSecret, err = secret.ReadInto(files); err != nil {
 			return access.Users{}, err
 		}
-		return access.NewUsers(list, provider)
+		users, err := access.NewUsers(list, provider)
+		if errors.Is(err, access.ErrNoUsers) && f.APITokensFile != "" { // the last token has been revoked, and readers need none
+			return users, nil
+		}
+		return users, err
 	}, errors.Join(tokensErr, secretErr)
 }
 

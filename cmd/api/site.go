@@ -76,6 +76,9 @@ func (s *site) admit(ctx context.Context, users access.Users) {
 	desk := news.NewDesk(s.db, users.Editors()...).WithFourEyes(s.fourEyes)
 	s.api.Store(new(rest.New(desk, s.board, s.gate, users.Tokens, s.failures, s.log)))
 	s.console.Store(new(console.New(desk, s.board, s.gate, users, s.failures, s.log)))
+	if !users.Tokens.Any() && users.Provider == nil {
+		s.log.Warn("nobody can sign in, as --api-tokens-file has no token")
+	}
 	if s.board.Layout.HasArticles() {
 		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()

@@ -135,16 +135,25 @@ func TestAWatchedChangeBringsNoOtherDefinitionBack(t *testing.T) {
 	in.await("true", `SELECT (`+sinkDigest+`) <> $1`, west)
 }
 
-func TestAConfigurationFromAPipeIsNotReadAgain(t *testing.T) {
+func TestAPipeIsNotReadAgain(t *testing.T) {
 	t.Parallel()
-	in, pipe := newOwnTables(t, tasks, ""), filepath.Join(t.TempDir(), "pipe")
-	must(t, syscall.Mkfifo(pipe, 0o600))
-	go func() { _ = os.WriteFile(pipe, []byte(closing("v1")), 0o600) }()
-	poller := in.startReplica("a", "--config", pipe)
-	in.awaitPollers("a leader")
-	must(t, poller.Signal(syscall.SIGHUP))
-	awaitOutput(t, poller.Process, "can be read only once")
-	in.wantClosedAs("v1")
+	for _, holds := range []string{"the configuration", "a value"} {
+		t.Run(holds, func(t *testing.T) {
+			in, pipe := newOwnTables(t, tasks, ""), filepath.Join(t.TempDir(), "pipe")
+			must(t, syscall.Mkfifo(pipe, 0o600))
+			config, piped := pipe, closing("v1")
+			if holds == "a value" {
+				config, piped = pipe+".yaml", "state = 'v1'"
+				must(t, os.WriteFile(config, []byte(strings.Replace(closing("v1"), piped, `"${file:`+pipe+`}"`, 1)), 0o600))
+			}
+			go func() { _ = os.WriteFile(pipe, []byte(piped), 0o600) }()
+			poller := in.startReplica("a", "--config", config)
+			in.awaitPollers("a leader")
+			must(t, poller.Signal(syscall.SIGHUP))
+			awaitOutput(t, poller.Process, "can be read only once")
+			in.wantClosedAs("v1")
+		})
+	}
 }
 
 func TestTheLastTokenCanBeRevoked(t *testing.T) {
@@ -158,9 +167,14 @@ func TestTheLastTokenCanBeRevoked(t *testing.T) {
 	updateMount(t, secrets, map[string]string{"tokens": "# ann:viewer:a-test-secret:hush1"})
 	must(t, api.Signal(syscall.SIGHUP))
 	awaitOutput(t, api.Process, "reloaded")
-	api.as("hush1", "GET /v1/status", "").want(http.StatusUnauthorized)
-	api.send("GET /v1/articles", "").want(http.StatusOK)
-	api.send("GET /signin", "").want(http.StatusOK)
+	restarted := in.launchAPI("--api-tokens=", "--api-tokens-file", secrets+"/tokens")
+	awaitProbe(t, restarted.listen, "/readyz", http.StatusOK)
+	for _, api := range []*apiServer{api, restarted} {
+		awaitOutput(t, api.Process, "nobody can sign in")
+		api.as("hush1", "GET /v1/status", "").want(http.StatusUnauthorized)
+		api.send("GET /v1/articles", "").want(http.StatusOK)
+		api.send("GET /signin", "").want(http.StatusOK)
+	}
 }
 
 func TestTheAPIWatchesItsMountedFiles(t *testing.T) {

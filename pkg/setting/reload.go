@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"time"
 )
@@ -32,6 +33,12 @@ func Follow[T any](ctx context.Context, when Reloads, files Files, load func(Fil
 	var ticks <-chan time.Time
 	if when.Watch {
 		ticks = time.Tick(watchInterval)
+	}
+	if err := files.refusePipes(); err != nil {
+		load = func(read Files) (none T, _ error) {
+			maps.Copy(read, files.now()) // so that a watch reports each change once
+			return none, err
+		}
 	}
 	for {
 		watched := false
@@ -69,6 +76,16 @@ func Follow[T any](ctx context.Context, when Reloads, files Files, load func(Fil
 		}
 		report(err)
 	}
+}
+
+// refusePipes is for what is no regular file. Read again, that would seem empty, or block.
+func (f Files) refusePipes() error {
+	for path := range f {
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			return fmt.Errorf("%s is no regular file, and can be read only once", path)
+		}
+	}
+	return nil
 }
 
 // refuseEmpty is for a writer that takes its time: `generate > FILE` leaves the file empty until it is done, or for good.
