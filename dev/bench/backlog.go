@@ -27,24 +27,23 @@ func measureBacklog(b *bench) {
 		s.mustHave(n)
 		return float64(n) / took.Seconds()
 	}
-	asItIs := func(*site) {}
 	bare := func(s *site) time.Duration {
 		start := time.Now()
 		s.exec(bareCopy)
 		return time.Since(start)
 	}
 	// Not counted: whoever comes first has to create the log files that the others reuse.
-	rate(asItIs, bare)
+	rate((*site).withoutTriggers, bare)
 
 	var ours, copies []float64
 	var memory float64
 	for round := range 3 {
-		ours = append(ours, rate(asItIs, func(s *site) time.Duration {
+		ours = append(ours, rate(func(*site) {}, func(s *site) time.Duration {
 			took, megabytes := s.timed("once")
 			memory = max(memory, megabytes)
 			return took
 		}))
-		copies = append(copies, rate(asItIs, bare))
+		copies = append(copies, rate((*site).withoutTriggers, bare))
 		note("poller once", ours[round], "articles/s")
 		note("bare SQL copy", copies[round], "articles/s")
 	}
@@ -53,7 +52,7 @@ func measureBacklog(b *bench) {
 	atMost("poller's peak memory", memory, 64, "MB")
 
 	for _, p := range peers {
-		theirs := rate(func(s *site) { p.install(s); s.exec(p.enqueue) }, func(s *site) time.Duration { return s.drainWith(p, n) })
+		theirs := rate(func(s *site) { s.withoutTriggers(); p.install(s); s.exec(p.enqueue) }, func(s *site) time.Duration { return s.drainWith(p, n) })
 		note(fmt.Sprintf("%s, %d workers on %d connections", p.name, p.fastest.workers, p.fastest.connections), theirs, "articles/s")
 		atLeast("poller's median over that", median/theirs, 8, "times")
 	}

@@ -49,6 +49,7 @@ func measureLateness(b *bench) {
 func (b *bench) floorLateness() []float64 {
 	s := b.newSite()
 	defer s.drop()
+	s.withoutTriggers()
 	s.exec(barePublish)
 	articles := s.stream(1, 200, 10*time.Second)
 	var due []time.Time
@@ -65,8 +66,12 @@ func (b *bench) floorLateness() []float64 {
 func (b *bench) peerLateness(p peer) []float64 {
 	s := b.newSite()
 	defer s.drop()
+	s.withoutTriggers()
 	p.install(s)
 	defer p.start(s, tuning{workers: 8, connections: 9})()
+	warmUp := s.approve(1001, 200, "now()") // for each connection to have its plan
+	s.exec(p.enqueue)
+	s.awaitPublished(warmUp)
 	articles := s.stream(1, 200, 10*time.Second)
 	s.exec(p.enqueue)
 	return s.lateness(articles)

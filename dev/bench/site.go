@@ -47,6 +47,13 @@ func (b *bench) newSite() *site {
 	return s
 }
 
+// withoutTriggers is for a contender other than Presstime, whose users would not have them.
+func (s *site) withoutTriggers() {
+	for _, table := range []string{"wm_news", "ap_article", "ap_article_config", "ap_article_content"} {
+		s.exec("ALTER TABLE " + table + " DISABLE TRIGGER USER")
+	}
+}
+
 func (s *site) exec(sql string, args ...any) {
 	if _, err := s.db.ExecContext(s.ctx, sql, args...); err != nil {
 		log.Fatalf("%s: %v", sql, err)
