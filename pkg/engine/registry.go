@@ -57,7 +57,7 @@ type Registry struct {
 	reading *reading          // of the whole file
 	reread  map[Kind]*reading // the later one of each kind that has changed since
 
-	stale  bool
+	stale  map[Kind]bool   // those of which it has missed a change
 	held   map[Kind]string // the reasons that have been logged
 	lostTo map[Kind]string // by kind: the election that has had it since, with another definition
 }
@@ -71,7 +71,7 @@ func NewRegistry(db *pg.DB, log *slog.Logger, who Identity, tasks []Task, readAt
 }
 
 // Stale reports whether a leader had replaced a part of the file, as of the latest Reconcile.
-func (r *Registry) Stale() bool { return r.stale }
+func (r *Registry) Stale() bool { return len(r.stale) > 0 }
 
 // Definitions are those of the file.
 func (r *Registry) Definitions() []Definition { return r.file }
@@ -106,7 +106,7 @@ func (r *Registry) Reconcile(ctx context.Context, kinds ...Kind) (Reconciled, er
 		return Reconciled{}, err
 	}
 	plan := r.decide(s, false)
-	r.stale = plan.Stale
+	r.stale = plan.stale
 	out := Reconciled{Held: map[Kind]string{}, Undecided: s.Leader == "" && !r.OneShot}
 	for _, step := range plan.Steps {
 		switch {

@@ -37,7 +37,7 @@ func reconcile(t *testing.T, r *engine.Registry) {
 
 func lead(t *testing.T, db *pg.DB, r *engine.Registry) {
 	t.Helper()
-	pgtest.Exec(t, db, `INSERT INTO presstime.leader VALUES ('e', $1, now(), now()) ON CONFLICT (election) DO UPDATE SET process = $1`, r.Process)
+	pgtest.Exec(t, db, `INSERT INTO presstime.leader VALUES ($2, $1, now(), now()) ON CONFLICT (election) DO UPDATE SET process = $1`, r.Process, r.Election)
 	reconcile(t, r)
 }
 
@@ -83,9 +83,37 @@ func TestWhetherAFileIsStaleDoesNotDependOnTheClock(t *testing.T) {
 			lead(t, db, readFile(db, "a", "deliver:s", "3"))
 			pgtest.Exec(t, db, c.afterwards)
 			reloaded := readFile(db, "b", "deliver:s", "1") // as for a new secret
-			reloaded.CarryOn(rolledBack)
+			reloaded.CarryOn(rolledBack, false)
 			lead(t, db, reloaded)
 			pgtest.Want(t, db, c.want, inForce)
+		})
+	}
+}
+
+func TestOnlyAnEditGivesBackAKindThatWasLeftToOthers(t *testing.T) {
+	for name, election := range map[string]string{"a change was missed": "e", "another election had it first": "second"} {
+		t.Run(name, func(t *testing.T) {
+			db, _ := pgtest.NewWithoutArticles(t)
+			read := func(digest string) *engine.Registry {
+				r := readFile(db, "b", "deliver:s", digest)
+				r.Election = election
+				return r
+			}
+			behind := read("1")
+			lead(t, db, readFile(db, "a", "deliver:s", "1"))
+			lead(t, db, readFile(db, "a", "deliver:s", "2"))
+			pgtest.Exec(t, db, `INSERT INTO presstime.heartbeat (process, id, election, role, version, last_seen, kinds, digests)
+			                    VALUES ('a', 'a', 'e', 'leader', 'dev', now(), '{}', '{}')`)
+			reconcile(t, behind)
+			pgtest.Exec(t, db, `DELETE FROM presstime.heartbeat`)
+
+			withTemplate, edited := read("1 with another template"), read("3")
+			withTemplate.CarryOn(behind, false)
+			lead(t, db, withTemplate)
+			pgtest.Want(t, db, "deliver:s 2", inForce)
+			edited.CarryOn(withTemplate, true)
+			lead(t, db, edited)
+			pgtest.Want(t, db, "deliver:s 3", inForce)
 		})
 	}
 }

@@ -52,9 +52,9 @@ const (
 // RegistryPlan is a step for each kind of the file, and for each that has left it.
 type RegistryPlan struct {
 	Steps []Step
-	Stale bool // a leader has replaced a part of the file since it was read
 
-	decides bool // this process says what is in force
+	stale   map[Kind]bool // those that a leader has replaced since the file was read
+	decides bool          // this process says what is in force
 }
 
 // decision is one process's view of one state.
@@ -62,30 +62,34 @@ type decision struct {
 	*Registry
 	registryState
 
-	inFile  map[Kind]bool
-	leaving []StoredKind // the rules, schedules and sinks that the file lacks, and that no rename has taken yet
-	stale   bool
-	decides bool
+	inFile   map[Kind]bool
+	leaving  []StoredKind // the rules, schedules and sinks that the file lacks, and that no rename has taken yet
+	anyStale bool
+	decides  bool
 }
 
 // decide makes a plan. With asLeader, it is the one that this process would make as leader.
 func (r *Registry) decide(s registryState, asLeader bool) RegistryPlan {
 	d := decision{Registry: r, registryState: s, inFile: map[Kind]bool{}}
+	plan := RegistryPlan{stale: map[Kind]bool{}}
 	for _, def := range r.file {
 		d.inFile[def.Kind] = true
-		d.stale = d.stale || !s.Kinds[def.Kind].has(def) && d.isStale(def.Kind, def.Digest)
+		if !s.Kinds[def.Kind].has(def) && d.isStale(def.Kind, def.Digest) {
+			plan.stale[def.Kind] = true
+		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(s.Kinds)) {
 		switch stored := s.Kinds[kind]; {
 		case d.inFile[kind] || kind.Name() == "":
 		case stored.Election == r.Election && !stored.Removed && d.isStale(kind, absent):
-			d.stale = true
+			plan.stale[kind] = true
 		default:
 			d.leaving = append(d.leaving, stored)
 		}
 	}
+	d.anyStale = len(plan.stale) > 0
 	d.decides = asLeader || d.mayDecide()
-	plan := RegistryPlan{Stale: d.stale, decides: d.decides}
+	plan.decides = d.decides
 
 	formers := d.matchRenames()
 	for _, def := range r.file {
@@ -106,9 +110,9 @@ func (s StoredKind) has(def Definition) bool {
 // mayDecide is false of a stale leader. If it put the rest of its file in force, no replica might have all that is.
 func (d *decision) mayDecide() bool {
 	if d.OneShot { // one with no name of its own cannot say which replicas it has nothing to do with
-		return !d.stale && !d.isLive(d.Election) && (d.Named || len(d.Others) == 0)
+		return !d.anyStale && !d.isLive(d.Election) && (d.Named || len(d.Others) == 0)
 	}
-	return !d.stale && d.Leader == d.Process
+	return !d.anyStale && d.Leader == d.Process
 }
 
 // isOthers reports whether another election has a kind, and has the better right to it.
@@ -182,7 +186,7 @@ func (d *decision) step(def Definition, former StoredKind) Step {
 		step.Action = Work
 	case !inForce && d.isStale(def.Kind, def.Digest):
 		step.Action, step.Reason = Hold, "its definition has been replaced since this file was read"
-	case d.stale && !d.decides:
+	case d.anyStale && !d.decides:
 		step.Action, step.Reason = Hold, "another part of this file has been replaced since it was read"
 	case d.decides && renamed:
 		step.Action, step.Was = Rename, former

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 )
@@ -38,14 +37,17 @@ func (r *reading) learn(s registryState) {
 	}
 }
 
-// CarryOn is for a reload that nobody asked for. A kind counts as read anew only if it has changed, come or gone.
-// So a new secret or template is no rollback of a change that this process has missed.
-func (r *Registry) CarryOn(before *Registry) {
+// CarryOn is for a reload that nobody asked for. A kind counts as read anew only if it has changed, come or gone. One that this
+// process had to leave to others is its own again only if the file itself was edited: a new secret or template is no rollback.
+func (r *Registry) CarryOn(before *Registry, edited bool) {
 	latest := r.reading
-	r.reading, r.reread, r.lostTo = before.reading, maps.Clone(before.reread), maps.Clone(before.lostTo)
+	r.reading, r.reread, r.stale, r.lostTo = before.reading, before.reread, before.stale, before.lostTo
 	for _, def := range slices.Concat(before.file, r.file) {
-		if before.digestOf(def.Kind) != r.digestOf(def.Kind) {
-			r.reread[def.Kind] = latest
+		if before.digestOf(def.Kind) == r.digestOf(def.Kind) {
+			continue
+		}
+		if r.reread[def.Kind] = latest; edited {
+			delete(r.stale, def.Kind)
 			delete(r.lostTo, def.Kind)
 		}
 	}
@@ -63,5 +65,5 @@ func (r *Registry) digestOf(kind Kind) string {
 func (d *decision) isStale(kind Kind, digest string) bool {
 	read := cmp.Or(d.reread[kind], d.reading)
 	now, known := d.Replaced.of(kind, digest), read.known.of(kind, digest)
-	return now.Times > known.Times || now.At != 0 && now.At != known.At && now.within(d.askedAt.Sub(read.at))
+	return d.stale[kind] || now.Times > known.Times || now.At != 0 && now.At != known.At && now.within(d.askedAt.Sub(read.at))
 }

@@ -135,7 +135,7 @@ func (r *replica) reload(cfg config, watched bool) (report func(), err error) {
 	registry := r.registry
 	r.config, r.demand = cfg, demand
 	if r.registry = r.newRegistry(registry.Identity); watched {
-		r.registry.CarryOn(registry)
+		r.registry.CarryOn(registry, cfg.text != old.text)
 	}
 	r.watch.Follow(r.kinds(), cfg.Sinks.articleSinks())
 	return func() {
