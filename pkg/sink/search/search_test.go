@@ -113,12 +113,15 @@ func TestAnAccountThatMayOnlyWriteDeletesWhereItWroteAndVouchesForNoMore(t *test
 }
 
 func TestALookThatFailsHoldsUpOnlyTakedowns(t *testing.T) {
-	for _, failing := range []string{"_search", "_mget"} {
+	for _, c := range []struct {
+		failing string
+		paths   []string
+	}{{"_search", nil}, {"_mget", nil}, {"_mget", []string{"once behind the alias"}}} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch path.Base(r.URL.Path) {
 			case "_bulk":
 				_, _ = io.WriteString(w, `{"items":[{"index":{"status":201}},{"delete":{"status":200}}]}`)
-			case failing:
+			case c.failing:
 				_, _ = io.WriteString(w, `{"_shards":{"failed":1}}`)
 			default:
 				_, _ = io.WriteString(w, `{"_shards":{"failed":0},"hits":{"hits":[]},"docs":[{"found":false}]}`)
@@ -130,12 +133,13 @@ func TestALookThatFailsHoldsUpOnlyTakedowns(t *testing.T) {
 			t.Fatal(err)
 		}
 		former := strings.TrimPrefix(server.URL, "http://") + "/" + place{Index: "former", ID: "2"}.address()
+		hidden := delivery.Copy{Paths: c.paths, Unreached: []string{former}}
 		got := sink.Send(t.Context(), delivery.Batch{Items: []delivery.Item{
 			{Article: article.Article{ID: 1, Version: 1}, Copy: &delivery.Copy{}, Visible: true},
-			{Article: article.Article{ID: 2, Version: 2}, Copy: &delivery.Copy{Unreached: []string{former}}},
+			{Article: article.Article{ID: 2, Version: 2}, Copy: &hidden},
 		}})
 		if got[0] != nil || got[1] == nil {
-			t.Errorf("when %s fails, the outcomes are %v", failing, got)
+			t.Errorf("%+v: the outcomes are %v", c, got)
 		}
 	}
 }

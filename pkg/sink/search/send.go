@@ -151,7 +151,9 @@ func (s *sink) clearOtherIndices(ctx context.Context, batch delivery.Batch, writ
 	}
 	found, err := s.get(ctx, places, false)
 	if err != nil {
-		return err
+		for _, i := range owners {
+			written[i].err = cmp.Or(written[i].err, err)
+		}
 	}
 	var removals []removal
 	for n, doc := range found {
