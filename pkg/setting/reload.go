@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"time"
 )
@@ -34,12 +33,7 @@ func Follow[T any](ctx context.Context, when Reloads, files Files, load func(Fil
 	if when.Watch {
 		ticks = time.Tick(watchInterval)
 	}
-	if err := files.refusePipes(); err != nil {
-		load = func(read Files) (none T, _ error) {
-			maps.Copy(read, files.now()) // so that a watch reports each change once
-			return none, err
-		}
-	}
+	refusal := files.refusePipes()
 	for {
 		watched := false
 		select {
@@ -50,6 +44,11 @@ func Follow[T any](ctx context.Context, when Reloads, files Files, load func(Fil
 			if watched = files.changed(); !watched {
 				continue
 			}
+		}
+		if refusal != nil {
+			files = files.now()
+			report(refusal)
+			continue
 		}
 		read := Files{}
 		settings, err := load(read)
@@ -73,6 +72,9 @@ func Follow[T any](ctx context.Context, when Reloads, files Files, load func(Fil
 		}
 		if !errors.Is(err, ErrWritten) {
 			files = read
+		}
+		if err == nil {
+			refusal = files.refusePipes()
 		}
 		report(err)
 	}
