@@ -466,7 +466,7 @@ CREATE TABLE presstime.list_entry (
 CREATE INDEX list_entry_by_date ON presstime.list_entry (listing_id, dated, article_id) WHERE shown;
 CREATE INDEX list_entry_by_channel ON presstime.list_entry (listing_id, channel_id, dated, article_id) WHERE shown;
 CREATE INDEX list_entry_by_part ON presstime.list_entry (listing_id, part, article_id) WHERE shown;
-COMMENT ON TABLE presstime.list_entry IS 'Each article that a sink with lists has had a page for. Its lists show those that are also in visible_articles.';
+COMMENT ON TABLE presstime.list_entry IS 'Each article that a sink with lists has had a page for. Its lists leave out those that have been hidden or postdated since.';
 COMMENT ON COLUMN presstime.list_entry.listing_id IS 'The sink.';
 COMMENT ON COLUMN presstime.list_entry.article_id IS 'The ap_article.';
 COMMENT ON COLUMN presstime.list_entry.dated IS 'Its date.';

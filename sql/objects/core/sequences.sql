@@ -39,8 +39,8 @@ COMMENT ON FUNCTION presstime.await_events IS 'Has the next step of some rows wa
 CREATE OR REPLACE FUNCTION presstime.notice_holds_until(event bigint) RETURNS timestamptz LANGUAGE plpgsql STABLE STRICT SET enable_seqscan = off AS $$
 BEGIN
   RETURN (SELECT now() + least(greatest(now() - d.due_at, '100 ms'), '1 minute')
-          FROM presstime.delivery d
-          WHERE event_id = event AND (SELECT removed_at IS NULL AND d.next_attempt_at IS NOT NULL FROM presstime.kind WHERE kind = d.kind) LIMIT 1);
+          FROM presstime.delivery d JOIN presstime.kind k USING (kind)
+          WHERE d.event_id = event AND d.next_attempt_at IS NOT NULL AND k.removed_at IS NULL LIMIT 1);
 END
 $$;
 COMMENT ON FUNCTION presstime.notice_holds_until IS 'When to look again whether a reminder has been delivered. NULL if it has.';
