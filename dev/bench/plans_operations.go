@@ -56,7 +56,10 @@ var operations = []operation{
 	{name: "delivery probe", files: "pkg/delivery/probe.sql", arguments: []string{"$1", "'deliver:pages'", "$2", "'d'", "$3", "false"}},
 	{name: "a step's warning", through: "notice_holds_until", statement: `SELECT presstime.notice_holds_until(-7)`},
 	{name: "read calls", through: "read_calls", statement: `SELECT presstime.read_calls('{-7,-8}')`},
-	{name: "look", files: "pkg/engine/standby_look.sql", data: true, arguments: []string{"$1", "now()"}},
+	{name: "look", files: "pkg/engine/standby_look.sql", data: struct {
+		HasArticles bool
+		Last        string
+	}{true, "now"}},
 	{name: "prune history", files: "pkg/ops/prune.sql", data: pruning("done")},
 	{name: "prune failures", files: "pkg/ops/prune.sql", data: pruning("failure")},
 

@@ -33,8 +33,13 @@ const (
 var (
 	//go:embed standby_look.sql
 	lookSQL    string
-	lookScript = pg.NewScript[bool](lookSQL)
+	lookScript = pg.NewScript[lookParams](lookSQL)
 )
+
+type lookParams struct {
+	HasArticles bool
+	Last        string // when the look before was
+}
 
 // StandbyConfig is what a Standby needs of its poller.
 type StandbyConfig struct {
@@ -125,15 +130,15 @@ func (s *Standby) Run(ctx context.Context) {
 }
 
 func (s *Standby) look(ctx context.Context, last time.Time) (queues []queueLook, err error) {
-	query, err := lookScript.Render(s.cfg.HasArticles)
+	params := lookParams{s.cfg.HasArticles, "infinity"} // with none, nothing counts as having just fallen due
+	if !last.IsZero() {
+		params.Last = last.UTC().Format(time.RFC3339Nano)
+	}
+	query, err := lookScript.Render(params)
 	if err != nil {
 		return nil, err
 	}
-	var since *time.Time // with none, nothing counts as having just fallen due
-	if !last.IsZero() {
-		since = &last
-	}
-	if err := s.cfg.DB.Within(lookTimeout).SelectContext(ctx, &queues, query, since); err != nil {
+	if err := s.cfg.DB.Within(lookTimeout).SelectContext(ctx, &queues, query); err != nil {
 		return nil, fmt.Errorf("look for due jobs: %w", err)
 	}
 	for i, q := range queues {

@@ -82,7 +82,8 @@ func TestALookShowsWhichArticlesWaitAndHowOldThoseWereThatWereDone(t *testing.T)
 	pgtest.Exec(t, db, `
 		INSERT INTO wm_news (id, status, publish_time) VALUES (4, 4, '2020-01-01Z'), (5, 4, '2020-01-01Z'), (6, 4, '2010-01-01Z');
 		SELECT presstime.fail('publish', '6', xmin, now(), 'bad', 1, '0') FROM wm_news WHERE id = 6`)
-	pgtest.Exec(t, db, `INSERT INTO presstime.tally VALUES ('publish', now(), 1, interval '1 hour'), ('publish', now() - interval '1 hour', 1, interval '1 day')`)
+	pgtest.Exec(t, db, `INSERT INTO presstime.tally VALUES ('publish', now(), 1, interval '1 hour'), ('publish', now() - interval '1 hour', 1, interval '1 day'),
+		                                                   ('publish', now() + interval '2 hours', 1, interval '1 day') -- by a clock that was ahead`)
 	if got := seen(t, db, func(q engine.QueueLook) bool {
 		return slices.Equal(q.Waiting, []int64{4, 5, 1}) && !q.Partial && (q.DoneSince == nil && q.Now.Sub(*q.DoneAt) >= 2*time.Second || q.DoneAt.Sub(*q.DoneSince) == time.Hour)
 	}); got != "publish" {
@@ -147,4 +148,18 @@ func TestALookPassesOverRowsThatAnEditorHolds(t *testing.T) {
 	if got := seen(t, db, due); got != "deadline:orders publish release schedule:tick takedown" {
 		t.Errorf("due afterwards: %s", got)
 	}
+}
+
+// Compiling it takes the server longer than a look may last. Whether it would depends on estimates, which can be far out.
+func TestALookIsNeverCompiled(t *testing.T) {
+	db, _ := newSite(t)
+	db.SetMaxOpenConns(1)
+	pgtest.Exec(t, db, `
+		CREATE OR REPLACE FUNCTION presstime.held_locks() RETURNS bigint[] STABLE
+		  RETURN ARRAY(SELECT presstime.run_lock('publish') WHERE current_setting('jit') = 'off');
+		SET jit = on`)
+	if got := seen(t, db, func(q engine.QueueLook) bool { return q.Busy }); got != "publish" {
+		t.Error("the look ran with jit on")
+	}
+	pgtest.Want(t, db, "on", `SHOW jit`)
 }
