@@ -119,6 +119,15 @@ func TestAPostdatedArticleKeepsItsDateAndIsAnnouncedThen(t *testing.T) {
 	s.Want("published 1, down 2, up 4", eventsFor("all"))
 }
 
+// The times move in place of the clock, unseen.
+func TestAnArticleIsNotPostdatedByAClockThatWentBackDuringItsPublish(t *testing.T) {
+	s := announcing(t)
+	s.Enable(1, 0)
+	s.Unseen(`UPDATE ap_article SET publish_time = now() + interval '1 year'; UPDATE presstime.done SET started_at = now() + interval '2 years'`)
+	s.Enable(1, 1)
+	s.Want("published 1, down 2, up 3", eventsFor("all"))
+}
+
 func TestAnImportThatIsDatedAheadIsAnnouncedByNothingBeforeItsDate(t *testing.T) {
 	s := announcing(t)
 	s.Exec(`INSERT INTO ap_article (id, publish_time) VALUES (2, now() + interval '5 years'), (3, now() + interval '5 years');

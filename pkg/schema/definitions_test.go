@@ -15,7 +15,7 @@ import (
 // A program leaves alone the definitions of a later schema version, and of no other. So once a
 // version is released, a change to sql/objects needs a new migration, if only an empty one.
 func TestTheDefinitionsBelongToOneVersion(t *testing.T) {
-	const pinned = "19 2d5615822a43"
+	const pinned = "19 4f716757b648"
 	files, err := fs.Glob(presstimesql.Schema, "objects/*/*")
 	if err != nil || !slices.Equal(files, slices.Sorted(slices.Values(schema.SubjectFiles()))) {
 		t.Fatalf("the subjects are not the files %v: %v", files, err)

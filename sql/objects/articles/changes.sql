@@ -16,7 +16,7 @@ END
 $$;
 COMMENT ON FUNCTION presstime.note_change IS 'Notes a change of articles that has been made, for announce_changes(). The table change explains the arguments.';
 
--- A clock that was ahead may have dated it, and then readers have had it already.
+-- A clock that was ahead may have dated it, and then readers have had it already. The clock may even go back during a publish.
 CREATE OR REPLACE FUNCTION presstime.is_postdated(article_id bigint, dated timestamptz) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 #variable_conflict use_variable
 BEGIN
@@ -24,8 +24,8 @@ BEGIN
     RETURN false;
   END IF;
   RETURN NOT EXISTS (SELECT FROM presstime.event e WHERE e.article_id = article_id AND (e.type = 'article.published' AND e.at >= dated) IS TRUE)
-     AND NOT EXISTS (SELECT FROM wm_news n, LATERAL (SELECT kind, done_at FROM presstime.done WHERE key = n.id::text OFFSET 0) h -- by its key, not by time
-                     WHERE n.article_id = article_id AND h.kind = 'publish' AND h.done_at >= dated);
+     AND NOT EXISTS (SELECT FROM wm_news n, LATERAL (SELECT kind, greatest(started_at, done_at) AS latest FROM presstime.done WHERE key = n.id::text OFFSET 0) h -- by its key, not by time
+                     WHERE n.article_id = article_id AND h.kind = 'publish' AND h.latest >= dated);
 END
 $$;
 COMMENT ON FUNCTION presstime.is_postdated IS 'Whether an article waits for a date, which is then later than any publish of it.';
